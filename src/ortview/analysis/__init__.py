@@ -1,0 +1,1 @@
+"""Pure functions of the tables. They compute every statistic, and draw nothing."""

@@ -1,0 +1,119 @@
+"""A run's time, in parts that add up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ortview import palette, providers
+from ortview.analysis.cache import cached
+from ortview.analysis.catalogue import catalogue
+from ortview.analysis.scope import Scope
+from ortview.trace import NONE, Array
+
+# Beyond this share outside the executor, a provider is probably not waiting for its device.
+MOSTLY_OUTSIDE = 0.2
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Totals over the selected runs."""
+
+    by_part: dict[str, float]  # providers, largest first, then control flow
+    copies_us: float
+    gaps_us: float
+    outside_us: float
+
+    @property
+    def nodes_us(self) -> float:
+        return sum(self.by_part.values())
+
+    @property
+    def parts(self) -> dict[str, float]:
+        rest = {
+            palette.COPIES: self.copies_us,
+            palette.GAPS: self.gaps_us,
+            palette.OUTSIDE: self.outside_us,
+        }
+        return {part: time_us for part, time_us in (self.by_part | rest).items() if time_us > 0}
+
+    @property
+    def total_us(self) -> float:
+        return sum(self.parts.values())
+
+
+def fitted_self_us(scope: Scope) -> Array:
+    """Each selected call's self time, scaled so that a run's calls add up to their union."""
+    runs = scope.trace.runs
+    scale = runs["busy_us"].to_numpy() / np.maximum(runs["self_us"].to_numpy(), 1)
+    fitted: Array = scope.calls["self_us"].to_numpy() * scale[scope.calls["run"].to_numpy()]
+    return fitted
+
+
+@cached
+def budget(scope: Scope) -> Budget:
+    nodes = catalogue(scope.trace)
+    by_part: dict[str, float] = {}
+    if not scope.is_replay:
+        time_us = np.bincount(scope.calls["node"].to_numpy(), fitted_self_us(scope), len(nodes))
+        by_part = _sum_by(nodes["part"], time_us)
+    copies_us = by_part.pop(palette.COPIES, 0.0)
+    if palette.CONTROL_FLOW in by_part:
+        by_part[palette.CONTROL_FLOW] = by_part.pop(palette.CONTROL_FLOW)
+    dur_us, executor_us, busy_us = scope.runs.select("dur_us", "executor_us", "busy_us").sum().row(0)
+    return Budget(by_part, copies_us, executor_us - busy_us, dur_us - executor_us)
+
+
+def _sum_by(keys: pl.Series, time_us: Array) -> dict[str, float]:
+    sums = pl.DataFrame({"key": keys, "us": time_us}).group_by("key").sum().filter(pl.col("us") > 0)
+    return dict(sums.sort("us", "key", descending=[True, False]).iter_rows())
+
+
+@dataclass(frozen=True)
+class DeviceTime:
+    by_op: dict[str, float]  # tied to selected calls, largest first
+    startup_us: int
+    unattributed_us: int
+
+    @property
+    def tied_us(self) -> float:
+        return sum(self.by_op.values())
+
+
+@cached
+def device_time(scope: Scope) -> DeviceTime | None:
+    device, nodes = scope.trace.device, scope.trace.nodes
+    if device.is_empty():
+        return None
+    time_us = np.bincount(scope.calls["node"], scope.calls["device_us"], len(nodes))
+    loose = device.filter(pl.col("call") == NONE)
+    startup_us = int(loose.filter("startup")["dur_us"].sum())
+    loose_us = int(loose["dur_us"].sum())
+    return DeviceTime(_sum_by(nodes["op"], time_us), startup_us, loose_us - startup_us)
+
+
+@cached
+def timed_on_device(scope: Scope) -> list[str]:
+    """The providers whose selected calls have device events."""
+    if scope.trace.device.is_empty():
+        return []
+    nodes = scope.calls["node"].filter(scope.calls["device_us"] > 0).unique()
+    return sorted(scope.trace.nodes["provider"][nodes].unique())
+
+
+@cached
+def providers_seen(scope: Scope) -> list[str]:
+    return sorted(scope.trace.nodes["provider"][scope.calls["node"].unique()].unique())
+
+
+def launching(scope: Scope) -> list[str]:
+    """The providers whose host times are launch times."""
+    return [provider for provider in providers_seen(scope) if providers.is_asynchronous(provider)]
+
+
+def maybe_launching(scope: Scope) -> list[str]:
+    """The other accelerators, if so much of a run is outside that they may only be launching."""
+    spent = budget(scope)
+    if scope.is_replay or launching(scope) or spent.outside_us <= MOSTLY_OUTSIDE * spent.total_us:
+        return []
+    return [provider for provider in providers_seen(scope) if providers.is_accelerator(provider)]

@@ -1,0 +1,87 @@
+"""What each node is, whichever runs are selected: its part of the budget, module and harmlessness."""
+
+import os.path
+
+import numpy as np
+import polars as pl
+
+from ortview import ops, palette, shapes
+from ortview.analysis.cache import cached
+from ortview.trace import NONE, Trace
+
+HARMLESS_ELEMENTS = 4_096
+_ALL_INTEGER = r"^((u?int\d+|bool)\[[\d,]*\] ?)+$"
+# What the optimiser adds around a name from the model.
+ADDED_PREFIX = r"^(fused |InsertedPrecisionFreeCast_)"
+FUSION_SUFFIX = r"(/+[A-Za-z0-9]+(Fusion|Transformer)/?|_token_\d+)+$"
+
+
+@cached
+def catalogue(trace: Trace) -> pl.DataFrame:
+    """The trace's nodes, with part, partition, harmless, module and module_inferred."""
+    op = pl.col("op")
+    nodes = trace.nodes.with_columns(
+        part=pl.when(op.is_in(ops.COPIES))
+        .then(pl.lit(palette.COPIES))
+        .when(op.is_in(ops.CONTROL_FLOW))
+        .then(pl.lit(palette.CONTROL_FLOW))
+        .otherwise("provider"),
+        partition=op.str.contains(ops.PARTITION_PATTERN)
+        | pl.col("name").str.starts_with(pl.col("provider") + "_"),
+        harmless=op.is_in([*ops.SHAPE_READERS, *ops.CONTROL_FLOW]) | _only_small_integers(trace),
+    )
+    return _with_modules(nodes)
+
+
+def _only_small_integers(trace: Trace) -> pl.Series:
+    inputs = trace.shapes["inputs"]
+    integer = inputs.filter(inputs.str.contains(_ALL_INTEGER)).unique()
+    small = [
+        text
+        for text in integer
+        if all(tensor.elements <= HARMLESS_ELEMENTS for tensor in shapes.parse(text))
+    ]
+    is_small = inputs.is_in(small).fill_null(False).to_numpy()
+    on_real_tensors = ~is_small[trace.calls["shape"].to_numpy()]
+    verdict = np.ones(len(trace.nodes), bool)
+    verdict[trace.calls["node"].to_numpy()[on_real_tensors]] = False
+    return pl.Series(verdict)
+
+
+def _with_modules(nodes: pl.DataFrame) -> pl.DataFrame:
+    bare = pl.col("name").str.replace(ADDED_PREFIX, "").str.replace(FUSION_SUFFIX, "")
+    path = bare.str.extract(r"(?s)^(.*)/[^/]+/*$").str.replace_all("/+", "/")
+    found = nodes.select(own=path).with_columns(
+        before=pl.col("own").forward_fill(), after=pl.col("own").backward_fill()
+    )
+    modules: list[str] = found["own"].fill_null("").to_list()
+    lost = found["own"].is_null() & ~nodes["partition"]
+    around = found.with_columns(nodes["node"], nodes["parent"]).filter(lost)
+    if not found["own"].is_null().all():
+        for _, before, after, node, parent in around.iter_rows():
+            neighbours = [path.split("/") for path in (before, after) if path is not None]
+            shared = "/".join(os.path.commonprefix(neighbours)) if len(neighbours) == 2 else ""
+            modules[node] = shared or (modules[parent] if parent != NONE else "")
+    module = pl.Series(modules, dtype=pl.String)
+    return nodes.with_columns(module=module, module_inferred=lost & (module != ""))
+
+
+def ancestors(module: str) -> list[str]:
+    """`/a`, `/a/b` for `/a/b`."""
+    parts = module.split("/")
+    return ["/".join(parts[: end + 1]) for end, part in enumerate(parts) if part]
+
+
+def matching(trace: Trace, text: str) -> pl.Series:
+    """Which nodes have every word of `text` in their name, op, provider or module, in any case."""
+    haystack = _searchable(trace)
+    found = pl.Series(np.ones(len(haystack), bool))
+    for word in text.lower().split():
+        found &= haystack.str.contains(word, literal=True)
+    return found
+
+
+@cached
+def _searchable(trace: Trace) -> pl.Series:
+    words = pl.concat_str("name", "op", "provider", "module", separator=" ").str.to_lowercase()
+    return catalogue(trace).select(words).to_series()

@@ -1,0 +1,99 @@
+"""Recognise a decoder from its shapes: one-token steps over a cache that grows by one."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ortview import shapes
+from ortview.trace import Array, Trace
+
+_FEWEST_STEPS = 3
+# Outside attention, a step's nodes see the same shapes every time. In a sweep over sequence
+# lengths, nearly none do.
+_LEAST_CONSTANT_SHARE = 0.25
+
+
+class Steps(NamedTuple):
+    is_decode: Array  # by run
+    context: Array  # tokens, by run
+
+
+class _Probe(NamedTuple):
+    """Where the context length can be read."""
+
+    length: int
+    node: int
+    side: str
+    position: int
+    axis: int
+
+
+def find_steps(trace: Trace, signature: Array) -> Steps | None:
+    changes = np.flatnonzero(signature[1:] != signature[:-1])
+    if len(changes) < _FEWEST_STEPS - 1:
+        return None
+    top = trace.calls.select("run", "node", "shape", "depth")
+    # Any one pair of runs might straddle two prompts.
+    for run in dict.fromkeys(changes[[len(changes) // 2, -1, len(changes) // 3, 1]].tolist()):
+        probe, constant = _compare_runs(trace, top, run)
+        steps = _steps(trace, top, probe, constant) if probe else None
+        if steps and steps.is_decode.sum() >= max(_FEWEST_STEPS, len(changes) // 4):
+            return steps
+    return None
+
+
+def _shapes_in(trace: Trace, calls: pl.DataFrame, run: int) -> dict[int, tuple[str, str]]:
+    rows = calls.filter(pl.col("run") == run)
+    texts = trace.shapes.select("inputs", "outputs")[rows["shape"]]
+    return dict(zip(rows["node"], texts.iter_rows(), strict=True))
+
+
+def _is_one_token(tensor: shapes.Tensor) -> bool:
+    if "int" in tensor.dtype and len(tensor.dims) == 2:
+        return tensor.dims[1] == 1
+    return len(tensor.dims) == 3 and tensor.dims[1] == 1
+
+
+def _compare_runs(trace: Trace, calls: pl.DataFrame, run: int) -> tuple[_Probe | None, list[int]]:
+    """A dimension that grew by one after `run`, and the nodes that kept their shapes."""
+    before, after = _shapes_in(trace, calls, run), _shapes_in(trace, calls, run + 1)
+    constant = [node for node in before if before[node] == after.get(node)]
+    if len(constant) < _LEAST_CONSTANT_SHARE * len(before) or not any(
+        _is_one_token(tensor) for node in constant for tensor in shapes.parse(before[node][0])
+    ):
+        return None, []
+    probes = [
+        _Probe(new_size, node, side, position, axis)
+        for node in before.keys() & after.keys() - set(constant)
+        for side, old, new in zip(("inputs", "outputs"), before[node], after[node], strict=True)
+        for position, (was, now) in enumerate(zip(shapes.parse(old), shapes.parse(new), strict=False))
+        for axis, (old_size, new_size) in enumerate(zip(was.dims, now.dims, strict=False))
+        if new_size == old_size + 1
+    ]
+    # The longest counts the new token too, so it also grows by one from prefill to first step.
+    return max(probes, default=None), constant
+
+
+def _steps(trace: Trace, calls: pl.DataFrame, probe: _Probe, constant: list[int]) -> Steps:
+    context = np.zeros(len(trace.runs), np.int64)
+    seen = calls.filter(pl.col("node") == probe.node)
+    for run, text in zip(seen["run"], trace.shapes[probe.side][seen["shape"]], strict=True):
+        tensors = shapes.parse(text)
+        if probe.position < len(tensors) and probe.axis < len(tensors[probe.position].dims):
+            context[run] = min(tensors[probe.position].dims[probe.axis], 1 << 62)
+    step = run_signatures(trace, calls.filter(pl.col("node").is_in(constant)))
+    grew = context[1:] == context[:-1] + 1
+    is_decode = np.zeros(len(context), bool)
+    is_decode[1:] = grew
+    is_decode[:-1] |= grew & (step[1:] == step[:-1])
+    return Steps(is_decode, context)
+
+
+def run_signatures(trace: Trace, calls: pl.DataFrame) -> Array:
+    """A number for each run, equal where these calls had the same input shapes."""
+    inputs = trace.shapes["inputs"].fill_null("").hash().to_numpy()
+    weights = calls["node"].to_numpy().astype(np.uint64) * np.uint64(2) + np.uint64(1)
+    signature = np.zeros(len(trace.runs), np.uint64)
+    np.add.at(signature, calls["run"].to_numpy(), inputs[calls["shape"].to_numpy()] * weights)
+    return signature

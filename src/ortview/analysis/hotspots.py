@@ -1,0 +1,142 @@
+"""Where the time goes: by node, op, shape and provider.
+
+Every table has these totals over the selection: calls, self_us, device_us (null where the
+provider has no device events) and work_us, which is device time where there is any and self time
+elsewhere. Rows are ranked by work_us. A filter narrows the rows; shares stay those of the whole.
+"""
+
+import polars as pl
+
+from ortview.analysis.budget import timed_on_device
+from ortview.analysis.cache import cached
+from ortview.analysis.catalogue import catalogue, matching
+from ortview.analysis.scope import Scope
+
+_TOTALS = (
+    pl.len().cast(pl.Int64).alias("calls"),
+    pl.col("self_us").sum(),
+    pl.col("device_us").sum(),
+)
+_SPREAD = (
+    pl.col("self_us").median().alias("median_us"),
+    pl.col("self_us").quantile(0.95, "linear").alias("p95_us"),
+)
+
+
+def _with_work(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
+    device_us = pl.when(pl.col("provider").is_in(timed_on_device(scope))).then("device_us")
+    return rows.with_columns(device_us=device_us, work_us=pl.coalesce(device_us, "self_us"))
+
+
+def with_shares(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
+    self_us, work_us = _node_totals(scope).select("self_us", "work_us").sum().row(0)
+    return rows.with_columns(
+        per_run_us=pl.col("self_us") / scope.node_run_count,
+        device_per_run_us=pl.col("device_us") / scope.node_run_count,
+        work_per_run_us=pl.col("work_us") / scope.node_run_count,
+        calls_per_run=pl.col("calls") / scope.node_run_count,
+        share=pl.col("self_us") / max(self_us, 1),
+        work_share=pl.col("work_us") / max(work_us, 1),
+    )
+
+
+def _ranked(scope: Scope, rows: pl.DataFrame, *tie_breakers: str) -> pl.DataFrame:
+    keys = ["work_us", "self_us", *tie_breakers]
+    return with_shares(scope, rows.sort(keys, descending=[key.endswith("_us") for key in keys]))
+
+
+@cached
+def _node_totals(scope: Scope) -> pl.DataFrame:
+    calls = scope.calls.select("node", "self_us", "device_us", "shape")
+    totals = calls.group_by("node").agg(*_TOTALS, *_SPREAD, pl.col("shape").last())
+    shapes = scope.trace.shapes[totals["shape"]]
+    described = catalogue(scope.trace)[totals["node"]].hstack(totals.drop("node", "shape"))
+    return _with_work(scope, described.hstack(shapes))
+
+
+@cached
+def _all_nodes(scope: Scope) -> pl.DataFrame:
+    return _ranked(scope, _node_totals(scope), "node")
+
+
+def keep_matching(scope: Scope, rows: pl.DataFrame, find: str) -> pl.DataFrame:
+    """The rows whose `node` matches the filter."""
+    if not find.strip():
+        return rows
+    return rows.filter(matching(scope.trace, find).to_numpy()[rows["node"].to_numpy()])
+
+
+def by_node(scope: Scope, find: str = "") -> pl.DataFrame:
+    """One row a node, with the shapes of its last selected call."""
+    return keep_matching(scope, _all_nodes(scope), find)
+
+
+def _grouped(scope: Scope, find: str, by_inputs: bool) -> pl.DataFrame:
+    nodes = catalogue(scope.trace)
+    calls = keep_matching(scope, scope.calls.select("node", "shape", "self_us", "device_us"), find)
+    key = nodes.select(pl.struct("op", "provider").rank("dense")).to_series().cast(pl.Int64)
+    key = key.gather(calls["node"])
+    if by_inputs:
+        key = key * (1 << 32) + _input_numbers(scope).gather(calls["shape"])
+    slowest = pl.col("self_us").arg_max()
+    groups = (
+        calls.with_columns(key=key)
+        .group_by("key")
+        .agg(
+            *_TOTALS,
+            *_SPREAD,
+            nodes=pl.col("node").n_unique().cast(pl.Int64),
+            node=pl.col("node").get(slowest),
+            shape=pl.col("shape").first(),
+        )
+    )
+    described = nodes.select("op", "provider", "part")[groups["node"]]
+    if by_inputs:
+        described = described.with_columns(scope.trace.shapes["inputs"].gather(groups["shape"]))
+    rows = _with_work(scope, described.hstack(groups.drop("key", "shape")))
+    return _ranked(scope, rows, "op", "provider", *(["inputs"] if by_inputs else []))
+
+
+@cached
+def _input_numbers(scope: Scope) -> pl.Series:
+    return scope.trace.shapes["inputs"].fill_null("").rank("dense").cast(pl.Int64)
+
+
+_all_grouped = cached(_grouped)
+
+
+def by_op(scope: Scope, find: str = "") -> pl.DataFrame:
+    """One row for each op and provider. `node` is the one with the slowest call."""
+    return (_grouped if find else _all_grouped)(scope, find, False)
+
+
+def by_shape(scope: Scope, find: str = "") -> pl.DataFrame:
+    """Like `by_op`, split by input shapes."""
+    return (_grouped if find else _all_grouped)(scope, find, True)
+
+
+def summed(scope: Scope, nodes: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    """Rows of `by_node` added up by some of their columns. `node` is the costliest."""
+    device_us = pl.col("device_us")
+    groups = nodes.group_by(keys).agg(
+        pl.col("node").first(),
+        pl.col("calls", "self_us", "work_us").sum(),
+        device_us=pl.when(device_us.is_not_null().any()).then(device_us.sum()),
+        nodes=pl.len().cast(pl.Int64),
+    )
+    return _ranked(scope, groups, *keys)
+
+
+def by_provider(scope: Scope, find: str = "") -> pl.DataFrame:
+    """One row a provider, copy nodes and control flow included."""
+    return summed(scope, by_node(scope, find), "provider")
+
+
+def with_cumulative_share(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(cumulative_share=pl.col("work_share").cum_sum().clip(upper_bound=1))
+
+
+def node_by_run(scope: Scope, node: int) -> pl.Series:
+    """A node's self time in each selected run in which it ran."""
+    calls = scope.calls.select("run", "self_us").filter(scope.calls["node"] == node)
+    return calls.group_by("run").sum().sort("run")["self_us"]

@@ -1,0 +1,64 @@
+"""Give each run its phase and its group of equal shapes."""
+
+from bisect import bisect_left
+
+import numpy as np
+import polars as pl
+
+from ortview.analysis.cache import cached
+from ortview.analysis.decoder import find_steps, run_signatures
+from ortview.trace import Array, Trace
+
+WARM_UP, STEADY, PREFILL, DECODE = "warm-up", "steady", "prefill", "decode"
+REPLAY, INCOMPLETE = "replay", "incomplete"
+PHASES = (WARM_UP, STEADY, PREFILL, DECODE, REPLAY, INCOMPLETE)
+
+WARM_UP_RATIO = 1.5
+# A run whose shapes never return may just be a larger input, so it must stand out much more.
+_LONE_WARM_UP_RATIO = 5
+
+
+@cached
+def phased_runs(trace: Trace) -> pl.DataFrame:
+    """The trace's runs, with phase, shape_group and context (tokens; null unless a decoder)."""
+    runs = trace.runs
+    top = trace.calls.select("run", "node", "shape", "depth").filter(pl.col("depth") == 0)
+    signature = run_signatures(trace, top)
+    _, first, inverse = np.unique(signature, return_index=True, return_inverse=True)
+    group = np.argsort(np.argsort(first))[inverse]
+    has_nodes, complete = runs["calls"].to_numpy() > 0, runs["complete"].to_numpy()
+
+    phase = np.full(len(runs), PHASES.index(STEADY))
+    steps = find_steps(trace, signature[complete])
+    if steps:
+        phase = np.where(steps.is_decode, PHASES.index(DECODE), PHASES.index(PREFILL))
+    phase[~has_nodes & (np.cumsum(has_nodes) > 0)] = PHASES.index(REPLAY)
+    phase[~complete] = PHASES.index(INCOMPLETE)
+    dur_us = runs["dur_us"].to_numpy()[complete]
+    if len(phase) and phase[0] != PHASES.index(PREFILL):
+        phase[: _warm_up_runs(dur_us, group[complete])] = PHASES.index(WARM_UP)
+    if trace.facts and not steps and trace.facts.warmup_runs < len(dur_us):
+        phase[: max(trace.facts.warmup_runs, 0)] = PHASES.index(WARM_UP)
+    return runs.with_columns(
+        phase=pl.Series(PHASES)[phase],
+        shape_group=pl.Series(group, dtype=pl.Int32),
+        context=pl.Series(steps.context) if steps else pl.lit(None, pl.Int64),
+    )
+
+
+def _warm_up_runs(dur_us: Array, group: Array) -> int:
+    later_by_group: dict[int, list[int]] = {}
+    for run, (own_us, own_group) in enumerate(zip(dur_us, group, strict=True)):
+        if own_group not in later_by_group:
+            later_by_group[own_group] = np.sort(dur_us[group == own_group]).tolist()
+        later = later_by_group[own_group]
+        del later[bisect_left(later, own_us)]
+        if later:
+            median_us = (later[len(later) // 2] + later[(len(later) - 1) // 2]) / 2
+            is_slow = own_us > WARM_UP_RATIO * median_us
+        else:
+            is_first_of_many = run == 0 and len(dur_us) > 1
+            is_slow = is_first_of_many and own_us > _LONE_WARM_UP_RATIO * np.median(dur_us[1:])
+        if not is_slow:
+            return run
+    return 0

@@ -1,0 +1,135 @@
+"""Which work stayed on the CPU among accelerator nodes, and what that cost in copies."""
+
+from bisect import bisect
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from ortview import ops, palette, providers
+from ortview.analysis import hotspots
+from ortview.analysis.budget import providers_seen
+from ortview.analysis.cache import cached
+from ortview.analysis.scope import Scope
+from ortview.facts import Reason
+
+ON_CPU = pl.col("provider") == providers.CPU
+REAL_WORK = ~pl.col("harmless") & (pl.col("part") != palette.COPIES)
+_ISLAND_COLUMNS = {
+    "node": pl.Int32,
+    "members": pl.List(pl.Int32),
+    "name": pl.String,
+    "ops": pl.List(pl.String),
+    "per_run_us": pl.Float64,
+    "copies": pl.Int64,
+    "copies_per_run_us": pl.Float64,
+    "copied_bytes": pl.Float64,
+    "between": pl.Boolean,
+}
+
+
+def accelerators(scope: Scope) -> list[str]:
+    return [provider for provider in providers_seen(scope) if providers.is_accelerator(provider)]
+
+
+def harmless_on_cpu(scope: Scope, find: str = "") -> pl.DataFrame:
+    return hotspots.by_node(scope, find).filter(ON_CPU, "harmless")
+
+
+def work_on_cpu(scope: Scope, find: str = "") -> pl.DataFrame:
+    return hotspots.by_node(scope, find).filter(ON_CPU, REAL_WORK)
+
+
+def work_elsewhere(scope: Scope, allowed: list[str]) -> pl.DataFrame:
+    """The nodes that did real work on none of the allowed providers."""
+    keys = {providers.key(provider) for provider in allowed}
+    others = [provider for provider in providers_seen(scope) if providers.key(provider) not in keys]
+    excused = (ON_CPU & pl.col("harmless")) | (pl.col("part") == palette.COPIES)
+    return hotspots.by_node(scope).filter(pl.col("provider").is_in(others), ~excused)
+
+
+@cached
+def _all_copies(scope: Scope) -> pl.DataFrame:
+    nodes = hotspots.by_node(scope).filter(pl.col("part") == palette.COPIES)
+    calls = scope.calls.select("node", "shape").filter(pl.col("node").is_in(nodes["node"].implode()))
+    calls = calls.with_columns(size=scope.trace.shapes["output_bytes"].gather(calls["shape"]))
+    moved = calls.group_by("node").agg(copied_bytes=pl.col("size").sum() / scope.node_run_count)
+    return nodes.join(moved, on="node", maintain_order="left")
+
+
+def copies(scope: Scope, find: str = "") -> pl.DataFrame:
+    """The copy nodes, with the bytes that each moves in a run."""
+    return hotspots.keep_matching(scope, _all_copies(scope), find)
+
+
+@dataclass
+class _Island:
+    nodes: list[dict[str, Any]] = field(default_factory=list)
+    copies: list[dict[str, Any]] = field(default_factory=list)
+
+    def touches(self, copy: dict[str, Any], side: str) -> bool:
+        """The file has no edges, so a copy belongs to an island that has its tensor's shape."""
+        return not copy["inputs"] or any(copy["inputs"] in (node[side] or "") for node in self.nodes)
+
+    def row(self, between: bool) -> tuple[Any, ...]:
+        costliest = max(self.nodes, key=lambda node: node["per_run_us"])
+        return (
+            costliest["node"],
+            [node["node"] for node in self.nodes],
+            costliest["name"],
+            [node["op"] for node in self.nodes],
+            sum(node["per_run_us"] for node in self.nodes),
+            len(self.copies),
+            sum(copy["per_run_us"] for copy in self.copies),
+            sum(copy["copied_bytes"] for copy in self.copies),
+            between,
+        )
+
+
+@cached
+def islands(scope: Scope) -> pl.DataFrame:
+    """Unbroken stretches of real CPU work, costliest first. `between`: not a head or a tail."""
+    found: list[_Island] = []
+    accelerated: list[int] = []
+    if accelerators(scope) and not work_on_cpu(scope).is_empty():
+        columns = ("node", "name", "op", "provider", "inputs", "outputs", "per_run_us")
+        work = hotspots.by_node(scope).filter(REAL_WORK | (~ON_CPU & pl.col("partition")))
+        is_open = False
+        for node in work.sort("node").select(columns).iter_rows(named=True):
+            if node["provider"] != providers.CPU:
+                accelerated.append(node["node"])
+            elif is_open:
+                found[-1].nodes.append(node)
+            else:
+                found.append(_Island([node]))
+            is_open = node["provider"] == providers.CPU
+        _attach_copies(found, copies(scope))
+    first, last = min(accelerated, default=0), max(accelerated, default=0)
+    rows = [island.row(first < island.nodes[0]["node"] < last) for island in found]
+    table = pl.DataFrame(rows, _ISLAND_COLUMNS, orient="row")
+    cost_us = pl.col("per_run_us") + pl.col("copies_per_run_us")
+    return table.with_columns(cost_us=cost_us).sort("cost_us", descending=True, maintain_order=True)
+
+
+def _attach_copies(found: list[_Island], copy_nodes: pl.DataFrame) -> None:
+    firsts = [island.nodes[0]["node"] for island in found]
+    lasts = [island.nodes[-1]["node"] for island in found]
+    for copy in copy_nodes.iter_rows(named=True):
+        if copy["op"] == ops.COPY_TO_HOST:
+            place, side = bisect(lasts, copy["node"]), "inputs"
+        else:
+            place, side = bisect(firsts, copy["node"]) - 1, "outputs"
+        if 0 <= place < len(found) and found[place].touches(copy, side):
+            found[place].copies.append(copy)
+
+
+def cpu_reason(scope: Scope, name: str) -> Reason | None:
+    """Why a CPU node ran there, if the profile was recorded with that knowledge."""
+    facts = scope.trace.facts
+    if facts is None:
+        return None
+    if name in facts.cpu_reasons:
+        return facts.cpu_reasons[name]
+    if any(map(providers.is_accelerator, facts.loaded_providers)):
+        return Reason("unknown", "ONNX Runtime gave no reason")
+    return next(iter(facts.load_errors.values()), None)

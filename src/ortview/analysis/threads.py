@@ -1,0 +1,125 @@
+"""What can be derived about the intra-op pool. ORT records no worker time, so no utilisation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ortview import providers
+from ortview.analysis import hotspots
+from ortview.analysis.cache import cached
+from ortview.analysis.catalogue import catalogue
+from ortview.analysis.scope import Scope
+from ortview.trace import NONE, Array, Trace
+
+_STATES_AT_A_TIME = 20_000
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Times are totals over the selection, on the calling thread."""
+
+    size: int
+    distribution_us: int
+    own_us: int
+    wait_us: int
+    cpu_us: int  # the self time of CPU nodes, control flow aside
+    threads: pl.DataFrame  # thread (0 is the caller), tasks (null for the caller), cores
+    cores: list[int]
+
+    @property
+    def serial_us(self) -> int:
+        return max(self.cpu_us - self.distribution_us - self.own_us - self.wait_us, 0)
+
+    @property
+    def active_threads(self) -> int:
+        return 1 + int((self.threads["tasks"] > 0).sum())
+
+
+@cached
+def pool_use(scope: Scope) -> pl.DataFrame:
+    """The CPU nodes, with the share of their calls that used the pool."""
+    calls = scope.calls.select("node", "pooled")
+    used = calls.group_by("node").agg(pooled_share=pl.col("pooled").mean())
+    nodes = hotspots.by_node(scope).filter(pl.col("part") == providers.CPU)
+    return nodes.join(used, on="node", maintain_order="left")
+
+
+def serial_nodes(scope: Scope, find: str = "") -> pl.DataFrame:
+    return hotspots.keep_matching(scope, pool_use(scope).filter(pl.col("pooled_share") == 0), find)
+
+
+def has_one_thread(scope: Scope) -> bool:
+    """No pool statistics, in a file new enough to have them. Shapes came later than they did."""
+    has_shapes = scope.trace.shapes["inputs"].is_not_null().any()
+    return bool(has_shapes) and not len(scope.trace.pool.tasks)
+
+
+@cached
+def _previous_states(trace: Trace) -> Array:
+    """For each call, the workers' snapshot when the call before it ended."""
+    calls = trace.calls
+    state = calls["pool_state"].to_numpy()
+    end_us = (calls["start_us"] + calls["dur_us"]).to_numpy()
+    order = np.flatnonzero(state != NONE)
+    if np.any(np.diff(end_us) < 0):
+        order = order[np.lexsort((-calls["depth"].to_numpy()[order], end_us[order]))]
+    previous = state.copy()
+    previous[order[1:]] = state[order[:-1]]
+    if trace.pool.counts_from_zero:
+        previous[order[:1]] = NONE
+    return previous
+
+
+def _new_tasks(trace: Trace, state: Array, previous: Array) -> Array:
+    tasks = trace.pool.tasks
+    before = np.where((previous == NONE)[:, None], 0, np.maximum(tasks[previous], 0))
+    new: Array = np.maximum(tasks[state] - before, 0)
+    return new
+
+
+def workers_in_call(trace: Trace, call: int) -> int:
+    """How many workers finished a task during a call. A task can slip into the next call."""
+    state = trace.calls["pool_state"].to_numpy()[[call]]
+    return int(np.count_nonzero(_new_tasks(trace, state, _previous_states(trace)[[call]])))
+
+
+@cached
+def pool(scope: Scope) -> Pool | None:
+    trace, calls = scope.trace, scope.calls
+    state = calls["pool_state"].to_numpy()
+    if not np.any(state != NONE):
+        return None
+    previous = _previous_states(trace)[calls["call"].to_numpy()]
+    # A core is sticky, so it only counts when it comes with new work.
+    changed = np.flatnonzero((state != previous) & (state != NONE))
+    width = trace.pool.tasks.shape[1]
+    tasks = np.zeros(width, np.int64)
+    sightings = [np.empty(0, np.int64)]
+    for begin in range(0, len(changed), _STATES_AT_A_TIME):
+        rows = changed[begin : begin + _STATES_AT_A_TIME]
+        new = _new_tasks(trace, state[rows], previous[rows])
+        tasks += new.sum(axis=0)
+        cores = trace.pool.cores[state[rows]]
+        keys = (np.arange(1, width + 1) << 16 | cores)[(new > 0) & (cores >= 0)]
+        sightings.append(pl.Series(keys).unique().to_numpy())
+    own_cores = calls["core"].filter(calls["pooled"] & (calls["core"] >= 0)).unique().to_numpy()
+    seen = np.unique(np.concatenate([own_cores, *sightings]))
+    threads = pl.DataFrame(
+        {
+            "thread": range(width + 1),
+            "tasks": [None, *tasks.tolist()],
+            "cores": [(seen[seen >> 16 == n] & 0xFFFF).tolist() for n in range(width + 1)],
+        },
+        {"thread": pl.Int64, "tasks": pl.Int64, "cores": pl.List(pl.Int64)},
+    )
+    on_cpu = (catalogue(trace)["part"] == providers.CPU).to_numpy()[calls["node"].to_numpy()]
+    return Pool(
+        size=width + 1,
+        distribution_us=int(calls["distribution_us"].to_numpy().sum(dtype=np.int64)),
+        own_us=int(calls["own_us"].to_numpy().sum(dtype=np.int64)),
+        wait_us=int(calls["wait_us"].to_numpy().sum(dtype=np.int64)),
+        cpu_us=int(calls["self_us"].to_numpy().sum(where=on_cpu)),
+        threads=threads,
+        cores=np.unique(seen & 0xFFFF).tolist(),
+    )

@@ -1,0 +1,95 @@
+"""Read an ONNX file into a Graph, without its external weights."""
+
+from pathlib import Path
+
+import onnx
+
+from ortview import names
+from ortview.errors import OrtviewError
+from ortview.files import StrPath
+from ortview.model.graph import Graph, GraphInput, GraphNode
+from ortview.shapes import Tensor
+
+_SIMPLE_ATTRIBUTES = ("INT", "INTS", "FLOAT", "FLOATS", "STRING")
+
+
+def load_graph(model: StrPath | bytes) -> Graph:
+    path = None if isinstance(model, bytes) else Path(model).expanduser()
+    name = path.name if path else "model"
+    try:
+        content = path.read_bytes() if path else model
+        assert isinstance(content, bytes)
+        proto = onnx.load_model_from_string(content)
+    except OSError as error:
+        raise OrtviewError(f"Cannot read the model {path}: {error.strerror}.") from error
+    except Exception as error:  # protobuf's errors differ between its implementations
+        raise OrtviewError(f"{name} is not an ONNX model, or is damaged.") from error
+    if not proto.HasField("graph"):
+        raise OrtviewError(f"{name} is not an ONNX model: it has no graph.")
+    constants = {tensor.name for tensor in proto.graph.initializer}
+    graph = Graph(
+        name=name,
+        path=path,
+        opsets={opset.domain or "ai.onnx": opset.version for opset in proto.opset_import},
+        inputs=[_input(value) for value in proto.graph.input if value.name not in constants],
+    )
+    _add_nodes(graph, proto.graph)
+    return graph
+
+
+def _text(value: str | bytes) -> str:
+    """protobuf hands over a name that is not UTF-8 as bytes."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _input(value: onnx.ValueInfoProto) -> GraphInput:
+    tensor = value.type.tensor_type
+    if not value.type.HasField("tensor_type") or not tensor.elem_type:
+        return GraphInput(value.name, None, None)
+    dims = tuple(
+        dim.dim_value
+        if dim.HasField("dim_value") and dim.dim_value >= 0
+        else dim.dim_param or f"{value.name}_{axis}"
+        for axis, dim in enumerate(tensor.shape.dim)
+    )
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name
+    return GraphInput(value.name, dtype, dims if tensor.HasField("shape") else None)
+
+
+def _weight(tensor: onnx.TensorProto) -> Tensor:
+    return Tensor(onnx.TensorProto.DataType.Name(tensor.data_type).lower(), tuple(tensor.dims))
+
+
+def _attribute(attribute: onnx.AttributeProto) -> str:
+    kind = onnx.AttributeProto.AttributeType.Name(attribute.type)
+    if kind not in _SIMPLE_ATTRIBUTES:
+        return f"({kind.lower()})"
+    value = onnx.helper.get_attribute_value(attribute)
+    if kind == "FLOAT":
+        return f"{value:g}"
+    return names.head(_text(value) if kind == "STRING" else str(value).replace(" ", ""), 60)
+
+
+def _add_nodes(graph: Graph, proto: onnx.GraphProto) -> None:
+    graph.weights.update({_text(tensor.name): _weight(tensor) for tensor in proto.initializer})
+    position = 0
+    for node in proto.node:
+        if node.op_type == "Constant":
+            tensors = [attribute.t for attribute in node.attribute if attribute.name == "value"]
+            graph.weights.update(zip(map(_text, node.output), map(_weight, tensors), strict=False))
+            continue
+        graph.nodes.append(
+            GraphNode(
+                name=_text(node.name),
+                op=node.op_type,
+                domain=node.domain,
+                position=position,
+                inputs=tuple(map(_text, node.input)),
+                outputs=tuple(map(_text, node.output)),
+                attributes={attribute.name: _attribute(attribute) for attribute in node.attribute},
+            )
+        )
+        position += 1
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _add_nodes(graph, attribute.g)

@@ -1,0 +1,61 @@
+"""Every colour. Provider colours follow Okabe and Ito's set for colour-blind readers."""
+
+from zlib import crc32
+
+from ortview import providers
+
+COPIES = "copies"
+CONTROL_FLOW = "control flow"
+GAPS = "gaps"
+OUTSIDE = "outside"
+
+_BY_PART = {COPIES: "#d55e00", CONTROL_FLOW: "#a99f7e", GAPS: "#8d939c", OUTSIDE: "#6f7784"}
+_BY_PROVIDER = {
+    "cpu": "#56a8e0",
+    "cuda": "#12a87e",
+    "rocm": "#12a87e",
+    "tensorrt": "#e69f00",
+    "migraphx": "#e69f00",
+    "webgpu": "#e69f00",
+    "dml": "#cc79a7",
+    "openvino": "#cc79a7",
+    "coreml": "#12a87e",
+    "qnn": "#cc79a7",
+}
+_SPARE = ("#c9b918", "#a48be0", "#8fb339", "#e08f8f")
+
+ACCENT = "#8a86d8"
+MODULES = ("#9aa3b8", "#b4bbcc")
+SLOWER = "#d55e00"
+FASTER = "#12a87e"
+NEUTRAL = "#8d939c"
+SIDES = ("#8a86d8", "#e69f00")
+ON_COLOUR = "#101418"
+BY_PHASE = {
+    "warm-up": "#e69f00",
+    "steady": ACCENT,
+    "prefill": "#cc79a7",
+    "decode": ACCENT,
+    "replay": "#12a87e",
+    "incomplete": NEUTRAL,
+}
+POOL_PARTS = ("#e69f00", "#56a8e0", "#cc79a7", NEUTRAL)
+
+# Text colours by tone, as (dark theme, light theme).
+BY_TONE = {
+    "muted": ("#949cab", "#626a78"),
+    "warning": ("#f2a93b", "#a35200"),
+    "good": ("#3fc9a0", "#04704f"),
+    "accent": ("#aaa7f0", "#4f4ab5"),
+}
+# For pages whose background is not ours to know: legible on white and on near-black.
+TEXT_ON_ANY = "#7a808a"
+WARNING_ON_ANY = "#c96a0a"
+
+
+def colour(part: str) -> str:
+    """The colour of a provider, or of another part of a run's time."""
+    if part in _BY_PART:
+        return _BY_PART[part]
+    name = providers.key(part)
+    return _BY_PROVIDER.get(name) or _SPARE[crc32(name.encode(errors="replace")) % len(_SPARE)]

@@ -1,0 +1,15 @@
+"""Start one of ortview's modules in a fresh interpreter that imports what this one does."""
+
+import os
+import sys
+
+
+def python_command(module: str) -> list[str]:
+    # -P keeps a file in the current folder from standing in for a library.
+    return [sys.executable, "-P", "-m", module]
+
+
+def python_environment(**extra: str) -> dict[str, str]:
+    here = os.getcwd()  # noqa: PTH109
+    paths = [path for path in sys.path if path not in ("", here)]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths), "PYTHONUTF8": "1", **extra}

@@ -1,0 +1,168 @@
+"""Build the Trace's tables from the decoded columns."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from ortview import facts, units
+from ortview.reader import device, identity, nest
+from ortview.reader.decode import CALL_TYPES, DEVICE_TYPES, SPAN_TYPES, Batch, Columns, ShapeKey
+from ortview.reader.gather import take_columns, take_rows
+from ortview.reader.nest import Spans
+from ortview.reader.schema import DECODE_ERRORS
+from ortview.trace import NONE, Array, Notice, PoolStates, Trace
+
+_MEMORY_COLUMNS = ("in_use_bytes", "held_bytes", "grown_bytes", "peak_bytes")
+
+
+def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[Notice]) -> Trace:
+    calls = _sorted_calls(take_columns(whole.calls, CALL_TYPES))
+    runs, executors = _runs_and_executors(take_columns(whole.spans, SPAN_TYPES), calls)
+    spans = Spans(calls["start_us"], calls["start_us"] + calls["dur_us"], calls["thread"])
+    calls["parent"], calls["depth"] = nest.find_parents(spans)
+    calls["self_us"] = _self_us(calls["dur_us"], calls["parent"])
+    run, ambiguous = nest.find_runs(spans, runs)
+    calls["run"] = np.where(run == NONE, np.int32(len(runs.start_us)), run)
+    run_table = _run_table(runs, executors, spans, calls)
+
+    sites = identity.site_table(whole.sites)
+    occurrence = None
+    if (sites["index"] < 0).any():
+        # An index is unique within a graph, so only nodes without one can collide in a pass.
+        passes = nest.find_passes(spans, calls["depth"], executors)
+        occurrence = identity.occurrences(calls["site"], calls["parent"], calls["run"], passes)
+    calls["node"], nodes = identity.find_nodes(
+        sites, calls.pop("site"), calls["parent"], calls["depth"], occurrence
+    )
+    device_table, shift_us = device.tie(
+        take_columns(whole.device, DEVICE_TYPES),
+        list(whole.labels),
+        calls,
+        nodes,
+        has_replays=bool((run_table["calls"] == 0).any()),
+    )
+    tied = device_table.filter(pl.col("call") != NONE)
+    calls["device_us"] = np.zeros(len(run), np.int64)
+    np.add.at(calls["device_us"], tied["call"].to_numpy(), tied["dur_us"].to_numpy())
+    calls["call"] = np.arange(len(run), dtype=np.int32)
+    del calls["order"]
+
+    stored_facts, fact_warnings = _facts(whole.stored_facts)
+    startup_schema = {"name": pl.String, "start_us": pl.Int64, "dur_us": pl.Int64}
+    return Trace(
+        name=name,
+        paths=paths,
+        calls=pl.DataFrame(calls),
+        nodes=nodes,
+        shapes=_shape_table(whole.shapes),
+        runs=run_table,
+        device=device_table,
+        startup=pl.DataFrame(whole.startup, startup_schema, orient="row").sort("start_us"),
+        pool=PoolStates(take_rows(whole.pool_tasks, np.int32), take_rows(whole.pool_cores, np.int16), counts_from_zero=bool(whole.startup) and not whole.has_global_pool),
+        events=whole.events,
+        device_shift_us=shift_us,
+        warnings=(*warnings, *fact_warnings, *_ambiguity(ambiguous)),
+        facts=stored_facts,
+    )
+
+
+def _sorted_calls(calls: Columns) -> Columns:
+    if not np.any(calls["in_use_bytes"] >= 0):
+        for name in _MEMORY_COLUMNS:
+            del calls[name]
+    order = nest.start_order(calls["start_us"], calls["dur_us"], calls["order"])
+    if order is not None:
+        for name in calls:
+            calls[name] = calls[name][order]
+    return calls
+
+
+def _runs_and_executors(spans: Columns, calls: Columns) -> tuple[Spans, Spans]:
+    """Also replaces the calls' thread ids with numbers from 0."""
+    call_tids = calls.pop("tid")
+    tids = np.union1d(pl.Series(call_tids).unique().to_numpy(), spans["tid"])
+    calls["thread"] = np.searchsorted(tids, call_tids).astype(np.int32)
+    thread = np.searchsorted(tids, spans["tid"]).astype(np.int32)
+    both = Spans(spans["start_us"], spans["start_us"] + spans["dur_us"], thread)
+    order = np.lexsort((thread, -spans["dur_us"], spans["start_us"]))
+    is_run = spans["is_run"][order]
+    return both.take(order[is_run]), both.take(order[~is_run])
+
+
+def _self_us(dur_us: Array, parent: Array) -> Array:
+    nested = parent != NONE
+    if not nested.any():
+        return dur_us
+    inside_us = np.bincount(parent[nested], dur_us[nested], len(parent)).astype(np.int64)
+    self_us: Array = np.maximum(dur_us - inside_us, 0)
+    return self_us
+
+
+def _run_table(runs: Spans, executors: Spans, spans: Spans, calls: Columns) -> pl.DataFrame:
+    complete = len(runs.start_us)
+    run = calls["run"]
+    orphans = np.flatnonzero(run == complete)
+    start_us, end_us, thread = runs
+    if len(orphans):
+        start_us = np.append(start_us, spans.start_us[orphans[0]])
+        end_us = np.append(end_us, spans.end_us[orphans].max())
+        thread = np.append(thread, spans.thread[orphans[0]])
+    count, dur_us = len(start_us), end_us - start_us
+
+    executor_us = np.zeros(count, np.int64)
+    owner, _ = nest.find_runs(executors, runs)
+    owned = owner != NONE
+    np.maximum.at(executor_us, owner[owned], (executors.end_us - executors.start_us)[owned])
+    executor_us[complete:] = dur_us[complete:]
+    top = calls["depth"] == 0
+    outermost = spans if top.all() else spans.take(top)
+    busy_us = np.minimum(nest.union_us(outermost, run[top], count), dur_us)
+    return pl.DataFrame(
+        {
+            "run": np.arange(count, dtype=np.int32),
+            "thread": thread,
+            "start_us": start_us,
+            "dur_us": dur_us,
+            "executor_us": np.clip(executor_us, busy_us, dur_us),
+            "busy_us": busy_us,
+            "self_us": np.bincount(run, calls["self_us"], count).astype(np.int64),
+            "calls": np.bincount(run, minlength=count),
+            "complete": np.arange(count) < complete,
+        }
+    )
+
+
+def _shape_table(shapes: dict[ShapeKey, int]) -> pl.DataFrame:
+    def text(position: int) -> pl.Series:
+        raws = [key[position].decode(errors="replace") or None for key in shapes]  # type: ignore[attr-defined]
+        # [{"float":[1,3]},{"int64":[]}] becomes float[1,3] int64[]
+        bare = pl.Series(raws, dtype=pl.String).str.replace_all(r'\.0+\b|[\s"\\:{]', "")
+        return bare.str.replace_all(r"^\[|\}?\]$", "").str.replace_all("},", " ", literal=True)
+
+    columns = {"inputs": text(0), "outputs": text(1)}
+    for position, name in enumerate(("input_bytes", "parameter_bytes", "output_bytes"), 2):
+        sizes = pl.Series([key[position] for key in shapes], dtype=pl.Int64)
+        columns[name] = sizes.set(sizes < 0, None)
+    return pl.DataFrame(columns)
+
+
+def _facts(stored: tuple[bytes, bytes] | None) -> tuple[facts.Facts | None, list[Notice]]:
+    if stored is None:
+        return None, []
+    try:
+        if msgspec.json.decode(stored[0], type=int, strict=False) <= facts.VERSION:
+            return msgspec.json.decode(stored[1], type=facts.Facts, strict=False), []
+        problem = "come from a newer ortview, and were left out. Upgrade to see them"
+    except DECODE_ERRORS:
+        problem = "are damaged, and were left out"
+    return None, [Notice("facts-unread", f"The facts recorded with this profile {problem}.")]
+
+
+def _ambiguity(calls: int) -> list[Notice]:
+    message = (
+        f"{units.count(calls, 'call')} ran in parallel mode during several runs at once. The file "
+        "does not say which run they belong to; each went to the latest."
+    )
+    return [Notice("ambiguous-runs", message)] if calls else []

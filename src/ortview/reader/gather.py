@@ -1,0 +1,80 @@
+"""Join batches, from one file or several, into one set of columns."""
+
+from collections.abc import Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ortview.errors import OrtviewError
+from ortview.reader import limits
+from ortview.reader.decode import Batch, Columns
+
+Key = TypeVar("Key", bound=Hashable)
+_FILE_GAP_US = 1_000
+
+
+def _renumbered(local: dict[Key, int], shared: dict[Key, int]) -> NDArray[np.int32]:
+    return np.array([shared.setdefault(key, len(shared)) for key in local], np.int32)
+
+
+class Gathered:
+    def __init__(self) -> None:
+        self.all = Batch()
+        self._pool_states = 0
+        self._shift_us = 0
+        self._end_us = 0
+
+    def begin_file(self) -> None:
+        """Each file's clock starts at zero, so a later file is moved behind the earlier ones."""
+        self._shift_us = self._end_us + _FILE_GAP_US if self.all.events else 0
+
+    def add(self, batch: Batch) -> None:
+        whole = self.all
+        for calls in batch.calls:
+            calls["site"] = _renumbered(batch.sites, whole.sites)[calls["site"]]
+            calls["shape"] = _renumbered(batch.shapes, whole.shapes)[calls["shape"]]
+            calls["pool_state"][calls["pool_state"] >= 0] += self._pool_states
+        for device in batch.device:
+            device["label"] = _renumbered(batch.labels, whole.labels)[device["label"]]
+        for columns in (*batch.calls, *batch.spans, *batch.device):
+            columns["start_us"] += self._shift_us
+            self._end_us = max(self._end_us, int((columns["start_us"] + columns["dur_us"]).max()))
+            if "order" in columns:
+                columns["order"] += whole.events
+        whole.calls += batch.calls
+        whole.spans += batch.spans
+        whole.device += batch.device
+        whole.pool_tasks += batch.pool_tasks
+        whole.pool_cores += batch.pool_cores
+        whole.startup += [(name, at + self._shift_us, dur) for name, at, dur in batch.startup]
+        whole.has_global_pool |= batch.has_global_pool
+        whole.stored_facts = whole.stored_facts or batch.stored_facts
+        self._pool_states += sum(map(len, batch.pool_tasks))
+        whole.events += batch.events
+        if whole.events > limits.EVENTS:
+            raise OrtviewError(
+                f"There are more than {limits.EVENTS:,} events, which is ortview's limit. "
+                "Open fewer runs at a time."
+            )
+
+
+def take_columns(parts: list[Columns], types: dict[str, Any]) -> Columns:
+    """Concatenate one column at a time, freeing its pieces, so that memory never doubles."""
+    return {
+        name: np.concatenate([np.empty(0, dtype), *(part.pop(name) for part in parts)])
+        for name, dtype in types.items()
+    }
+
+
+def take_rows(parts: list[NDArray[Any]], dtype: type[np.integer[Any]]) -> NDArray[Any]:
+    """Stack tables of different widths, padded with -1."""
+    width = max((part.shape[1] for part in parts), default=0)
+    end = sum(map(len, parts))
+    rows = np.empty((end, width), dtype)
+    while parts:
+        part = parts.pop()
+        rows[end - len(part) : end] = -1
+        rows[end - len(part) : end, : part.shape[1]] = part
+        end -= len(part)
+    return rows

@@ -1,0 +1,78 @@
+"""The parts of ORT's events that are read. Numeric strings arrive as numbers (`strict=False`)."""
+
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct, field, json
+
+from ortview.reader import limits
+
+# Bounds keep a damaged number from overflowing its column.
+Small = Annotated[int, Meta(ge=-1, lt=1 << 31)]
+Large = Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)]
+Core = Annotated[int, Meta(ge=-1, lt=1 << 15)]
+Instant = Annotated[float, Meta(ge=-limits.TIME_US, le=limits.TIME_US)]
+Duration = Annotated[float, Meta(ge=0, le=1 << 42)]
+ABSENT = Raw(b"")
+
+
+class Worker(Struct, gc=False):
+    num_run: Small = 0
+    core: Core = -1
+
+
+class MainThread(Struct, gc=False):
+    thread_pool_name: Raw = ABSENT
+    block_size: Raw = ABSENT
+    core: Core = -1
+    distribution_us: Small = field(default=0, name="Distribution")
+    own_us: Small = field(default=0, name="Run")
+    wait_us: Small = field(default=0, name="Wait")
+
+
+class PoolStats(Struct, gc=False):
+    main_thread: MainThread = field(default_factory=MainThread)
+    sub_threads: Raw = ABSENT  # raw, because a dict would merge workers that share a key
+
+
+class Args(Struct, gc=False):
+    op_name: str = ""
+    provider: str = ""
+    node_index: Small = -1
+    graph_index: Small = -1
+    activation_size: Large = -1
+    parameter_size: Large = -1
+    output_size: Large = -1
+    input_type_shape: Raw = ABSENT
+    output_type_shape: Raw = ABSENT
+    thread_scheduling_stats: PoolStats | str | None = None
+    mem_bytes_in_use: Large = -1
+    mem_arena_held: Large = -1
+    mem_arena_held_delta: Large = 0
+    mem_in_use_peak: Large = -1
+    parent_name: str = ""
+    ort_event_name: str = ""
+    parent_ort_event_name: str = ""
+    ort_correlation_id: Large = -1
+    dropped_event_count: Large = -1
+    version: Raw = ABSENT
+    facts: Raw = ABSENT
+
+
+class Event(Struct, gc=False):
+    cat: str
+    name: str
+    ts: Instant
+    dur: Duration
+    tid: Large = 0
+    ph: str = "X"
+    args: Args = field(default_factory=Args)
+
+
+decode_event = json.Decoder(Event, strict=False).decode
+decode_array = json.Decoder(list[Event], strict=False).decode
+decode_lines = json.Decoder(Event, strict=False).decode_lines
+decode_worker = json.Decoder(Worker, strict=False).decode
+decode_workers = json.Decoder(dict[str, Worker], strict=False).decode
+
+# ValueError covers msgspec's errors and bytes that are not UTF-8.
+DECODE_ERRORS = (ValueError, RecursionError)

@@ -1,0 +1,33 @@
+"""Tensor shapes as ortview keeps them: `float[1,128,384] int64[]`."""
+
+import re
+from itertools import groupby
+from math import prod
+from typing import NamedTuple
+
+_TENSOR = re.compile(r"(\w+)\[([-\d,]*)\]")
+
+
+class Tensor(NamedTuple):
+    dtype: str
+    dims: tuple[int, ...]
+
+    @property
+    def elements(self) -> int:
+        return prod(self.dims)
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{','.join(map(str, self.dims))}]"
+
+
+def parse(shapes: str | None) -> list[Tensor]:
+    return [
+        Tensor(dtype, tuple(map(int, re.findall(r"-?\d{1,19}", dims))))
+        for dtype, dims in _TENSOR.findall(shapes or "")
+    ]
+
+
+def compact(shapes: str | None) -> str:
+    """`float[8] ×3` for three equal tensors in a row."""
+    repeats = [(shape, len(list(same))) for shape, same in groupby((shapes or "").split())]
+    return " ".join(shape if n == 1 else f"{shape} ×{n}" for shape, n in repeats)

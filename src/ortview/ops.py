@@ -7,6 +7,7 @@ CONTROL_FLOW = ("If", "Loop", "Scan")
 SHAPE_READERS = ("Shape", "Size")
 CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 LAYOUT = ("Transpose", "ReorderInput", "ReorderOutput")
+INSERTED_CAST = r"^Inserted(PrecisionFree)?Cast_"
 
 # The `op_name` that a compiling provider gives to a whole partition.
 PARTITION_PATTERN = (

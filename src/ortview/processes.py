@@ -4,6 +4,12 @@ import os
 import sys
 
 
+def usable_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def python_command(module: str) -> list[str]:
     # -P keeps a file in the current folder from standing in for a library.
     return [sys.executable, "-P", "-m", module]

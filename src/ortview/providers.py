@@ -11,6 +11,22 @@ _KNOWN = (
 _ALIASES = {"trt": "tensorrt", "directml": "dml", "onednn": "dnnl"}
 _SPELLING = {name.lower(): name for name in _KNOWN.split()}
 _ASYNCHRONOUS = {"cuda", "rocm", "dml", "webgpu", "js"}
+_COMPILING = {"tensorrt", "nvtensorrtrtx", "migraphx", "openvino", "coreml", "qnn", "vitisai"}
+_PACKAGES = {
+    "cuda": "onnxruntime-gpu",
+    "tensorrt": "onnxruntime-gpu",
+    "openvino": "onnxruntime-openvino",
+    "dml": "onnxruntime-directml",
+    "webgpu": "onnxruntime-webgpu",
+    "qnn": "onnxruntime-qnn",
+    "coreml": "onnxruntime, on macOS",
+}
+_NEEDS = {
+    "cuda": "Install an NVIDIA driver, and CUDA and cuDNN: `pip install "
+    '"onnxruntime-gpu[cuda,cudnn]"`, then call onnxruntime.preload_dlls() before the session.',
+    "tensorrt": "Install an NVIDIA driver, CUDA, cuDNN and TensorRT, on the library path.",
+    "webgpu": "Install a Vulkan, Direct3D 12 or Metal driver for the GPU.",
+}
 
 
 def short(provider: str) -> str:
@@ -38,5 +54,22 @@ def is_asynchronous(provider: str) -> bool:
     return key(provider) in _ASYNCHRONOUS
 
 
+def compiles(provider: str) -> bool:
+    """Whether it fuses what it takes into partitions, and has no kernel for each op."""
+    return key(provider) in _COMPILING
+
+
+def runs_locally(provider: str) -> bool:
+    return key(provider) != "azure"
+
+
 def is_accelerator(provider: str) -> bool:
-    return provider not in (CPU, UNKNOWN)
+    return provider not in (CPU, UNKNOWN) and runs_locally(provider)
+
+
+def install_advice(provider: str, is_in_build: bool) -> str:
+    """What to do about a provider that did not load."""
+    if is_in_build:
+        return _NEEDS.get(key(provider), f"Install the driver and libraries of {short(provider)}.")
+    package = _PACKAGES.get(key(provider), f"a build with {short(provider)}")
+    return f"Uninstall every onnxruntime package, then install {package}."

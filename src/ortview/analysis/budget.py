@@ -60,7 +60,9 @@ def budget(scope: Scope) -> Budget:
     copies_us = by_part.pop(palette.COPIES, 0.0)
     if palette.CONTROL_FLOW in by_part:
         by_part[palette.CONTROL_FLOW] = by_part.pop(palette.CONTROL_FLOW)
-    dur_us, executor_us, busy_us = scope.runs.select("dur_us", "executor_us", "busy_us").sum().row(0)
+    dur_us, executor_us, busy_us = (
+        scope.runs.select("dur_us", "executor_us", "busy_us").sum().row(0)
+    )
     return Budget(by_part, copies_us, executor_us - busy_us, dur_us - executor_us)
 
 
@@ -117,3 +119,16 @@ def maybe_launching(scope: Scope) -> list[str]:
     if scope.is_replay or launching(scope) or spent.outside_us <= MOSTLY_OUTSIDE * spent.total_us:
         return []
     return [provider for provider in providers_seen(scope) if providers.is_accelerator(provider)]
+
+
+def untimed(scope: Scope) -> list[str]:
+    """The providers for which the file has nothing but launch times."""
+    return [provider for provider in launching(scope) if provider not in timed_on_device(scope)]
+
+
+def device_event_us(scope: Scope) -> Array:
+    """The length of each device event that is tied to a selected call."""
+    tied = scope.trace.device.filter(pl.col("call") != NONE)
+    run = scope.trace.calls["run"].gather(tied["call"]).to_numpy()
+    dur_us: Array = tied["dur_us"].to_numpy()[np.isin(run, scope.node_runs)]
+    return dur_us

@@ -67,7 +67,9 @@ def _compare_runs(trace: Trace, calls: pl.DataFrame, run: int) -> tuple[_Probe |
         _Probe(new_size, node, side, position, axis)
         for node in before.keys() & after.keys() - set(constant)
         for side, old, new in zip(("inputs", "outputs"), before[node], after[node], strict=True)
-        for position, (was, now) in enumerate(zip(shapes.parse(old), shapes.parse(new), strict=False))
+        for position, (was, now) in enumerate(
+            zip(shapes.parse(old), shapes.parse(new), strict=False)
+        )
         for axis, (old_size, new_size) in enumerate(zip(was.dims, now.dims, strict=False))
         if new_size == old_size + 1
     ]

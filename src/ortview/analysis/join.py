@@ -89,13 +89,17 @@ def _maker(graph: Graph, tensor: str, op: str) -> int | None:
     return waiting[0] if waiting else None
 
 
-def _join_nameless_fusions(graph: Graph, origin: dict[int, int], nodes: list[tuple[int, str]]) -> None:
+def _join_nameless_fusions(
+    graph: Graph, origin: dict[int, int], nodes: list[tuple[int, str]]
+) -> None:
     """Where as many of a fusion ran as the model has unclaimed hearts, they pair up in order."""
     claimed = set(origin.values())
     for family, hearts in _HEART_OF_FUSION.items():
         fused = [own for own, op in nodes if own not in origin and ops.family(op) == family]
         for heart in hearts:
-            free = [n for n, node in enumerate(graph.nodes) if node.op == heart and n not in claimed]
+            free = [
+                n for n, node in enumerate(graph.nodes) if node.op == heart and n not in claimed
+            ]
             if len(free) == len(fused):
                 origin.update(zip(fused, free, strict=True))
                 break
@@ -138,17 +142,23 @@ def call_flops(scope: Scope, node: int, shape: int) -> int | None:
 def model_columns(scope: Scope) -> pl.DataFrame:
     """By node: model_node, opset, flops (mean of a call) and gflops_per_s. Null where unknown."""
     joined = join(scope)
-    nodes = hotspots.by_node(scope).select("node", "op", "provider", "calls", "work_us", "device_us")
+    nodes = hotspots.by_node(scope).select(
+        "node", "op", "provider", "calls", "work_us", "device_us"
+    )
     totals: dict[int, int] = defaultdict(int)
     if joined:
-        counted = [n for n, op in nodes.select("node", "op").rows() if re.search("MatMul|Gemm|Conv", op)]
+        counted = [
+            n for n, op in nodes.select("node", "op").rows() if re.search("MatMul|Gemm|Conv", op)
+        ]
         calls = scope.calls.select("node", "shape").filter(pl.col("node").is_in(counted))
         for node, shape, count in calls.group_by("node", "shape").len().iter_rows():
             if (each := call_flops(scope, node, shape)) is not None:
                 totals[node] += each * count
     rows = []
     for node, _, provider, calls_made, work_us, device_us in nodes.iter_rows():
-        origin = joined.graph.nodes[joined.origin[node]] if joined and node in joined.origin else None
+        origin = (
+            joined.graph.nodes[joined.origin[node]] if joined and node in joined.origin else None
+        )
         total = totals.get(node)
         is_timed = work_us and (device_us is not None or not providers.is_asynchronous(provider))
         rows.append(
@@ -161,4 +171,6 @@ def model_columns(scope: Scope) -> pl.DataFrame:
             )
         )
     schema = {"node": pl.Int32, "model_node": pl.String, "opset": pl.Int64}
-    return pl.DataFrame(rows, schema | {"flops": pl.Float64, "gflops_per_s": pl.Float64}, orient="row")
+    return pl.DataFrame(
+        rows, schema | {"flops": pl.Float64, "gflops_per_s": pl.Float64}, orient="row"
+    )

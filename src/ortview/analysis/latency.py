@@ -9,10 +9,11 @@ from ortview import shapes
 from ortview.analysis.cache import cached
 from ortview.analysis.phases import DECODE, INCOMPLETE, PHASES, PREFILL, WARM_UP
 from ortview.analysis.scope import Scope, calls_of
+from ortview.analysis.threads import pool
 from ortview.trace import Trace
 
 # Quiet captures give 1.03 to 1.35, and very busy ones about 3.5.
-NOISY_ABOVE = 1.5
+_NOISY_ABOVE = 1.5
 _FEWEST_RUNS_FOR_NOISE = 8
 
 
@@ -120,6 +121,14 @@ def noise(scope: Scope) -> float | None:
     # ORT truncates times, so half a microsecond goes back on each.
     nodes = calls.group_by("node").agg(mean=time.mean() + 0.5, low=time.quantile(0.25) + 0.5)
     return float(nodes["mean"].sum()) / float(nodes["low"].sum())
+
+
+def is_noisy(scope: Scope) -> bool:
+    """An oversubscribed pool varies as much, but does so on a quiet machine too."""
+    if (noise(scope) or 0) <= _NOISY_ABOVE:
+        return False
+    found = pool(scope)
+    return found is None or not found.is_oversubscribed
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import polars as pl
 
 from ortview.analysis import hotspots
 from ortview.analysis.cache import cached
+from ortview.analysis.phases import phased_runs
 from ortview.analysis.scope import Scope, calls_of
 from ortview.trace import Trace
 
@@ -70,3 +71,17 @@ def arena_growth(trace: Trace) -> pl.DataFrame:
     calls = _measured(trace, trace.calls).filter(pl.col("grown_bytes") > 0)
     described = trace.nodes.select("name", "op", "provider")[calls["node"]]
     return calls.hstack(described).sort("grown_bytes", descending=True, maintain_order=True)
+
+
+def late_growth(trace: Trace) -> pl.DataFrame:
+    """Runs after which an arena held more than ever, though their shapes had run twice before.
+
+    ORT allocates its memory pattern in the second run of any shapes.
+    """
+    if not has_memory(trace):
+        return by_run(trace).with_columns(risen_bytes=0)
+    runs = phased_runs(trace).select("run", sight=pl.int_range(pl.len()).over("shape_group"))
+    held = pl.col("held_bytes")
+    rows = by_run(trace).with_columns(risen_bytes=(held - held.cum_max().shift()).over("provider"))
+    rows = rows.join(runs, on="run", maintain_order="left")
+    return rows.filter(pl.col("sight") >= 2, pl.col("risen_bytes") > 0)

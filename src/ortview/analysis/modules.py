@@ -79,7 +79,9 @@ def _spread(scope: Scope, members: pl.DataFrame) -> pl.DataFrame:
     lines = lines.with_columns(key=pl.col("module").rank("dense"))
     time = pl.col("self_us")
     by_run = by_leaf.join(lines.drop("module"), on="number").group_by("key", "run").agg(time.sum())
-    spread = by_run.group_by("key").agg(median_us=time.median(), p95_us=time.quantile(0.95, "linear"))
+    spread = by_run.group_by("key").agg(
+        median_us=time.median(), p95_us=time.quantile(0.95, "linear")
+    )
     return spread.join(lines.select("key", "module").unique(), on="key").drop("key")
 
 

@@ -32,13 +32,13 @@ def phased_runs(trace: Trace) -> pl.DataFrame:
     steps = find_steps(trace, signature[complete])
     if steps:
         phase = np.where(steps.is_decode, PHASES.index(DECODE), PHASES.index(PREFILL))
-    phase[~has_nodes & (np.cumsum(has_nodes) > 0)] = PHASES.index(REPLAY)
-    phase[~complete] = PHASES.index(INCOMPLETE)
     dur_us = runs["dur_us"].to_numpy()[complete]
     if len(phase) and phase[0] != PHASES.index(PREFILL):
         phase[: _warm_up_runs(dur_us, group[complete])] = PHASES.index(WARM_UP)
     if trace.facts and not steps and trace.facts.warmup_runs < len(dur_us):
         phase[: max(trace.facts.warmup_runs, 0)] = PHASES.index(WARM_UP)
+    phase[~has_nodes & (np.cumsum(has_nodes) > 0)] = PHASES.index(REPLAY)
+    phase[~complete] = PHASES.index(INCOMPLETE)
     return runs.with_columns(
         phase=pl.Series(PHASES)[phase],
         shape_group=pl.Series(group, dtype=pl.Int32),

@@ -11,7 +11,8 @@ from ortview.analysis import hotspots
 from ortview.analysis.budget import providers_seen
 from ortview.analysis.cache import cached
 from ortview.analysis.scope import Scope
-from ortview.facts import Reason
+from ortview.facts import Facts, Reason
+from ortview.trace import Trace
 
 ON_CPU = pl.col("provider") == providers.CPU
 REAL_WORK = ~pl.col("harmless") & (pl.col("part") != palette.COPIES)
@@ -51,7 +52,9 @@ def work_elsewhere(scope: Scope, allowed: list[str]) -> pl.DataFrame:
 @cached
 def _all_copies(scope: Scope) -> pl.DataFrame:
     nodes = hotspots.by_node(scope).filter(pl.col("part") == palette.COPIES)
-    calls = scope.calls.select("node", "shape").filter(pl.col("node").is_in(nodes["node"].implode()))
+    calls = scope.calls.select("node", "shape").filter(
+        pl.col("node").is_in(nodes["node"].implode())
+    )
     calls = calls.with_columns(size=scope.trace.shapes["output_bytes"].gather(calls["shape"]))
     moved = calls.group_by("node").agg(copied_bytes=pl.col("size").sum() / scope.node_run_count)
     return nodes.join(moved, on="node", maintain_order="left")
@@ -69,7 +72,9 @@ class _Island:
 
     def touches(self, copy: dict[str, Any], side: str) -> bool:
         """The file has no edges, so a copy belongs to an island that has its tensor's shape."""
-        return not copy["inputs"] or any(copy["inputs"] in (node[side] or "") for node in self.nodes)
+        return not copy["inputs"] or any(
+            copy["inputs"] in (node[side] or "") for node in self.nodes
+        )
 
     def row(self, between: bool) -> tuple[Any, ...]:
         costliest = max(self.nodes, key=lambda node: node["per_run_us"])
@@ -133,3 +138,15 @@ def cpu_reason(scope: Scope, name: str) -> Reason | None:
     if any(map(providers.is_accelerator, facts.loaded_providers)):
         return Reason("unknown", "ONNX Runtime gave no reason")
     return next(iter(facts.load_errors.values()), None)
+
+
+def not_loaded(trace: Trace) -> dict[str, Reason]:
+    """The providers that a recording asked for and did not get."""
+    facts = trace.facts or Facts()
+    loaded = set(map(providers.key, facts.loaded_providers))
+    unexplained = Reason("not-loaded", "ONNX Runtime dropped it without an error")
+    return {
+        provider: facts.load_errors.get(provider, unexplained)
+        for provider in facts.requested_providers
+        if providers.key(provider) not in loaded
+    }

@@ -35,6 +35,17 @@ class Pool:
     def active_threads(self) -> int:
         return 1 + int((self.threads["tasks"] > 0).sum())
 
+    @property
+    def placed_threads(self) -> int:
+        """The threads that were seen on some core."""
+        return int((self.threads["cores"].list.len() > 0).sum())
+
+    @property
+    def is_oversubscribed(self) -> bool:
+        """Cores are sampled, and two threads can meet on one by chance, so it takes a margin."""
+        cores = len(self.cores)
+        return cores > 0 and self.placed_threads >= max(2 * cores, cores + 2)
+
 
 @cached
 def pool_use(scope: Scope) -> pl.DataFrame:
@@ -123,3 +134,14 @@ def pool(scope: Scope) -> Pool | None:
         threads=threads,
         cores=np.unique(seen & 0xFFFF).tolist(),
     )
+
+
+def in_parallel_mode(scope: Scope) -> bool:
+    """Whether most calls ran on a thread other than the one that called Run()."""
+    caller = scope.trace.runs["thread"].to_numpy()[scope.calls["run"].to_numpy()]
+    return bool(np.count_nonzero(caller != scope.calls["thread"].to_numpy()) > len(caller) / 2)
+
+
+def pool_size(scope: Scope) -> int | None:
+    found = pool(scope)
+    return found.size if found else 1 if has_one_thread(scope) else None

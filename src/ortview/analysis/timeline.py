@@ -100,7 +100,9 @@ def session_window(trace: Trace) -> Window:
 @cached
 def session_lane(trace: Trace) -> Lane | None:
     """Loading, initialisation and the runs."""
-    runs = trace.runs.select(name="run " + pl.col("run").cast(pl.String), start_us="start_us", dur_us="dur_us")
+    runs = trace.runs.select(
+        name="run " + pl.col("run").cast(pl.String), start_us="start_us", dur_us="dur_us"
+    )
     loading = pl.col("name").str.starts_with("model_loading")
     named = pl.when(loading).then(pl.lit("loading")).otherwise(pl.lit("initialisation"))
     spans = pl.concat([trace.startup.with_columns(name=named), runs]).sort("start_us")
@@ -116,7 +118,9 @@ def work_lanes(trace: Trace) -> list[Lane]:
     """A lane for each provider, depth and concurrent thread; copies between device and CPU."""
     calls, nodes = trace.calls, catalogue(trace)
     last = (palette.COPIES, providers.CPU)
-    parts = sorted(set(nodes["part"]), key=lambda p: (p != palette.CONTROL_FLOW, p in last, p == last[1], p))
+    parts = sorted(
+        set(nodes["part"]), key=lambda p: (p != palette.CONTROL_FLOW, p in last, p == last[1], p)
+    )
     part_number = nodes["part"].replace_strict(parts, range(len(parts)), return_dtype=pl.Int32)
     key = nodes["depth"].to_numpy().astype(np.int32) * len(parts) + part_number.to_numpy()
     start_us, thread = calls["start_us"].to_numpy(), calls["thread"].to_numpy()
@@ -124,7 +128,9 @@ def work_lanes(trace: Trace) -> list[Lane]:
     lanes = []
     for number, rows in groups(key[calls["node"].to_numpy()]).items():
         depth, part = number // len(parts), parts[number % len(parts)]
-        title = "↳" * min(depth, 3) + ("flow" if part == palette.CONTROL_FLOW else providers.short(part))
+        title = "↳" * min(depth, 3) + (
+            "flow" if part == palette.CONTROL_FLOW else providers.short(part)
+        )
         overlaps = np.any(start_us[rows[1:]] < end_us[rows[:-1]])
         by_thread = groups(thread[rows] % _MOST_THREAD_LANES) if overlaps else {}
         for slot, own in by_thread.items() or [(None, slice(None))]:
@@ -133,7 +139,9 @@ def work_lanes(trace: Trace) -> list[Lane]:
     if len(trace.device):
         device_us = trace.device["start_us"].to_numpy()
         bars = device_us, device_us + trace.device["dur_us"].to_numpy(), np.arange(len(device_us))
-        owner = next((p for p in nodes["provider"] if providers.is_accelerator(p)), providers.UNKNOWN)
+        owner = next(
+            (p for p in nodes["provider"] if providers.is_accelerator(p)), providers.UNKNOWN
+        )
         lanes.append(_lane("device", "device", owner, bars))
     return lanes
 
@@ -146,7 +154,9 @@ def module_lanes(trace: Trace, run: int | None) -> list[Lane]:
 @cached
 def _module_lanes(trace: Trace, only_run: int | None) -> list[Lane]:
     calls = trace.calls.select("node", "run", "start_us", "dur_us", "depth")
-    calls = calls.filter(pl.col("depth") == 0, True if only_run is None else pl.col("run") == only_run)
+    calls = calls.filter(
+        pl.col("depth") == 0, True if only_run is None else pl.col("run") == only_run
+    )
     modules: list[str] = catalogue(trace)["module"].to_list()
     lines = {module: ancestors(module) for module in set(modules)}
     node, run = calls["node"].to_numpy(), calls["run"].to_numpy()
@@ -190,5 +200,7 @@ def ticks(window: Window, origin_us: float, most: int) -> list[float]:
 
 def peaks(values: Array, most: int) -> tuple[Array, Array]:
     """At most `most` equal stretches of a series: where each begins, and its largest value."""
-    begins = np.unique(np.arange(min(most, len(values))) * len(values) // min(most, max(len(values), 1)))
+    begins = np.unique(
+        np.arange(min(most, len(values))) * len(values) // min(most, max(len(values), 1))
+    )
     return begins, np.maximum.reduceat(values, begins) if len(values) else values

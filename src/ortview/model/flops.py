@@ -48,7 +48,11 @@ def _inner_size(node: GraphNode, left: Tensor, right: Tensor | None, result: Ten
     if not left.dims:
         return None
     # A fused transpose swaps the left side's last two axes. M is the one that the result kept.
-    if len(left.dims) > 1 and len(result.dims) > 1 and left.dims[-2] != result.dims[-2] == left.dims[-1]:
+    if (
+        len(left.dims) > 1
+        and len(result.dims) > 1
+        and left.dims[-2] != result.dims[-2] == left.dims[-1]
+    ):
         is_vector = right is not None and len(right.dims) == 1
         return left.dims[-1] if is_vector else left.dims[-2]
     return left.dims[-1]

@@ -60,7 +60,11 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
         runs=run_table,
         device=device_table,
         startup=pl.DataFrame(whole.startup, startup_schema, orient="row").sort("start_us"),
-        pool=PoolStates(take_rows(whole.pool_tasks, np.int32), take_rows(whole.pool_cores, np.int16), counts_from_zero=bool(whole.startup) and not whole.has_global_pool),
+        pool=PoolStates(
+            take_rows(whole.pool_tasks, np.int32),
+            take_rows(whole.pool_cores, np.int16),
+            counts_from_zero=bool(whole.startup) and not whole.has_global_pool,
+        ),
         events=whole.events,
         device_shift_us=shift_us,
         warnings=(*warnings, *fact_warnings, *_ambiguity(ambiguous)),

@@ -64,11 +64,15 @@ class FileReport:
         if self.dropped_events is not None or self.host_events == ORT_EVENT_LIMIT:
             known = self.dropped_events is not None and self.dropped_events >= 0
             lost = units.count(self.dropped_events or 0, "later event") if known else "the rest"
-            message = f"ONNX Runtime reached its event limit and dropped {lost}. Profile fewer runs."
+            message = (
+                f"ONNX Runtime reached its event limit and dropped {lost}. Profile fewer runs."
+            )
             notices.append(Notice("event-limit", message))
         if repairs := [worded(text, kind) for kind, text in _REPAIRED.items() if damage[kind]]:
             notices.append(Notice("repaired", f"Repaired: {'; '.join(repairs)}."))
-        notices += [Notice(id_, worded(t, kind)) for kind, (id_, t) in _LOST.items() if damage[kind]]
+        notices += [
+            Notice(id_, worded(t, kind)) for kind, (id_, t) in _LOST.items() if damage[kind]
+        ]
         return notices
 
     def _with_edges(self) -> Counter[Damage]:

@@ -30,9 +30,13 @@ class _Candidates:
     def of(self, label: DeviceLabel) -> Array:
         key = ("unnamed" if label.is_appended else "op", label.op)
         if label.parent:
-            suffix = next((s for s in (CALL_SUFFIX, *FENCE_SUFFIXES) if label.parent.endswith(s)), "")
+            suffix = next(
+                (s for s in (CALL_SUFFIX, *FENCE_SUFFIXES) if label.parent.endswith(s)), ""
+            )
             key = ("name" if suffix else "no node", label.parent.removesuffix(suffix))
-        return np.sort(np.concatenate([_NO_ROWS, *(self._calls[n] for n in self._nodes.get(key, []))]))
+        return np.sort(
+            np.concatenate([_NO_ROWS, *(self._calls[n] for n in self._nodes.get(key, []))])
+        )
 
 
 def _in_order(events: int, calls: int, correlation: Array, has_replays: bool) -> Array:

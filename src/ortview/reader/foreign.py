@@ -50,7 +50,9 @@ def refusal(name: str, start: bytes) -> OrtviewError:
     if re.fullmatch(rb"\[\s*\]", content):
         return OrtviewError(f"{name} holds no events. Run the model before profiling ends.")
     if re.fullmatch(rb'\[\s*(\{("c?a?t?"? ?(: ?("?[^\n]*))?)?)?', content) and b"}}" not in content:
-        return OrtviewError(f"{name} is cut off before the end of its first event. Record it again.")
+        return OrtviewError(
+            f"{name} is cut off before the end of its first event. Record it again."
+        )
     kinds = [kind for magic, kind in _BY_MAGIC if re.match(magic, start)]
     kinds += [kind for sign, kind in _BY_CONTENT if re.search(sign, content, re.DOTALL)]
     kind = kinds[0] if kinds else "plain text with no profile events in it"

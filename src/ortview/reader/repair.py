@@ -33,7 +33,9 @@ _PARENT_NAME = re.compile(
 )
 # A number after a key, in any locale's groups. Shape lists are never grouped.
 _GROUP_MARK = rb"(?:[,.' ]|\xa0|\xc2\xa0|\xe2\x80[\xaf\x99])"
-_GROUPED = re.compile(rb'(" ?: ?-?)(\d{1,3}(?:%s\d{2,3})*%s\d{3})(?=[,}])' % (_GROUP_MARK, _GROUP_MARK))
+_GROUPED = re.compile(
+    rb'(" ?: ?-?)(\d{1,3}(?:%s\d{2,3})*%s\d{3})(?=[,}])' % (_GROUP_MARK, _GROUP_MARK)
+)
 _STRAY_COMMA = re.compile(rb"(%s)|,\s*(?=[\]},])|(?<=\[)\s*," % _STRING, re.DOTALL)
 # A European locale writes 1097 as 1.097, which is valid JSON. No real tid has a fraction.
 DOTTED_TID = re.compile(rb'"tid" :\d{1,3}(?:\.\d{3})+,')

@@ -4,7 +4,6 @@ Workers are fresh interpreters: forking is unsafe beside polars' and Textual's t
 multiprocessing's spawn would import the user's script again.
 """
 
-import os
 import pickle
 import queue
 import signal
@@ -16,7 +15,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from ortview.errors import OrtviewError
-from ortview.processes import python_command, python_environment
+from ortview.processes import python_command, python_environment, usable_cores
 from ortview.reader.decode import Batch, decode
 from ortview.reader.split import Chunk, FileRange, read_range
 
@@ -25,10 +24,9 @@ _MOST_WORKERS = 4  # each costs 60 MB, and beyond four the analyses take most of
 
 
 def usable_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    if getattr(sys, "frozen", False) or not sys.executable or (cores or 1) < 2:
+    if getattr(sys, "frozen", False) or not sys.executable or usable_cores() < 2:
         return 0
-    return min(cores or 1, _MOST_WORKERS)
+    return min(usable_cores(), _MOST_WORKERS)
 
 
 def decode_job(job: Job) -> Batch:

@@ -1,0 +1,1 @@
+"""Two scopes in; matched nodes, changes that add up, and a verdict out."""

@@ -1,0 +1,180 @@
+"""Find which nodes of two graphs do the same work. A wrong match is worse than none.
+
+Each stage takes what the earlier ones left, and treats both sides alike, so swapping them mirrors
+the result.
+"""
+
+import re
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+
+from ortview.comparison.nodes import Node, in_one_layer
+
+NAME, PLAIN_NAME, STRUCTURE, CONTENTS = "name", "normalised name", "structure", "partition contents"
+
+# Numbered names count only if this share of them is on both sides.
+_NUMBERING_AGREES = 0.8
+# Providers order independent branches differently, which moves a node past a few others.
+_ORDER_SLACK = 2
+_FUSION_REACH = 12
+_HEART_OF_FUSION = {"Erf": "Gelu"}
+_FUSING = re.compile(
+    r"^(Fused|Bias|Skip|Quick|Fast|Embed|Q[A-Z])|Gemm|Gelu|LayerNorm|ToFloat|QuantizeMat"
+)
+_FUSED_NAME = re.compile(r"_nchwc|Fusion")
+_FUSIBLE = re.compile(
+    r"Add|Sub|Mul|Div|Pow|Sqrt|ReduceMean|Erf|Tanh|Clip|BatchNormalization|(Leaky)?Relu"
+    r"|(Hard)?Sigmoid|HardSwish"
+)
+
+Key = Callable[[Node], Hashable | None]
+
+
+@dataclass(eq=False)
+class Match:
+    sides: tuple[list[Node], list[Node]]
+    how: str
+    has_absorbed: bool = False
+
+
+class _Matcher:
+    def __init__(self, a: list[Node], b: list[Node]) -> None:
+        self.nodes = a, b
+        self.matches: list[Match] = []
+        self.match_of: dict[Node, Match] = {}
+
+    def add(self, a: list[Node], b: list[Node], how: str) -> None:
+        self.matches.append(Match((a, b), how))
+        self.match_of.update(dict.fromkeys([*a, *b], self.matches[-1]))
+
+    def join(self, match: Match, side: int, node: Node) -> None:
+        match.sides[side].append(node)
+        self.match_of[node] = match
+
+    def left(self, side: int) -> list[Node]:
+        return [node for node in self.nodes[side] if node not in self.match_of]
+
+    def grouped(self, key: Key) -> Iterator[tuple[list[Node], list[Node]]]:
+        """The unmatched nodes that share a key, where both sides have some."""
+        groups: dict[Hashable, tuple[list[Node], list[Node]]] = defaultdict(lambda: ([], []))
+        for side in (0, 1):
+            for node in self.left(side):
+                if (own := key(node)) is not None:
+                    groups[node.inside, own][side].append(node)
+        return (group for group in groups.values() if all(group))
+
+
+def _alike(a: Node, b: Node) -> bool:
+    return a.family == b.family or (a.dims is not None and a.dims == b.dims)
+
+
+def _by_names(matcher: _Matcher) -> None:
+    numbered = [{n.plain_name for n in nodes if n.is_numbered} for nodes in matcher.nodes]
+    shared = len(numbered[0] & numbered[1])
+    trusts_numbers = shared >= _NUMBERING_AGREES * min(map(len, numbered))
+
+    def plain(node: Node) -> str | None:
+        return node.plain_name if trusts_numbers or not node.is_numbered else None
+
+    for a, b in matcher.grouped(lambda node: plain(node) and node.name):
+        if len(a) == len(b):
+            for first, second in zip(a, b, strict=True):
+                if _alike(first, second):
+                    matcher.add([first], [second], NAME)
+    # A helper is named after a tensor, so it follows a match but never makes one.
+    for a, b in matcher.grouped(lambda node: None if node.is_helper else plain(node)):
+        if {node.family for node in a} & {node.family for node in b}:
+            matcher.add(a, b, PLAIN_NAME)
+    for side in (0, 1):
+        owner = {inner: n for n in matcher.left(side) for inner in n.contents}
+        members = defaultdict(list)
+        for node in matcher.left(1 - side):
+            if node.plain_name in owner:
+                members[owner[node.plain_name]].append(node)
+        for partition, nodes in members.items():
+            matcher.add(*(([partition], nodes) if side == 0 else (nodes, [partition])), CONTENTS)
+
+
+def _by_structure(matcher: _Matcher) -> None:
+    """Equally many nodes of one kind, in one place, pair up in order."""
+    anchors = [sorted(m.sides[side][0].position for m in matcher.matches) for side in (0, 1)]
+    rank = {n: bisect(anchors[side], n.position) for side in (0, 1) for n in matcher.left(side)}
+
+    def kind(node: Node) -> str:
+        return _HEART_OF_FUSION.get(node.family, node.family)
+
+    def is_plausible(a: Node, b: Node) -> bool:
+        is_near = abs(rank[a] - rank[b]) <= _ORDER_SLACK or (bool(a.layer) and a.layer == b.layer)
+        return in_one_layer(a, b) and (is_near or (bool(a.module) and a.module == b.module))
+
+    keys: list[Key] = [
+        lambda node: (kind(node), node.dims, node.module) if node.module else None,
+        lambda node: (kind(node), node.dims, rank[node]),
+        lambda node: (kind(node), node.dims),
+    ]
+    if matcher.matches:
+        # Shapes may differ with the input, but only names can show that the model is the same.
+        keys.append(lambda node: (kind(node), node.layer, rank[node]))
+    for key in keys:
+        for a, b in matcher.grouped(key):
+            if len(a) == len(b) and all(map(is_plausible, a, b)):
+                for first, second in zip(a, b, strict=True):
+                    matcher.add([first], [second], STRUCTURE)
+
+
+def _could_hold(match: Match, side: int, node: Node) -> bool:
+    """Whether the other side of a match can be doing this node's work as well."""
+    own_ops, others = {n.op for n in match.sides[side]}, match.sides[1 - side]
+    if node.op == "BatchNormalization":
+        return any(other.family in ("Conv", "MatMul") for other in others)
+    if any(other.contents for other in others):
+        return node.is_helper
+    own_names = {n.name for n in match.sides[side]}
+    return node.is_helper or any(
+        (other.op not in own_ops and _FUSING.search(other.op))
+        or (other.name not in own_names and _FUSED_NAME.search(other.name))
+        for other in others
+    )
+
+
+def _absorb(matcher: _Matcher, side: int) -> list[tuple[Match, Node]]:
+    """Give nodes that the other side fused away, or does not need, to the neighbour they serve."""
+    nodes, owner = matcher.nodes[side], dict(matcher.match_of)
+    found = []
+    for node in matcher.left(side):
+        if not (node.is_helper or _FUSIBLE.fullmatch(node.op)):
+            continue
+        before = nodes[max(node.position - _FUSION_REACH, 0) : node.position][::-1]
+        after = nodes[node.position + 1 : node.position + 1 + _FUSION_REACH]
+        near = [
+            other
+            for other in (*before, *after)
+            if other in owner
+            and (other.layer[:1], other.inside) == (node.layer[:1], node.inside)
+            and all(in_one_layer(node, member) for both in owner[other].sides for member in both)
+            and _could_hold(owner[other], side, node)
+        ]
+        named = [other for other in near if node.plain_name and other.plain_name == node.plain_name]
+        beside = [other for other in near if node.module and other.module == node.module]
+        shaped = [other for other in near if other.dims == node.dims]
+        choices = named or [o for o in beside if o in shaped] or shaped or beside
+        if choices:
+            owner[node] = owner[choices[0]]
+            found.append((owner[node], node))
+    return found
+
+
+def match(a: list[Node], b: list[Node]) -> list[Match]:
+    matcher = _Matcher(a, b)
+    if [(n.name, n.op, n.inside) for n in a] == [(n.name, n.op, n.inside) for n in b]:
+        return [Match(([first], [second]), NAME) for first, second in zip(a, b, strict=True)]
+    _by_names(matcher)
+    _by_structure(matcher)
+    # Both sides choose before either is added, so that neither sees the other's choices.
+    for side, absorbed in enumerate([_absorb(matcher, 0), _absorb(matcher, 1)]):
+        for owner, node in absorbed:
+            matcher.join(owner, side, node)
+            owner.has_absorbed = True
+    return matcher.matches

@@ -1,0 +1,1 @@
+"""Rules: analyses in, findings out. To add one, write a function and list it in `rules.py`."""

@@ -1,0 +1,43 @@
+"""Every rule, by its id."""
+
+from collections.abc import Callable
+
+from ortview.analysis.cache import cached
+from ortview.analysis.scope import Scope
+from ortview.findings import device, operators, placement, pool, runs
+from ortview.findings.finding import Diagnosis, Finding
+
+RULES: dict[str, Callable[[Scope], Diagnosis | None]] = {
+    "provider-not-loaded": placement.provider_not_loaded,
+    "all-cpu": placement.all_cpu,
+    "cpu-fallback": placement.cpu_fallback,
+    "fragmented": placement.fragmented,
+    "launch-time": device.launch_time,
+    "outside-nodes": device.outside_nodes,
+    "launch-bound": device.launch_bound,
+    "warm-up": runs.warm_up,
+    "new-shape": runs.new_shape,
+    "noisy": runs.noisy,
+    "profiler-overhead": runs.profiler_overhead,
+    "slow-startup": runs.slow_startup,
+    "arena-growth": runs.arena_growth,
+    "oversubscribed": pool.oversubscribed,
+    "serial-nodes": pool.serial_nodes,
+    "parallel-mode": pool.parallel_mode,
+    "quant-overhead": operators.quant_overhead,
+    "fp16-casts": operators.fp16_casts,
+    "layout-overhead": operators.layout_overhead,
+}
+
+
+def _rank(finding: Finding) -> tuple[bool, bool, float]:
+    # A provider that never loaded explains everything else, whatever that costs.
+    is_root_cause = finding.id == "provider-not-loaded"
+    return not is_root_cause, finding.severity != "warning", -(finding.cost_us or 0)
+
+
+@cached
+def findings(scope: Scope) -> list[Finding]:
+    """Warnings, then notes, each by cost."""
+    found = [(rule_id, rule(scope)) for rule_id, rule in RULES.items()]
+    return sorted((said.finding(rule_id) for rule_id, said in found if said), key=_rank)

@@ -1,1 +1,58 @@
+"""A viewer for ONNX Runtime profiles.
 
+import ortview
+p = ortview.load("profile.json")   # shows itself in a notebook
+p.findings(); p.ops(); p.plot.timeline()
+ortview.compare("before.json", "after.json")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ortview.errors import OrtviewError
+from ortview.version import __version__
+
+if TYPE_CHECKING:
+    from ortview.api.comparison import Comparison, compare
+    from ortview.api.loading import load
+    from ortview.api.profile import Profile
+    from ortview.api.running import record, session
+    from ortview.api.tuning import Tuning, tune
+    from ortview.findings.finding import Finding
+
+__all__ = [
+    "Comparison",
+    "Finding",
+    "OrtviewError",
+    "Profile",
+    "Tuning",
+    "__version__",
+    "compare",
+    "load",
+    "record",
+    "session",
+    "tune",
+]
+
+# Imported on first use, so that `ortview --help` and the worker processes need no polars.
+_HOMES = {
+    "Comparison": "api.comparison",
+    "Finding": "findings.finding",
+    "Profile": "api.profile",
+    "Tuning": "api.tuning",
+    "compare": "api.comparison",
+    "load": "api.loading",
+    "record": "api.running",
+    "session": "api.running",
+    "tune": "api.tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ortview' has no attribute {name!r}")
+    return getattr(import_module(f"ortview.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

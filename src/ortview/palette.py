@@ -39,6 +39,7 @@ BY_PHASE = {
     "replay": "#12a87e",
     "incomplete": NEUTRAL,
 }
+DEVICE_OPS = ("#a48be0", "#c9b918", "#e08f8f", NEUTRAL)
 POOL_PARTS = ("#e69f00", "#56a8e0", "#cc79a7", NEUTRAL)
 
 # Text colours by tone, as (dark theme, light theme).
@@ -47,6 +48,25 @@ BY_TONE = {
     "warning": ("#f2a93b", "#a35200"),
     "good": ("#3fc9a0", "#04704f"),
     "accent": ("#aaa7f0", "#4f4ab5"),
+    "code": ("#8fd0e8", "#0b6480"),
+}
+SCREEN = {
+    "background": ("#14171c", "#fbfbfc"),
+    "text": ("#dde1e8", "#1d2129"),
+    "panel": ("#20252e", "#e9ebf0"),
+    "cursor": ("#2e3447", "#dfdff6"),
+    "mark": ("#ffffff", "#f0d000"),
+    "module": ("#39415a", "#d5d9e6"),
+    "next module": ("#2d3447", "#e3e6ef"),
+    "faded": ("#4a505c", "#cfd3da"),
+}
+# For a terminal whose background is not known, which has chosen its own colours to suit it.
+ANSI_BY_TONE = {
+    "muted": "dim",
+    "warning": "yellow",
+    "good": "green",
+    "accent": "bold",
+    "code": "cyan",
 }
 # For pages whose background is not ours to know: legible on white and on near-black.
 TEXT_ON_ANY = "#7a808a"
@@ -59,3 +79,9 @@ def colour(part: str) -> str:
         return _BY_PART[part]
     name = providers.key(part)
     return _BY_PROVIDER.get(name) or _SPARE[crc32(name.encode(errors="replace")) % len(_SPARE)]
+
+
+def legible(hex_colour: str, dark: bool | None) -> str:
+    """A bar's colour, darkened to be read as text on a light background."""
+    channels = bytes.fromhex(hex_colour[1:])
+    return hex_colour if dark else "#" + bytes(value * 2 // 3 for value in channels).hex()

@@ -68,6 +68,14 @@ def left_out(scope: Scope) -> dict[str, int]:
     return {phase: count for phase in PHASES if (count := int((phases == phase).sum()))}
 
 
+def profiler_overhead(scope: Scope) -> float | None:
+    """What profiling added to the median run, as a share, if the recording timed it without."""
+    facts, found = scope.trace.facts, latency(scope.select(None))
+    if not (facts and facts.unprofiled_median_us and found):
+        return None
+    return found.median_us / facts.unprofiled_median_us - 1
+
+
 def startup_us(trace: Trace) -> int:
     return int(trace.startup["dur_us"].sum())
 

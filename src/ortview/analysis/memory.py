@@ -7,7 +7,7 @@ from ortview.analysis import hotspots
 from ortview.analysis.cache import cached
 from ortview.analysis.phases import phased_runs
 from ortview.analysis.scope import Scope, calls_of
-from ortview.trace import Trace
+from ortview.trace import Array, Trace
 
 _COLUMNS = ("in_use_bytes", "held_bytes", "grown_bytes", "peak_bytes")
 
@@ -85,3 +85,12 @@ def late_growth(trace: Trace) -> pl.DataFrame:
     rows = by_run(trace).with_columns(risen_bytes=(held - held.cum_max().shift()).over("provider"))
     rows = rows.join(runs, on="run", maintain_order="left")
     return rows.filter(pl.col("sight") >= 2, pl.col("risen_bytes") > 0)
+
+
+def in_use_over_time(calls: pl.DataFrame, run_us: int, steps: int = 400) -> Array:
+    """From rows of `across_run`: the most in use during each of equal steps through the run."""
+    step = np.clip(calls["at_us"].to_numpy() * steps // max(run_us, 1), 0, steps - 1)
+    in_use = calls["in_use_bytes"].to_numpy()
+    found: Array = in_use[np.maximum(np.searchsorted(step, np.arange(steps), "left") - 1, 0)]
+    np.maximum.at(found, step, in_use)
+    return found

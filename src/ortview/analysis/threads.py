@@ -12,6 +12,7 @@ from ortview.analysis.catalogue import catalogue
 from ortview.analysis.scope import Scope
 from ortview.trace import NONE, Array, Trace
 
+THREAD_COLUMNS = pl.Schema({"thread": pl.Int64, "tasks": pl.Int64, "cores": pl.List(pl.Int64)})
 _STATES_AT_A_TIME = 20_000
 
 
@@ -122,7 +123,7 @@ def pool(scope: Scope) -> Pool | None:
             "tasks": [None, *tasks.tolist()],
             "cores": [(seen[seen >> 16 == n] & 0xFFFF).tolist() for n in range(width + 1)],
         },
-        {"thread": pl.Int64, "tasks": pl.Int64, "cores": pl.List(pl.Int64)},
+        THREAD_COLUMNS,
     )
     on_cpu = (catalogue(trace)["part"] == providers.CPU).to_numpy()[calls["node"].to_numpy()]
     return Pool(

@@ -29,6 +29,32 @@ class Window(NamedTuple):
     def span_us(self) -> float:
         return self.end_us - self.start_us
 
+    @property
+    def middle_us(self) -> float:
+        return (self.start_us + self.end_us) / 2
+
+    def shifted(self, by_us: float) -> "Window":
+        return Window(self.start_us + by_us, self.end_us + by_us)
+
+    def zoomed(self, factor: float, about_us: float) -> "Window":
+        """`factor` times as long, but at least a microsecond. `about_us` stays where it is."""
+        factor = max(factor, 1 / self.span_us)
+        start_us = about_us - (about_us - self.start_us) * factor
+        return Window(start_us, start_us + self.span_us * factor)
+
+    def within(self, bounds: "Window") -> "Window":
+        span_us = min(self.span_us, bounds.span_us)
+        start_us = min(max(self.start_us, bounds.start_us), bounds.end_us - span_us)
+        return Window(start_us, start_us + span_us)
+
+    def around(self, factor: float) -> "Window":
+        """This window in the middle of a longer one."""
+        half_us = max(self.span_us, 1) * factor / 2
+        return Window(self.middle_us - half_us, self.middle_us + half_us)
+
+    def touches(self, other: "Window") -> bool:
+        return self.start_us <= other.end_us and other.start_us <= self.end_us
+
 
 @dataclass(frozen=True, eq=False)
 class Lane:
@@ -196,6 +222,35 @@ def ticks(window: Window, origin_us: float, most: int) -> list[float]:
     first = np.ceil((window.start_us - origin_us) / step_us)
     offsets = (first + np.arange(most + 2)) * step_us + 0.0
     return [float(offset) for offset in offsets if offset + origin_us <= window.end_us]
+
+
+def call_to_show(trace: Trace, run: int, node: int | None = None) -> int:
+    """The costliest call in a run, or a node's: in that run if it ran there, else the nearest."""
+    calls = calls_in_run(trace, run).select("call", "node", "run", "self_us", "device_us")
+    if node is not None:
+        calls = calls.filter(pl.col("node") == node)
+        if calls.is_empty():
+            calls = trace.calls.select(calls.columns).filter(pl.col("node") == node)
+            distance = (pl.col("run") - run).abs()
+            calls = calls.filter(distance == distance.min())
+    cost_us = calls["self_us"]
+    if calls["device_us"].sum():
+        on_cpu = (trace.nodes["provider"] == providers.CPU).gather(calls["node"])
+        cost_us = cost_us.zip_with(on_cpu, calls["device_us"])
+    return int(calls["call"][int(cost_us.arg_max() or 0)]) if len(calls) else NONE
+
+
+def calls_in_run(trace: Trace, run: int) -> pl.DataFrame:
+    start_us, end_us = map(int, run_window(trace, run))
+    first, last = np.searchsorted(trace.calls["start_us"].to_numpy(), [start_us, end_us + 1])
+    calls = trace.calls.slice(int(first), int(last - first))
+    is_own = calls["run"] == run
+    return calls if is_own.all() else calls.filter(is_own)
+
+
+def call_window(trace: Trace, call: int) -> Window:
+    start_us = trace.calls["start_us"][call]
+    return Window(start_us, start_us + trace.calls["dur_us"][call])
 
 
 def peaks(values: Array, most: int) -> tuple[Array, Array]:

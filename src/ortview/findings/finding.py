@@ -1,6 +1,6 @@
 """What a rule returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
@@ -33,8 +33,6 @@ class Finding:
     detail: str
     nodes: list[str]
     remedy: str
-    _node_numbers: list[int] = field(repr=False, compare=False)
-    _run: int | None = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -60,8 +58,6 @@ class Diagnosis:
             detail=names.visible(self.detail),
             nodes=[] if self.nodes is None else self.nodes["name"].to_list(),
             remedy="\n".join([f"# {advice}", *self.code]) if self.code else advice,
-            _node_numbers=[] if self.nodes is None else self.nodes["node"].to_list(),
-            _run=self.run,
         )
 
 

@@ -30,14 +30,18 @@ RULES: dict[str, Callable[[Scope], Diagnosis | None]] = {
 }
 
 
-def _rank(finding: Finding) -> tuple[bool, bool, float]:
+def _rank(item: tuple[str, Diagnosis]) -> tuple[bool, bool, float]:
+    rule_id, said = item
     # A provider that never loaded explains everything else, whatever that costs.
-    is_root_cause = finding.id == "provider-not-loaded"
-    return not is_root_cause, finding.severity != "warning", -(finding.cost_us or 0)
+    return rule_id != "provider-not-loaded", said.severity != "warning", -(said.cost_us or 0)
 
 
 @cached
+def diagnoses(scope: Scope) -> dict[str, Diagnosis]:
+    """By id: warnings, then notes, each by cost."""
+    found = [(rule_id, said) for rule_id, rule in RULES.items() if (said := rule(scope))]
+    return dict(sorted(found, key=_rank))
+
+
 def findings(scope: Scope) -> list[Finding]:
-    """Warnings, then notes, each by cost."""
-    found = [(rule_id, rule(scope)) for rule_id, rule in RULES.items()]
-    return sorted((said.finding(rule_id) for rule_id, said in found if said), key=_rank)
+    return [said.finding(rule_id) for rule_id, said in diagnoses(scope).items()]

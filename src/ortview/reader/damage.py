@@ -57,8 +57,8 @@ class FileReport:
         if damage[Damage.CUT] or compression_damage:
             cause = f"The {compression_damage} data is damaged or" if compression_damage else ""
             message = (
-                f"{cause or 'The file is'} cut off after {units.count(self.events, 'whole event')}. "
-                "Whatever followed is lost."
+                f"{cause or 'The file is'} cut off after "
+                f"{units.count(self.events, 'whole event')}. Whatever followed is lost."
             )
             notices.append(Notice("cut-off", message))
         if self.dropped_events is not None or self.host_events == ORT_EVENT_LIMIT:

@@ -1,0 +1,5 @@
+"""`python -m ortview`."""
+
+from ortview.cli.main import entry
+
+entry()

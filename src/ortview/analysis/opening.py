@@ -1,0 +1,28 @@
+"""From what a user names to a Scope."""
+
+from collections.abc import Sequence
+
+from ortview.analysis.scope import Scope
+from ortview.analysis.selection import Selection
+from ortview.files import StrPath
+from ortview.model.graph import Graph
+from ortview.reader.read import Progress, read
+from ortview.reader.source import Source
+
+
+def open_graph(model: StrPath | bytes | None) -> Graph | None:
+    if model is None:
+        return None
+    from ortview.model.load import load_graph  # onnx takes a second to import
+
+    return load_graph(model)
+
+
+def open_scope(
+    sources: Sequence[Source],
+    runs: Selection = None,
+    model: StrPath | bytes | None = None,
+    progress: Progress | None = None,
+) -> Scope:
+    graph = open_graph(model)
+    return Scope.of(read(sources, progress), runs, graph)

@@ -1,0 +1,85 @@
+"""The tables that users get, from Python and from `ortview export`. Columns are only ever added."""
+
+import polars as pl
+
+from ortview import providers as provider_names
+from ortview.analysis import (
+    hotspots,
+    join,
+    memory,
+    placement,
+)
+from ortview.analysis import modules as module_tree
+from ortview.analysis import threads as pool_use
+from ortview.analysis.budget import timed_on_device
+from ortview.analysis.catalogue import catalogue
+from ortview.analysis.scope import Scope
+from ortview.trace import NONE
+
+_TOTALS = ("calls", "self_us", "per_run_us", "share", "device_us")
+_SPREAD = ("median_us", "p95_us")
+
+
+def runs(scope: Scope) -> pl.DataFrame:
+    return scope.all_runs.select(
+        "run",
+        "phase",
+        pl.col("run").is_in(scope.selected).alias("selected"),
+        "start_us",
+        "dur_us",
+        "calls",
+        "shape_group",
+        "context",
+    )
+
+
+def calls(scope: Scope) -> pl.DataFrame:
+    own = scope.calls
+    nodes = catalogue(scope.trace).select("name", "op", "provider", "module")[own["node"]]
+    shapes = scope.trace.shapes.select("inputs", "outputs", "output_bytes")[own["shape"]]
+    timing = own.select("thread", "depth", "start_us", "dur_us", "self_us", "device_us")
+    table = pl.concat([own.select("run", "node"), nodes, timing, shapes], how="horizontal")
+    return table.with_columns(
+        pl.col("depth").cast(pl.Int32),
+        device_us=pl.when(pl.col("provider").is_in(timed_on_device(scope))).then("device_us"),
+        used_pool=pl.when(own["pool_state"] != NONE).then(own["pooled"]),
+    )
+
+
+def nodes(scope: Scope) -> pl.DataFrame:
+    rows = hotspots.by_node(scope).join(join.model_columns(scope), on="node", maintain_order="left")
+    reasons = [
+        placement.cpu_reason(scope, name) if provider == provider_names.CPU else None
+        for name, provider in rows.select("name", "provider").iter_rows()
+    ]
+    return rows.select(
+        *("node", "name", "op", "provider", "module", "module_inferred", *_TOTALS, *_SPREAD),
+        *("inputs", "outputs", "output_bytes", "harmless"),
+        pl.Series("cpu_cause", [reason and reason.cause for reason in reasons], pl.String),
+        pl.Series("cpu_reason", [reason and reason.detail for reason in reasons], pl.String),
+        *("model_node", "opset", "flops", "gflops_per_s"),
+    )
+
+
+def ops(scope: Scope, by_shape: bool = False) -> pl.DataFrame:
+    rows = hotspots.by_shape(scope) if by_shape else hotspots.by_op(scope)
+    return rows.select("op", "provider", *["inputs"] * by_shape, "nodes", *_TOTALS, *_SPREAD)
+
+
+def providers(scope: Scope) -> pl.DataFrame:
+    return hotspots.by_provider(scope).select("provider", "nodes", *_TOTALS)
+
+
+def modules(scope: Scope, fold: bool = True) -> pl.DataFrame:
+    rows = module_tree.by_module(scope, "", fold)
+    return rows.select("module", "parent", "depth", "repeats", "nodes", *_TOTALS, *_SPREAD)
+
+
+def threads(scope: Scope) -> pl.DataFrame:
+    found = pool_use.pool(scope)
+    return found.threads if found else pl.DataFrame(schema=pool_use.THREAD_COLUMNS)
+
+
+def memory_by_node(scope: Scope) -> pl.DataFrame:
+    sizes = ("in_use_bytes", "held_bytes", "grown_bytes", "output_bytes")
+    return memory.by_node(scope).select("node", "name", "op", "provider", *sizes)

@@ -1,0 +1,122 @@
+"""`ortview.compare` and its result."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from ortview.analysis.scope import Scope
+from ortview.analysis.selection import Selection
+from ortview.api.loading import load
+from ortview.api.profile import Profile
+from ortview.comparison.changes import changes
+from ortview.comparison.opening import open_pair
+from ortview.comparison.pair import SMALLEST_CHANGE, Pair
+from ortview.comparison.verdict import verdict
+from ortview.files import StrPath
+from ortview.present import comparison as presented
+from ortview.reader.source import Source
+from ortview.text import console, documents
+from ortview.trace import Notice
+
+if TYPE_CHECKING:
+    from ortview.notebook.plots import ComparisonPlots
+
+_TIMES = ("a_us", "b_us", "delta_us", "speedup", "within_noise")
+
+
+class Comparison:
+    """B against A. Get one from `compare`. It shows itself in a notebook.
+
+    Times are microseconds in the mean run. In each table, the `delta_us` of the rows and the
+    change outside nodes add up to the change in a run.
+    """
+
+    def __init__(self, pair: Pair) -> None:
+        self._pair = pair
+
+    @property
+    def verdict(self) -> str:
+        """What B is: "faster", "slower", "same" or "unclear"."""
+        return verdict(self._pair).word
+
+    @property
+    def ratio(self) -> float:
+        """B's median latency over A's."""
+        return verdict(self._pair).ratio
+
+    @property
+    def ratio_interval(self) -> tuple[float, float] | None:
+        """A 95% interval for `ratio`, or None if a side has one run."""
+        return verdict(self._pair).interval
+
+    @property
+    def caveats(self) -> list[Notice]:
+        """Reasons for doubt, each with an `id` and a `message`."""
+        return list(verdict(self._pair).caveats)
+
+    def nodes(self) -> pl.DataFrame:
+        """Matched nodes, largest change first. `a` and `b` list each side's names."""
+        return changes(self._pair).select("name", "a", "b", *_TIMES, "matched_by", "change")
+
+    def ops(self) -> pl.DataFrame:
+        """The change by op type."""
+        return changes(self._pair, "op").select("name", *_TIMES)
+
+    def modules(self) -> pl.DataFrame:
+        """The change by module, with repeated layers folded."""
+        return changes(self._pair, "module").select("name", *_TIMES)
+
+    def providers(self) -> pl.DataFrame:
+        """The change by provider, with copies and control flow apart."""
+        return changes(self._pair, "provider").select("name", *_TIMES)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `ortview compare --format json` prints."""
+        return documents.comparison(self._pair)
+
+    @property
+    def plot(self) -> "ComparisonPlots":
+        """Plotly figures: timeline, waterfall, runs and changes."""
+        from ortview.notebook.plots import ComparisonPlots
+
+        return ComparisonPlots(self._pair)
+
+    def save_html(self, path: StrPath) -> Path:
+        """Write the comparison as one self-contained page. It works offline."""
+        from ortview.notebook.report import save_comparison
+
+        return save_comparison(self._pair, path)
+
+    def __repr__(self) -> str:
+        return console.plain(presented.view(self._pair))
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
+        from ortview.notebook.overview import comparison_bundle
+
+        return comparison_bundle(self._pair) | {"text/plain": repr(self)}
+
+
+def _scope(source: Profile | Source) -> Scope:
+    return (source if isinstance(source, Profile) else load(source))._scope
+
+
+def compare(
+    a: Profile | Source,
+    b: Profile | Source | None = None,
+    *,
+    a_runs: Selection = None,
+    b_runs: Selection = None,
+    min_change: float = SMALLEST_CHANGE,
+) -> Comparison:
+    """Say what changed from A to B, by how much, and whether to believe it.
+
+    a, b            Profiles, or anything that `load` takes. Without `b`, two selections of `a`
+    a_runs, b_runs  each side's runs, as in `Profile.select`
+    min_change      the smallest change worth reporting: 0.05 is 5%
+
+    >>> c = ortview.compare("fp32.json", "int8.json")
+    >>> c.verdict, c.ratio
+    """
+    open_b = None if b is None else lambda: _scope(b)
+    return Comparison(open_pair(lambda: _scope(a), open_b, a_runs, b_runs, min_change))

@@ -1,0 +1,41 @@
+"""`ortview.load`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ortview.analysis.opening import open_graph, open_scope
+from ortview.analysis.scope import Scope
+from ortview.analysis.selection import Selection
+from ortview.api.profile import Profile
+from ortview.capture import live
+from ortview.files import StrPath
+from ortview.progress import progress_line
+from ortview.reader.source import Source
+
+
+def load(
+    source: Source | Sequence[Source] | Any,
+    model: StrPath | bytes | None = None,
+    *,
+    runs: Selection = None,
+) -> Profile:
+    """Read an ONNX Runtime profile.
+
+    source  a path, bytes or an open file, plain or compressed; a list of those, which become
+            consecutive runs; or an InferenceSession, whose profiling this ends
+    model   the .onnx file, to add opsets, weights, neighbours and FLOPs
+    runs    the runs that statistics cover, as in `Profile.select`
+
+    Raises OrtviewError if the source is no profile. Damage that could be repaired is listed in
+    the result's `warnings`.
+
+    >>> p = ortview.load("onnxruntime_profile.json")
+    >>> p.ops().head(5)
+    """
+    with progress_line() as progress:
+        if live.is_session(source):
+            return Profile(
+                Scope.of(live.take_profile(source, progress.reading), runs, open_graph(model))
+            )
+        sources: Any = source if isinstance(source, list | tuple) else [source]
+        return Profile(open_scope(sources, runs, model, progress.reading))

@@ -1,0 +1,114 @@
+"""`ortview.Profile`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from ortview.analysis import join, tables
+from ortview.analysis.scope import Scope
+from ortview.analysis.selection import Selection
+from ortview.files import StrPath
+from ortview.findings.finding import Finding
+from ortview.findings.rules import findings
+from ortview.present import summary
+from ortview.text import console, documents
+from ortview.trace import Notice
+
+if TYPE_CHECKING:
+    from ortview.notebook.plots import ProfilePlots
+
+
+class Profile:
+    """A profile with a selection of its runs. Get one from `load`, `record` or `session`.
+
+    It shows itself in a notebook, and prints as the summary. Tables are polars DataFrames, with
+    times in microseconds: `self_us`, `device_us` and `calls` are totals over the selected runs,
+    and `per_run_us` is the mean self time in one.
+    """
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    @property
+    def warnings(self) -> list[Notice]:
+        """What was repaired or lost in reading, each with an `id` and a `message`."""
+        return join.warnings(self._scope)
+
+    def select(self, runs: Selection) -> "Profile":
+        """A new Profile of other runs, counted from 0 over the whole file.
+
+        `runs` is "all", a phase ("warm-up", "steady", "prefill", "decode", "replay"), a number
+        (-1 is the last), "2:10", or "0,3". None is the default: the steady or decode runs.
+        """
+        return Profile(self._scope.select(runs))
+
+    def runs(self) -> pl.DataFrame:
+        """Every run in the file, with its phase, its latency (`dur_us`) and whether `selected`."""
+        return tables.runs(self._scope)
+
+    def calls(self) -> pl.DataFrame:
+        """Each execution of a node in the selected runs, in order of start."""
+        return tables.calls(self._scope)
+
+    def nodes(self) -> pl.DataFrame:
+        """Nodes, slowest first: by device time where the file has it, else by self time."""
+        return tables.nodes(self._scope)
+
+    def ops(self, *, by_shape: bool = False) -> pl.DataFrame:
+        """Op types on each provider, slowest first. `by_shape` splits them by input shapes."""
+        return tables.ops(self._scope, by_shape)
+
+    def providers(self) -> pl.DataFrame:
+        """The providers that ran nodes. An accelerator's figures include its copy nodes."""
+        return tables.providers(self._scope)
+
+    def modules(self, *, fold: bool = True) -> pl.DataFrame:
+        """The module tree, each with all that is inside. `fold` merges layers into `layer.*`."""
+        return tables.modules(self._scope, fold)
+
+    def threads(self) -> pl.DataFrame:
+        """The pool's threads (0 is the caller), with tasks taken and cores seen. Empty if none."""
+        return tables.threads(self._scope)
+
+    def memory(self) -> pl.DataFrame:
+        """Nodes by the bytes in use after them. Before ORT 1.28, only `output_bytes` is known."""
+        return tables.memory_by_node(self._scope)
+
+    def findings(self) -> list[Finding]:
+        """What is wrong, what it costs and what to change: warnings first, each by cost."""
+        return findings(self._scope)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `ortview summary --format json` prints."""
+        return documents.summary(self._scope)
+
+    @property
+    def plot(self) -> "ProfilePlots":
+        """Plotly figures: timeline, slowest, providers, threads, runs, modules and memory."""
+        from ortview.notebook.plots import ProfilePlots
+
+        return ProfilePlots(self._scope)
+
+    def explore(self) -> Any:
+        """A live widget: pick a run, filter, zoom to single calls, and click for details.
+
+        It needs a running kernel, and `pip install anywidget`.
+        """
+        from ortview.notebook.plots import explorer
+
+        return explorer(self._scope)
+
+    def save_html(self, path: StrPath) -> Path:
+        """Write one self-contained page with every view. It works offline."""
+        from ortview.notebook.report import save_profile
+
+        return save_profile(self._scope, path)
+
+    def __repr__(self) -> str:
+        return console.plain(summary.view(self._scope))
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
+        from ortview.notebook.overview import profile_bundle
+
+        return profile_bundle(self._scope) | {"text/plain": repr(self)}

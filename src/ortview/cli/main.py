@@ -1,0 +1,97 @@
+"""Dispatch, error messages and exit status."""
+
+import os
+import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+import click
+
+from ortview import names
+from ortview.cli import reading, running, viewer, writing
+from ortview.cli.options import Command
+from ortview.errors import OrtviewError
+from ortview.version import __version__
+
+_UNUSABLE, _INTERRUPTED = 2, 130
+
+
+class _Group(Command, click.Group):
+    """Whatever is not a command is for `view`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        first = args[0] if args else ""
+        if ctx.resilient_parsing and not args:
+            return super().parse_args(ctx, args)
+        if first in self.commands or first in ("--help", "-h", "--version"):
+            return super().parse_args(ctx, args)
+        if first.isalpha() and not Path(first).exists():
+            for meant in get_close_matches(first, self.commands, n=1):
+                raise click.UsageError(
+                    f"There is no command or file {first!r}. Did you mean {meant!r}?"
+                )
+        return super().parse_args(ctx, ["view", *args])
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def shell_complete(
+        self, ctx: click.Context, incomplete: str
+    ) -> list["click.shell_completion.CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        return super().shell_complete(ctx, incomplete) or [CompletionItem(incomplete, type="file")]
+
+
+@click.group(
+    cls=_Group,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    subcommand_metavar="PROFILE [PROFILE_B] | FOLDER | COMMAND ...",
+    epilog="""
+    ortview profile.json             open a profile
+    ortview before.json after.json   compare two
+    ortview                          pick among the profiles in this folder
+    ortview record model.onnx -o profile.json""",
+)
+@click.version_option(__version__, prog_name="ortview", message="%(prog)s %(version)s")
+def cli() -> None:
+    """View ONNX Runtime profiles: where the time went, on which provider, why, and what changed.
+
+    Exit status: 0 done, 1 a check failed, 2 bad arguments or unusable input.
+    """
+
+
+for command in (
+    viewer.view,
+    reading.summary,
+    reading.compare,
+    reading.check,
+    writing.report,
+    writing.export,
+    running.record,
+    running.tune,
+    running.doctor,
+):
+    cli.add_command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return int(cli.main(arguments, "ortview", standalone_mode=False) or 0)
+    except OrtviewError as error:
+        click.echo(f"ortview: {names.visible_lines(str(error))}", err=True)
+    except click.ClickException as error:
+        error.message = names.visible_lines(error.message)
+        error.show()
+    except MemoryError:
+        click.echo("ortview: There is not enough memory for this profile.", err=True)
+    except (click.Abort, KeyboardInterrupt):
+        return _INTERRUPTED
+    return _UNUSABLE
+
+
+def entry() -> None:
+    # numpy's matrix library would start a thread a core, and is never used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.exit(main())

@@ -1,0 +1,84 @@
+"""The options that commands share, so that each has one name and one meaning."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ortview import units
+from ortview.errors import OrtviewError
+
+
+class Command(click.Command):
+    """A command whose epilog is its examples."""
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            for line in inspect.cleandoc(self.epilog or "").splitlines():
+                formatter.write(f"  {line}\n")
+
+
+def _parsed_with(
+    parse: Callable[[str], Any],
+) -> Callable[[click.Context, click.Parameter, Any], Any]:
+    def callback(ctx: click.Context, _: click.Parameter, text: str | None) -> Any:
+        try:
+            return None if text is None or ctx.resilient_parsing else parse(text)
+        except OrtviewError as error:
+            raise click.BadParameter(str(error)) from error
+
+    return callback
+
+
+def key_values(ctx: click.Context, _: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    if bad := [text for text in texts if "=" not in text[1:] and not ctx.resilient_parsing]:
+        raise click.BadParameter(f"{bad[0]!r} is not of the form NAME=VALUE.")
+    return dict(text.partition("=")[::2] for text in texts)
+
+
+def _sizes(
+    ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, int]:
+    return {
+        name: click.INT.convert(size, parameter, ctx)
+        for name, size in key_values(ctx, parameter, texts).items()
+    }
+
+
+PATH = click.Path(allow_dash=True, readable=False)
+duration = _parsed_with(units.parse_duration_us)
+share = _parsed_with(units.parse_share)
+
+runs = click.option(
+    "--runs",
+    metavar="SELECTION",
+    help="all, a phase, 7, -1, 2:10 or 0,3. Default: the steady or decode runs.",
+)
+a_runs = click.option(
+    "--a-runs", metavar="SELECTION", help="A's runs: all, a phase, 7, -1, 2:10 or 0,3."
+)
+b_runs = click.option("--b-runs", metavar="SELECTION", help="B's runs.")
+model = click.option(
+    "--model", type=PATH, metavar="MODEL.onnx", help="Add opsets, weights, neighbours and FLOPs."
+)
+top = click.option("--top", type=click.IntRange(min=0), metavar="N", help="Rows in each table.")
+output_format = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "markdown", "json"]),
+    default="text",
+    show_default=True,
+    help="How to print the result.",
+)
+dims = click.option(
+    "--dim",
+    "dims",
+    multiple=True,
+    metavar="NAME=SIZE",
+    callback=_sizes,
+    help="Set a symbolic size. Repeatable.",
+)
+inputs = click.option(
+    "--inputs", type=PATH, metavar="X.npz", help="Real inputs, by name; the rest are made up."
+)

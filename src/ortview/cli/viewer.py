@@ -1,0 +1,81 @@
+"""`ortview PROFILE`: the terminal UI, or the summary where there is no terminal."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from ortview import units
+from ortview.cli import options, output
+from ortview.cli.opening import pair_of, scope_of
+from ortview.cli.options import PATH, Command
+from ortview.cli.reading import emit_comparison
+from ortview.errors import OrtviewError
+from ortview.reader.folder import profiles_in
+from ortview.reader.source import Source
+
+
+def _keyboard_after_pipe() -> Source | None:
+    """The profile on standard input, which then becomes the terminal. None if there is none."""
+    try:
+        terminal = os.open("/dev/tty", os.O_RDWR)
+    except OSError:
+        return None
+    piped = os.fdopen(os.dup(0), "rb")
+    os.dup2(terminal, 0)
+    return piped
+
+
+@click.command(
+    cls=Command,
+    epilog="""
+    ortview profile.json --model model.onnx
+    ortview fp32.json int8.json
+    ortview profile.json --a-runs 0 --b-runs steady
+    ortview profiles/""",
+)
+@click.argument("paths", nargs=-1, type=PATH, metavar="[PROFILE [PROFILE_B] | FOLDER]")
+@options.runs
+@options.a_runs
+@options.b_runs
+@options.model
+def view(
+    paths: tuple[str, ...],
+    runs: str | None,
+    a_runs: str | None,
+    b_runs: str | None,
+    model: str | None,
+) -> None:
+    """Open one profile, compare two, or pick from a folder (the default).
+
+    Three or more files become consecutive runs. Where the output is no terminal, this prints the
+    summary or the comparison.
+    """
+    paths = paths or (".",)
+    folder = Path(paths[0]) if len(paths) == 1 and Path(paths[0]).is_dir() else None
+    is_pair = len(paths) == 2 or bool(a_runs or b_runs)
+    if is_pair and (folder or len(paths) > 2):
+        raise OrtviewError("--a-runs and --b-runs need one or two profiles.")
+    found = profiles_in(folder) if folder else []
+    has_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    piped = None
+    if has_terminal and not sys.stdin.isatty():
+        piped = _keyboard_after_pipe()
+        has_terminal = piped is not None
+    if has_terminal:
+        from ortview.tui.app import run
+        from ortview.tui.request import Request
+
+        sources = [piped if path == "-" and piped else path for path in paths if not folder]
+        selections = (a_runs or runs, b_runs or runs) if is_pair else (runs, None)
+        run(Request(sources, is_pair, *selections, model), found)
+    elif folder:
+        newest = units.listing([str(entry.path) for entry in found])
+        raise OrtviewError(f"Picking needs a terminal. Name one of the profiles: {newest}.")
+    elif is_pair:
+        emit_comparison(
+            pair_of(paths[0], (*paths, None)[1], a_runs or runs, b_runs or runs, model=model)
+        )
+    else:
+        output.emit_summary(scope_of(paths, runs, model), "text", None)

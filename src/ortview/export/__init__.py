@@ -1,0 +1,1 @@
+"""Data out, for other tools."""

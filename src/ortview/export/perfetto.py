@@ -1,0 +1,86 @@
+"""The selected runs as a valid trace for Perfetto, with a track for each provider and thread."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from ortview import providers
+from ortview.analysis import tables
+from ortview.analysis.scope import Scope
+from ortview.trace import NONE
+
+_Event = dict[str, Any]
+_ARGUMENTS = ("op", "provider", "run", "self_us", "inputs", "outputs")
+
+
+class _Tracks:
+    def __init__(self, has_threads: bool) -> None:
+        self._has_threads = has_threads
+        self.numbers: dict[str, int] = {}
+
+    def slice(
+        self, track: str, thread: int | None, name: str, start_us: int, dur_us: int, args: _Event
+    ) -> _Event:
+        title = f"{track}, thread {thread}" if self._has_threads and thread is not None else track
+        tid = self.numbers.setdefault(title, len(self.numbers) + 1)
+        return {
+            "ph": "X",
+            "cat": track,
+            "pid": 1,
+            "tid": tid,
+            "name": name,
+            "ts": start_us,
+            "dur": dur_us,
+            "args": args,
+        }
+
+
+def _events(scope: Scope) -> Iterator[_Event]:
+    trace = scope.trace
+    tracks = _Tracks(
+        has_threads=pl.concat([scope.calls["thread"], scope.runs["thread"]]).n_unique() > 1
+    )
+    yield {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": trace.name}}
+    shown = scope.all_runs[sorted({*scope.selected.tolist(), *scope.node_runs.tolist()})]
+    for run, thread, start_us, dur_us, phase in shown.select(
+        "run", "thread", "start_us", "dur_us", "phase"
+    ).iter_rows():
+        yield tracks.slice("runs", thread, f"run {run}", start_us, dur_us, {"phase": phase})
+    # ORT's truncation can make a call outlast the one around it, which Perfetto would drop.
+    ends_us: dict[int, list[int]] = {}
+    for call in tables.calls(scope).iter_rows(named=True):
+        around = ends_us.get(call["thread"], [])[: call["depth"]]
+        end_us = min([call["start_us"] + call["dur_us"], *around])
+        ends_us[call["thread"]] = [*around, end_us]
+        dur_us, args = max(end_us - call["start_us"], 0), {key: call[key] for key in _ARGUMENTS}
+        name, track = call["name"] or call["op"], providers.short(call["provider"])
+        yield tracks.slice(track, call["thread"], name, call["start_us"], dur_us, args)
+    tied = trace.device.filter(
+        pl.col("call") != NONE, pl.col("call").is_in(scope.calls["call"].implode())
+    )
+    busy_until_us: list[int] = []
+    for name, start_us, dur_us, call in tied.select(
+        "name", "start_us", "dur_us", "call"
+    ).iter_rows():
+        lane = next(
+            (n for n, until_us in enumerate(busy_until_us) if until_us <= start_us),
+            len(busy_until_us),
+        )
+        busy_until_us[lane : lane + 1] = [start_us + dur_us]
+        args = {"node": trace.nodes["name"][trace.calls["node"][call]]}
+        yield tracks.slice(
+            f"device {lane}" if lane else "device", None, name, start_us, dur_us, args
+        )
+    for title, tid in tracks.numbers.items():
+        yield {"ph": "M", "pid": 1, "tid": tid, "name": "thread_name", "args": {"name": title}}
+
+
+def write_perfetto(scope: Scope, path: Path) -> None:
+    with path.open("wb") as file:
+        file.write(b'{"traceEvents":[')
+        for number, event in enumerate(_events(scope)):
+            file.write((b",\n" if number else b"\n") + msgspec.json.encode(event))
+        file.write(b"\n]}\n")

@@ -1,0 +1,66 @@
+"""The conditions of `ortview check`."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from ortview import providers, units
+from ortview.analysis import placement
+from ortview.analysis.budget import providers_seen
+from ortview.analysis.latency import latency
+from ortview.analysis.scope import Scope
+from ortview.errors import OrtviewError
+from ortview.findings.finding import op_names
+from ortview.findings.rules import RULES, findings
+
+
+class Gate(NamedTuple):
+    name: str
+    passed: bool
+    message: str
+    nodes: pl.DataFrame | None = None
+
+
+def require_known_findings(ids: list[str]) -> None:
+    if unknown := [one for one in ids if one not in RULES]:
+        raise OrtviewError(f"{unknown[0]!r} is not a finding. Use one of: {', '.join(RULES)}.")
+
+
+def _provider_gate(scope: Scope, allowed: list[str]) -> Gate:
+    seen = providers_seen(scope)
+    used = [name for name in seen if providers.key(name) in map(providers.key, allowed)]
+    wanted = " or ".join(dict.fromkeys(providers.short(providers.full(name)) for name in allowed))
+    nodes = placement.work_elsewhere(scope, allowed)
+    if len(nodes):
+        where = units.listing([providers.short(name) for name in nodes["provider"].unique().sort()])
+        message = (
+            f"{units.count(len(nodes), 'node')} ({op_names(nodes)}) ran on {where}, not {wanted}"
+        )
+        return Gate("provider", False, message, nodes)
+    if not used:
+        return Gate("provider", False, f"No node ran on {wanted}")
+    return Gate("provider", True, f"All real work ran on {wanted}")
+
+
+def check(
+    scope: Scope, allowed: list[str], max_latency_us: float | None, fail_on: list[str]
+) -> list[Gate]:
+    require_known_findings(fail_on)
+    timing = latency(scope)
+    if timing is None or not scope.runs["complete"].any():
+        return [Gate("runs", False, "The profile has no complete run to check")]
+    gates = [_provider_gate(scope, allowed)] if allowed else []
+    if max_latency_us is not None:
+        passed = timing.median_us <= max_latency_us
+        message = (
+            f"The median run, {units.duration(timing.median_us)}, is "
+            f"{'within' if passed else 'over'} {units.duration(max_latency_us)}"
+        )
+        gates.append(Gate("max-latency", passed, message))
+    titles = {finding.id: finding.title for finding in findings(scope)}
+    gates += [
+        Gate(one, one not in titles, titles.get(one, "Not found")) for one in dict.fromkeys(fail_on)
+    ]
+    return gates or [
+        Gate("runs", True, f"{units.count(timing.runs, 'run')}; no other check was asked for")
+    ]

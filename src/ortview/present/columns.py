@@ -1,0 +1,53 @@
+"""The columns that several tables share. To show a new figure, add one here and list it in a view."""
+
+from dataclasses import replace
+
+from ortview import names, providers, shapes, units
+from ortview.analysis import budget
+from ortview.analysis.scope import Scope
+from ortview.present.blocks import Column, Row
+
+
+def node_label(row: Row) -> str:
+    """Old files leave many nodes without a name."""
+    return names.label(row["name"]) or f"({names.label(row['op'])} #{row['node']})"
+
+
+NODE = Column("node", "name", kind="name", describe=node_label)
+OP = Column("op", "op", names.label, "text", rank=3)
+OP_FIRST = replace(OP, rank=0)
+PROVIDER = Column("provider", "provider", providers.short, "provider", rank=1)
+NODES = Column("nodes", "nodes", units.number, rank=5)
+CALLS = Column("calls/run", "calls_per_run", units.number, rank=6)
+MEDIAN = Column("median", "median_us", units.duration, rank=4)
+P95 = Column("p95", "p95_us", units.duration, rank=7)
+SHARE = Column("share", "work_share", units.share, "bar")
+CUMULATIVE = Column("cumul.", "cumulative_share", units.share, rank=2, sortable=False)
+INPUTS = Column(
+    "inputs", "inputs", lambda text: shapes.compact(text) or units.MISSING, "text", rank=9
+)
+
+
+def times(scope: Scope) -> list[Column]:
+    """Time per run: device time first where there is any, and launch times called so."""
+    if budget.timed_on_device(scope):
+        return [
+            Column("device/run", "device_per_run_us", units.duration),
+            Column("host/run", "per_run_us", units.duration),
+        ]
+    return [
+        Column("host/run" if budget.launching(scope) else "time/run", "per_run_us", units.duration)
+    ]
+
+
+def timing_note(scope: Scope) -> str:
+    """What the times and shares in a table are."""
+    launching = units.listing([providers.short(name) for name in budget.launching(scope)])
+    note = "self time"
+    if budget.timed_on_device(scope):
+        note = "ranked by device time, and by host time on the CPU"
+    if launching:
+        return f"{note}; {launching} host times are launch times"
+    if maybe := budget.maybe_launching(scope):
+        return f"{note}; on {providers.short(maybe[0])} it may be launch time"
+    return note

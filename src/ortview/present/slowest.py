@@ -1,0 +1,69 @@
+"""The slowest nodes, ops, shapes or modules."""
+
+from dataclasses import replace
+
+from ortview import names, units
+from ortview.analysis import budget, hotspots, join, modules
+from ortview.analysis.scope import Scope
+from ortview.errors import OrtviewError
+from ortview.present import columns
+from ortview.present.blocks import Block, Column, Heading, Row, Table
+from ortview.present.header import no_nodes
+
+TITLES = {
+    "node": "Slowest nodes",
+    "op": "Slowest ops",
+    "shape": "Slowest ops by input shape",
+    "module": "Modules",
+}
+_GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
+
+
+def _module_label(row: Row) -> str:
+    repeats = f" ×{row['repeats']}" if row["title"].endswith("*") else ""
+    return "  " * row["depth"] + names.label(row["title"]) + repeats
+
+
+def table(scope: Scope, by: str, find: str = "") -> Table:
+    if by not in TITLES:
+        raise OrtviewError(f"by={by!r} is not known. Use {', '.join(TITLES)}.")
+    spread = [columns.MEDIAN, columns.P95]
+    if budget.timed_on_device(scope):
+        spread = [replace(column, title=f"host {column.title}") for column in spread]
+    if by == "module":
+        first = [Column("module", "title", kind="text", describe=_module_label)]
+        inferred = Column("inferred", "inferred", lambda count: f"{count or ''}", rank=8)
+        shown = [*first, *columns.times(scope), columns.SHARE, columns.NODES, *spread, inferred]
+        rows = modules.by_module(scope, find)
+        return Table(shown, rows, order=("work_share", True), after_sort=modules.in_tree_order)
+    last = [columns.NODES, columns.CALLS, *spread]
+    if by == "node":
+        rows, first = hotspots.by_node(scope, find), [columns.NODE, columns.OP]
+        last = [replace(columns.CALLS, rank=8), *spread, columns.INPUTS]
+        if scope.graph:
+            rows = rows.join(join.model_columns(scope), on="node", maintain_order="left")
+            last.insert(0, _GFLOPS)
+    elif by == "op":
+        rows, first = hotspots.by_op(scope, find), [columns.OP_FIRST]
+    else:
+        rows, first = (
+            hotspots.by_shape(scope, find),
+            [columns.OP_FIRST, replace(columns.INPUTS, rank=0)],
+        )
+    return Table(
+        [*first, columns.PROVIDER, *columns.times(scope), columns.SHARE, columns.CUMULATIVE, *last],
+        hotspots.with_cumulative_share(rows),
+        order=("work_share", True),
+        after_sort=hotspots.with_cumulative_share,
+    )
+
+
+def heading(scope: Scope, by: str) -> Heading:
+    note = columns.timing_note(scope)
+    return Heading(TITLES[by], f"{note}, with all that is inside" if by == "module" else note)
+
+
+def view(scope: Scope, by: str, find: str = "", most: int | None = None) -> list[Block]:
+    if reason := no_nodes(scope):
+        return [reason]
+    return [heading(scope, by), table(scope, by, find).head(most)]

@@ -1,0 +1,53 @@
+"""Find the profiles in a folder, by their first bytes."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ortview.errors import OrtviewError
+from ortview.reader.source import opened
+
+_NAME = re.compile(r"\.json(l|\.gz|\.zst)?$", re.IGNORECASE)
+_ORT_EVENT = re.compile(rb'"cat"\s*:\s*"(Session|Node)"')
+
+
+class Entry(NamedTuple):
+    path: Path
+    size_bytes: int
+    modified_s: float
+
+
+def _is_profile(path: Path) -> bool:
+    """An empty file with ORT's name counts: opening it explains why it is empty."""
+    with suppress(OrtviewError), opened(path) as file:
+        start = next(file.blocks(), b"")
+        return bool(_ORT_EVENT.search(start)) or (not start and "profile" in path.name)
+    return False
+
+
+def profiles_in(folder: Path) -> list[Entry]:
+    """Newest first."""
+    try:
+        paths = [path for path in folder.iterdir() if _NAME.search(path.name) and path.is_file()]
+        found = [
+            Entry(path, path.stat().st_size, path.stat().st_mtime)
+            for path in paths
+            if _is_profile(path)
+        ]
+    except OSError as error:
+        raise OrtviewError(f"Cannot read the folder {folder}: {error.strerror}.") from error
+    if not found:
+        raise OrtviewError(
+            f"There is no ONNX Runtime profile in {folder.resolve()}. Name one, or make one with "
+            "`ortview record MODEL.onnx -o profile.json`. `ortview --help` lists the commands."
+        )
+    return sorted(found, key=lambda entry: (-entry.modified_s, entry.path.name))
+
+
+def in_run_order(entries: list[Entry]) -> list[Entry]:
+    """By name, numbers as numbers: ORT puts the time in the name, and copying changes a file's own."""
+    return sorted(
+        entries,
+        key=lambda entry: re.sub(r"\d+", lambda digits: digits[0].zfill(20), entry.path.name),
+    )

@@ -1,0 +1,1 @@
+"""Blocks as terminal lines and Markdown, and results as JSON."""

@@ -1,0 +1,82 @@
+"""Widgets that draw whole frames of ready-made lines."""
+
+from collections.abc import Callable
+
+from rich.segment import Segment
+from textual.geometry import Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from ortview.present.blocks import Block
+from ortview.text.cells import Line, Theme, clipped
+from ortview.text.sheet import Sheet
+
+
+def theme_of(widget: Widget) -> Theme:
+    return Theme(dark=widget.app.current_theme.dark, colour=not widget.app.no_color)
+
+
+def strip_of(widget: Widget, line: Line, cells: int) -> Strip:
+    style = widget.rich_style
+    return Strip(Segment.apply_style(clipped(line, cells), style)).adjust_cell_length(cells, style)
+
+
+class Canvas(Widget):
+    """Keeps its frame until `redraw`, a resize or a change of theme."""
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._frame: list[Line] = []
+        self._frame_key: tuple[Size, Theme] | None = None
+
+    def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        self._frame_key = None
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        size, theme = self.size, theme_of(self)
+        if self._frame_key != (size, theme):
+            self._frame, self._frame_key = self.draw(size.width, size.height, theme), (size, theme)
+        return strip_of(self, self._frame[y] if y < len(self._frame) else [], size.width)
+
+
+class Panel(Canvas):
+    """Blocks, cut to the room that there is."""
+
+    def __init__(self, blocks: Callable[[], list[Block]], id: str) -> None:
+        super().__init__(id)
+        self._blocks = blocks
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return Sheet(self._blocks(), width, theme_of(self)).height
+
+    def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
+        lines = Sheet(self._blocks(), width, theme).lines()
+        if 0 < height < len(lines):
+            lines[height - 1] = [*clipped(lines[height - 1], width - 2), theme.text(" …", "muted")]
+        return lines
+
+    def resize_to_fit(self) -> None:
+        self.redraw()
+        self.clear_cached_dimensions()
+        self.refresh(layout=True)
+
+
+class Hints(Canvas):
+    """The most useful keys, as many as fit. The last two always show."""
+
+    def __init__(self, hints: Callable[[], list[tuple[str, str]]]) -> None:
+        super().__init__()
+        self._hints = hints
+
+    def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
+        hints = [*self._hints(), ("?", "help"), ("q", "quit")]
+        while len(hints) > 2 and sum(len(key) + len(what) + 3 for key, what in hints) - 2 > width:
+            del hints[-3]
+        line = [
+            (theme.text(key, "accent"), theme.text(f" {what}  ", "muted")) for key, what in hints
+        ]
+        return [Segment.adjust_line_length([segment for pair in line for segment in pair], width)]

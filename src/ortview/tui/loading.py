@@ -1,0 +1,119 @@
+"""Load off the UI thread, and show progress meanwhile."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Static
+
+from ortview import names, progress
+from ortview.errors import Cancelled, OrtviewError
+from ortview.tui.request import Request
+
+_BAR_CELLS = 40
+_REDRAW_S = 0.1
+MakeScreen = Callable[[], Screen[Any]]
+
+
+class Loader:
+    """A plain thread, because Textual waits for its own workers before it exits."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.events = 0
+        self.share: float | None = None
+        self.result: MakeScreen | Exception | None = None
+        self._stopped = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self, on_done: Callable[[], object]) -> None:
+        def work() -> None:
+            try:
+                self.result = self._load()
+            except Cancelled:
+                return
+            except Exception as error:  # raised again on the UI thread
+                self.result = error
+            if not self._stopped.is_set():
+                on_done()
+
+        self._thread = threading.Thread(target=work, daemon=True)
+        self._thread.start()
+
+    def stop(self, wait_s: float) -> bool:
+        """Whether the thread has ended."""
+        self._stopped.set()
+        if self._thread:
+            self._thread.join(wait_s)
+        return not (self._thread and self._thread.is_alive())
+
+    def _progress(self, events: int, share: float | None) -> None:
+        if self._stopped.is_set():
+            raise Cancelled
+        self.events, self.share = events, share
+
+    def _load(self) -> MakeScreen:
+        from ortview.analysis.opening import open_scope
+
+        sources, is_pair, runs, b_runs, model = self.request
+        if not is_pair:
+            from ortview.tui.profile_screen import prepare_profile
+
+            return prepare_profile(open_scope(sources, runs, model, self._progress))
+        from ortview.comparison.opening import open_pair
+        from ortview.tui.compare_screen import prepare_comparison
+
+        a, b = (lambda n=n: open_scope([sources[n]], None, model, self._progress) for n in (0, 1))
+        return prepare_comparison(open_pair(a, b if len(sources) > 1 else None, runs, b_runs))
+
+
+class LoadingScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "give_up", "Stop loading")]
+
+    def __init__(self, loader: Loader, on_error: Callable[[OrtviewError], None]) -> None:
+        super().__init__()
+        self._loader, self._on_error = loader, on_error
+
+    def compose(self) -> ComposeResult:
+        yield Static(self._status())
+
+    def on_mount(self) -> None:
+        self._loader.start(lambda: self.call_later(self._tick))
+        self.set_interval(_REDRAW_S, self._tick)
+
+    def _status(self) -> Content:
+        loader = self._loader
+        first = loader.request.sources[0]
+        name = (
+            names.tail(names.visible(str(first)), 60)
+            if not hasattr(first, "read")
+            else "standard input"
+        )
+        done = round((loader.share or 0) * _BAR_CELLS)
+        state = "analysing" if loader.share == 1 else progress.reading(loader.events, loader.share)
+        bar = ("━" * done, "$accent"), ("─" * (_BAR_CELLS - done), "dim")
+        return Content.assemble((name, "bold"), "\n", *bar, f"\n{state}\n", ("q quits", "dim"))
+
+    def _tick(self) -> None:
+        if self.app.screen is not self:
+            return
+        result = self._loader.result
+        if result is None:
+            self.query_one(Static).update(self._status())
+        elif isinstance(result, OrtviewError):
+            self._on_error(result)
+        elif isinstance(result, Exception):
+            raise result
+        else:
+            self.app.switch_screen(result())
+
+    def action_give_up(self) -> None:
+        self._loader.stop(0)
+        if len(self.app.screen_stack) > 2:
+            self.app.pop_screen()
+        else:
+            self.app.exit()

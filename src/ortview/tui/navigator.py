@@ -1,0 +1,160 @@
+"""Where a timeline stands: its run, window and cursor. No widgets here."""
+
+import numpy as np
+
+from ortview.analysis import timeline
+from ortview.analysis.catalogue import matching
+from ortview.analysis.latency import opening_run
+from ortview.analysis.scope import Scope
+from ortview.analysis.timeline import Window
+from ortview.trace import NONE, Array
+from ortview.tui.paint import Marks
+
+ZOOM_STEP = 1.6
+PAN_STEP = 0.15
+CLOSE_UP = 3
+# Beyond this many times a run's length, the view is of the session rather than of the run.
+_RUN_VIEW = 1.5
+
+
+class Navigator:
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.trace = scope, scope.trace
+        self.node_of: Array = self.trace.calls["node"].to_numpy()
+        self._start_us: Array = self.trace.calls["start_us"].to_numpy()
+        self.wanted: Array | None = None  # by node, while there is a filter
+        self._listed: Array = self.trace.calls["call"].to_numpy()
+        self.window = timeline.session_window(self.trace)
+        self.run: int | None = None
+        self.cursor = NONE
+        self.select(scope)
+
+    def select(self, scope: Scope) -> None:
+        self.scope = scope
+        if (run := opening_run(scope)) is not None:
+            self.go_to(run)
+
+    def set_filter(self, text: str) -> None:
+        self.wanted = matching(self.trace, text).to_numpy() if text.strip() else None
+        calls = self.trace.calls["call"].to_numpy()
+        self._listed = calls if self.wanted is None else calls[self.wanted[self.node_of]]
+        self._keep_cursor_in_view()
+
+    @property
+    def marks(self) -> Marks:
+        return Marks(self.cursor, wanted=self.wanted)
+
+    @property
+    def is_on_session(self) -> bool:
+        if self.run is None:
+            return True
+        own = timeline.run_window(self.trace, self.run)
+        return self.window.span_us > _RUN_VIEW * own.span_us or not own.touches(self.window)
+
+    @property
+    def origin_us(self) -> float:
+        """What the axis counts from."""
+        return (
+            0
+            if self.run is None or self.is_on_session
+            else timeline.run_window(self.trace, self.run).start_us
+        )
+
+    def rows(self) -> Array:
+        """The calls in the window that pass the filter, in order of start."""
+        start_us, end_us = int(np.ceil(self.window.start_us)), int(np.ceil(self.window.end_us))
+        first, last = np.searchsorted(self._start_us, [start_us, end_us]).astype(self._listed.dtype)
+        begun = self._listed[
+            np.searchsorted(self._listed, first) : np.searchsorted(self._listed, last)
+        ]
+        earlier = []
+        for lane in timeline.work_lanes(self.trace):
+            bar = lane.within(Window(self.window.start_us + 0.01, self.window.end_us)).start
+            if lane.kind == "host" and bar < len(lane.item) and (call := lane.item[bar]) < first:
+                earlier += [call] if self.wanted is None or self.wanted[self.node_of[call]] else []
+        return np.concatenate([np.sort(earlier), begun]) if earlier else begun
+
+    def go_to(self, run: int, node: int | None = None) -> None:
+        """A whole run, with the cursor on a node, or on the costliest call."""
+        self.cursor = timeline.call_to_show(self.trace, run, node)
+        self.run = run if self.cursor == NONE else self.trace.calls["run"][self.cursor]
+        self.fit_run()
+
+    def step_run(self, step: int) -> None:
+        """The same node, at the same zoom, in another run."""
+        if self.run is None:
+            return
+        run = min(max(self.run + step, 0), len(self.trace.runs) - 1)
+        span_us = self.window.span_us
+        is_zoomed = span_us < timeline.run_window(self.trace, self.run).span_us - 1
+        self.go_to(run, None if self.cursor == NONE else int(self.node_of[self.cursor]))
+        if self.run != run:
+            self.go_to(run)
+        elif is_zoomed and self.cursor != NONE:
+            middle_us = timeline.call_window(self.trace, self.cursor).middle_us
+            self.show(Window(middle_us - span_us / 2, middle_us + span_us / 2))
+
+    def point_at(self, call: int) -> None:
+        """Put the cursor on a call, and bring it into the window."""
+        own, run = timeline.call_window(self.trace, call), self.trace.calls["run"][call]
+        was_whole_run = self.run is not None and self.window == timeline.run_window(
+            self.trace, self.run
+        )
+        self.cursor, self.run = call, run
+        if call not in self.rows():
+            span_us = self.window.span_us
+            start_us = own.start_us - span_us * (
+                PAN_STEP if own.start_us < self.window.start_us else 0.5
+            )
+            moved = Window(start_us, start_us + span_us).within(timeline.session_window(self.trace))
+            self.window = timeline.run_window(self.trace, run) if was_whole_run else moved
+
+    def step_cursor(self, step: int) -> None:
+        """Past the edge of a zoomed window, the window follows; a whole run keeps the cursor."""
+        rows = self.rows()
+        is_whole_run = self.run is not None and self.window == timeline.run_window(
+            self.trace, self.run
+        )
+        among = rows if is_whole_run or abs(step) > 1 else self._listed
+        if len(among):
+            now = (
+                self.cursor
+                if self.cursor != NONE
+                else np.searchsorted(self._start_us, int(self.window.start_us))
+            )
+            position = int(np.searchsorted(among, among.dtype.type(now))) + step
+            self.point_at(int(among[min(max(position, 0), len(among) - 1)]))
+
+    def show(self, window: Window) -> None:
+        self.window = window.within(timeline.session_window(self.trace))
+        self._keep_cursor_in_view()
+
+    def zoom(self, factor: float, about_us: float | None = None) -> None:
+        if about_us is None:
+            about_us = self.window.middle_us
+            if self.cursor != NONE and (
+                own := timeline.call_window(self.trace, self.cursor)
+            ).touches(self.window):
+                about_us = (
+                    max(own.start_us, self.window.start_us) + min(own.end_us, self.window.end_us)
+                ) / 2
+        self.show(self.window.zoomed(factor, about_us))
+
+    def pan(self, share: float) -> None:
+        self.show(self.window.shifted(share * self.window.span_us))
+
+    def fit_run(self) -> None:
+        if self.run is not None:
+            self.window = timeline.run_window(self.trace, self.run)
+            self._keep_cursor_in_view()
+
+    def fit_cursor(self) -> None:
+        if self.cursor != NONE:
+            self.show(timeline.call_window(self.trace, self.cursor).around(CLOSE_UP))
+
+    def _keep_cursor_in_view(self) -> None:
+        rows = self.rows()
+        if len(rows):
+            position = min(int(np.searchsorted(rows, rows.dtype.type(self.cursor))), len(rows) - 1)
+            self.cursor = int(rows[position])
+            self.run = self.trace.calls["run"][self.cursor]

@@ -1,0 +1,145 @@
+"""Lanes, bars and the time axis as terminal lines. Pure functions of a window and a width."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+
+from ortview import names, palette, units
+from ortview.analysis import timeline
+from ortview.analysis.timeline import Lane, Window
+from ortview.present.glyphs import LEFT_EIGHTHS
+from ortview.present.lanes import bar_label
+from ortview.text.cells import Line, Theme, fit, solid
+from ortview.trace import NONE, Array, Trace
+
+_CELLS_A_TICK = 12
+_SHORTEST_LABEL = 3
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What stands out in a lane, and what recedes."""
+
+    cursor: int = NONE  # a call
+    nodes: Collection[int] = ()
+    wanted: Array | None = None  # by node
+
+
+def _sliver(eighths: int, at_right: bool, colour: str, theme: Theme) -> Segment:
+    """There are few right-hand blocks, so the others are left-hand ones reversed."""
+    if at_right and eighths in (1, 4):
+        return Segment("▕" if eighths == 1 else "▐", theme.style(colour))
+    if at_right:
+        return Segment(LEFT_EIGHTHS[8 - eighths], theme.style(colour) + Style(reverse=True))
+    return Segment(LEFT_EIGHTHS[eighths], theme.style(colour))
+
+
+def _colours(trace: Trace, lane: Lane, bars: Array, marks: Marks, theme: Theme) -> list[str]:
+    if lane.kind in ("module", "session"):
+        return [
+            palette.SCREEN["next module" if bar % 2 else "module"][not theme.dark] for bar in bars
+        ]
+    calls = (
+        lane.item[bars] if lane.kind == "host" else trace.device["call"].to_numpy()[lane.item[bars]]
+    )
+    nodes = trace.calls["node"].to_numpy()[calls] if len(trace.calls) else calls
+    own, marked, faded = (
+        palette.colour(lane.part),
+        *(palette.SCREEN[part][not theme.dark] for part in ("mark", "faded")),
+    )
+    return [
+        own
+        if call == NONE
+        else marked
+        if call == marks.cursor or node in marks.nodes
+        else own
+        if marks.wanted is None or marks.wanted[node]
+        else faded
+        for call, node in zip(calls.tolist(), nodes.tolist(), strict=True)
+    ]
+
+
+def lane_line(
+    trace: Trace, lane: Lane, window: Window, cells: int, marks: Marks, theme: Theme
+) -> Line:
+    filled, bars = lane.cells(window, cells)
+    eighths = np.where(bars == NONE, 0, np.maximum(np.rint(filled * 8), 1)).astype(int).tolist()
+    colours = _colours(trace, lane, np.maximum(bars, 0), marks, theme)
+    middles_us = window.start_us + (np.arange(cells) + 0.5) * window.span_us / cells
+    leans_right = (lane.start_us[bars] + lane.end_us[bars]) / 2 > middles_us
+    ink = palette.SCREEN["text"][not theme.dark] if lane.texts else palette.ON_COLOUR
+    line: Line = []
+    x, solid_before = 0, 0
+    for (bar, level), group in groupby(zip(bars.tolist(), eighths, strict=True)):
+        width = len(list(group))
+        if level == 0:
+            line.append(Segment(" " * width))
+        elif level < 8:
+            line += [
+                _sliver(level, bool(leans_right[at]), colours[at], theme)
+                for at in range(x, x + width)
+            ]
+        else:
+            # An edge between every two one-cell bars would only look like hatching.
+            edge = "▏" if solid_before and max(width, solid_before) > 1 else ""
+            edge = " " if lane.texts and theme.colour else edge  # their shades alternate
+            room = width - len(edge)
+            label = bar_label(trace, lane, bar, room) if room >= _SHORTEST_LABEL else ""
+            line.append(Segment(edge + fit(label, room), solid(colours[x], ink)))
+        x, solid_before = x + width, width * (level == 8)
+    return list(Segment.simplify(line))
+
+
+def span_line(span: Window, window: Window, cells: int, colour: str, theme: Theme) -> Line:
+    """One bar, to an eighth of a cell, and never less than that."""
+    scale = cells * 8 / window.span_us
+    start = min(max(round((span.start_us - window.start_us) * scale), 0), cells * 8 - 1)
+    end = min(max(round((span.end_us - window.start_us) * scale), start + 1), cells * 8)
+    line = [Segment(" " * (start // 8))]
+    if end - start < 8 and (end - 1) // 8 == start // 8:
+        return [*line, _sliver(end - start, start % 8 + end % 8 > 8 or end % 8 == 0, colour, theme)]
+    if start % 8:
+        line.append(_sliver(8 - start % 8, True, colour, theme))
+    body = "█" * (end // 8 - (start + 7) // 8) + LEFT_EIGHTHS[end % 8].strip()
+    return [*line, theme.text(body, colour)]
+
+
+def axis_text(window: Window, origin_us: float, cells: int, filler: str = " ") -> str:
+    offsets = timeline.ticks(window, origin_us, max(cells // _CELLS_A_TICK, 2))
+    step_us = offsets[1] - offsets[0] if len(offsets) > 1 else 1
+    unit, scale = units.time_unit(max(map(abs, offsets), default=0))
+    decimals = max(int(np.ceil(np.log10(scale / step_us) - 1e-9)), 0)
+    text = ""
+    for offset_us in offsets:
+        x = int((origin_us + offset_us - window.start_us) / window.span_us * cells)
+        label = f"▏{offset_us / scale:,.{decimals}f} {unit} " if offset_us else "▏0 "
+        if len(text) <= x <= cells - cell_len(label) + 1:
+            text = text.ljust(x, filler) + label
+    return text.ljust(cells, filler)[:cells]
+
+
+def axis_line(
+    window: Window, origin_us: float, cells: int, pointer_us: float | None, theme: Theme
+) -> Line:
+    """Ticks, and a mark over the cursor, which a narrow bar could not show by itself."""
+    text = axis_text(window, origin_us, cells)
+    if pointer_us is None or not window.start_us <= pointer_us <= window.end_us:
+        return [theme.text(text, "muted")]
+    x = min(int((pointer_us - window.start_us) / window.span_us * cells), cells - 1)
+    start, end = text.rfind("▏", 0, x + 1), text.find("  ", text.rfind("▏", 0, x + 1))
+    if start >= 0 and x < (end := len(text) if end < 0 else end):
+        text = text[:start] + " " * (end - start) + text[end:]  # a label with a hole would mislead
+    return [
+        theme.text(text[:x], "muted"),
+        theme.text("▼", "strong"),
+        theme.text(text[x + 1 :], "muted"),
+    ]
+
+
+def gutter(title: str, cells: int, theme: Theme, tone: str = "muted") -> Segment:
+    return theme.text(fit(names.visible(title), cells - 1) + " ", tone)

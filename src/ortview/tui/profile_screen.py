@@ -1,0 +1,191 @@
+"""The screen of one profile."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Tab
+
+from ortview.analysis import timeline
+from ortview.analysis.latency import opening_run
+from ortview.analysis.scope import Scope
+from ortview.findings.rules import diagnoses
+from ortview.present import findings, header, memory, placement, runs, slowest, threads
+from ortview.present.blocks import Block, Heading, Phrases, Span, Target, Text
+from ortview.tui.canvas import Panel
+from ortview.tui.navigator import Navigator
+from ortview.tui.sheet import Place, SheetView
+from ortview.tui.tabbed import RUNS_SYNTAX, TabbedScreen
+from ortview.tui.timeline import TimelinePane
+
+TIMELINE, SLOWEST, FINDINGS = "Timeline", "Slowest", "Findings"
+_VIEWS: dict[str, Callable[[Scope, str], list[Block]]] = {
+    "Providers": placement.view,
+    "Threads": threads.view,
+    "Memory": memory.view,
+    FINDINGS: findings.view,
+    "Runs": lambda scope, _: runs.view(scope),
+}
+_TABS = (TIMELINE, SLOWEST, *_VIEWS)
+_HINTS = {
+    TIMELINE: [("↑↓", "call"), ("←→", "pan"), ("+-", "zoom"), ("[]", "run"), ("enter", "details")],
+    SLOWEST: [("g", "group"), ("s", "sort"), ("enter", "timeline")],
+    FINDINGS: [("enter", "evidence"), ("y", "copy remedy")],
+}
+
+
+def prepare_profile(scope: Scope) -> Callable[[], "ProfileScreen"]:
+    """Do the slow work, on the loading thread, and return a function that makes the screen."""
+    navigator, blocks = Navigator(scope), header.header(scope)
+    timeline.session_lane(scope.trace)
+    timeline.module_lanes(scope.trace, navigator.run)
+    return lambda: ProfileScreen(navigator, blocks)
+
+
+class ProfileScreen(TabbedScreen):
+    TABS = _TABS
+    AUTO_FOCUS = "TimelinePane"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(str(n), f"tab('{name}')", f"{name} tab") for n, name in enumerate(_TABS, 1)),
+        Binding("r", "choose_runs", "Select runs"),
+        Binding("g", "regroup", "Group the slowest by…"),
+        Binding("y", "copy", "Copy the remedy or name"),
+        Binding("c", "compare", "Compare this run with…"),
+    ]
+
+    def __init__(self, navigator: Navigator, header_blocks: list[Block]) -> None:
+        super().__init__()
+        self.navigator, self._header = navigator, header_blocks
+        self.pane = TimelinePane(navigator)
+        self.grouping = "node"
+        self._came_from: str | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return self.navigator.scope
+
+    def _findings_label(self) -> str:
+        warnings = sum(said.severity == "warning" for said in diagnoses(self.scope).values())
+        return f"{FINDINGS} ({warnings})" if warnings else FINDINGS
+
+    def compose(self) -> ComposeResult:
+        yield Panel(lambda: self._header, id="header")
+        yield self.tab_bar({FINDINGS: self._findings_label()})
+        yield self.pane
+        self.sheet.display = False
+        yield self.sheet
+        yield from self.bottom_line()
+
+    def hints(self) -> list[tuple[str, str]]:
+        own = _HINTS.get(self.tab, [("enter", "timeline"), ("s", "sort")])
+        back = [("esc", "back")] * bool(self._came_from and self.tab == TIMELINE)
+        more = [("f", "close-up"), ("0", "whole run"), ("z", "session"), ("c", "compare")]
+        walk = [("i o", "producer, consumer")] * bool(self.scope.graph)
+        shared = [("/", "filter"), ("1-7", "tabs"), ("r", "runs")]
+        return back + own + shared + (walk + more) * (self.tab == TIMELINE)
+
+    def _slowest(self) -> list[Block]:
+        blocks = slowest.view(self.scope, self.grouping, self.find)
+        if not isinstance(blocks[0], Heading):
+            return blocks
+        choices = [
+            Span(f"[{by}]", "accent") if by == self.grouping else Span(f" {by} ", "muted")
+            for by in slowest.TITLES
+        ]
+        return [
+            Phrases([[Span("by ", "muted"), *choices], [Span(blocks[0].note, "muted")]]),
+            *blocks[1:],
+        ]
+
+    def show_tab(self) -> None:
+        is_timeline = self.tab == TIMELINE
+        self.pane.display, self.sheet.display = is_timeline, not is_timeline
+        if is_timeline:
+            self.pane.redraw()
+        else:
+            blocks = (
+                self._slowest() if self.tab == SLOWEST else _VIEWS[self.tab](self.scope, self.find)
+            )
+            key = self.grouping if self.tab == SLOWEST else self.tab
+            self.sheet.show(blocks, self.places.setdefault(key, Place()))
+            self._came_from = None
+        if not self.is_prompting:
+            self.set_focus(self.pane if is_timeline else self.sheet)
+
+    def set_filter(self, text: str) -> None:
+        super().set_filter(text)
+        self.navigator.set_filter(text)
+
+    def action_back(self) -> None:
+        if self._came_from and self.tab == TIMELINE and not self.is_prompting:
+            self.action_tab(self._came_from)
+        else:
+            super().action_back()
+
+    def action_regroup(self) -> None:
+        if self.tab == SLOWEST:
+            groupings = list(slowest.TITLES)
+            self.grouping = groupings[(groupings.index(self.grouping) + 1) % len(groupings)]
+        self.action_tab(SLOWEST)
+
+    def action_choose_runs(self) -> None:
+        self.ask("runs", RUNS_SYNTAX, self._select)
+
+    def _select(self, text: str) -> None:
+        self.navigator.select(self.scope.select(text))
+        self._header = header.header(self.scope)
+        self.query_one("#header", Panel).resize_to_fit()
+        self.query_one(f"#{FINDINGS}", Tab).label = self._findings_label()
+
+    def action_compare(self) -> None:
+        if len(self.scope.all_runs) < 2:
+            self.notify("This profile has no second run to compare with.")
+            return
+        self.ask(f"compare run {self.navigator.run} with runs", RUNS_SYNTAX, self._compare_with)
+
+    def _compare_with(self, text: str) -> None:
+        from ortview.comparison.pair import Pair
+        from ortview.tui.compare_screen import prepare_comparison
+
+        pair = Pair(self.scope.select(self.navigator.run), self.scope.select(text))
+        self.app.push_screen(prepare_comparison(pair)())
+
+    def action_copy(self) -> None:
+        current = self.sheet.current if self.tab != TIMELINE else None
+        if isinstance(current, Text) and current.remedy:
+            what, text = "the remedy", current.remedy
+        elif isinstance(current, dict) and "name" in current:
+            what, text = "the name", current["name"]
+        elif self.tab == TIMELINE and self.navigator.cursor >= 0:
+            what, text = (
+                "the name",
+                self.scope.trace.nodes["name"][int(self.navigator.node_of[self.navigator.cursor])],
+            )
+        else:
+            return
+        self.app.copy_to_clipboard(text)
+        self.notify(f"Copied {what}, if the terminal allows it.", timeout=2)
+
+    @on(SheetView.Chosen)
+    def _jump(self) -> None:
+        current = self.sheet.current
+        node, run = (
+            (current.get("node"), current.get("run"))
+            if isinstance(current, dict)
+            else (current and current.target) or Target()
+        )
+        if run is None:
+            run = (
+                self.navigator.run
+                if self.navigator.run in self.scope.node_runs
+                else opening_run(self.scope)
+            )
+        if run is None:
+            return
+        origin = self.tab
+        self.navigator.go_to(run, node)
+        self.action_tab(TIMELINE)
+        self._came_from = origin
+        self.update_tab()

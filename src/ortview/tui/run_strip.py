@@ -1,0 +1,88 @@
+"""A column for each run, as tall as it was slow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.message import Message
+
+from ortview import palette, units
+from ortview.analysis.latency import latency
+from ortview.analysis.timeline import peaks
+from ortview.present import glyphs
+from ortview.text.cells import Line, Theme, fit
+from ortview.trace import Array
+from ortview.tui.canvas import Canvas
+from ortview.tui.lanes import GUTTER
+from ortview.tui.navigator import Navigator
+from ortview.tui.paint import gutter
+
+_CAPTION_CELLS = 31
+_WIDEST_RUN = 3
+# A slow first run would otherwise flatten the rest.
+_TALLEST = 2
+
+
+class RunStrip(Canvas):
+    @dataclass
+    class Picked(Message):
+        run: int
+
+    def __init__(self, navigator: Navigator) -> None:
+        super().__init__()
+        self._navigator = navigator
+
+    def _columns(self, width: int) -> tuple[Array, Array, int]:
+        """Each column's first run and its longest latency, and a column's width."""
+        dur_us, cells = (
+            self._navigator.trace.runs["dur_us"].to_numpy(),
+            max(width - GUTTER - _CAPTION_CELLS, 4),
+        )
+        return *peaks(dur_us, cells), min(max(cells // max(len(dur_us), 1), 1), _WIDEST_RUN)
+
+    def _caption(self, run: int) -> str:
+        scope = self._navigator.scope
+        timing, phase = latency(scope), scope.all_runs["phase"][run]
+        kind = "typical" if timing and timing.typical_run == run and timing.runs > 1 else phase
+        kind = "cold" if run == 0 and kind == "steady" else kind
+        return f"run {run}, {kind}, {units.duration(scope.trace.runs['dur_us'][run])}"
+
+    def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
+        scope, run, timing = (
+            self._navigator.scope,
+            self._navigator.run,
+            latency(self._navigator.scope),
+        )
+        if run is None or timing is None:
+            return [[gutter("runs", GUTTER, theme), theme.text("none", "muted")]]
+        firsts, values, each = self._columns(width)
+        current = int(np.searchsorted(firsts, run, "right")) - 1
+        styles = [
+            theme.style(palette.BY_PHASE[phase]) for phase in scope.all_runs["phase"].gather(firsts)
+        ]
+        styles[current] = theme.style(palette.SCREEN["mark"][not theme.dark]) + Style(
+            underline=not theme.colour
+        )
+        top_us = min(float(values.max()), _TALLEST * timing.p95_us)
+        lines = []
+        for row, text in enumerate(glyphs.columns(values, top_us, height), 1):
+            cells = [
+                Segment(glyph * max(each - 1, 1) + " " * (each > 1), style)
+                for glyph, style in zip(text, styles, strict=True)
+            ]
+            caption = theme.text(
+                "  " + fit(self._caption(run) * (row == height), _CAPTION_CELLS - 2)
+            )
+            lines.append(
+                [gutter("runs" * (row == height), GUTTER, theme), *Segment.simplify(cells), caption]
+            )
+        return lines
+
+    def on_click(self, event: events.Click) -> None:
+        firsts, _, each = self._columns(self.size.width)
+        column, dur_us = (event.x - GUTTER) // each, self._navigator.trace.runs["dur_us"].to_numpy()
+        if 0 <= column < len(firsts):
+            first, last = np.append(firsts, len(dur_us))[column : column + 2]
+            self.post_message(self.Picked(int(first + dur_us[first:last].argmax())))

@@ -1,0 +1,205 @@
+"""A scrolling view of blocks, with a cursor on its rows. Only visible rows are ever drawn."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from ortview import palette
+from ortview.present.blocks import Block, Row, Table, Text
+from ortview.text.cells import Theme
+from ortview.text.sheet import Section, Sheet
+from ortview.text.table import TableLayout
+from ortview.tui.canvas import strip_of, theme_of
+
+_MARGIN = 1  # for the cursor's mark, and again for the scroll bar
+
+
+@dataclass
+class Place:
+    """What is remembered of a tab while another is shown."""
+
+    cursor: int = -1  # a line
+    top: int = 0
+    orders: dict[tuple[str, ...], tuple[str, bool]] = field(default_factory=dict)  # by columns
+
+
+def _identity(table: Table) -> tuple[str, ...]:
+    return tuple(column.key for column in table.columns)
+
+
+def _stops(section: Section) -> range:
+    """The lines of a section on which the cursor can rest."""
+    if isinstance(section.content, TableLayout):
+        return range(section.first + 1, section.first + section.height)
+    has_target = isinstance(section.block, Text) and section.block.target is not None
+    return range(section.first, section.first + has_target)
+
+
+class SheetView(ScrollView, can_focus=True, inherit_bindings=False):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down,j", "move(1)", "Next row"),
+        Binding("up,k", "move(-1)", "Previous row"),
+        Binding("pagedown", "page(1)", "A page down"),
+        Binding("pageup", "page(-1)", "A page up"),
+        Binding("home", "move(-1_000_000_000)", "First row"),
+        Binding("end", "move(1_000_000_000)", "Last row"),
+        Binding("enter", "choose", "Go to this row"),
+        Binding("s", "sort", "Sort by the next column"),
+        Binding("S", "reverse", "Reverse the order"),
+    ]
+
+    class Chosen(Message):
+        """Enter, or a second click, on `current`."""
+
+    class Moved(Message):
+        """The cursor is on another row."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.place = Place()
+        self._blocks: list[Block] = []
+        self._laid_out: tuple[Sheet, int, Theme] | None = None
+
+    def show(self, blocks: list[Block], place: Place | None = None) -> None:
+        self.place.top = self.scroll_offset.y
+        self.place, self._blocks = place or self.place, blocks
+        self._lay_out()
+        self.scroll_to(y=self.place.top, animate=False, immediate=True, force=True)
+
+    def _lay_out(self) -> Sheet:
+        orders = self.place.orders
+        blocks = [
+            block.sorted_by(*orders[_identity(block)])
+            if isinstance(block, Table) and _identity(block) in orders
+            else block
+            for block in self._blocks
+        ]
+        width, theme = self._width, theme_of(self)
+        sheet = Sheet(blocks, width - 2 * _MARGIN, theme)
+        self._laid_out = sheet, width, theme
+        self.virtual_size = Size(0, sheet.height)
+        self.place.cursor = self._nearest_stop(self.place.cursor, 1)
+        self.refresh()
+        return sheet
+
+    @property
+    def _width(self) -> int:
+        return self.size.width or self.app.size.width
+
+    @property
+    def sheet(self) -> Sheet:
+        if self._laid_out and self._laid_out[1:] == (self._width, theme_of(self)):
+            return self._laid_out[0]
+        return self._lay_out()
+
+    def _nearest_stop(self, y: int, direction: int) -> int:
+        stops = [found for found in map(_stops, self.sheet.sections) if found]
+        for found in stops[::direction]:
+            if y <= found[-1] if direction > 0 else y >= found[0]:
+                return min(max(y, found[0]), found[-1])
+        return stops[::direction][-1][::direction][-1] if stops else -1
+
+    @property
+    def current(self) -> Row | Text | None:
+        if self.place.cursor < 0:
+            return None
+        first, _, block, content = self.sheet.section_at(self.place.cursor)
+        if isinstance(content, TableLayout):
+            return content.table.rows.row(self.place.cursor - first - 1, named=True)
+        return block if isinstance(block, Text) else None
+
+    def _layout_at(self, y: int) -> TableLayout | None:
+        content = self.sheet.section_at(y).content if 0 <= y < self.sheet.height else None
+        return content if isinstance(content, TableLayout) else None
+
+    def render_line(self, y: int) -> Strip:
+        sheet, line_number = self.sheet, self.scroll_offset.y + y
+        width = self.scrollable_content_region.width
+        if line_number >= sheet.height:
+            return strip_of(self, [], width)
+        # A table's header stays in view while its rows scroll.
+        if y == 0 and (layout := self._layout_at(line_number)):
+            return strip_of(self, [Segment(" "), *layout.header()], width)
+        if line_number != self.place.cursor:
+            return strip_of(self, [Segment(" "), *sheet.line(line_number)], width)
+        theme = theme_of(self)
+        line = Segment.adjust_line_length(
+            [theme.text("▶", "accent"), *sheet.line(line_number)], width
+        )
+        style = Style(bgcolor=palette.SCREEN["cursor"][not theme.dark], bold=True)
+        return strip_of(self, list(Segment.apply_style(line, style)), width)
+
+    def move_to(self, y: int, direction: int = 1) -> None:
+        before, top, height = self.place.cursor, self.scroll_offset.y, self.size.height
+        cursor = self.place.cursor = self._nearest_stop(y, direction)
+        if cursor == before or cursor < 0:
+            # There is no further row, but there may be text.
+            top += y - before
+        if cursor != before:
+            top = min(max(top, cursor - height + 3), cursor - 2)
+        self.scroll_to(
+            y=max(min(top, self.sheet.height), 0), animate=False, immediate=True, force=True
+        )
+        self.refresh()
+
+    def move_to_row(self, key: str, member: int) -> None:
+        """To the first row whose list `key` has this member."""
+        for first, _, _, content in self.sheet.sections:
+            if isinstance(content, TableLayout) and key in content.table.rows.columns:
+                for row in content.table.rows[key].list.contains(member).arg_true()[:1]:
+                    if first + 1 + row != self.place.cursor:
+                        self.move_to(first + 1 + row)
+
+    def action_move(self, lines: int) -> None:
+        self.move_to(self.place.cursor + lines, 1 if lines > 0 else -1)
+        self.post_message(self.Moved())
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(direction * max(self.size.height - 2, 1))
+
+    def action_choose(self) -> None:
+        if self.current is not None:
+            self.post_message(self.Chosen())
+
+    def _sort(self, layout: TableLayout, key: str, reverse: bool = False) -> None:
+        table = layout.table
+        descending = table.rows[key].dtype.is_numeric()
+        if reverse and table.order:
+            descending = not table.order[1]
+        self.place.orders[_identity(table)] = key, descending
+        self._lay_out()
+        self.post_message(self.Moved())
+
+    def action_sort(self) -> None:
+        if layout := self._layout_at(self.place.cursor):
+            keys = list(dict.fromkeys(column.key for column in layout.columns if column.sortable))
+            now = layout.table.order[0] if layout.table.order else None
+            self._sort(layout, keys[(keys.index(now) + 1) % len(keys)] if now in keys else keys[0])
+
+    def action_reverse(self) -> None:
+        if layout := self._layout_at(self.place.cursor):
+            self._sort(layout, (layout.table.order or (layout.columns[0].key,))[0], reverse=True)
+
+    def on_click(self, event: events.Click) -> None:
+        y = self.scroll_offset.y + event.y
+        if y >= self.sheet.height:
+            return
+        layout, section = self._layout_at(y), self.sheet.section_at(y)
+        if layout and (event.y == 0 or y == section.first):
+            column, order = layout.column_at(event.x - _MARGIN), layout.table.order
+            if column.sortable:
+                self._sort(layout, column.key, reverse=order is not None and order[0] == column.key)
+        elif y == self.place.cursor and event.chain > 1:
+            self.action_choose()
+        elif y in _stops(section):
+            self.place.cursor = y
+            self.refresh()
+            self.post_message(self.Moved())

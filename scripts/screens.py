@@ -17,6 +17,7 @@ BACKGROUND, FOREGROUND = "#14171c", "#dde1e8"
 # Terminals draw block characters themselves, to the cell's edges: (x, y, width, height) in cells.
 BLOCKS = {glyph: (0, 0, n / 8, 1) for n, glyph in enumerate("▏▎▍▌▋▊▉█", 1)}
 BLOCKS |= {glyph: (0, 1 - n / 8, 1, n / 8) for n, glyph in enumerate("▁▂▃▄▅▆▇", 1)}
+BLOCKS |= {"▖": (0, 0.5, 0.5, 0.5), "▗": (0.5, 0.5, 0.5, 0.5)}
 BLOCKS |= {"▐": (0.5, 0, 0.5, 1), "▕": (0.875, 0, 0.125, 1), "─": (0, 0.5, 1, 0.06)}
 
 
@@ -51,7 +52,8 @@ def _hex(colour, default):
 
 def _rectangle(x, y, width, height, fill):
     place = f'x="{x * CELL_WIDTH:g}" y="{y * CELL_HEIGHT:g}"'
-    return f'<rect {place} width="{width * CELL_WIDTH:g}" height="{height * CELL_HEIGHT:g}" fill="{fill}"/>'
+    size = f'width="{width * CELL_WIDTH:g}" height="{height * CELL_HEIGHT:g}"'
+    return f'<rect {place} {size} fill="{fill}"/>'
 
 
 def as_svg(screen, size):

@@ -25,7 +25,13 @@ _BY_PROVIDER = {
 _SPARE = ("#c9b918", "#a48be0", "#8fb339", "#e08f8f")
 
 ACCENT = "#8a86d8"
-MODULES = ("#9aa3b8", "#b4bbcc")
+# The session's row and each level of modules, as (dark theme, light theme).
+LEVELS = (
+    ("#252b38", "#eceef4"),
+    ("#2f374b", "#e0e3ee"),
+    ("#3b4560", "#d0d5e6"),
+    ("#495577", "#bfc6de"),
+)
 SLOWER = "#d55e00"
 FASTER = "#12a87e"
 NEUTRAL = "#8d939c"
@@ -56,8 +62,6 @@ SCREEN = {
     "panel": ("#20252e", "#e9ebf0"),
     "cursor": ("#2e3447", "#dfdff6"),
     "mark": ("#ffffff", "#f0d000"),
-    "module": ("#39415a", "#d5d9e6"),
-    "next module": ("#2d3447", "#e3e6ef"),
     "faded": ("#4a505c", "#cfd3da"),
 }
 # For a terminal whose background is not known, which has chosen its own colours to suit it.
@@ -70,7 +74,9 @@ ANSI_BY_TONE = {
 }
 # For pages whose background is not ours to know: legible on white and on near-black.
 TEXT_ON_ANY = "#7a808a"
-WARNING_ON_ANY = "#c96a0a"
+TONES_ON_ANY = {"warning": "#c96a0a", "good": FASTER, "accent": ACCENT}
+MARK_ON_ANY = "#e0218a"
+LEVELS_ON_ANY = ("#dde0ec", "#cfd4e6", "#bcc3dc", "#a9b2d2")
 
 
 def colour(part: str) -> str:

@@ -33,16 +33,17 @@ def duration_change(delta_us: float | None) -> str:
     return ("+" if delta_us and delta_us > 0 else "") + duration(delta_us)
 
 
+def size_unit(size_bytes: float) -> tuple[str, float]:
+    """The unit that suits a size, and the bytes in it."""
+    fitting = [("B", 1.0), ("kB", 1e3), ("MB", 1e6)]
+    return next((pair for pair in fitting if abs(size_bytes) < 999.5 * pair[1]), ("GB", 1e9))
+
+
 def size(size_bytes: float | None) -> str:
     if size_bytes is None:
         return MISSING
-    if abs(size_bytes) < 999.5:
-        return f"{size_bytes:.0f} B"
-    for unit in ("kB", "MB", "GB"):
-        size_bytes /= 1000
-        if abs(size_bytes) < 999.5 or unit == "GB":
-            break
-    return f"{_three_digits(size_bytes)} {unit}"
+    unit, scale = size_unit(size_bytes)
+    return f"{_three_digits(size_bytes / scale)} {unit}" if scale > 1 else f"{size_bytes:.0f} B"
 
 
 def share(fraction: float | None) -> str:

@@ -1,6 +1,4 @@
-"""What each node is, whichever runs are selected: its part of the budget, module and harmlessness."""
-
-import os.path
+"""What each node is, whichever runs are selected: its part of the budget, its module and more."""
 
 import numpy as np
 import polars as pl
@@ -59,8 +57,9 @@ def _with_modules(nodes: pl.DataFrame) -> pl.DataFrame:
     around = found.with_columns(nodes["node"], nodes["parent"]).filter(lost)
     if not found["own"].is_null().all():
         for _, before, after, node, parent in around.iter_rows():
-            neighbours = [path.split("/") for path in (before, after) if path is not None]
-            shared = "/".join(os.path.commonprefix(neighbours)) if len(neighbours) == 2 else ""
+            shared = max(
+                {*ancestors(before or "")} & {*ancestors(after or "")}, key=len, default=""
+            )
             modules[node] = shared or (modules[parent] if parent != NONE else "")
     module = pl.Series(modules, dtype=pl.String)
     return nodes.with_columns(module=module, module_inferred=lost & (module != ""))

@@ -16,7 +16,7 @@ from ortview.trace import Trace
 
 ON_CPU = pl.col("provider") == providers.CPU
 REAL_WORK = ~pl.col("harmless") & (pl.col("part") != palette.COPIES)
-_ISLAND_COLUMNS = {
+_ISLAND_COLUMNS: dict[str, Any] = {
     "node": pl.Int32,
     "members": pl.List(pl.Int32),
     "name": pl.String,

@@ -12,7 +12,7 @@ from ortview.analysis.catalogue import catalogue
 from ortview.analysis.scope import Scope
 from ortview.trace import NONE, Array, Trace
 
-THREAD_COLUMNS = pl.Schema({"thread": pl.Int64, "tasks": pl.Int64, "cores": pl.List(pl.Int64)})
+THREAD_COLUMNS = pl.Schema({"thread": pl.Int64(), "tasks": pl.Int64(), "cores": pl.List(pl.Int64)})
 _STATES_AT_A_TIME = 20_000
 
 

@@ -3,8 +3,9 @@
 A lane's bars never overlap, so a window costs a binary search a column, whatever the file's size.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -65,6 +66,7 @@ class Lane:
     end_us: Array
     item: Array  # a call (host), a device event, or an index into `texts`
     texts: tuple[str, ...] = ()
+    level: int = 0  # of a module row, from 1
 
     @cached_property
     def _filled_before_us(self) -> Array:
@@ -78,6 +80,8 @@ class Lane:
 
     def cells(self, window: Window, count: int) -> tuple[Array, Array]:
         """For each of `count` equal cells: the share filled, and its main bar (or NONE)."""
+        if not len(self.item):
+            return np.zeros(count), np.full(count, NONE)
         edges_us = np.linspace(window.start_us, window.end_us, count + 1)
         # Whole numbers, or numpy would convert the lane to floats for every search.
         begun = np.searchsorted(self.start_us, np.ceil(edges_us).astype(np.int64), "left")
@@ -201,7 +205,8 @@ def _module_lanes(trace: Trace, only_run: int | None) -> list[Lane]:
         last, named = np.r_[first[1:], len(path)] - 1, path[first] != NONE
         if named.any():
             bars = start_us[first[named]], end_us[last[named]], path[first[named]]
-            lanes.append(_lane("module", "" if lanes else "modules", "", bars, tuple(paths)))
+            lane = _lane("module", "" if lanes else "modules", "", bars, tuple(paths))
+            lanes.append(replace(lane, level=len(lanes) + 1))
         if len(lanes) == MODULE_LEVELS:
             break
     return lanes
@@ -212,6 +217,17 @@ def call_of(trace: Trace, lane: Lane, bar: int) -> int:
     if lane.kind == "host":
         return int(lane.item[bar])
     return int(trace.device["call"][int(lane.item[bar])]) if lane.kind == "device" else NONE
+
+
+def only_nodes(trace: Trace, lane: Lane, wanted: Array) -> Lane:
+    """A work lane without the bars of unwanted nodes."""
+    if lane.texts or not len(trace.calls):
+        return lane
+    calls = lane.item if lane.kind == "host" else trace.device["call"].to_numpy()[lane.item]
+    keep = wanted[trace.calls["node"].to_numpy()[calls]] & (calls != NONE)
+    return replace(
+        lane, start_us=lane.start_us[keep], end_us=lane.end_us[keep], item=lane.item[keep]
+    )
 
 
 def ticks(window: Window, origin_us: float, most: int) -> list[float]:
@@ -259,3 +275,11 @@ def peaks(values: Array, most: int) -> tuple[Array, Array]:
         np.arange(min(most, len(values))) * len(values) // min(most, max(len(values), 1))
     )
     return begins, np.maximum.reduceat(values, begins) if len(values) else values
+
+
+def peak_rows(values: Array, most: int) -> Array:
+    """The position of the largest value in each of those stretches."""
+    edges = [*peaks(values, most)[0], len(values)]
+    return np.array(
+        [first + values[first:end].argmax() for first, end in pairwise(edges)], np.int64
+    )

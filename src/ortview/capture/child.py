@@ -1,4 +1,4 @@
-"""Call a function in a fresh process, where a crash or a hang in ORT cannot take the caller along."""
+"""Call a function in a fresh process, where ORT can crash or hang without harm."""
 
 import importlib.util
 import os

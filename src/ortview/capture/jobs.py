@@ -68,7 +68,9 @@ def _session(settings: Settings, adjust: Callable[[Any], None] | None = None) ->
     if adjust:
         adjust(options)
     available = onnxruntime.get_available_providers()
-    chosen = [choice for choice in settings.providers.items() if choice[0] in available]
+    chosen: list[object] = [
+        choice for choice in settings.providers.items() if choice[0] in available
+    ]
     model = settings.model if isinstance(settings.model, bytes) else str(settings.model)
     try:
         return onnxruntime.InferenceSession(model, options, providers=chosen or [providers.CPU])

@@ -91,7 +91,7 @@ class ProfiledSession(onnxruntime.InferenceSession, Generic[Result]):  # type: i
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         # A failure here must not hide the one that ended the block.
-        with suppress(OrtviewError) if error_type else suppress():
+        with suppress(*[OrtviewError] * bool(error_type)):
             self._finish()
 
     @property

@@ -124,7 +124,8 @@ class Evidence:
         dtypes = sorted({dtype for kernel in fitting for dtype in kernel.dtypes})
         tensors = shapes.parse(node.inputs)
         if dtypes and tensors and tensors[0].dtype not in dtypes:
-            return f"{name} has {node.op} for {units.listing(dtypes, 6)}; this node has {tensors[0].dtype}"
+            known = units.listing(dtypes, 6)
+            return f"{name} has {node.op} for {known}; this node has {tensors[0].dtype}"
         return None
 
 

@@ -1,5 +1,6 @@
 """Dispatch, error messages and exit status."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -82,8 +83,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OrtviewError as error:
         click.echo(f"ortview: {names.visible_lines(str(error))}", err=True)
     except click.ClickException as error:
-        error.message = names.visible_lines(error.message)
-        error.show()
+        shown = io.StringIO()
+        error.show(shown)
+        click.echo(names.visible_lines(shown.getvalue()), err=True, nl=False)
     except MemoryError:
         click.echo("ortview: There is not enough memory for this profile.", err=True)
     except (click.Abort, KeyboardInterrupt):

@@ -41,7 +41,7 @@ def _sizes(
     ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
 ) -> dict[str, int]:
     return {
-        name: click.INT.convert(size, parameter, ctx)
+        name: click.INT(size, parameter, ctx)
         for name, size in key_values(ctx, parameter, texts).items()
     }
 

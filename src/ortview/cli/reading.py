@@ -106,14 +106,12 @@ def compare(
     emit_comparison(pair, form, top, by)
     found = verdict(pair)
     if found.word == "unclear" and (fail_unclear or fail_above is not None):
-        output.say(
-            f"the verdict is unclear, so the gate {'fails' if fail_unclear else 'passes'}. {found.advice}"
-        )
+        outcome = "fails" if fail_unclear else "passes"
+        output.say(f"the verdict is unclear, so the gate {outcome}. {found.advice}")
         return int(fail_unclear)
     if found.word == "slower" and fail_above is not None and found.ratio > 1 + fail_above:
-        output.say(
-            f"B is {units.share(found.ratio - 1)} slower, above {units.share(fail_above)}: the gate fails."
-        )
+        slower, limit = units.share(found.ratio - 1), units.share(fail_above)
+        output.say(f"B is {slower} slower, which is above {limit}, so the gate fails.")
         return 1
     return 0
 

@@ -1,4 +1,4 @@
-"""What changed between the mean runs. In every table, delta_us and `other_delta_us` add up to it."""
+"""The change between the mean runs. Any table's delta_us, and `other_delta_us`, add up to it."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ GROUPINGS = ("node", "op", "module", "provider")
 BY_OP_TYPE = "op type"
 
 _Row = dict[str, Any]
-_SCHEMA = {
+_SCHEMA: dict[str, Any] = {
     "name": pl.String,
     "a": pl.List(pl.String),
     "b": pl.List(pl.String),

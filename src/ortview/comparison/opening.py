@@ -24,7 +24,7 @@ def open_pair(
     b_runs: Selection = None,
     smallest_change: float = SMALLEST_CHANGE,
 ) -> Pair:
-    """With no B, two selections of one profile; with no selection either, its first run and the rest."""
+    """With no B, two selections of one profile: by default, its first run and the rest."""
     with _blamed_on("A"):
         whole = open_a()
         if open_b is None and a_runs is None and b_runs is None:

@@ -123,8 +123,9 @@ def cpu_fallback(scope: Scope) -> Diagnosis | None:
     if copies:
         is_bound = bool(launching(scope))
         cost = f"{'up to ' * is_bound}{cost}, copies included"
+        moved = units.size(float(islands["copied_bytes"].sum()))
         evidence = (
-            f"{units.count(copies, 'copy', 'copies')} of {units.size(islands['copied_bytes'].sum())} "
+            f"{units.count(copies, 'copy', 'copies')} of {moved} "
             f"in all account for {units.duration(copies_us)}."
         ) + " A copy to the host also waits for earlier device work." * is_bound
     reasons = _reasons(scope, nodes) or "The file does not say why; `ortview record` does."

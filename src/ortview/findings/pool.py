@@ -47,7 +47,8 @@ def serial_nodes(scope: Scope) -> Diagnosis | None:
         return None
     title = f"All the CPU's work, {a_run(cost_us)}, was done by one thread"
     if has_pool:
-        title = f"{units.share(share)} of CPU time is in nodes that never used the pool: {a_run(cost_us)}"
+        title = f"{units.share(share)} of CPU time is in nodes that never used the pool"
+        title += f": {a_run(cost_us)}"
     detail = f"The costliest are {op_names(nodes)}. Small ops are serial by design."
     return Diagnosis("note", title, _TUNE, detail=detail, cost_us=cost_us, nodes=nodes)
 
@@ -62,7 +63,7 @@ def parallel_mode(scope: Scope) -> Diagnosis | None:
         return None
     return Diagnosis(
         "warning",
-        f"Parallel mode moved nodes to other threads, yet they hardly overlap: up to {a_run(gaps_us)}",
+        f"Parallel mode is on, yet the nodes hardly overlap: up to {a_run(gaps_us)}",
         "Run the nodes on the calling thread:",
         code=("options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL",),
         detail=f"{units.share(overlap)} of node time overlaps. The cost is that of all the gaps "

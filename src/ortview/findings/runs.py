@@ -157,15 +157,16 @@ def arena_growth(scope: Scope) -> Diagnosis | None:
     if growing["run"].n_unique() < _FEWEST_GROWING_RUNS:
         return None
     calls = memory.arena_growth(scope.trace).filter(pl.col("run").is_in(growing["run"].implode()))
-    device = "cpu" if growing["provider"][0] == providers.CPU else "gpu"
+    arena = "cpu:0" if growing["provider"][0] == providers.CPU else "gpu:0"
+    risen_bytes = int(growing["risen_bytes"].sum())
     return Diagnosis(
         "warning",
-        f"The memory arena keeps growing on unchanged shapes: {units.size(growing['risen_bytes'].sum())} "
+        f"The memory arena keeps growing on unchanged shapes: {units.size(risen_bytes)} "
         f"over {growing['run'].n_unique()} runs",
         "Check whether you keep earlier outputs, which pin it. To return memory after each run:",
         code=(
             "run_options = onnxruntime.RunOptions()",
-            f'run_options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "{device}:0")',
+            f'run_options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "{arena}")',
             "session.run(None, feeds, run_options)",
         ),
         detail=f"It reached {units.size(growing['held_bytes'].to_numpy().max())}.",

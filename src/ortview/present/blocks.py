@@ -65,6 +65,7 @@ class Part(NamedTuple):
     value: float
     text: str
     colour: str
+    is_minor: bool = False  # may go without a legend, if small
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Chart:
     format: Callable[[float], str]
     colour: str
     ends: tuple[str, str]
+    from_zero: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The columns that several tables share. To show a new figure, add one here and list it in a view."""
+"""The columns that several tables share. For a new figure, add one and list it in a view."""
 
 from dataclasses import replace
 

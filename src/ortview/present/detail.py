@@ -51,7 +51,7 @@ def _pool_use(scope: Scope, call: _Row) -> str:
     if not call["pooled"]:
         return "pool not used"
     workers = units.count(threads.workers_in_call(scope.trace, call["call"]), "worker")
-    return f"pool: {workers} joined, waited {units.duration(call['wait_us'])}"
+    return f"pool: {workers}, {units.duration(call['wait_us'])} wait"
 
 
 def _tensors(scope: Scope, call: _Row, node: _Row) -> Phrases:
@@ -134,3 +134,17 @@ def view(scope: Scope, call_number: int) -> list[Block]:
         *([tensors] if tensors.items else []),
         *_from_model(scope, call),
     ]
+
+
+def run_together(blocks: list[Block]) -> list[Block]:
+    """The same facts on as few lines as they will go."""
+    items: list[Phrase] = []
+    for block in blocks:
+        items += (
+            block.items
+            if isinstance(block, Phrases)
+            else [block.spans]
+            if isinstance(block, Text)
+            else []
+        )
+    return [Phrases(items)]

@@ -9,10 +9,14 @@ LEFT_EIGHTHS = " ▏▎▍▌▋▊▉█"
 LOWER_EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
-def bar(share: float, cells: int) -> str:
-    """Exactly `cells` wide. Anything above zero shows."""
-    eighths = max(round(min(share, 1) * cells * 8), share > 0, 0)
-    return ("█" * (eighths // 8) + LEFT_EIGHTHS[eighths % 8].strip()).ljust(cells)
+def bar(share: float, cells: int, leftwards: bool = False) -> str:
+    """`cells` wide, and half a line high so that rows stay apart. Anything above zero shows."""
+    whole, half = divmod(max(round(min(share, 1) * cells * 2), share > 0, 0), 2)
+    return (
+        ("▗" * half + "▄" * whole).rjust(cells)
+        if leftwards
+        else ("▄" * whole + "▖" * half).ljust(cells)
+    )
 
 
 def columns(values: Array, top: float, rows: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 from ortview import names, palette, providers, units
 from ortview.analysis import budget, hotspots, join, latency
-from ortview.analysis.phases import INCOMPLETE, WARM_UP
+from ortview.analysis.phases import INCOMPLETE, STEADY, WARM_UP
 from ortview.analysis.scope import Scope
 from ortview.findings.rules import findings
 from ortview.present.blocks import (
@@ -24,7 +24,7 @@ _DEVICE_OPS = 3
 def selection(scope: Scope) -> str:
     """`19 runs, 1 warm-up left out`."""
     phases, count = scope.runs["phase"].unique().to_list(), len(scope.selected)
-    kind = f"{phases[0]} " if len(phases) == 1 and phases[0] != "steady" else ""
+    kind = f"{phases[0]} " if len(phases) == 1 and phases[0] != STEADY else ""
     chosen = units.count(count, f"{kind}run")
     if count == 1 and len(scope.all_runs) > 1:
         chosen = f"{kind}run {scope.selected[0]}"
@@ -32,6 +32,16 @@ def selection(scope: Scope) -> str:
     chosen += " (cold)" * bool(timing and timing.is_cold) + " with warm-up" * has_warm_up
     left_out = [f"{amount:,} {phase}" for phase, amount in latency.left_out(scope).items()]
     return f"{chosen}, {units.listing(left_out, 6)} left out" if left_out else chosen
+
+
+def run_caption(scope: Scope, run: int) -> str:
+    """`run 7, typical, 4.81 ms`."""
+    timing, kind = latency.latency(scope), scope.all_runs["phase"][run]
+    if timing and timing.typical_run == run and timing.runs > 1:
+        kind = "typical"
+    elif run == 0 and kind == STEADY:
+        kind = "cold"
+    return f"run {run}, {kind}, {units.duration(scope.trace.runs['dur_us'][run])}"
 
 
 def latency_phrases(scope: Scope) -> list[Phrase]:
@@ -86,6 +96,7 @@ def budget_bar(scope: Scope, title: str = "run") -> Bar:
             time_us / runs,
             units.share(time_us / spent.total_us),
             palette.colour(part),
+            is_minor=part in (palette.GAPS, palette.OUTSIDE),
         )
         for part, time_us in spent.parts.items()
     ]

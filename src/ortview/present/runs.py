@@ -101,6 +101,7 @@ def view(scope: Scope) -> list[Block]:
                 units.duration,
                 palette.ACCENT,
                 ends,
+                from_zero=True,
             )
         ]
     return [*recording(scope), *shapes(scope, 200), *chart, Heading("Runs"), Table(shown, rows)]

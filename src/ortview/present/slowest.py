@@ -21,7 +21,7 @@ _GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
 
 def _module_label(row: Row) -> str:
     repeats = f" ×{row['repeats']}" if row["title"].endswith("*") else ""
-    return "  " * row["depth"] + names.label(row["title"]) + repeats
+    return "  " * int(row["depth"]) + names.label(row["title"]) + repeats
 
 
 def table(scope: Scope, by: str, find: str = "") -> Table:

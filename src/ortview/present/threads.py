@@ -77,10 +77,10 @@ def _workers(pool: Pool) -> Phrases:
     rows = pool.threads.slice(1).rows()
     most = max((tasks for _, tasks, _ in rows), default=0)
     seen = [core_list(cores) if len(cores) < 5 else f"{len(cores)} cores" for _, _, cores in rows]
-    seen = [f"on {text}" if text else "" for text in seen]
+    seen = [f"core {text}" if text[-1:].isdigit() else text for text in seen]
     items = [
         [
-            Span(f"{thread:>{len(str(len(rows)))}} ", "muted"),
+            Span(f"#{thread:<{len(str(len(rows)))}} ", "muted"),
             Span(glyphs.bar(tasks / max(most, 1), _TASK_BAR_CELLS), palette.colour(providers.CPU)),
             Span(f" {tasks:>{len(f'{most:,}')},} "),
             Span(text.ljust(max(map(len, seen))), "muted"),

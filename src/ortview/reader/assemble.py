@@ -1,5 +1,6 @@
 """Build the Trace's tables from the decoded columns."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -139,13 +140,13 @@ def _run_table(runs: Spans, executors: Spans, spans: Spans, calls: Columns) -> p
 
 
 def _shape_table(shapes: dict[ShapeKey, int]) -> pl.DataFrame:
-    def text(position: int) -> pl.Series:
-        raws = [key[position].decode(errors="replace") or None for key in shapes]  # type: ignore[attr-defined]
+    def text(written: Iterable[bytes]) -> pl.Series:
+        raws = [raw.decode(errors="replace") or None for raw in written]
         # [{"float":[1,3]},{"int64":[]}] becomes float[1,3] int64[]
         bare = pl.Series(raws, dtype=pl.String).str.replace_all(r'\.0+\b|[\s"\\:{]', "")
         return bare.str.replace_all(r"^\[|\}?\]$", "").str.replace_all("},", " ", literal=True)
 
-    columns = {"inputs": text(0), "outputs": text(1)}
+    columns = {"inputs": text(key[0] for key in shapes), "outputs": text(key[1] for key in shapes)}
     for position, name in enumerate(("input_bytes", "parameter_bytes", "output_bytes"), 2):
         sizes = pl.Series([key[position] for key in shapes], dtype=pl.Int64)
         columns[name] = sizes.set(sizes < 0, None)

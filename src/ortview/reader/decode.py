@@ -114,7 +114,7 @@ def _events(data: bytes, batch: Batch) -> list[Event]:
     if not DOTTED_TID.search(data, 0, 200):
         try:
             if body.endswith(b","):
-                return schema.decode_array(b"[%b]" % memoryview(body)[:-1])
+                return schema.decode_array(b"".join((b"[", memoryview(body)[:-1], b"]")))
             return schema.decode_lines(body)
         except DECODE_ERRORS:
             pass

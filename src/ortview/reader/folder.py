@@ -46,7 +46,7 @@ def profiles_in(folder: Path) -> list[Entry]:
 
 
 def in_run_order(entries: list[Entry]) -> list[Entry]:
-    """By name, numbers as numbers: ORT puts the time in the name, and copying changes a file's own."""
+    """By name, numbers as numbers. ORT puts the time there, where copying cannot change it."""
     return sorted(
         entries,
         key=lambda entry: re.sub(r"\d+", lambda digits: digits[0].zfill(20), entry.path.name),

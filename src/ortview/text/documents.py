@@ -42,7 +42,9 @@ def _runs(scope: Scope) -> Document:
 
 def _threads(scope: Scope) -> Document | None:
     pool = threads.pool(scope)
-    return pool and {
+    if pool is None:
+        return None
+    return {
         "pool_size": pool.size,
         "distribution_us": pool.distribution_us,
         "run_us": pool.own_us,
@@ -55,7 +57,9 @@ def _threads(scope: Scope) -> Document | None:
 
 def _decoding(scope: Scope) -> Document | None:
     found = latency.generation(scope)
-    return found and {
+    if found is None:
+        return None
+    return {
         "prompts": found.prompts,
         "prefill_median_us": found.prefill_median_us,
         "steps": found.steps,

@@ -11,7 +11,7 @@ from ortview.text.cells import Line, Theme, fit, flow, solid, width_of
 
 _PATTERNS = "█▓▒░#:"
 _NARROWEST_BAR = 16
-_SLIVER = 0.02
+_SLIVER = 0.06
 _CHART_ROWS = 4
 _WIDEST_CHART = 120
 
@@ -38,7 +38,7 @@ def _legend(bar: Bar, cells: int, theme: Theme) -> list[Line]:
     }
     for n in sorted(items, key=lambda n: bar.parts[n].value):
         is_too_long = sum(width_of(item) + 2 for item in [*lead, *items.values()]) - 2 > cells
-        if is_too_long and bar.parts[n].value < _SLIVER * total:
+        if is_too_long and bar.parts[n].is_minor and bar.parts[n].value < _SLIVER * total:
             del items[n]
     return [*lead, *items.values()]
 
@@ -73,18 +73,28 @@ def bar_lines(bars: list[Bar], cells: int, theme: Theme) -> list[Line]:
 
 
 def chart_lines(chart: Chart, cells: int, theme: Theme) -> list[Line]:
-    top, gutter = float(chart.values.max(initial=0)), 9
+    low, top, gutter = float(chart.values.min()), float(chart.values.max()), 9
+    title = [theme.text(chart.title, "strong")]
+    if chart.format(low) == chart.format(top):
+        return [[*title, theme.text(f"  {chart.format(top)} throughout", "muted")]]
+    # Weights dwarf what changes, so a chart that never falls far starts at its own floor.
+    floor = low if low > top / 2 and not chart.from_zero else 0
     room = max(min(cells - gutter, _WIDEST_CHART), 8)
     values = peaks(chart.values, room)[1]
-    values = values[np.arange(room) * len(values) // room]
-    labels = [chart.format(top), *[""] * (_CHART_ROWS - 2), "0"]
-    lines = [[theme.text(chart.title, "strong")]]
-    for label, row in zip(labels, glyphs.columns(values, top, _CHART_ROWS), strict=True):
-        lines.append(
-            [
-                theme.text(fit(label, gutter - 1, right=True) + " ", "muted"),
-                theme.text(row, chart.colour),
-            ]
-        )
+    rows = glyphs.columns(
+        values[np.arange(room) * len(values) // room] - floor, top - floor, _CHART_ROWS
+    )
+    labels = [chart.format(top), *[""] * (_CHART_ROWS - 2), chart.format(floor) if floor else "0"]
+    lines = [
+        [
+            theme.text(fit(label, gutter - 1, right=True) + " ", "muted"),
+            theme.text(row, chart.colour),
+        ]
+        for label, row in zip(labels, rows, strict=True)
+    ]
     first, last = chart.ends
-    return [*lines, [theme.text(" " * gutter + first + last.rjust(room - len(first)), "muted")]]
+    return [
+        title,
+        *lines,
+        [theme.text(" " * gutter + first + last.rjust(room - len(first)), "muted")],
+    ]

@@ -118,8 +118,7 @@ class TableLayout:
 
     def _diverging(self, share: float, cells: int, colour: str) -> Line:
         left = (cells - 1) // 2
-        halves = max(round(-share * left * 2), share < 0)
-        falling = ("▐" * (halves % 2) + "█" * (halves // 2)).rjust(left)
+        falling = glyphs.bar(-share, left, leftwards=True)
         rising = glyphs.bar(share, cells - 1 - left)
         return [
             self._theme.text(falling, colour),

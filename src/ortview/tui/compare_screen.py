@@ -151,7 +151,7 @@ class CompareScreen(TabbedScreen):
     def show_tab(self) -> None:
         pair = self.pair
         if self.tab in _GROUPINGS:
-            blocks = [
+            blocks: list[Block] = [
                 comparison.accounting(pair),
                 comparison.table(pair, _GROUPINGS[self.tab], self.find),
             ]
@@ -161,7 +161,7 @@ class CompareScreen(TabbedScreen):
                 *comparison.moved(pair),
                 *comparison.findings(pair),
             ]
-        self.sheet.show(list(blocks), self.places.setdefault(self.tab, Place()))
+        self.sheet.show(blocks, self.places.setdefault(self.tab, Place()))
         if not self.is_prompting:
             self.set_focus(self.sheet)
         self._mark_row()

@@ -41,9 +41,7 @@ def _sliver(eighths: int, at_right: bool, colour: str, theme: Theme) -> Segment:
 
 def _colours(trace: Trace, lane: Lane, bars: Array, marks: Marks, theme: Theme) -> list[str]:
     if lane.kind in ("module", "session"):
-        return [
-            palette.SCREEN["next module" if bar % 2 else "module"][not theme.dark] for bar in bars
-        ]
+        return [palette.LEVELS[lane.level][not theme.dark]] * len(bars)
     calls = (
         lane.item[bars] if lane.kind == "host" else trace.device["call"].to_numpy()[lane.item[bars]]
     )
@@ -73,6 +71,7 @@ def lane_line(
     middles_us = window.start_us + (np.arange(cells) + 0.5) * window.span_us / cells
     leans_right = (lane.start_us[bars] + lane.end_us[bars]) / 2 > middles_us
     ink = palette.SCREEN["text"][not theme.dark] if lane.texts else palette.ON_COLOUR
+    gap = palette.SCREEN["background"][not theme.dark]
     line: Line = []
     x, solid_before = 0, 0
     for (bar, level), group in groupby(zip(bars.tolist(), eighths, strict=True)):
@@ -87,10 +86,12 @@ def lane_line(
         else:
             # An edge between every two one-cell bars would only look like hatching.
             edge = "▏" if solid_before and max(width, solid_before) > 1 else ""
-            edge = " " if lane.texts and theme.colour else edge  # their shades alternate
             room = width - len(edge)
             label = bar_label(trace, lane, bar, room) if room >= _SHORTEST_LABEL else ""
-            line.append(Segment(edge + fit(label, room), solid(colours[x], ink)))
+            line += [
+                Segment(edge, solid(colours[x], gap)),
+                Segment(fit(label, room), solid(colours[x], ink)),
+            ]
         x, solid_before = x + width, width * (level == 8)
     return list(Segment.simplify(line))
 

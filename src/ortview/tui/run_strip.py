@@ -8,10 +8,11 @@ from rich.style import Style
 from textual import events
 from textual.message import Message
 
-from ortview import palette, units
+from ortview import palette
 from ortview.analysis.latency import latency
 from ortview.analysis.timeline import peaks
 from ortview.present import glyphs
+from ortview.present.header import run_caption
 from ortview.text.cells import Line, Theme, fit
 from ortview.trace import Array
 from ortview.tui.canvas import Canvas
@@ -42,13 +43,6 @@ class RunStrip(Canvas):
         )
         return *peaks(dur_us, cells), min(max(cells // max(len(dur_us), 1), 1), _WIDEST_RUN)
 
-    def _caption(self, run: int) -> str:
-        scope = self._navigator.scope
-        timing, phase = latency(scope), scope.all_runs["phase"][run]
-        kind = "typical" if timing and timing.typical_run == run and timing.runs > 1 else phase
-        kind = "cold" if run == 0 and kind == "steady" else kind
-        return f"run {run}, {kind}, {units.duration(scope.trace.runs['dur_us'][run])}"
-
     def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
         scope, run, timing = (
             self._navigator.scope,
@@ -73,7 +67,7 @@ class RunStrip(Canvas):
                 for glyph, style in zip(text, styles, strict=True)
             ]
             caption = theme.text(
-                "  " + fit(self._caption(run) * (row == height), _CAPTION_CELLS - 2)
+                "  " + fit(run_caption(scope, run) * (row == height), _CAPTION_CELLS - 2)
             )
             lines.append(
                 [gutter("runs" * (row == height), GUTTER, theme), *Segment.simplify(cells), caption]

@@ -54,11 +54,16 @@ class TimelinePane(Vertical, can_focus=True):
         yield RunStrip(self.navigator)
         yield Lanes(self.navigator)
         yield Waterfall(self.navigator)
-        yield Panel(self._details, id="detail")
+        yield Panel(self._brief_details, id="detail")
 
     def _details(self) -> list[Block]:
         navigator = self.navigator
         return [] if navigator.cursor == NONE else detail.view(navigator.scope, navigator.cursor)
+
+    def _brief_details(self) -> list[Block]:
+        return (
+            self._details() if self.size.height >= _TALL else detail.run_together(self._details())
+        )
 
     def on_resize(self, event: events.Resize) -> None:
         height, lanes = event.size.height, self.query_one(Lanes)

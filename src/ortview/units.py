@@ -56,10 +56,6 @@ def share(fraction: float | None) -> str:
     )
 
 
-def signed_share(fraction: float) -> str:
-    return ("-" if fraction < 0 else "+") + share(abs(fraction))
-
-
 def number(value: float | None) -> str:
     if value is None:
         return MISSING

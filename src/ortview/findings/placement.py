@@ -4,7 +4,7 @@ import polars as pl
 
 from ortview import providers, units
 from ortview.analysis import hotspots, placement
-from ortview.analysis.budget import launching, providers_seen
+from ortview.analysis.budget import device_time, launching, providers_seen
 from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
 from ortview.findings.finding import TRIVIAL_US, Diagnosis, a_run, op_names
@@ -104,6 +104,15 @@ def fragmented(scope: Scope) -> Diagnosis | None:
     )
 
 
+def _waiting(scope: Scope, copies_us: float) -> str:
+    device = device_time(scope)
+    busy_us = device.tied_us / scope.node_run_count if device else 0
+    waiting = " A copy to the host also waits for earlier device work"
+    if busy_us < copies_us / 2:
+        return f"{waiting}."
+    return f"{waiting} ({a_run(busy_us)}), so much of that would probably remain."
+
+
 def cpu_fallback(scope: Scope) -> Diagnosis | None:
     absorbed = _split(scope)[2]["node"].to_list()
     islands, timing = (
@@ -127,7 +136,7 @@ def cpu_fallback(scope: Scope) -> Diagnosis | None:
         evidence = (
             f"{units.count(copies, 'copy', 'copies')} of {moved} "
             f"in all account for {units.duration(copies_us)}."
-        ) + " A copy to the host also waits for earlier device work." * is_bound
+        ) + _waiting(scope, copies_us) * is_bound
     reasons = _reasons(scope, nodes) or "The file does not say why; `ortview record` does."
     is_trivial = cost_us < min(TRIVIAL_US, _NEGLIGIBLE_SHARE * timing.mean_us)
     return Diagnosis(

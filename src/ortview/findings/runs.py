@@ -42,8 +42,11 @@ def warm_up(scope: Scope) -> Diagnosis | None:
     ):
         return None
     warm_us, steady_us = warm["dur_us"].to_numpy(), float(np.median(later["dur_us"]))
-    if warm_us.max() <= WARM_UP_RATIO * steady_us:
+    # A recording calls its first runs warm-up whether or not they were slow.
+    slow = np.flatnonzero(warm_us > WARM_UP_RATIO * steady_us)
+    if not len(slow):
         return None
+    warm, warm_us = warm.head(slow[-1] + 1), warm_us[: slow[-1] + 1]
     nodes = outliers.who_paid(scope, warm["run"].to_numpy(), later["run"].to_numpy())
     took = f"The first run took {units.duration(warm_us[0])}"
     if len(warm) > 1:

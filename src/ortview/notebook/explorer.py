@@ -100,8 +100,8 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         return panel
 
     def _show_run(self) -> None:
-        self._frame = frame_of(self._trace, self._run.value)
         self._window = timeline.run_window(self._trace, self._run.value)
+        self._frame = frame_of(self._trace, self._run.value, self._window.span_us)
         self._draw()
 
     def _zoomed(self, _: Any, x_range: tuple[float, float] | None) -> None:

@@ -14,9 +14,11 @@ from ortview.present import columns, header
 from ortview.present import memory as memory_words
 from ortview.present import threads as thread_words
 from ortview.present.blocks import Heading, muted, row_colour
+from ortview.present.slowest import module_title
 
 _MOST_POINTS = 1_000
 _MOST_MODULES = 400
+_MODULE_LEVELS = 6
 _MOST_WORKER_ROWS = 8
 _LARGEST_OUTPUTS = 12
 _LEGEND = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
@@ -136,49 +138,54 @@ def module_tree(scope: Scope) -> Spec:
     if reason := header.no_nodes(scope):
         return style.message(reason.spans[0].text, "Modules")
     # A parent never takes less time than its child, so the costliest still form a tree.
-    rows = (
-        modules.by_module(scope)
-        .sort("work_us", "depth", descending=[True, False])
-        .head(_MOST_MODULES)
+    tree = modules.by_module(scope).sort("work_us", "depth", descending=[True, False])
+    whole = (
+        tree.filter(pl.col("depth") == 0)
+        .select("work_us", "work_per_run_us", "work_share", "nodes")
+        .sum()
     )
-    listed, ids = rows.to_dicts(), {module: str(n) for n, module in enumerate(rows["module"])}
+    root = whole.row(0, named=True) | {
+        "module": "",
+        "parent": None,
+        "title": "all nodes",
+        "depth": -1,
+    }
+    rows = [root, *tree.head(_MOST_MODULES).to_dicts()]
+    ids = {row["module"]: str(number) for number, row in enumerate(rows)}
+    times = [
+        f"{units.duration(row['work_per_run_us'])}, {units.share(row['work_share'])}"
+        for row in rows
+    ]
     trace = {
         "type": "icicle",
         "ids": list(ids.values()),
-        "parents": [ids.get(row["parent"], "") for row in listed],
-        "labels": [
-            safe(names.label(row["title"]) + f" ×{row['repeats']}" * row["title"].endswith("*"))
-            for row in listed
-        ],
+        "parents": [ids.get(row["parent"], "") for row in rows],
+        "labels": [safe(module_title(row)) for row in rows],
         # Whole microseconds, since Plotly draws nothing if rounding lets children outgrow a parent.
-        "values": rows["work_us"].to_list(),
+        "values": [row["work_us"] for row in rows],
         "branchvalues": "total",
-        "text": [
-            safe(f"{units.duration(row['work_per_run_us'])}, {units.share(row['work_share'])}")
-            for row in listed
-        ],
+        "text": list(map(safe, times)),
         "textinfo": "label+text",
         "textfont": {"color": palette.ON_COLOUR},
         "hovertext": [
             hover(
-                names.tail(row["module"], 90),
-                f"{units.duration(row['work_per_run_us'])} a run",
+                names.tail(row["module"] or row["title"], 90),
+                time,
                 units.count(row["nodes"], "node"),
             )
-            for row in listed
+            for row, time in zip(rows, times, strict=True)
         ],
         "hovertemplate": style.HOVER,
         "marker": {
-            "colors": [palette.LEVELS_ON_ANY[1 + row["depth"] % 3] for row in listed],
+            "colors": [palette.LEVELS_ON_ANY[(row["depth"] + 1) % 4] for row in rows],
             "line": {"width": 1, "color": palette.TEXT_ON_ANY},
         },
         "tiling": {"orientation": "v"},
-        "root": {"color": style.TRANSPARENT},
-        "maxdepth": 6,
+        "leaf": {"opacity": 1},
+        "maxdepth": _MODULE_LEVELS,
     }
-    margin = {"l": 4, "r": 4, "t": 52, "b": 4}
-    height = 110 + 52 * min(int(rows["depth"].to_numpy().max()) + 1, 5)
-    text = {"mode": "hide", "minsize": style.FONT_PX - 2}
+    height = 60 + 52 * min(max(row["depth"] for row in rows) + 2, _MODULE_LEVELS)
+    margin, text = {"l": 4, "r": 4, "t": 52, "b": 4}, {"mode": "hide", "minsize": style.FONT_PX - 3}
     return {
         "data": [trace],
         "layout": style.layout(height, "Modules: time per run", margin=margin, uniformtext=text),

@@ -19,6 +19,7 @@ MOST_LANES = 32
 _BINS = 500
 _MOST_MODULE_BARS = 300
 _LONGEST_HOVER_LINE = 90
+_CHARACTERS_BESIDE_NAMES = 75
 
 
 class Frame(NamedTuple):
@@ -27,6 +28,7 @@ class Frame(NamedTuple):
     origin_us: float
     unit: str
     scale_us: float
+    characters: float = CHARACTERS_ACROSS  # of a label, across the window
 
     def x(self, time_us: Array) -> list[float]:
         values: list[float] = np.round(time_us / self.scale_us, 6).tolist()
@@ -35,7 +37,10 @@ class Frame(NamedTuple):
 
 def frame_of(trace: Trace, run: int, span_us: float | None = None) -> Frame:
     window = timeline.run_window(trace, run)
-    return Frame(window.start_us, *units.time_unit(span_us or window.span_us))
+    if span_us is None:
+        return Frame(window.start_us, *units.time_unit(window.span_us))
+    characters = _CHARACTERS_BESIDE_NAMES * window.span_us / span_us
+    return Frame(window.start_us, *units.time_unit(span_us), characters)
 
 
 def lanes_of(trace: Trace, run: int) -> list[Lane]:
@@ -93,7 +98,7 @@ def _bar_trace(trace: Trace, lane: Lane, row: int, window: Window, frame: Frame)
     else:
         calls = items if lane.kind == "host" else trace.device["call"].to_numpy()[items]
         hovers = _call_hovers(trace, calls, items if lane.kind == "device" else None)
-    rooms = (np.minimum(dur_us / window.span_us, 1) * CHARACTERS_ACROSS).astype(int)
+    rooms = (np.minimum(dur_us / window.span_us, 1) * frame.characters).astype(int)
     labels = [
         bar_label(trace, lane, bar, room) if room >= 4 else ""
         for bar, room in zip(shown, rooms, strict=True)

@@ -48,6 +48,10 @@ def _pairs(values: dict[str, str] | dict[str, int]) -> str:
     return ", ".join(f"{key}={value}" for key, value in values.items())
 
 
+def _overhead(share: float) -> str:
+    return units.share(share) if share > 0 else "less than two processes differ by"
+
+
 def recording(scope: Scope, in_full: bool = True) -> list[Block]:
     """What `record` or `session` stored, and how well a model fits."""
     facts, said = scope.trace.facts, {}
@@ -58,7 +62,7 @@ def recording(scope: Scope, in_full: bool = True) -> list[Block]:
             "ONNX Runtime": facts.ort_version,
             "asked for": ", ".join(map(providers.short, facts.requested_providers)),
             "loaded": ", ".join(map(providers.short, facts.loaded_providers)),
-            "profiling adds": None if overhead is None else units.signed_share(overhead),
+            "profiling adds": None if overhead is None else _overhead(overhead),
             "assumed": _pairs(facts.assumed_dims),
         }
     if facts and in_full:

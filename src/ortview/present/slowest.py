@@ -19,9 +19,13 @@ TITLES = {
 _GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
 
 
+def module_title(row: Row) -> str:
+    """`layer.* ×12`."""
+    return names.label(row["title"]) + (f" ×{row['repeats']}" if row["title"].endswith("*") else "")
+
+
 def _module_label(row: Row) -> str:
-    repeats = f" ×{row['repeats']}" if row["title"].endswith("*") else ""
-    return "  " * int(row["depth"]) + names.label(row["title"]) + repeats
+    return "  " * int(row["depth"]) + module_title(row)
 
 
 def table(scope: Scope, by: str, find: str = "") -> Table:

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# One environment for each ONNX Runtime build, since they overwrite one another, and a software
+# Vulkan driver for WebGPU. Linux x86-64; needs uv and micromamba. Usage: make_envs.sh FOLDER
+set -euo pipefail
+project=$(cd "$(dirname "$0")/.." && pwd)
+envs=$1
+
+for build in gpu:onnxruntime-gpu==1.32.0 openvino:onnxruntime-openvino==1.24.1 \
+    webgpu:onnxruntime-webgpu==1.27.0 bare:; do
+    uv venv --quiet --clear "$envs/${build%%:*}"
+    # shellcheck disable=SC2086  # the last has no ONNX Runtime
+    uv pip install --quiet --compile-bytecode --python "$envs/${build%%:*}" --editable "$project" ${build#*:}
+done
+micromamba create --yes --quiet --prefix "$(realpath "$envs")/vulkan" --channel conda-forge \
+    mesa-lavapipe libvulkan-loader

@@ -1,5 +1,6 @@
 """Dispatch, error messages and exit status."""
 
+import gc
 import io
 import os
 import sys
@@ -96,4 +97,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def entry() -> None:
     # numpy's matrix library would start a thread a core, and is never used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.exit(main())
+    # Start-up is mostly imports, whose objects the collector would search again and again.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -13,7 +13,7 @@ from ortview.errors import OrtviewError
 from ortview.reader import limits, schema
 from ortview.reader.repair import DOTTED_TID, Damage, recover
 from ortview.reader.schema import DECODE_ERRORS, Event, MainThread, PoolStats
-from ortview.reader.split import Chunk, chunks, event_starts
+from ortview.reader.split import Chunk, event_starts
 
 CALL_SUFFIX = "_kernel_time"
 FENCE_SUFFIXES = ("_fence_before", "_fence_after")
@@ -50,6 +50,7 @@ DEVICE_TYPES = {
     "label": np.int32,
     "correlation": np.int64,
 }
+_TAIL_BYTES = 256  # enough for the comma and indentation after an event
 _NO_POOL = MainThread()
 _WORKER = re.compile(rb"\{[^{}]*\}")
 
@@ -84,12 +85,14 @@ class Batch:
 
 
 def decode(stretch: Chunk, chunk_bytes: int = CHUNK_BYTES) -> Batch:
-    batch = Batch()
-    for chunk in chunks(iter([stretch.data]), chunk_bytes):
-        if chunk.is_last and stretch.is_last:
-            _add_last_chunk(batch, chunk.data)
+    batch, data, start = Batch(), stretch.data, 0
+    while start < len(data):
+        end = next(event_starts(data, start + chunk_bytes), len(data))
+        if end == len(data) and stretch.is_last:
+            _add_last_chunk(batch, data[start:])
         else:
-            _add_events(batch, _events(chunk.data, batch))
+            _add_events(batch, _events(memoryview(data)[start:end], batch))
+        start = end
     batch.calls, batch.spans = _merged(batch.calls), _merged(batch.spans)
     batch.device = _merged(batch.device)
     return batch
@@ -104,21 +107,22 @@ def _merged(parts: list[Columns]) -> list[Columns]:
 def _add_last_chunk(batch: Batch, data: bytes) -> None:
     """Only the final event takes the tolerant path, which finds out how the file ends."""
     cut = max(event_starts(data), default=0)
-    _add_events(batch, _events(data[:cut], batch) if cut else [])
+    _add_events(batch, _events(memoryview(data)[:cut], batch) if cut else [])
     events, batch.ending = recover(Chunk(data[cut:], is_last=True), batch.damage)
     _add_events(batch, events)
 
 
-def _events(data: bytes, batch: Batch) -> list[Event]:
-    body = data.rstrip()
+def _events(data: memoryview, batch: Batch) -> list[Event]:
+    tail = bytes(data[-_TAIL_BYTES:])
     if not DOTTED_TID.search(data, 0, 200):
         try:
-            if body.endswith(b","):
-                return schema.decode_array(b"".join((b"[", memoryview(body)[:-1], b"]")))
-            return schema.decode_lines(body)
+            if tail.rstrip().endswith(b","):
+                comma = tail.rindex(b",") - len(tail)
+                return schema.decode_array(b"".join((b"[", data[:comma], b"]")))
+            return schema.decode_lines(data)
         except DECODE_ERRORS:
             pass
-    return recover(Chunk(data, is_last=False), batch.damage)[0]
+    return recover(Chunk(bytes(data), is_last=False), batch.damage)[0]
 
 
 def _add_events(batch: Batch, events: list[Event]) -> None:
@@ -187,11 +191,11 @@ def _typed(batch: Batch, types: dict[str, Any], values: list[Any]) -> Columns:
     columns = {}
     for (name, dtype), column in zip(types.items(), values, strict=True):
         if name in ("start_us", "dur_us"):
-            exact = np.array(column, np.float64)
+            exact = np.fromiter(column, np.float64, len(column))
             columns[name] = np.rint(exact).astype(dtype)
             batch.damage[Damage.FRACTION] += int(np.count_nonzero(columns[name] != exact))
         else:
-            columns[name] = np.array(column, dtype)
+            columns[name] = np.fromiter(column, dtype, len(column))
     return columns
 
 

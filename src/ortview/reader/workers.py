@@ -4,6 +4,7 @@ Workers are fresh interpreters: forking is unsafe beside polars' and Textual's t
 multiprocessing's spawn would import the user's script again.
 """
 
+import gc
 import pickle
 import queue
 import signal
@@ -103,6 +104,7 @@ def decode_in_workers(jobs: Iterator[Job], count: int) -> Iterator[tuple[Job, Ba
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    gc.disable()  # decoding makes no cycles
     with suppress(EOFError, BrokenPipeError):
         while True:
             job = pickle.load(sys.stdin.buffer)

@@ -1,8 +1,8 @@
 """Blocks as text for standard output, or as a plain string."""
 
+import os
 import sys
 
-from rich.console import Console
 from rich.segment import Segment, Segments
 
 from ortview.present.blocks import Block
@@ -29,9 +29,11 @@ def plain(blocks: list[Block], cells: int = _PLAIN_CELLS) -> str:
 
 def for_stdout(blocks: list[Block]) -> str:
     """With colour, and to the terminal's width, if standard output is one."""
-    console = Console(file=sys.stdout)
-    if not console.is_terminal:
+    if not (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
         return plain(blocks)
+    from rich.console import Console
+
+    console = Console(file=sys.stdout)
     theme = Theme(colour=bool(console.color_system) and not console.no_color)
     lines = Sheet(blocks, min(console.width, _WIDEST_CELLS), theme).lines()
     with console.capture() as captured:

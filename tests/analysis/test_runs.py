@@ -1,0 +1,109 @@
+"""Phases, selections and shapes."""
+
+import numpy as np
+import onnx_models
+import pytest
+from support import built, chain, node, ones, recorded, steady
+
+import ortview
+
+
+@pytest.mark.parametrize(
+    ("times_us", "warm_up"),
+    [
+        ([100] * 5, 0),
+        ([151, 100, 100], 1),
+        ([150, 100, 100], 0),
+        ([900] * 4 + [100] * 9, 4),
+        ([100, 900, 100, 100], 0),
+        ([900], 0),
+    ],
+)
+def test_warm_up_is_the_leading_slow_runs(times_us, warm_up):
+    assert steady(*times_us).runs()["phase"].to_list() == ["warm-up"] * warm_up + ["steady"] * (
+        len(times_us) - warm_up
+    )
+
+
+@pytest.mark.parametrize(("first_us", "phase"), [(400, "steady"), (600, "warm-up")])
+def test_a_first_run_of_its_own_shape_must_stand_out_more(first_us, phase):
+    p = built([[node("a", first_us, inputs="float[9]")]] + [[node("a", 100)]] * 3)
+    assert p.runs()["phase"][0] == phase
+
+
+def test_replays_give_latency_and_the_capture_gives_nodes():
+    p = built([[node("a", 500, on="CUDA")], [], [], []], outside=30)
+    assert p.runs()["phase"].to_list() == ["warm-up", "replay", "replay", "replay"]
+    assert (p.to_dict()["runs"]["median_us"], p.nodes()["self_us"].to_list()) == (30, [500])
+    assert "nodes are of the capture, run 0" in repr(p)
+
+
+@pytest.mark.parametrize(
+    ("selection", "runs"),
+    [
+        (None, [1, 2, 3, 4]),
+        ("all", [0, 1, 2, 3, 4]),
+        ("warm-up", [0]),
+        (3, [3]),
+        ("-1", [4]),
+        ("1:3", [1, 2]),
+        (":-3", [0, 1]),
+        ("0,3", [0, 3]),
+        ([4, 1], [1, 4]),
+        (slice(3, None), [3, 4]),
+    ],
+)
+def test_selections(selection, runs):
+    assert steady(900, 100, 100, 100, 100).select(selection).to_dict()["runs"]["selected"] == runs
+
+
+@pytest.mark.parametrize(
+    ("selection", "said"),
+    [
+        ("9", "runs 0 to 2"),
+        ("decode", "no decode runs"),
+        ("2:1", "selects no run"),
+        ("x", "not a selection"),
+        (1.5, "not a selection"),
+    ],
+)
+def test_bad_selections(selection, said):
+    with pytest.raises(ortview.OrtviewError, match=said):
+        steady(1, 1, 1).select(selection)
+
+
+def test_the_header_says_what_was_left_out_and_what_is_cold():
+    assert "2 runs, 1 warm-up left out" in repr(steady(900, 100, 100))
+    assert "1 run (cold)" in repr(steady(900))
+
+
+def test_latency_by_input_shape():
+    raw = recorded(chain("ab"), [ones(n) for n in (5, 5, 5, 5, 900, 5, 900, 900)])
+    groups = ortview.load(raw).to_dict()["shapes"]
+    assert [group["inputs"] for group in groups] == ["float[5]", "float[900]"]
+    assert groups[1]["runs"] == 3
+
+
+def decoder():
+    b = onnx_models.Builder()
+    x = b.linear("/q", b.input("x", [1, "tokens", 8]), 8, 8)
+    cache = b.add("Concat", "/Concat", b.input("past", [1, "past", 8]), x, axis=1)
+    return b.model(cache, b.add("Tanh", "/Tanh", x))
+
+
+def test_a_decoder_with_two_prompts():
+    steps = [(12, 0), *((1, 12 + n) for n in range(5)), (7, 0), *((1, 7 + n) for n in range(4))]
+    feeds = [ones(1, tokens, 8) | ones(1, past, 8, name="past") for tokens, past in steps]
+    p = ortview.load(recorded(decoder(), feeds))
+    assert p.runs()["phase"].to_list() == ["prefill", *["decode"] * 5, "prefill", *["decode"] * 4]
+    assert p.runs()["context"].to_list() == [tokens + past for tokens, past in steps]
+    decoding, steps_us = p.to_dict()["decoding"], p.runs().filter("selected")["dur_us"]
+    assert (decoding["prompts"], decoding["steps_per_second"]) == (
+        2,
+        pytest.approx(1e6 / np.mean(steps_us.to_list())),
+    )
+
+
+def test_a_sweep_over_lengths_is_no_decoder():
+    feeds = [ones(1, n, 8) | ones(1, 0, 8, name="past") for n in range(1, 9)]
+    assert ortview.load(recorded(decoder(), feeds)).to_dict()["decoding"] is None

@@ -1,0 +1,114 @@
+import re
+
+import pytest
+from support import FP32, INT8, SAMPLES, built, node
+
+import ortview
+
+
+def pairs(a, b):
+    return {
+        (tuple(a), tuple(b)): how
+        for a, b, how in ortview.compare(built([a]), built([b]))
+        .nodes()
+        .select("a", "b", "matched_by")
+        .rows()
+    }
+
+
+def test_fp32_against_int8():
+    found = ortview.compare(FP32, INT8)
+    assert min(found.to_dict()["matched_share"].values()) > 0.95
+    for a, b in found.nodes().select("a", "b").rows():
+        assert len(set(re.findall(r"layer\.\d+", " ".join(a + b)))) <= 1
+    row = found.nodes().filter(name="/encoder/layer.2/output/dense/MatMul").row(0, named=True)
+    assert row["a"] == ["/encoder/layer.2/output/dense/MatMul", "/encoder/layer.2/output/dense/Add"]
+    assert row["b"] == ["/encoder/layer.2/output/dense/MatMul_quant"]
+    assert "MatMul → " in row["change"]
+
+
+def test_counters_shift_so_fused_nodes_match_by_place():
+    def layers(first):
+        return [
+            one
+            for n in range(3)
+            for one in (
+                node(f"/l.{n}/a/MatMul", 9),
+                node(f"Gelu_token_{first + n}", 5, "Gelu"),
+                node(f"/l.{n}/b/MatMul", 9),
+            )
+        ]
+
+    found = pairs(layers(0), layers(1))
+    assert [found[(f"Gelu_token_{n}",), (f"Gelu_token_{n + 1}",)] for n in range(3)] == [
+        "structure"
+    ] * 3
+
+
+def test_never_across_layers():
+    shared = [node("/l.0/MatMul", 90), node("/l.1/MatMul", 90)]
+    found = pairs(
+        [shared[0], node("/l.0/Softmax", 5, "Softmax"), shared[1]],
+        [*shared, node("/l.1/Softmax", 5, "Softmax")],
+    )
+    assert {(("/l.0/Softmax",), ()), ((), ("/l.1/Softmax",))} < set(found)
+
+
+def test_a_renamed_model_matches_by_structure():
+    a, b = (
+        [
+            node(name.format(n), 9, op, outputs=f"float[{n}]")
+            for n, op in enumerate(["Conv", "Relu", "Conv"])
+        ]
+        for name in ("/x/y{}", "Op_{}")
+    )
+    assert pairs(a, b) == {((f"/x/y{n}",), (f"Op_{n}",)): "structure" for n in range(3)}
+
+
+def test_an_added_node_is_not_absorbed_where_nothing_fused():
+    assert ((), ("/Relu",)) in pairs(
+        [node("/Conv", 90, "Conv")], [node("/Conv", 90, "Conv"), node("/Relu", 9, "Relu")]
+    )
+    assert (("/Conv",), ("/Conv", "/Relu")) in pairs(
+        [node("/Conv", 90, "FusedConv")], [node("/Conv", 90, "Conv"), node("/Relu", 9, "Relu")]
+    )
+
+
+def test_a_partition_matches_whatever_its_hash():
+    a, b = (
+        [
+            node(
+                f"TensorrtExecutionProvider_TRTKernel_graph_g_{h}_0_0",
+                9,
+                f"TRTKernel_graph_g_{h}_0",
+                "Tensorrt",
+            )
+        ]
+        for h in (10**18, 7**21)
+    )
+    assert list(pairs(a, b).values()) == ["normalised name"]
+
+
+def test_unrelated_models_are_compared_by_op_type():
+    found = ortview.compare(FP32, SAMPLES / "mnist_cnn.json")
+    assert "unrelated" in [caveat.id for caveat in found.caveats]
+    assert set(found.nodes()["matched_by"]) == {"op type"}
+    assert found.to_dict()["matched_share"] == {"a": 0, "b": 0}
+
+
+@pytest.mark.parametrize(
+    ("after", "said"),
+    [
+        ({"on": "CUDA"}, "CPU → CUDA"),
+        ({"op": "Gemm"}, "MatMul → Gemm"),
+        ({"inputs": "float16[1,8192]"}, "float → float16"),
+        ({"outputs": "float[2]"}, "[1,8192] → [2]"),
+    ],
+)
+def test_changes_are_called_out(after, said):
+    assert (
+        ortview.compare(built([[node("a", 9)]]), built([[node("a", 9, **after)]])).nodes()[
+            "change"
+        ][0]
+        == said
+    )

@@ -1,0 +1,207 @@
+import gzip
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import FP32, as_bytes, built, cli, node, pool, steady
+
+import ortview
+
+
+def jittered(scale=1.0, runs=20, spread=0.01, seed=0, first=1.0, **more):
+    rng = np.random.default_rng(seed)
+    factors = [first] + [1] * 5
+    return built(
+        [
+            [
+                node(f"/n{n}", round(1000 * scale * f * rng.lognormal(0, spread)), **more)
+                for n, f in enumerate(factors)
+            ]
+            for _ in range(runs)
+        ]
+    )
+
+
+def caveats(found):
+    return [caveat.id for caveat in found.caveats]
+
+
+@pytest.mark.parametrize(
+    ("b", "verdict", "said"),
+    [
+        ({}, "same", []),
+        ({"scale": 1.03}, "same", []),
+        ({"first": 2.2}, "slower", []),
+        ({"first": 0.2}, "faster", []),
+        ({"scale": 1.2}, "unclear", ["like-shift"]),
+        ({"scale": 1.5}, "slower", ["like-shift"]),
+        ({"scale": 1.2, "op": "Gemm"}, "slower", []),
+        ({"scale": 1.2, "on": "CUDA"}, "slower", ["launch-time"]),
+        ({"scale": 1.2, "inputs": "float[2,8192]"}, "slower", ["shapes"]),
+        ({"first": 9, "runs": 4}, "unclear", ["few-runs"]),
+        ({"scale": 9, "spread": 0.9, "op": "Gemm"}, "unclear", ["noisy"]),
+    ],
+)
+def test_the_rule(b, verdict, said):
+    found = ortview.compare(jittered(), jittered(seed=1, **b))
+    assert (found.verdict, caveats(found)) == (verdict, said)
+    assert bool(found.to_dict()["advice"]) == (verdict == "unclear")
+
+
+def test_a_wide_interval_is_unclear():
+    assert (
+        ortview.compare(steady(*[900, 1000, 1100] * 2), steady(*[900, 1020, 1100] * 2)).verdict
+        == "unclear"
+    )
+
+
+def test_the_smallest_change_can_be_set():
+    assert ortview.compare(jittered(), jittered(first=1.2), min_change=0.01).verdict == "slower"
+
+
+def test_a_new_pool_size_is_called_out_and_keeps_the_verdict():
+    found = ortview.compare(jittered(), jittered(0.8, **pool()))
+    assert (found.verdict, caveats(found)) == ("faster", ["pool-size"])
+    assert found.nodes()["speedup"].to_list() == pytest.approx([1.25] * 6, rel=0.01)
+
+
+def test_hundreds_of_unchanged_rows_are_within_the_noise():
+    def noisy(seed, first):
+        rng = np.random.default_rng(seed)
+        return built(
+            [
+                [node(f"/n{n}", round(rng.normal(500 if n else first, 80))) for n in range(300)]
+                for _ in range(10)
+            ]
+        )
+
+    assert ortview.compare(noisy(0, 500), noisy(1, 900)).nodes().filter(within_noise=False)[
+        "name"
+    ].to_list() == ["/n0"]
+
+
+def slowed(path, target, extra_us):
+    """A real profile in which `extra_us(event)` is added to calls, and all later events move."""
+    events = [e for e in json.loads(gzip.decompress(path.read_bytes()))]
+    calls = sorted((e["ts"] + e["dur"], extra_us(e)) for e in events if e["cat"] == "Node")
+    ends, added = [end for end, _ in calls], np.cumsum([0] + [extra for _, extra in calls])
+    for e in events:
+        start, end = (
+            int(t + added[np.searchsorted(ends, t, "right")]) for t in (e["ts"], e["ts"] + e["dur"])
+        )
+        e["ts"], e["dur"] = start, end - start
+    target.write_bytes(as_bytes(events))
+    return target
+
+
+def test_one_slower_node_of_a_real_profile_fails_the_gate(tmp_path):
+    name, run_us = (
+        "/encoder/layer.3/attention/self/Softmax",
+        ortview.load(FP32).to_dict()["runs"]["median_us"],
+    )
+    b = slowed(
+        FP32, tmp_path / "b.json", lambda e: round(run_us * 0.2) * e["name"].startswith(name)
+    )
+    result = cli("compare", FP32, b, "--fail-above", "5%", "--format", "json")
+    assert (result.status, result.json["verdict"], result.json["rows"][0]["b"]) == (
+        1,
+        "slower",
+        [name],
+    )
+    assert cli("compare", FP32, b, "--fail-above", "25%").status == 0
+
+
+def test_everything_slower_fails_the_gate_only_when_much_slower(tmp_path):
+    much, little = (
+        slowed(FP32, tmp_path / f"{f}.json", lambda e, f=f: round(e["dur"] * f))
+        for f in (0.5, 0.15)
+    )
+    assert cli("compare", FP32, much, "--fail-above", "5%").status == 1
+    unclear = cli("compare", FP32, little, "--fail-above", "5%")
+    assert (unclear.status, "unclear" in unclear.err) == (0, True)
+    assert cli("compare", FP32, little, "--fail-above", "5%", "--fail-unclear").status == 1
+
+
+def test_an_unusable_side_is_named(here):
+    (here / "empty.json").touch()
+    assert cli("compare", FP32, "empty.json").err.startswith("ortview: B: empty.json is empty")
+    with pytest.raises(ortview.OrtviewError, match=r"^A: .* no runs"):
+        ortview.compare(built([]), FP32)
+
+
+def test_two_selections_of_one_file():
+    assert ortview.compare(steady(900, 100, 100)).ratio == pytest.approx(1 / 9)
+    assert ortview.compare(steady(100, 100, 300), a_runs=1, b_runs=2).ratio == 3
+
+
+def test_findings_that_came_and_went():
+    found = ortview.compare(
+        built([[node("a", 900, "Transpose")]] * 2), built([[node("a", 900, on="CUDA")]] * 2)
+    ).to_dict()["findings"]
+    assert [one["id"] for one in found["came"]] == ["launch-time"]
+    assert "layout-overhead" in [one["id"] for one in found["went"]]
+
+
+graphs = st.lists(
+    st.tuples(
+        st.sampled_from(
+            [
+                "/l.0/a",
+                "/l.0/a_quant",
+                "/l.0/b",
+                "/l.1/a",
+                "/l.1/a/MatMulAddFusion",
+                "Gelu",
+                "Gelu_token_1",
+                "Add_3",
+                "/l.0/a_output_0_QuantizeLinear",
+            ]
+        ),
+        st.sampled_from(["MatMul", "Gemm", "Add", "Gelu", "DynamicQuantizeLinear"]),
+        st.integers(1, 500),
+    ),
+    min_size=1,
+    max_size=7,
+    unique_by=lambda described: described[0],
+)
+sides = st.builds(
+    lambda graph, extras: built(
+        [[node(name, us + extra, op) for name, op, us in graph] for extra in extras]
+    ),
+    graphs,
+    st.lists(st.integers(0, 40), min_size=1, max_size=7),
+)
+
+
+@given(sides, sides)
+def test_the_changes_add_up(a, b):
+    found = ortview.compare(a, b).to_dict()
+    for table in ("rows", "by_op", "by_module", "by_provider"):
+        total_us = sum(row["delta_us"] for row in found[table]) + found["other_delta_us"]
+        assert total_us == pytest.approx(found["b_us"] - found["a_us"], abs=1e-6)
+    for side, profile in (("a", a), ("b", b)):
+        assert sorted(name for row in found["rows"] for name in row[side]) == sorted(
+            profile.nodes()["name"]
+        )
+
+
+@given(sides, sides)
+def test_swapping_mirrors_the_result(a, b):
+    there, back = ortview.compare(a, b), ortview.compare(b, a)
+    assert back.verdict == {"faster": "slower", "slower": "faster"}.get(
+        there.verdict, there.verdict
+    )
+    assert back.ratio == pytest.approx(1 / there.ratio)
+    if there.ratio_interval:
+        assert back.ratio_interval == pytest.approx([1 / end for end in there.ratio_interval[::-1]])
+    mirrored = [
+        (b, a, -delta_us, noise)
+        for a, b, delta_us, noise in back.nodes()
+        .select("a", "b", "delta_us", "within_noise")
+        .rows()
+    ]
+    assert sorted(there.nodes().select("a", "b", "delta_us", "within_noise").rows()) == sorted(
+        mirrored
+    )

@@ -1,0 +1,72 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With ORTVIEW_NO_SKIPS set, as in CI, a missing browser or environment is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("ORTVIEW_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Must not be skipped: {report.longrepr[2]}"
+    return report
+
+
+def _path_from(variable, what):
+    if not os.environ.get(variable):
+        pytest.skip(f"set {variable} to {what}")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    return _path_from("ORTVIEW_CORPUS", "a folder of real profiles with an expected.json")
+
+
+@pytest.fixture(scope="session")
+def envs():
+    return _path_from("ORTVIEW_ENVS", "a folder made by scripts/make_envs.sh")
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    return _path_from("ORTVIEW_MINILM", "onnx/model.onnx of Xenova/all-MiniLM-L6-v2")
+
+
+@pytest.fixture(scope="session")
+def named(corpus):
+    """A file of the corpus, by its name without folder or extension."""
+    return lambda name: next(corpus.glob(f"*/{name}.json*"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if program is None:
+        pytest.skip("no Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty current folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

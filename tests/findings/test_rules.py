@@ -1,0 +1,300 @@
+"""For every rule, a profile that fires it and one that nearly does."""
+
+import os
+import tempfile
+
+import numpy as np
+import onnx
+import onnx_models
+import onnxruntime
+import pytest
+from support import (
+    FALLBACK,
+    ROOT,
+    as_bytes,
+    built,
+    chain,
+    events_of,
+    finding,
+    new_session,
+    node,
+    ones,
+    pool,
+    recorded,
+    steady,
+)
+
+import ortview
+from ortview.facts import Facts, Reason, as_event
+from ortview.findings.rules import RULES
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+
+def gpu(name="g", dur=500, **more):
+    return node(name, dur, on="CUDA", **more)
+
+
+def with_facts(runs, **facts):
+    return ortview.load(
+        as_bytes(events_of(runs)).replace(b"[\n", b"[\n" + as_event(Facts(**facts)) + b",\n", 1)
+    )
+
+
+def partitions(count):
+    pairs = (
+        [node(f"p{n}", 500, f"OpenVINO-EP-subgraph_{n}", "OpenVINO"), node(f"h{n}", 200, "Hardmax")]
+        for n in range(count)
+    )
+    return built([[one for pair in pairs for one in pair]] * 2)
+
+
+def real(model, feeds, **settings):
+    return ortview.load(recorded(model, feeds, **settings))
+
+
+def quantised_cnn(ops):
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    with tempfile.TemporaryDirectory() as folder:
+        target, model = (
+            os.path.join(folder, "q.onnx"),
+            onnx.load_from_string(onnx_models.mnist_cnn()),
+        )
+        quantize_dynamic(model, target, ops, weight_type=QuantType.QUInt8)
+        return real(target, [ones(16, 1, 28, 28, name="image")] * 5)
+
+
+def layout(products):
+    b = onnx_models.Builder()
+    x = b.add("Tanh", "tanh", b.input("x", [8, 200, 200]))
+    for n in range(products):
+        x = b.add("MatMul", f"product{n}", x, b.weight(200, 200))
+    return real(
+        b.model(b.add("Transpose", "transpose", x, perm=[2, 1, 0])), [ones(8, 200, 200)] * 5
+    )
+
+
+def kept_outputs(keep):
+    with tempfile.TemporaryDirectory() as folder:
+        session, kept = new_session(chain("a"), folder), []
+        given = {"x": onnxruntime.OrtValue.ortvalue_from_numpy(np.ones(1_000_000, np.float32))}
+        for _ in range(40):
+            kept = kept * keep + [session.run_with_ort_values(None, given)]
+        return ortview.load(session)
+
+
+def half(dtype):
+    b = onnx_models.Builder()
+    x = b.input("x", ["n"], onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+    return real(b.model(b.add("Erf", "erf", x)), [ones(2_000_000, dtype=dtype)] * 4)
+
+
+def mode(name):
+    return real(
+        chain("abc"), [ones(50_000)] * 4, execution_mode=getattr(onnxruntime.ExecutionMode, name)
+    )
+
+
+def crowded(cores):
+    return built(
+        [
+            [node("a", 900, **pool(800, workers=[(run, (n + 1) % cores) for n in range(7)]))]
+            for run in (1, 2)
+        ]
+    )
+
+
+def new_shape(first_us):
+    small, large = [node("a", 1000)], "float[9]"
+    return built(
+        [small, small, [node("a", first_us, inputs=large)], *[[node("a", 2000, inputs=large)]] * 2]
+    )
+
+
+def asked_for_cuda(loaded):
+    error = {CUDA: Reason("not-loaded", "libcudnn is missing")}
+    return with_facts(
+        [[node("a", 500)]], requested_providers=[CUDA], loaded_providers=loaded, load_errors=error
+    )
+
+
+CASES = {
+    "provider-not-loaded": (lambda: asked_for_cuda([CPU]), lambda: asked_for_cuda([CUDA, CPU])),
+    "all-cpu": (
+        lambda: real(chain("a"), [ones(9)]),
+        lambda: with_facts([[node("a", 5)]], requested_providers=[CPU], loaded_providers=[CPU]),
+    ),
+    "cpu-fallback": (
+        lambda: ortview.load(FALLBACK),
+        lambda: built([[gpu(), node("c", 300, "Concat", inputs="int64[4]"), gpu("h")]]),
+    ),
+    "fragmented": (lambda: partitions(4), lambda: partitions(3)),
+    "launch-time": (lambda: built([[gpu()]]), lambda: ortview.load(FALLBACK)),
+    "outside-nodes": (
+        lambda: built([[gpu(kernels=[100])]] * 2, outside=3000),
+        lambda: built([[gpu(kernels=[2900])]] * 2, outside=3000),
+    ),
+    "launch-bound": (
+        lambda: built([[gpu(f"g{n}", 30, kernels=[4]) for n in range(20)]] * 2),
+        lambda: built([[gpu(f"g{n}", 30, kernels=[4]) for n in range(20)]]),
+    ),
+    "warm-up": (lambda: steady(1600, 1000, 1000), lambda: steady(1400, 1000, 1000)),
+    "new-shape": (lambda: new_shape(6500), lambda: new_shape(5500)),
+    "noisy": (lambda: steady(*[1000, 2500] * 5), lambda: steady(*[1000, 1700] * 5)),
+    "profiler-overhead": (
+        lambda: built([[node(f"n{n}", 4) for n in range(9)]], gap=3),
+        lambda: built([[node(f"n{n}", 12) for n in range(9)]], gap=6),
+    ),
+    "slow-startup": (lambda: built([], startup=2_500_000), lambda: built([], startup=900_000)),
+    "arena-growth": (lambda: kept_outputs(True), lambda: kept_outputs(False)),
+    "oversubscribed": (lambda: crowded(2), lambda: crowded(7)),
+    "serial-nodes": (
+        lambda: real(chain("abcd"), [ones(3_000_000)] * 3),
+        lambda: built([[node("a", 7500, **pool(7000)), node("b", 2500, **pool())]]),
+    ),
+    "parallel-mode": (lambda: mode("ORT_PARALLEL"), lambda: mode("ORT_SEQUENTIAL")),
+    "quant-overhead": (
+        lambda: quantised_cnn(["Conv"]),
+        lambda: built(
+            [
+                [
+                    node("q", 400, "QuantizeLinear"),
+                    node("c", 900, "QLinearConv"),
+                    node("d", 400, "DequantizeLinear"),
+                ]
+            ]
+        ),
+    ),
+    "fp16-casts": (
+        lambda: half(np.float16),
+        lambda: built([[node("/Cast", 400, "Cast"), node("a", 900)]]),
+    ),
+    "layout-overhead": (lambda: layout(0), lambda: layout(40)),
+}
+
+
+def test_every_rule_has_a_case():
+    assert list(CASES) == list(RULES)
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_fires(rule):
+    found = finding(CASES[rule][0](), rule)
+    assert found.title and found.remedy
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_nearly_fires(rule):
+    assert finding(CASES[rule][1](), rule) is None
+
+
+def test_cost_and_evidence_of_a_fallback():
+    run = [
+        gpu(),
+        gpu("down", 70, op="MemcpyToHost"),
+        node("r", 300, "Resize"),
+        gpu("up", 30, op="MemcpyFromHost"),
+        gpu("h"),
+    ]
+    found = built([run] * 2).findings()[0]
+    assert (found.id, found.severity, found.cost_us, found.nodes) == (
+        "cpu-fallback",
+        "warning",
+        400,
+        ["r"],
+    )
+    assert found.title == "1 Resize node fell back to the CPU: up to 400 µs a run, copies included"
+
+
+def test_one_cause_gives_one_finding():
+    assert finding(partitions(4), "cpu-fallback") is None
+    assert finding(asked_for_cuda([CPU]), "all-cpu") is None
+    assert finding(asked_for_cuda([CUDA, CPU]), "all-cpu").severity == "warning"
+
+
+def test_order():
+    profile = with_facts(
+        [[node("t", 900, "Transpose")]], requested_providers=[CUDA], loaded_providers=[CPU]
+    )
+    assert [found.id for found in profile.findings()][:2] == [
+        "provider-not-loaded",
+        "layout-overhead",
+    ]
+
+
+def test_shares_are_never_of_launch_times_and_small_costs_are_notes():
+    assert finding(built([[gpu(op="Transpose")]]), "layout-overhead") is None
+    assert finding(built([[node("t", 90, "Transpose")]]), "layout-overhead").severity == "note"
+
+
+def test_outside_time_is_a_note_where_it_may_be_device_work():
+    assert finding(built([[gpu()]] * 2, outside=3000), "outside-nodes").severity == "note"
+
+
+def test_the_manual_explains_every_rule():
+    headings = [
+        line[4:-1]
+        for line in (ROOT / "docs/findings.md").read_text("utf-8").splitlines()
+        if line.startswith("## `")
+    ]
+    assert headings == list(RULES)
+
+
+def _session_after(remedy, tmp_path, model=None):
+    """ORT accepts a misspelt key in silence, so each remedy is judged by its effect."""
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "p")
+    options.execution_mode = onnxruntime.ExecutionMode.ORT_PARALLEL
+    exec(remedy, {"onnxruntime": onnxruntime, "options": options})
+    return onnxruntime.InferenceSession(model or chain("abc"), options)
+
+
+def remedy_of(rule):
+    return finding(CASES[rule][0](), rule).remedy
+
+
+def test_remedy_of_parallel_mode(tmp_path):
+    session = _session_after(remedy_of("parallel-mode"), tmp_path)
+    session.run(None, ones(50_000))
+    assert finding(ortview.load(session), "parallel-mode") is None
+
+
+def test_remedy_of_oversubscribed(tmp_path):
+    session = _session_after(remedy_of("oversubscribed"), tmp_path)
+    session.run(None, ones(9))
+    assert ortview.load(session).to_dict()["threads"]["pool_size"] == 2
+
+
+def test_remedy_of_cpu_fallback(tmp_path):
+    with pytest.raises(Exception, match="fallback"):
+        _session_after(remedy_of("cpu-fallback"), tmp_path)
+
+
+def test_remedy_of_slow_startup(here):
+    _session_after(remedy_of("slow-startup"), here)
+    assert onnx.load("optimised.onnx").graph.node
+
+
+def test_remedy_of_reorders(tmp_path):
+    remedy = finding(built([[node("r", 900, "ReorderOutput")]]), "layout-overhead").remedy
+    session = _session_after(remedy, tmp_path, onnx_models.mnist_cnn())
+    session.run(None, ones(1, 1, 28, 28, name="image"))
+    assert "ReorderOutput" not in ortview.load(session).ops()["op"]
+
+
+def test_remedy_of_arena_growth(tmp_path):
+    session, remedy = (
+        new_session(chain("ab"), tmp_path, enable_mem_pattern=False),
+        remedy_of("arena-growth"),
+    )
+    for size in (9, 20_000_000, 9, 9):
+        exec(remedy, {"onnxruntime": onnxruntime, "session": session, "feeds": ones(size)})
+    held = [ortview.load(session).select(run).memory()["held_bytes"].max() for run in (1, 3)]
+    assert held[1] < held[0] / 10
+
+
+def test_remedy_of_outside_nodes(tmp_path):
+    names = {"session": new_session(chain("a"), tmp_path), "feeds": ones(3)}
+    exec(finding(built([[node("a", 5)]], outside=3000), "outside-nodes").remedy, names)
+    assert names["binding"].copy_outputs_to_cpu()[0] == pytest.approx(np.tanh(np.ones(3)))

@@ -1,7 +1,7 @@
 """Small ONNX models, for the samples and the tests."""
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, shape_inference
 
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 
@@ -39,7 +39,7 @@ class Builder:
     def model(self, *outputs, opset=17):
         opsets = [helper.make_opsetid("", opset)]
         model = helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=10)
-        return model.SerializeToString()
+        return shape_inference.infer_shapes(model).SerializeToString()
 
 
 def mnist_cnn():

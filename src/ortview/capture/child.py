@@ -53,9 +53,18 @@ def run(
         request, reply = Path(folder, "request"), Path(folder, "reply")
         request.write_bytes(pickle.dumps((job, args)))
         command = [*python_command(__name__), str(request), str(reply)]
-        status, log = _wait_for(command, timeout_s, progress)
+        steps: list[str] = []
+
+        def note(step: str) -> None:
+            steps[:] = [step]
+            if progress:
+                progress(step)
+
+        status, log = _wait_for(command, timeout_s, note)
         if not reply.exists():
-            raise OrtviewError(_crash(status, log, timeout_s))
+            raise OrtviewError(
+                _crash(status, log, timeout_s, "".join(f" while {s}" for s in steps))
+            )
         result: Result | OrtviewError = pickle.loads(reply.read_bytes())
     if isinstance(result, OrtviewError):
         raise result
@@ -63,7 +72,7 @@ def run(
 
 
 def _wait_for(
-    command: list[str], timeout_s: float | None, progress: Progress | None
+    command: list[str], timeout_s: float | None, progress: Progress
 ) -> tuple[int | None, str]:
     """The exit status, or None after a time-out, and the output."""
     lines: list[str] = []
@@ -90,8 +99,7 @@ def _wait_for(
                     "", raw.replace(b"\0", b"").decode(errors="replace")
                 ).rstrip()
                 if line.startswith(_PROGRESS_MARK):
-                    if progress:
-                        progress(line.removeprefix(_PROGRESS_MARK))
+                    progress(line.removeprefix(_PROGRESS_MARK))
                 elif line:
                     lines.append(line)
             status = process.wait()
@@ -101,15 +109,19 @@ def _wait_for(
     return None if timed_out.is_set() else status, "\n".join(lines)
 
 
-def _crash(status: int | None, log: str, timeout_s: float | None) -> str:
+def _crash(status: int | None, log: str, timeout_s: float | None, when: str) -> str:
     if status is None:
         return f"ONNX Runtime did not finish within {timeout_s:g} s."
     cause = f"exit status {status}"
     if -status in set(signal.Signals):
         cause = signal.Signals(-status).name
-    hint = " It may have run out of memory." if cause == "SIGKILL" else ""
+    hint = (
+        " It may have run out of memory."
+        if cause == "SIGKILL"
+        else " Try another provider or release."
+    )
     last_words = f" Its last message: {names.head(log.splitlines()[-1], 300)}" if log else ""
-    return f"ONNX Runtime crashed ({cause}).{hint}{last_words}"
+    return f"ONNX Runtime crashed{when} ({cause}).{hint}{last_words}"
 
 
 def _exit_with_parent() -> None:

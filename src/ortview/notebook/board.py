@@ -191,6 +191,7 @@ def row_axis(rows: list[str]) -> Spec:
         "ticktext": [safe(row_label(row)) or " " for row in rows],
         "ticklabelstandoff": 6,
         "showgrid": False,
+        "ticks": "",
         "zeroline": False,
         "fixedrange": True,
     }

@@ -21,9 +21,10 @@ from ortview.trace import NONE
 
 _TOP = 10
 _MARK = {"width": 3, "color": palette.MARK_ON_ANY}
+# Plotly swaps the axes when a trace's orientation changes, so even an empty one has it.
 _EMPTY: dict[str, style.Spec] = {
-    "bar": {"x": [], "y": [], "base": [], "text": []},
-    "heatmap": {"z": [[]]},
+    "bar": {"orientation": "h", "x": [], "y": [], "base": [], "text": []},
+    "heatmap": {"z": [[]], "showscale": False},
 }
 
 
@@ -68,13 +69,9 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     def _make_figure(self, run: int) -> FigureWidget:
         lanes = lanes_of(self._trace, run)
         # Each lane has bars and bins, of which one is empty at any time.
-        self._slots = len(lanes) + MODULE_LEVELS - sum(lane.kind == "module" for lane in lanes)
-        slots = [
-            {"type": kind, **empty} for _ in range(self._slots) for kind, empty in _EMPTY.items()
-        ]
-        slots = [
-            slot | {"showscale": False} if slot["type"] == "heatmap" else slot for slot in slots
-        ]
+        count = len(lanes) + MODULE_LEVELS - sum(lane.kind == "module" for lane in lanes)
+        slots = [{"type": kind, **empty} for _ in range(count) for kind, empty in _EMPTY.items()]
+
         ranking = self._ranking()
         board = Board().add(
             Heading("Timeline"),
@@ -136,48 +133,45 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         return spec
 
     def _draw(self) -> None:
-        trace, window, frame, run = self._trace, self._window, self._frame, self._run.value
+        trace, window, run = self._trace, self._window, self._run.value
         lanes, ranking = lanes_of(trace, run), self._ranking()
         if self._find.value.strip():
             wanted = matching(trace, self._find.value).to_numpy()
             lanes = [timeline.only_nodes(trace, lane, wanted) for lane in lanes]
-        specs, calls = lane_traces(trace, lanes, window, frame), calls_in_view(lanes, window)
-        node_of, figure = trace.calls["node"].to_numpy(), self._figure
         self._is_drawing = True
         try:
-            with figure.batch_update():
-                for number, slot in enumerate(figure.data[: 2 * self._slots]):
-                    spec: style.Spec = (
-                        specs[number // 2] if number // 2 < len(specs) else {"type": None}
-                    )
-                    if spec["type"] == slot.type == "bar":
-                        spec = self._marked(
-                            spec,
-                            [
-                                NONE if call == NONE else node_of[call]
-                                for call in spec["customdata"]
-                            ],
-                        )
-                    _refill(slot, spec if spec["type"] == slot.type else _EMPTY[slot.type])
-                _refill(
-                    figure.data[-1],
-                    self._marked(ranking.traces[0], ranking.traces[0]["customdata"]),
-                )
-                x_range = [(time_us - frame.origin_us) / frame.scale_us for time_us in window]
-                figure.layout.xaxis.update(
-                    range=x_range, ticksuffix=f" {frame.unit}", autorange=False
-                )
-                figure.layout.yaxis.update(row_axis([lane.title for lane in lanes]))
-                figure.layout.xaxis2.update(range=ranking.x_range, ticksuffix=f" {ranking.unit}")
-                figure.layout.yaxis2.update(row_axis(ranking.rows))
+            self._set_axes([lane.title for lane in lanes], ranking)
+            self._set_traces(lane_traces(trace, lanes, window, self._frame), ranking.traces[0])
         finally:
             self._is_drawing = False
-        state = f"{units.count(calls, 'call')} in view" + ", in bins: zoom in for each" * (
-            calls > MOST_BARS
-        )
-        caption = header.run_caption(self._scope, run)
-        self._status.value = markup.fragment([muted(f"{caption}; {state}", indent=2)])
+        calls = calls_in_view(lanes, window)
+        state = f"{header.run_caption(self._scope, run)}; {units.count(calls, 'call')} in view"
+        state += ", in bins: zoom in for each" * (calls > MOST_BARS)
+        self._status.value = markup.fragment([muted(state, indent=2)])
 
+    def _set_axes(self, lane_titles: list[str], ranking: Panel) -> None:
+        frame, layout = self._frame, self._figure.layout
+        x_range = [(time_us - frame.origin_us) / frame.scale_us for time_us in self._window]
+        with self._figure.batch_update():
+            layout.xaxis.update(range=x_range, ticksuffix=f" {frame.unit}", autorange=False)
+            layout.yaxis.update(row_axis(lane_titles))
+            layout.xaxis2.update(range=ranking.x_range, ticksuffix=f" {ranking.unit}")
+            layout.yaxis2.update(row_axis(ranking.rows))
 
-def _refill(trace: Any, spec: style.Spec) -> None:
-    trace.update({key: value for key, value in spec.items() if key != "type"})
+    def _set_traces(self, lanes: list[style.Spec], ranking: style.Spec) -> None:
+        node_of = self._trace.calls["node"].to_numpy()
+        *slots, last = self._figure.data
+        self._refill(last, self._marked(ranking, ranking["customdata"]))
+        for number, slot in enumerate(slots):
+            spec = lanes[number // 2] if number // 2 < len(lanes) else {}
+            if spec.get("type") != slot.type:
+                spec = _EMPTY[slot.type]
+            elif slot.type == "bar":
+                nodes = [NONE if call == NONE else node_of[call] for call in spec["customdata"]]
+                spec = self._marked(spec, nodes)
+            self._refill(slot, spec)
+
+    def _refill(self, trace: Any, spec: style.Spec) -> None:
+        # A batch for each trace: in a batch of several, the browser drops what did not change.
+        with self._figure.batch_update():
+            trace.update({key: value for key, value in spec.items() if key != "type"})

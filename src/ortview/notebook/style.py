@@ -30,6 +30,7 @@ def axis(title: str = "", **settings: Any) -> Spec:
         "title": {"text": safe(title), "standoff": 6},
         "gridcolor": GRID,
         "zeroline": False,
+        "ticks": "",
         **settings,
     }
 
@@ -52,7 +53,11 @@ def layout(height: int, title: str = "", **settings: Any) -> Spec:
         "plot_bgcolor": TRANSPARENT,
         "margin": {"l": 70, "r": 20, "t": 36, "b": 48},
         "hovermode": "closest",
-        "hoverlabel": {"align": "left"},
+        "hoverlabel": {
+            "align": "left",
+            "bgcolor": palette.SCREEN["panel"][0],
+            "font": {"color": palette.SCREEN["text"][0], "family": FONT},
+        },
         "modebar": {
             # Autoscale reports no new range to the live widget.
             "remove": ["sendChartToCloud", "autoScale2d", "lasso2d", "select2d"],

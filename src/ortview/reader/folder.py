@@ -9,6 +9,7 @@ from ortview.errors import OrtviewError
 from ortview.reader.source import opened
 
 _NAME = re.compile(r"\.json(l|\.gz|\.zst)?$", re.IGNORECASE)
+_START_BYTES = 1 << 14
 _ORT_EVENT = re.compile(rb'"cat"\s*:\s*"(Session|Node)"')
 
 
@@ -21,7 +22,10 @@ class Entry(NamedTuple):
 def _is_profile(path: Path) -> bool:
     """An empty file with ORT's name counts: opening it explains why it is empty."""
     with suppress(OrtviewError), opened(path) as file:
-        start = next(file.blocks(), b"")
+        start = b""
+        for block in file.blocks():
+            if len(start := start + block) > _START_BYTES:
+                break
         return bool(_ORT_EVENT.search(start)) or (not start and "profile" in path.name)
     return False
 

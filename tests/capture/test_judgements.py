@@ -1,0 +1,135 @@
+"""Reasons, rankings and clashes, on constructed evidence."""
+
+import sys
+
+import numpy as np
+import pytest
+
+from ortview.capture import doctor, tuning
+from ortview.capture.jobs import Build, Kernel
+from ortview.capture.reasons import CpuNode, Evidence, load_error
+from ortview.capture.trial import Trial
+from ortview.capture.tuning import Candidate
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+REGISTRY = [
+    Kernel(CUDA, "ai.onnx", "Resize", span, frozenset({"float", "float16"}))
+    for span in ((13, 17), (18, 22))
+]
+NOT_FOUND = "CUDA kernel not found in registries for Op type: Resize node name: n"
+FORCED = "ORT optimization- Force fallback to CPU execution for node: n because the CPU execution path is deemed faster"
+
+
+@pytest.mark.parametrize(
+    ("op", "opset", "dtype", "log", "registry", "cause", "detail"),
+    [
+        (
+            "Resize",
+            24,
+            "float",
+            NOT_FOUND,
+            REGISTRY,
+            "no-kernel",
+            "CUDA has Resize for opsets 13 to 22; the model uses 24",
+        ),
+        (
+            "Resize",
+            18,
+            "double",
+            NOT_FOUND,
+            REGISTRY,
+            "no-kernel",
+            "CUDA has Resize for float and float16; this node has double",
+        ),
+        (
+            "Attention",
+            24,
+            "float",
+            "",
+            REGISTRY,
+            "no-kernel",
+            "CUDA has no kernel for Attention in any opset",
+        ),
+        (
+            "Resize",
+            24,
+            "float",
+            NOT_FOUND,
+            [],
+            "no-kernel",
+            "CUDA has no kernel for Resize (opset 24, float)",
+        ),
+        (
+            "Resize",
+            18,
+            "int64",
+            FORCED,
+            REGISTRY,
+            "on-purpose",
+            "ONNX Runtime keeps shape arithmetic on the CPU on purpose",
+        ),
+        ("Resize", 18, "float", "", REGISTRY, "unknown", "ONNX Runtime gave no reason"),
+    ],
+)
+def test_why_on_the_cpu(op, opset, dtype, log, registry, cause, detail):
+    reason = Evidence(CUDA, log, registry, compiles=False).reason(
+        CpuNode(("n",), op, "ai.onnx", opset, f"{dtype}[4]")
+    )
+    assert (reason.cause, reason.detail) == (cause, detail)
+
+
+def test_a_load_error_names_no_folder_or_host():
+    log = "CUDA failure 35: driver too old in /home/someone/lib/libcuda.so ; GPU=0 ; hostname=box ; file=x"
+    assert (
+        load_error(CUDA, Build("1", [CUDA]), log).detail
+        == "CUDA failed to load: CUDA failure 35: driver too old in libcuda.so"
+    )
+
+
+def test_ties_share_a_rank_and_favour_the_plainer_setting():
+    rounds = {
+        (CUDA, None): [99, 100, 101],
+        (CPU, 4): [100, 108, 120],
+        (CPU, 2): [103, 103, 104],
+        (CPU, 1): [180, 190, 200],
+    }
+    found = tuning.ranked([Candidate(*key, rounds_us=times) for key, times in rounds.items()])
+    assert [(one.title, one.rank) for one in found] == [
+        ("CPU, 2 threads", 1),
+        ("CPU, 4 threads", 1),
+        ("CUDA", 1),
+        ("CPU, 1 thread", 4),
+    ]
+
+
+RIGHT = [[np.array([1.0, -5.0])]] * 2
+
+
+@pytest.mark.parametrize(
+    ("trial", "status"),
+    [
+        (Trial(None, True, 0.1, ["Det"], [[np.array([1.01, -5.0])]]), "ok"),
+        (Trial(None, True, 0, [], [[np.array([1.2, -5.0])]]), "wrong-output"),
+        (Trial(None, True, 0, [], [[np.array([np.nan, -5.0])]]), "wrong-output"),
+        (Trial(None, True, 0.8, ["Det"], RIGHT), "fell-to-cpu"),
+        (Trial(None, False, 0.2, ["Det"], RIGHT), "fell-to-cpu"),
+        (Trial("no driver", False, 1, [], []), "not-loaded"),
+    ],
+)
+def test_only_a_provider_that_did_the_work_right_is_credited(trial, status):
+    candidate = Candidate(CUDA, None)
+    tuning.judge(candidate, trial, Trial(None, True, 1, [], RIGHT))
+    assert candidate.status == status
+
+
+def test_doctor_sees_packages_that_clash(tmp_path, monkeypatch):
+    other = tmp_path / "onnxruntime_directml-1.0.dist-info"
+    other.mkdir()
+    (other / "METADATA").write_text("Name: onnxruntime-directml\nVersion: 1.0\n")
+    (other / "RECORD").write_text("onnxruntime/__init__.py,,\n")
+    (tmp_path / "onnxruntime").mkdir()
+    (tmp_path / "onnxruntime/__init__.py").touch()
+    monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
+    health = doctor.examine(["DmlExecutionProvider"], print)
+    assert "pip uninstall onnxruntime onnxruntime-directml" in health.problems[0]
+    assert {one.provider: one.runs for one in health.providers}[CPU]

@@ -1,0 +1,77 @@
+import csv
+import json
+import shutil
+from collections import defaultdict
+
+import polars as pl
+import pytest
+from support import FALLBACK, FP32, HOSTILE_NAMES, ROOT, SAMPLES, cli, hostile_profile
+
+import ortview
+from ortview.export import tabular
+
+
+@pytest.mark.parametrize("table", tabular.TABLES)
+def test_tables_are_those_of_python_with_the_files_name(table, here):
+    for target in ("x.parquet", "x.csv"):
+        assert cli("export", FALLBACK, "-o", target, "--table", table).status == 0
+    written = pl.read_parquet("x.parquet")
+    assert written["file"].unique().to_list() == [FALLBACK.name]
+    assert written.drop("file").equals(getattr(ortview.load(FALLBACK), table)())
+    assert pl.read_csv("x.csv").shape == written.shape
+
+
+@pytest.mark.parametrize("table", tabular.TABLES)
+def test_every_column_is_in_the_manual(table):
+    manual = (ROOT / "docs/data.md").read_text("utf-8")
+    assert [
+        column
+        for column in tabular.table(ortview.load(FP32)._scope, table).columns
+        if f"`{column}`" not in manual
+    ] == []
+
+
+def test_a_formula_stays_text_in_csv(here):
+    (here / "x.json").write_bytes(hostile_profile())
+    cli("export", "x.json", "-o", "x.csv", "--table", "nodes")
+    with open("x.csv", encoding="utf-8", newline="") as file:
+        assert {row["name"] for row in csv.DictReader(file)} == {*HOSTILE_NAMES, "'=cmd()"} - {
+            "=cmd()"
+        }
+
+
+@pytest.mark.parametrize("sample", [FALLBACK, SAMPLES / "loop.json"])
+def test_perfetto_has_a_track_for_each_provider_and_slices_that_nest(sample, here):
+    cli("export", sample, "-o", "x.perfetto.json", "--runs", "4:6")
+    events, p = (
+        json.loads((here / "x.perfetto.json").read_bytes())["traceEvents"],
+        ortview.load(sample, runs="4:6"),
+    )
+    tracks = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    slices = defaultdict(list)
+    for e in (e for e in events if e["ph"] == "X"):
+        slices[tracks[e["tid"]]].append((e["ts"], e["ts"] + e["dur"]))
+    assert len(slices["runs"]) == 2
+    for provider, calls in p.providers().select("provider", "calls").rows():
+        assert len(slices[provider.removesuffix("ExecutionProvider")]) == calls
+    assert not [
+        (a, b) for own in slices.values() for a in own for b in own if a[0] < b[0] < a[1] < b[1]
+    ]
+
+
+@pytest.mark.parametrize("command", ["export", "report"])
+def test_the_input_is_never_overwritten(command, here):
+    shutil.copy(FALLBACK, "x.json")
+    assert "it is an input" in cli(command, "x.json", "-o", here / "x.json").err
+    assert (here / "x.json").read_bytes() == FALLBACK.read_bytes()
+
+
+def test_a_failed_write_leaves_the_old_file(here, monkeypatch):
+    def fail(rows, path):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    (here / "x.csv").write_text("old")
+    monkeypatch.setattr(tabular, "write_csv", fail)
+    assert "No space left" in cli("export", FP32, "-o", "x.csv").err
+    assert {path.name: path.read_text() for path in here.iterdir()} == {"x.csv": "old"}

@@ -1,0 +1,57 @@
+"""Run the terminal UI under Textual's pilot."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from ortview.tui.app import Viewer
+from ortview.tui.loading import LoadingScreen
+from ortview.tui.request import Request
+
+
+def text_of(app):
+    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+async def loaded(pilot):
+    while isinstance(pilot.app.screen, LoadingScreen) and pilot.app.is_running:
+        await asyncio.sleep(0.01)
+    await pilot.pause()
+
+
+@asynccontextmanager
+async def viewer(sources, size=(80, 24), folder=None, **request):
+    app = Viewer(Request(sources, **{"is_pair": len(sources) == 2} | request), folder)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        await loaded(pilot)
+        yield pilot
+
+
+def drive(sources, *steps, **settings):
+    """The screen after each step. A step is a list of keys, or an async function of the pilot."""
+
+    async def run():
+        screens = []
+        async with viewer(sources, **settings) as pilot:
+            for step in steps:
+                await (step(pilot) if callable(step) else pilot.press(*step))
+                await loaded(pilot)
+                screens.append(text_of(pilot.app))
+        return screens
+
+    return asyncio.run(run())
+
+
+def cursor_line(screen):
+    return next(line for line in screen.splitlines() if line.startswith("▶"))
+
+
+def click_on(text, times=1):
+    """A step that clicks the first place where the screen has some text."""
+
+    async def step(pilot):
+        y, line = next(
+            (y, line) for y, line in enumerate(text_of(pilot.app).splitlines()) if text in line
+        )
+        await pilot.click(offset=(line.index(text), y), times=times)
+
+    return step

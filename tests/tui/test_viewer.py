@@ -1,0 +1,269 @@
+import asyncio
+import os
+import re
+from pathlib import Path
+
+import onnx_models
+import pytest
+from driving import click_on, cursor_line, drive, viewer
+from support import FALLBACK, FP32, INT8, SAMPLES, as_bytes, events_of, hostile_profile, node, pool
+from textual import events
+
+from ortview.reader.folder import profiles_in
+
+SNAPSHOTS = Path(__file__).parent / "snapshots"
+
+
+def layers(first_us=400):
+    return [
+        one
+        for n in range(2)
+        for one in (
+            node(f"/enc/layer.{n}/qkv/MatMul", first_us + n, on="CUDA"),
+            node(f"Memcpy_token_{n}", 60, "MemcpyToHost", "CUDA"),
+            node(
+                f"/enc/layer.{n}/Attention",
+                900 - n,
+                "Attention",
+                **pool(700, 100, workers=[(n + 1, 1)]),
+            ),
+            node(f"/enc/layer.{n}/Shape", 2, "Shape", **pool(workers=[(n + 1, 1)])),
+        )
+    ]
+
+
+PROFILE = as_bytes(events_of([layers(9000), *(layers(400 + n) for n in range(5))]))
+FASTER = as_bytes(events_of([layers(100 + n) for n in range(5)]))
+
+
+@pytest.mark.parametrize(
+    ("name", "sources", "keys", "size"),
+    [
+        ("timeline", [PROFILE], "", (80, 24)),
+        ("timeline-wide", [PROFILE], "", (130, 36)),
+        ("slowest", [PROFILE], "2", (80, 24)),
+        ("providers", [PROFILE], "3", (100, 40)),
+        ("findings", [PROFILE], "6", (80, 24)),
+        ("comparison", [PROFILE, FASTER], "", (140, 30)),
+    ],
+)
+def test_looks(name, sources, keys, size):
+    """Set ORTVIEW_UPDATE_SNAPSHOTS=1 to accept a change, and read the diff."""
+    screen = "".join(
+        f"{line.rstrip()}\n" for line in drive(sources, keys, size=size)[0].splitlines()
+    )
+    if os.environ.get("ORTVIEW_UPDATE_SNAPSHOTS"):
+        (SNAPSHOTS / f"{name}.txt").write_text(screen, "utf-8")
+    assert screen == (SNAPSHOTS / f"{name}.txt").read_text("utf-8")
+
+
+def test_it_opens_on_the_costliest_call_of_the_typical_run():
+    first, down, up = drive([PROFILE], [], ["down"], ["k", "k"])
+    assert "run 3, typical" in first
+    assert [cursor_line(screen).split()[0] for screen in (first, down, up)] == [
+        "▶/enc/layer.0/Attention",
+        "▶/enc/layer.0/Shape",
+        "▶Memcpy_token_0",
+    ]
+
+
+def test_zoom_from_the_session_to_a_microsecond_and_back():
+    first, session, close, panned, back = drive([PROFILE], [], ["z"], ["w"] * 30, ["d"] * 7, ["0"])
+    assert "48 calls" in session
+    assert "session" in session
+    assert "1 call " in close
+    ticks = [float(re.search(r"▏([\d.]+) [µm]s", screen)[1]) for screen in (close, panned)]
+    assert ticks[1] - ticks[0] in (pytest.approx(1), pytest.approx(0.001))
+    assert cursor_line(back) == cursor_line(first)
+
+
+def test_runs_by_key_click_and_prompt():
+    async def click_first_run(pilot):
+        await pilot.click("RunStrip", offset=(10, 0))
+
+    after, clicked, selected, refused = drive(
+        [PROFILE], ["]"], click_first_run, ["r", *"1:3", "enter"], ["r", "x", "enter"]
+    )
+    assert "run 4, steady" in after
+    assert "layer.0/Attention" in cursor_line(after)
+    assert "run 0, warm-up" in clicked
+    assert "2 runs, 1 warm-up and 3 steady left out" in selected
+    assert "not a selection" in refused
+
+
+def test_the_mouse_picks_zooms_and_drags():
+    windows = []
+
+    async def wheel(pilot):
+        lanes = pilot.app.screen.query_one("Lanes")
+        for _ in range(6):
+            lanes.post_message(events.MouseScrollUp(lanes, 40, 2, 0, 0, 0, False, False, False))
+        await pilot.pause()
+        windows.append(pilot.app.screen.navigator.window)
+
+    async def drag(pilot):
+        await pilot.mouse_down("Lanes", offset=(50, 1))
+        await pilot.hover("Lanes", offset=(30, 1))
+        await pilot.mouse_up("Lanes", offset=(30, 1))
+        windows.append(pilot.app.screen.navigator.window)
+
+    bar, row, *_ = drive([PROFILE], click_on("MatMul"), click_on("Memcpy_token_0"), wheel, drag)
+    assert "layer.0/qkv/MatMul" in cursor_line(bar)
+    assert "Memcpy_token_0" in cursor_line(row)
+    assert (
+        windows[0].span_us
+        == pytest.approx(windows[1].span_us)
+        == pytest.approx(2739 / 1.6**3, rel=0.01)
+    )
+    assert windows[1].start_us - windows[0].start_us == pytest.approx(windows[0].span_us * 20 / 69)
+
+
+def test_enter_leads_to_the_timeline_and_escape_comes_back():
+    table, there, back = drive([PROFILE], ["2", "down", "down"], ["enter"], ["escape"])
+    assert "layer.1/qkv/MatMul" in cursor_line(table)
+    assert "layer.1/qkv/MatMul" in cursor_line(there)
+    assert "8 calls" in there
+    assert back == table
+
+
+def test_grouping_and_sorting():
+    ops, _, tree, by_name, reverse = drive(
+        [PROFILE], ["2", "g"], ["g"], ["g"], ["g", "s"], click_on("node▴")
+    )
+    assert cursor_line(ops).startswith("▶Attention")
+    assert "layer.* ×2" in tree
+    assert "/enc/layer.0/Attention" in cursor_line(by_name)
+    assert "Memcpy_token_1" in cursor_line(reverse)
+
+
+def test_the_filter_applies_to_every_view():
+    lanes, table, nothing, cleared = drive(
+        [PROFILE], ["/", *"qkv", "enter"], ["2"], ["/", "z", "enter"], ["escape"]
+    )
+    assert "2 calls" in lanes
+    assert table.count("/enc/layer") == 2
+    assert "Nothing matches" in nothing
+    assert cleared.count("/enc/layer") == 6
+
+
+def test_a_finding_leads_to_its_evidence_and_copies_its_remedy():
+    async def check_clipboard(pilot):
+        assert "disable_cpu_ep_fallback" in pilot.app.clipboard
+
+    *_, evidence = drive([PROFILE], ["6", "y"], check_clipboard, ["down", "down", "enter"])
+    assert "layer.1/Attention" in cursor_line(evidence)
+
+
+def test_fifty_thousand_rows():
+    many = as_bytes(events_of([[node(f"n{n}", 1 + n) for n in range(50_000)]]))
+    first, last = drive([many], ["2"], ["end"])
+    assert (cursor_line(first).split()[0], cursor_line(last).split()[0]) == ("▶n49999", "▶n0")
+    assert "time/run" in last
+
+
+def test_eighty_workers_fit_one_screen():
+    raw = as_bytes(
+        events_of([[node("a", 900, **pool(800, workers=[(n + 1, n) for n in range(79)]))]])
+    )
+    (screen,) = drive([raw], ["4"], size=(160, 48))
+    assert "#79" in screen
+
+
+def test_help_palette_theme_and_resize():
+    async def is_light(pilot):
+        assert not pilot.app.current_theme.dark
+
+    async def resize(pilot):
+        await pilot.resize_terminal(200, 60)
+
+    async def run_command(pilot):
+        await pilot.press("ctrl+p", *"Threads")
+        await pilot.app.workers.wait_for_complete()
+        await pilot.press("enter")
+        await pilot.pause()
+
+    keys, _, _, large, threads = drive(
+        [PROFILE], ["?"], ["escape", "t"], is_light, resize, run_command
+    )
+    assert "Zoom in" in keys
+    assert max(len(line.rstrip()) for line in large.splitlines()) > 190
+    assert "Tasks per worker" in threads
+
+
+@pytest.mark.parametrize("size", [(20, 6), (45, 12)])
+def test_a_tiny_terminal_does_not_crash(size):
+    assert all(drive([FALLBACK], *"1234567?", size=size) + drive([FP32, INT8], *"15", size=size))
+
+
+def test_walking_the_graph(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(onnx_models.mnist_cnn())
+    details, consumer, producer = drive(
+        [SAMPLES / "mnist_cnn.json"],
+        ["enter"],
+        ["escape", "o"],
+        ["i"],
+        model=str(tmp_path / "m.onnx"),
+    )
+    assert "FLOPs" in details
+    assert "pads=[2,2,2,2]" in details
+    assert "1/MaxPool" in cursor_line(consumer)
+    assert "1/Relu" in cursor_line(producer)
+
+
+def test_names_stay_text():
+    screens = drive([hostile_profile()], [], ["2"], ["4"], ["5"], ["6"], size=(140, 50))
+    assert all(name in screens[1] for name in ("[bold]z[/x]", "<b>x</b>", "␛[31mred"))
+    assert not re.search("[\x00-\x09\x0b-\x1f\u202e]", "".join(screens))
+
+
+def test_a_bad_file_ends_with_its_error():
+    async def run():
+        async with viewer([b"{}"]) as pilot:
+            return pilot.app
+
+    assert "not an ONNX Runtime profile" in str(asyncio.run(run()).return_value)
+
+
+def test_the_picker(tmp_path):
+    for age, name in enumerate(["run_10.json", "run_9.json"]):
+        (tmp_path / name).write_bytes(PROFILE if age else FASTER)
+        os.utime(tmp_path / name, (1e9 - age, 1e9 - age))
+    (tmp_path / "config.json").write_text("{}")
+    steps = [], ["enter"], ["escape", "a", "enter"], ["escape", "c"]
+    listing, one, both, compared = drive([], *steps, folder=profiles_in(tmp_path))
+    assert ("run_10.json" in cursor_line(listing), "config" in listing) == (True, False)
+    assert one.startswith(" run_10.json")
+    assert both.startswith(" run_9.json and 1 more")
+    assert "B is slower" in compared
+
+
+def test_comparison_links_cursor_and_zoom():
+    async def check(pilot):
+        a, b = pilot.app.screen.sides
+        assert a.span.span_us == pytest.approx(b.span.span_us)
+        assert a.span.span_us < 2000
+        assert {
+            side.trace.nodes["name"][side.trace.calls["node"][side.marks.cursor]] for side in (a, b)
+        } == {"/enc/layer.0/Attention"}
+
+    steps = [], click_on("Attention"), ["plus", "right"], check, ["x"], ["R", "1", "enter"], ["2"]
+    first, clicked, _, _, swapped, few, ops = drive([PROFILE, FASTER], *steps, size=(120, 40))
+    assert "B is faster" in first
+    assert "qkv/MatMul" in cursor_line(first)
+    assert "layer.0/Attention" in cursor_line(clicked)
+    assert "B is slower" in swapped
+    assert "Unclear" in few
+    assert cursor_line(ops).startswith("▶MatMul")
+
+
+def test_comparison_is_side_by_side_when_wide():
+    narrow, wide = (drive([PROFILE, FASTER], [], size=size)[0] for size in ((80, 24), (160, 48)))
+    assert [
+        sum("the profile" in line for line in screen.splitlines()) for screen in (narrow, wide)
+    ] == [2, 1]
+
+
+def test_two_runs_of_one_file_from_a_key():
+    compared, back = drive([PROFILE], ["c", "0", "enter"], ["escape"])
+    assert "warm-up run 0" in compared
+    assert "Timeline" in back

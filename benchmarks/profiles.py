@@ -35,9 +35,11 @@ def _vector(name, dtype=TensorProto.FLOAT, shape=("n",)):
     return helper.make_tensor_value_info(name, dtype, shape)
 
 
-def _chain(length):
+def _chain(length, suffix=""):
     nodes = [
-        helper.make_node("Tanh", [f"t{i}"], [f"t{i + 1}"], f"/layer.{i // 10}/Tanh_{i % 10}")
+        helper.make_node(
+            "Tanh", [f"t{i}"], [f"t{i + 1}"], f"/layer.{i // 10}/Tanh_{i % 10}{suffix}"
+        )
         for i in range(length)
     ]
     return _serialise(nodes, [_vector("t0")], [_vector(f"t{length}")])
@@ -60,6 +62,16 @@ def minilm(folder: Path, size: str) -> Path:
         feed = {"input_ids": ids, "attention_mask": ids, "token_type_ids": ids * 0}
         model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
         _record(model, [feed] * MINILM_RUNS[size], 8, target)
+    return target
+
+
+def deep(folder: Path, is_renamed: bool) -> Path:
+    """3,000 nodes. Renamed, no name matches, which is the matcher's slowest case."""
+    target = folder / f"deep-{'renamed' if is_renamed else 'plain'}.json"
+    if not target.exists():
+        _record(
+            _chain(3_000, "_other" * is_renamed), [{"t0": np.ones(4, np.float32)}] * 10, 1, target
+        )
     return target
 
 

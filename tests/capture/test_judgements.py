@@ -17,7 +17,7 @@ REGISTRY = [
     for span in ((13, 17), (18, 22))
 ]
 NOT_FOUND = "CUDA kernel not found in registries for Op type: Resize node name: n"
-FORCED = "ORT optimization- Force fallback to CPU execution for node: n because the CPU execution path is deemed faster"
+FORCED = "ORT optimization- Force fallback to CPU execution for node: n because it is faster"
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_why_on_the_cpu(op, opset, dtype, log, registry, cause, detail):
 
 
 def test_a_load_error_names_no_folder_or_host():
-    log = "CUDA failure 35: driver too old in /home/someone/lib/libcuda.so ; GPU=0 ; hostname=box ; file=x"
+    log = "CUDA failure 35: driver too old in /home/me/libcuda.so ; GPU=0 ; hostname=box"
     assert (
         load_error(CUDA, Build("1", [CUDA]), log).detail
         == "CUDA failed to load: CUDA failure 35: driver too old in libcuda.so"

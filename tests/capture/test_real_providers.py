@@ -63,7 +63,11 @@ def test_doctor_tune_and_session_on_cuda_that_does_not_load(run_in, envs):
         ("ok", 1),
         ("not-loaded", None),
     ]
-    script = "import ortview\nwith ortview.session('encoder.onnx', providers=['cuda']) as s: pass\nprint(s.profile.findings()[0].detail)"
+    script = (
+        "import ortview\n"
+        "with ortview.session('encoder.onnx', providers=['cuda']) as s: pass\n"
+        "print(s.profile.findings()[0].detail)"
+    )
     said = subprocess.check_output(
         [envs / "gpu/bin/python", "-c", script],
         env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
@@ -120,7 +124,8 @@ def test_tune_ranks_openvino_against_the_cpu(run_in, envs):
     Path("cnn.onnx").write_bytes(onnx_models.mnist_cnn())
     tuned = run_in(
         "openvino",
-        "tune cnn.onnx --provider openvino --provider-option precision=FP32 --threads 1 --rounds 2 --format json",
+        "tune cnn.onnx --provider openvino --provider-option precision=FP32 "
+        "--threads 1 --rounds 2 --format json",
     ).json
     assert {one["provider"] for one in tuned["candidates"] if one["rank"]} == {
         "CPUExecutionProvider",

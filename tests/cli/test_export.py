@@ -34,7 +34,7 @@ def test_every_column_is_in_the_manual(table):
 def test_a_formula_stays_text_in_csv(here):
     (here / "x.json").write_bytes(hostile_profile())
     cli("export", "x.json", "-o", "x.csv", "--table", "nodes")
-    with open("x.csv", encoding="utf-8", newline="") as file:
+    with (here / "x.csv").open(encoding="utf-8", newline="") as file:
         assert {row["name"] for row in csv.DictReader(file)} == {*HOSTILE_NAMES, "'=cmd()"} - {
             "=cmd()"
         }

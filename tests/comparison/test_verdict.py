@@ -84,7 +84,7 @@ def test_hundreds_of_unchanged_rows_are_within_the_noise():
 
 def slowed(path, target, extra_us):
     """A real profile in which `extra_us(event)` is added to calls, and all later events move."""
-    events = [e for e in json.loads(gzip.decompress(path.read_bytes()))]
+    events = json.loads(gzip.decompress(path.read_bytes()))
     calls = sorted((e["ts"] + e["dur"], extra_us(e)) for e in events if e["cat"] == "Node")
     ends, added = [end for end, _ in calls], np.cumsum([0] + [extra for _, extra in calls])
     for e in events:

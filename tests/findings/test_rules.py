@@ -1,7 +1,7 @@
 """For every rule, a profile that fires it and one that nearly does."""
 
-import os
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -58,7 +58,7 @@ def quantised_cnn(ops):
 
     with tempfile.TemporaryDirectory() as folder:
         target, model = (
-            os.path.join(folder, "q.onnx"),
+            Path(folder, "q.onnx"),
             onnx.load_from_string(onnx_models.mnist_cnn()),
         )
         quantize_dynamic(model, target, ops, weight_type=QuantType.QUInt8)

@@ -93,7 +93,7 @@ def test_the_warning_is_in_every_view(here):
         (b'[\n{"cat" : "Sess', "cut off"),
         (chain("a"), "an ONNX model"),
         (
-            b'{"traceEvents": [{"ph": "X", "cat": "cpu_op", "name": "aten::mm", "ts": 1, "dur": 2}]}',
+            b'{"traceEvents": [{"ph": "X", "cat": "cpu_op", "name": "aten::mm"}]}',
             "PyTorch",
         ),
         (b'{"hidden_size": 3}', "JSON of some other kind"),

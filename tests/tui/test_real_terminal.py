@@ -25,7 +25,10 @@ class Terminal:
             "LINES": "40",
             "PYTHON": sys.executable,
         }
-        take_terminal = "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY); os.execlp('sh', 'sh', '-c', sys.argv[1])"
+        take_terminal = (
+            "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY); "
+            "os.execlp('sh', 'sh', '-c', sys.argv[1])"
+        )
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
         self.process = subprocess.Popen(
             [sys.executable, "-c", take_terminal, shell_command],

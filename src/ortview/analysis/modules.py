@@ -42,7 +42,8 @@ def _lineage(trace: Trace, fold: bool) -> pl.DataFrame:
 def by_module(scope: Scope, find: str = "", fold: bool = True) -> pl.DataFrame:
     """Each module with all that is inside it, as a tree, costliest sibling first.
 
-    Its median and p95 are of its self time in one run. `repeats` counts the folded layers.
+    `repeats` counts the folded layers. Median and p95 are of its self time in one run, and are
+    left out under a filter, which keeps only part of a module.
     """
     return (_tree if find else _whole_tree)(scope, find, fold)
 
@@ -57,7 +58,8 @@ def _tree(scope: Scope, find: str, fold: bool) -> pl.DataFrame:
         inferred=pl.col("module_inferred").sum().cast(pl.Int64),
     )
     rows = totals.join(extras, on="module", maintain_order="left")
-    rows = rows.join(_spread(scope, members), on="module", how="left", maintain_order="left")
+    if not find:
+        rows = rows.join(_spread(scope, members), on="module", how="left", maintain_order="left")
     return in_tree_order(rows)
 
 

@@ -5,7 +5,6 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from difflib import get_close_matches
 from pathlib import Path
 
 import click
@@ -29,6 +28,8 @@ class _Group(Command, click.Group):
         if first in self.commands or first in ("--help", "-h", "--version"):
             return super().parse_args(ctx, args)
         if first.isalpha() and not Path(first).exists():
+            from difflib import get_close_matches
+
             for meant in get_close_matches(first, self.commands, n=1):
                 raise click.UsageError(
                     f"There is no command or file {first!r}. Did you mean {meant!r}?"
@@ -98,7 +99,7 @@ def entry() -> None:
     # numpy's matrix library would start a thread a core, and is never used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Start-up is mostly imports, whose objects the collector would search again and again.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -64,6 +64,8 @@ def view(
         piped = _keyboard_after_pipe()
         has_terminal = piped is not None
     if has_terminal:
+        # A key can take three of Textual's frames to show. They are drawn only on a change.
+        os.environ.setdefault("TEXTUAL_FPS", "240")
         from ortview.tui.app import run
         from ortview.tui.request import Request
 

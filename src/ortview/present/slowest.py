@@ -37,7 +37,14 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
     if by == "module":
         first = [Column("module", "title", kind="text", describe=_module_label)]
         inferred = Column("inferred", "inferred", lambda count: f"{count or ''}", rank=8)
-        shown = [*first, *columns.times(scope), columns.SHARE, columns.NODES, *spread, inferred]
+        shown = [
+            *first,
+            *columns.times(scope),
+            columns.SHARE,
+            columns.NODES,
+            *spread * (not find),
+            inferred,
+        ]
         rows = modules.by_module(scope, find)
         return Table(shown, rows, order=("work_share", True), after_sort=modules.in_tree_order)
     last = [columns.NODES, columns.CALLS, *spread]

@@ -96,10 +96,10 @@ class CompareScreen(TabbedScreen):
                 with Vertical():
                     yield Panel(lambda side=side: self._title(side), id=f"title-{SIDES[side]}")  # type: ignore[misc]
                     yield lanes
-        yield self.tab_bar()
+        yield self.tab_bar
         yield self.sheet
         yield Panel(self._row_detail, id="row")
-        yield from self.bottom_line()
+        yield self.hint_line
 
     def _header(self) -> list[Block]:
         pair = self.pair
@@ -251,7 +251,7 @@ class CompareScreen(TabbedScreen):
     def action_swap(self) -> None:
         self._compare(replace(self.pair, a=self.pair.b, b=self.pair.a))
 
-    def action_choose_runs(self, side: int) -> None:
+    async def action_choose_runs(self, side: int) -> None:
         def select(text: str) -> None:
             a, b = (
                 scope.select(text) if n == side else scope
@@ -259,7 +259,7 @@ class CompareScreen(TabbedScreen):
             )
             self._compare(replace(self.pair, a=a, b=b))
 
-        self.ask(f"runs of {SIDES[side]}", RUNS_SYNTAX, select)
+        await self.ask(f"runs of {SIDES[side]}", RUNS_SYNTAX, select)
 
     def action_open_side(self, side: int) -> None:
         from ortview.tui.profile_screen import prepare_profile

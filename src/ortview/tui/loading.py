@@ -1,5 +1,6 @@
 """Load off the UI thread, and show progress meanwhile."""
 
+import gc
 import threading
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -15,7 +16,8 @@ from ortview.errors import Cancelled, OrtviewError
 from ortview.tui.request import Request
 
 _BAR_CELLS = 40
-_REDRAW_S = 0.1
+_REDRAW_S = 0.4
+_COLLECT_AFTER_OBJECTS = 20_000
 MakeScreen = Callable[[], Screen[Any]]
 
 
@@ -31,6 +33,10 @@ class Loader:
         self._thread: threading.Thread | None = None
 
     def start(self, on_done: Callable[[], object]) -> None:
+        if gc.get_freeze_count():  # an earlier profile, which can go now
+            gc.unfreeze()
+            gc.collect()
+
         def work() -> None:
             try:
                 self.result = self._load()
@@ -110,6 +116,9 @@ class LoadingScreen(Screen[None]):
             raise result
         else:
             self.app.switch_screen(result())
+            # What is loaded stays. A collector that searched it would stall the keys.
+            gc.freeze()
+            gc.set_threshold(_COLLECT_AFTER_OBJECTS)
 
     def action_give_up(self) -> None:
         self._loader.stop(0)

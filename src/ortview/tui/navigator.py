@@ -23,7 +23,8 @@ class Navigator:
         self.node_of: Array = self.trace.calls["node"].to_numpy()
         self._start_us: Array = self.trace.calls["start_us"].to_numpy()
         self.wanted: Array | None = None  # by node, while there is a filter
-        self._listed: Array = self.trace.calls["call"].to_numpy()
+        self._numbers: Array = self.trace.calls["call"].to_numpy()
+        self._rows: tuple[Window, Array] | None = None
         self.window = timeline.session_window(self.trace)
         self.run: int | None = None
         self.cursor = NONE
@@ -36,8 +37,7 @@ class Navigator:
 
     def set_filter(self, text: str) -> None:
         self.wanted = matching(self.trace, text).to_numpy() if text.strip() else None
-        calls = self.trace.calls["call"].to_numpy()
-        self._listed = calls if self.wanted is None else calls[self.wanted[self.node_of]]
+        self._rows = None
         self._keep_cursor_in_view()
 
     @property
@@ -60,19 +60,21 @@ class Navigator:
             else timeline.run_window(self.trace, self.run).start_us
         )
 
+    def _passing(self, calls: Array) -> Array:
+        return calls if self.wanted is None else calls[self.wanted[self.node_of[calls]]]
+
     def rows(self) -> Array:
         """The calls in the window that pass the filter, in order of start."""
-        start_us, end_us = int(np.ceil(self.window.start_us)), int(np.ceil(self.window.end_us))
-        first, last = np.searchsorted(self._start_us, [start_us, end_us]).astype(self._listed.dtype)
-        begun = self._listed[
-            np.searchsorted(self._listed, first) : np.searchsorted(self._listed, last)
-        ]
-        earlier = []
-        for lane in timeline.work_lanes(self.trace):
-            bar = lane.within(Window(self.window.start_us + 0.01, self.window.end_us)).start
-            if lane.kind == "host" and bar < len(lane.item) and (call := lane.item[bar]) < first:
-                earlier += [call] if self.wanted is None or self.wanted[self.node_of[call]] else []
-        return np.concatenate([np.sort(earlier), begun]) if earlier else begun
+        window = self.window
+        if self._rows is None or self._rows[0] != window:
+            first, last = np.searchsorted(self._start_us, np.ceil(window).astype(np.int64))
+            # Calls that began before the window and reach into it: at most one a lane.
+            inside = Window(window.start_us + 0.01, window.end_us)
+            lanes = [lane for lane in timeline.work_lanes(self.trace) if lane.kind == "host"]
+            reaching = [lane.item[bar] for lane in lanes for bar in lane.within(inside)[:1]]
+            earlier = np.sort(np.array([call for call in reaching if call < first], np.int32))
+            self._rows = window, self._passing(np.concatenate([earlier, self._numbers[first:last]]))
+        return self._rows[1]
 
     def go_to(self, run: int, node: int | None = None) -> None:
         """A whole run, with the cursor on a node, or on the costliest call."""
@@ -115,7 +117,7 @@ class Navigator:
         is_whole_run = self.run is not None and self.window == timeline.run_window(
             self.trace, self.run
         )
-        among = rows if is_whole_run or abs(step) > 1 else self._listed
+        among = rows if is_whole_run or abs(step) > 1 else self._passing(self._numbers)
         if len(among):
             now = (
                 self.cursor

@@ -6,7 +6,6 @@ from typing import ClassVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Tab
 
 from ortview.analysis import timeline
 from ortview.analysis.latency import opening_run
@@ -66,17 +65,17 @@ class ProfileScreen(TabbedScreen):
     def scope(self) -> Scope:
         return self.navigator.scope
 
-    def _findings_label(self) -> str:
+    def tab_labels(self) -> dict[str, str]:
         warnings = sum(said.severity == "warning" for said in diagnoses(self.scope).values())
-        return f"{FINDINGS} ({warnings})" if warnings else FINDINGS
+        return super().tab_labels() | ({FINDINGS: f"{FINDINGS} ({warnings})"} if warnings else {})
 
     def compose(self) -> ComposeResult:
         yield Panel(lambda: self._header, id="header")
-        yield self.tab_bar({FINDINGS: self._findings_label()})
+        yield self.tab_bar
         yield self.pane
         self.sheet.display = False
         yield self.sheet
-        yield from self.bottom_line()
+        yield self.hint_line
 
     def hints(self) -> list[tuple[str, str]]:
         own = _HINTS.get(self.tab, [("enter", "timeline"), ("s", "sort")])
@@ -101,7 +100,8 @@ class ProfileScreen(TabbedScreen):
 
     def show_tab(self) -> None:
         is_timeline = self.tab == TIMELINE
-        self.pane.display, self.sheet.display = is_timeline, not is_timeline
+        if self.pane.display != is_timeline:
+            self.pane.display, self.sheet.display = is_timeline, not is_timeline
         if is_timeline:
             self.pane.redraw()
         else:
@@ -130,20 +130,21 @@ class ProfileScreen(TabbedScreen):
             self.grouping = groupings[(groupings.index(self.grouping) + 1) % len(groupings)]
         self.action_tab(SLOWEST)
 
-    def action_choose_runs(self) -> None:
-        self.ask("runs", RUNS_SYNTAX, self._select)
+    async def action_choose_runs(self) -> None:
+        await self.ask("runs", RUNS_SYNTAX, self._select)
 
     def _select(self, text: str) -> None:
         self.navigator.select(self.scope.select(text))
         self._header = header.header(self.scope)
         self.query_one("#header", Panel).resize_to_fit()
-        self.query_one(f"#{FINDINGS}", Tab).label = self._findings_label()
 
-    def action_compare(self) -> None:
+    async def action_compare(self) -> None:
         if len(self.scope.all_runs) < 2:
             self.notify("This profile has no second run to compare with.")
             return
-        self.ask(f"compare run {self.navigator.run} with runs", RUNS_SYNTAX, self._compare_with)
+        await self.ask(
+            f"compare run {self.navigator.run} with runs", RUNS_SYNTAX, self._compare_with
+        )
 
     def _compare_with(self, text: str) -> None:
         from ortview.comparison.pair import Pair

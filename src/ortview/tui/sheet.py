@@ -72,7 +72,8 @@ class SheetView(ScrollView, can_focus=True, inherit_bindings=False):
         self.place.top = self.scroll_offset.y
         self.place, self._blocks = place or self.place, blocks
         self._lay_out()
-        self.scroll_to(y=self.place.top, animate=False, immediate=True, force=True)
+        if self.scroll_offset.y != self.place.top:
+            self.scroll_to(y=self.place.top, animate=False, immediate=True, force=True)
 
     def _lay_out(self) -> Sheet:
         orders = self.place.orders

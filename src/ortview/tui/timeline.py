@@ -20,6 +20,7 @@ from ortview.tui.run_strip import RunStrip
 from ortview.tui.waterfall import Waterfall
 
 _TALL = 30
+_AROUND = 5  # the usual lines of header, tabs and hints, so that the first layout is the last
 
 
 class TimelinePane(Vertical, can_focus=True):
@@ -48,13 +49,16 @@ class TimelinePane(Vertical, can_focus=True):
     def __init__(self, navigator: Navigator) -> None:
         super().__init__()
         self.navigator = navigator
+        self._runs, self._lanes = RunStrip(navigator), Lanes(navigator)
+        self._waterfall, self._detail = (
+            Waterfall(navigator),
+            Panel(self._brief_details, id="detail"),
+        )
         self._alternatives: list[int] = []  # the nodes that the last `i` or `o` could have reached
 
     def compose(self) -> ComposeResult:
-        yield RunStrip(self.navigator)
-        yield Lanes(self.navigator)
-        yield Waterfall(self.navigator)
-        yield Panel(self._brief_details, id="detail")
+        self._arrange(self.app.size.height - _AROUND)
+        yield from (self._runs, self._lanes, self._waterfall, self._detail)
 
     def _details(self) -> list[Block]:
         navigator = self.navigator
@@ -66,11 +70,13 @@ class TimelinePane(Vertical, can_focus=True):
         )
 
     def on_resize(self, event: events.Resize) -> None:
-        height, lanes = event.size.height, self.query_one(Lanes)
+        self._arrange(event.size.height)
+
+    def _arrange(self, height: int) -> None:
         has_more = self.navigator.scope.graph or self.navigator.trace.facts
-        self.query_one(RunStrip).styles.height = 2 if height >= _TALL else 1
-        lanes.styles.height = lanes.fit_height(height * 3 // 10)
-        self.query_one(Panel).styles.height = (5 + 2 * bool(has_more)) if height >= _TALL else 4
+        self._runs.styles.height = 2 if height >= _TALL else 1
+        self._lanes.styles.height = self._lanes.fit_height(height * 3 // 10)
+        self._detail.styles.height = (5 + 2 * bool(has_more)) if height >= _TALL else 4
 
     def redraw(self) -> None:
         for canvas in self.query(Canvas):
@@ -81,7 +87,7 @@ class TimelinePane(Vertical, can_focus=True):
         self.redraw()
 
     def action_page(self, direction: int) -> None:
-        self.action_step(direction * max(self.query_one(Waterfall).size.height - 2, 2))
+        self.action_step(direction * max(self._waterfall.size.height - 2, 2))
 
     def action_pan(self, direction: int) -> None:
         self.navigator.pan(direction * PAN_STEP)

@@ -7,6 +7,7 @@ _INVISIBLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _HASH = re.compile(r"(\d{4})\d{7,}")
+_FUSION = re.compile(r"(?<=[^/])(/+\w+Fusion)+/?$")
 _LONGEST_SHOWN = 300
 
 
@@ -28,6 +29,11 @@ def label(name: str) -> str:
     """A node or op name for display, with a partition's hash and provider prefix shortened."""
     short = _HASH.sub(r"\1…", re.sub(r"^[A-Za-z]+ExecutionProvider_(?=.)", "", name))
     return tail(visible(short), _LONGEST_SHOWN)
+
+
+def without_fusion(name: str, most: int) -> str:
+    """A name that is too long loses `/MatMulAddFusion` first, as its neighbours end so too."""
+    return name if len(name) <= most else _FUSION.sub("/…", name)
 
 
 def tail(text: str, most: int) -> str:

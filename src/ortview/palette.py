@@ -16,7 +16,7 @@ _BY_PROVIDER = {
     "rocm": "#12a87e",
     "tensorrt": "#e69f00",
     "migraphx": "#e69f00",
-    "webgpu": "#e69f00",
+    "webgpu": "#12a87e",
     "dml": "#cc79a7",
     "openvino": "#cc79a7",
     "coreml": "#12a87e",

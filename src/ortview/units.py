@@ -51,6 +51,8 @@ def share(fraction: float | None) -> str:
         return MISSING
     if 0 < fraction < 0.001:
         return "<0.1%"
+    if 0.9995 <= fraction <= 1:
+        return "100%"
     return (
         f"{fraction:.1%}" if 0 < fraction < 0.0995 or 0.995 <= fraction < 1 else f"{fraction:.0%}"
     )

@@ -9,7 +9,7 @@ import time
 
 import psutil
 import pytest
-from support import FP32, as_bytes, events_of, hostile_profile, node
+from support import FALLBACK, FP32, as_bytes, events_of, hostile_profile, node
 
 pty = pytest.importorskip("pty")
 GIVE_UP_S = 60
@@ -68,6 +68,15 @@ def test_no_escape_code_from_a_name_reaches_the_terminal(here, command):
     assert terminal.status() == 0
     assert b"\x1b[31mred" not in terminal.seen
     assert b"\x1b]0;title" not in terminal.seen
+
+
+def test_text_typed_right_after_the_filter_key_is_not_taken_for_commands(here):
+    terminal = Terminal(f"$PYTHON -m ortview {FALLBACK}")
+    terminal.wait_for("93 calls")
+    terminal.press("/q/matmul\r")
+    terminal.wait_for("q/matmul (esc clears)")
+    terminal.press("q")
+    assert terminal.status() == 0
 
 
 def test_quitting_works_while_it_loads(here):

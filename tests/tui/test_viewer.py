@@ -57,6 +57,11 @@ def test_looks(name, sources, keys, size):
     assert screen == (SNAPSHOTS / f"{name}.txt").read_text("utf-8")
 
 
+def test_a_full_header_still_shows_its_warning_on_a_small_screen():
+    (screen,) = drive([FALLBACK], [])
+    assert "Hardmax nodes fell back to the CPU" in "".join(screen.splitlines()[:5])
+
+
 def test_it_opens_on_the_costliest_call_of_the_typical_run():
     first, down, up = drive([PROFILE], [], ["down"], ["k", "k"])
     assert "run 3, typical" in first
@@ -167,6 +172,7 @@ def test_eighty_workers_fit_one_screen():
     )
     (screen,) = drive([raw], ["4"], size=(160, 48))
     assert "#79" in screen
+    assert "#79" in drive([raw], ["4", "pagedown", "pagedown"])[0]
 
 
 def test_help_palette_theme_and_resize():

@@ -78,6 +78,14 @@ class Lane:
         last = np.searchsorted(self.start_us, int(np.floor(window.end_us)), "right")
         return range(int(first), int(last))
 
+    def only(self, window: Window) -> "Lane":
+        """Without the bars that lie outside a window."""
+        bars = self.within(window)
+        own = slice(bars.start, bars.stop)
+        return replace(
+            self, start_us=self.start_us[own], end_us=self.end_us[own], item=self.item[own]
+        )
+
     def cells(self, window: Window, count: int) -> tuple[Array, Array]:
         """For each of `count` equal cells: the share filled, and its main bar (or NONE)."""
         if not len(self.item):
@@ -267,6 +275,15 @@ def calls_in_run(trace: Trace, run: int) -> pl.DataFrame:
 def call_window(trace: Trace, call: int) -> Window:
     start_us = trace.calls["start_us"][call]
     return Window(start_us, start_us + trace.calls["dur_us"][call])
+
+
+def device_windows(trace: Trace, calls: Array) -> dict[int, Window]:
+    """From the first to the last device event of each of these calls that has any."""
+    own = trace.device.filter(pl.col("call").is_in(calls.tolist()))
+    ends = own.group_by("call").agg(
+        pl.col("start_us").min(), end_us=(pl.col("start_us") + pl.col("dur_us")).max()
+    )
+    return {call: Window(start_us, end_us) for call, start_us, end_us in ends.iter_rows()}
 
 
 def peaks(values: Array, most: int) -> tuple[Array, Array]:

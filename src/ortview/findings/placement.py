@@ -110,7 +110,7 @@ def _waiting(scope: Scope, copies_us: float) -> str:
     waiting = " A copy to the host also waits for earlier device work"
     if busy_us < copies_us / 2:
         return f"{waiting}."
-    return f"{waiting} ({a_run(busy_us)}), so much of that would probably remain."
+    return f"{waiting}, of which a run has {units.duration(busy_us)}; that part would remain."
 
 
 def cpu_fallback(scope: Scope) -> Diagnosis | None:

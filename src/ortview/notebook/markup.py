@@ -92,9 +92,7 @@ def _table(table: Table, most_rows: int | None) -> str:
     if table.rows.is_empty():
         return f'<p class="muted">{escaped(table.empty)}</p>'
     largest = {
-        column: float(table.rows[column.key].abs().to_numpy().max()) or 1
-        if column.kind in ("bar", "change")
-        else 1
+        column: table.bar_scale(column) if column.kind in ("bar", "change") else 1
         for column in table.columns
     }
     titles = "".join(

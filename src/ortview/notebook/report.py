@@ -6,6 +6,7 @@ from pathlib import Path
 from plotly.offline import get_plotlyjs
 
 from ortview import names
+from ortview.analysis.memory import has_memory
 from ortview.analysis.scope import Scope
 from ortview.comparison.changes import GROUPINGS
 from ortview.comparison.pair import Pair
@@ -92,7 +93,7 @@ def save_profile(scope: Scope, target: StrPath) -> Path:
             "Threads": [*threads.view(scope)]
             if panels.has_pool(scope)
             else [*threads.brief(scope)],
-            "Memory": [figures.allocators(scope), *memory.view(scope)[1:]],
+            "Memory": [*[figures.allocators(scope)] * has_memory(scope.trace), *memory.view(scope)],
         }
     sections["Runs"] = [figures.runs(scope), *runs.view(scope)]
     return _save(scope.trace.name, header.header(scope), sections, target, [scope])

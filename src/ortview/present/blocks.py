@@ -52,6 +52,7 @@ class Phrases:
 
     items: list[Phrase]
     is_grid: bool = False
+    optional: int = 0  # how many of the last may go, where lines are scarce
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,11 @@ class Table:
     hidden: int = 0  # rows left off the end
     order: tuple[str, bool] | None = None  # a column's key, and whether descending
     after_sort: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+    full_bar: float | None = None  # where several tables share a scale
+
+    def bar_scale(self, column: Column) -> float:
+        """The value of a bar at full length."""
+        return self.full_bar or float(self.rows[column.key].abs().to_numpy().max(initial=0)) or 1
 
     def head(self, most: int | None) -> "Table":
         hidden = max(len(self.rows) - most, 0) if most is not None else 0
@@ -153,6 +159,5 @@ def warning(text: str) -> Text:
 
 
 def row_colour(row: Row) -> str:
-    return str(
-        row.get("colour") or palette.colour(row.get("part") or row.get("provider") or palette.GAPS)
-    )
+    part = row.get("part") or row.get("provider")
+    return str(row.get("colour") or (palette.colour(part) if part else palette.ACCENT))

@@ -43,11 +43,9 @@ def times(scope: Scope) -> list[Column]:
 def timing_note(scope: Scope) -> str:
     """What the times and shares in a table are."""
     launching = units.listing([providers.short(name) for name in budget.launching(scope)])
-    note = "self time"
-    if budget.timed_on_device(scope):
-        note = "ranked by device time, and by host time on the CPU"
+    note = "by device time where known" if budget.timed_on_device(scope) else "self time"
     if launching:
-        return f"{note}; {launching} host times are launch times"
+        return f"{note}; {launching} host time is launch time"
     if maybe := budget.maybe_launching(scope):
         return f"{note}; on {providers.short(maybe[0])} it may be launch time"
     return note

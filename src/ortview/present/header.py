@@ -68,11 +68,12 @@ def headline(scope: Scope) -> Phrases:
         items.append(figure("decode", f"{units.number(generation.steps_per_second)} steps/s"))
     elif (shapes := scope.runs["shape_group"].n_unique()) > 1:
         items.append([Span(f"{shapes:,} input shapes")])
+    essential = len(items)
     if facts and facts.unprofiled_median_us and timing:
         items.append(figure("unprofiled", units.duration(facts.unprofiled_median_us)))
     if startup_us := latency.startup_us(scope.trace):
         items.append([Span(f"start-up {units.duration(startup_us)}", "muted")])
-    return Phrases(items)
+    return Phrases(items, optional=len(items) - essential)
 
 
 def part_label(scope: Scope, part: str) -> str:
@@ -108,7 +109,7 @@ def device_bar(scope: Scope) -> Bar | None:
     if device is None or not device.tied_us:
         return None
     by_op = list(device.by_op.items())
-    shown = [(names.head(names.label(op), 20), time_us) for op, time_us in by_op[:_DEVICE_OPS]]
+    shown = [(names.head(names.label(op), 24), time_us) for op, time_us in by_op[:_DEVICE_OPS]]
     if len(by_op) > _DEVICE_OPS:
         shown.append(("other", sum(time_us for _, time_us in by_op[_DEVICE_OPS:])))
     parts = [

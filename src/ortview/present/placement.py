@@ -137,5 +137,8 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     shown = [columns.OP_FIRST, *columns.times(scope), columns.SHARE, columns.NODES, columns.CALLS]
     for provider in ops["provider"].unique(maintain_order=True):
         own = ops.filter(pl.col("provider") == provider)
-        blocks += [Heading(f"Ops on {providers.short(provider)}"), Table(shown, own)]
+        blocks += [
+            Heading(f"Ops on {providers.short(provider)}"),
+            Table(shown, own, full_bar=ops["work_share"][0]),
+        ]
     return blocks + (_harmless(scope, find) if has_accelerator else [])

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from ortview import palette, providers, units
-from ortview.analysis import threads
+from ortview.analysis import hotspots, threads
 from ortview.analysis.scope import Scope
 from ortview.analysis.threads import Pool
 from ortview.present import columns, glyphs
@@ -53,7 +53,7 @@ def core_list(cores: list[int]) -> str:
 
 
 def description(pool: Pool) -> str:
-    size = f"a pool of {pool.size}: the caller and {units.count(pool.size - 1, 'worker')}"
+    size = f"{pool.size}: the caller and {units.count(pool.size - 1, 'worker')}"
     idle = pool.size - pool.active_threads
     cores = f"; {units.count(len(pool.cores), 'core')} seen" if pool.cores else ""
     return size + f" ({idle} took no task)" * bool(idle) + cores
@@ -121,4 +121,12 @@ def view(scope: Scope, find: str = "") -> list[Block]:
         columns.SHARE,
     ]
     empty = "Nothing matches the filter." if find else "Every CPU node used it."
-    return [*blocks, Table([*shown, columns.INPUTS], threads.serial_nodes(scope, find), empty)]
+    return [
+        *blocks,
+        Table(
+            [*shown, columns.INPUTS],
+            threads.serial_nodes(scope, find),
+            empty,
+            full_bar=hotspots.by_node(scope)["work_share"][0],
+        ),
+    ]

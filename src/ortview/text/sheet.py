@@ -20,14 +20,18 @@ class Section(NamedTuple):
 
 
 class Sheet:
-    def __init__(self, blocks: list[Block], cells: int, theme: Theme) -> None:
+    def __init__(
+        self, blocks: list[Block], cells: int, theme: Theme, is_tight: bool = False
+    ) -> None:
+        """`is_tight` gives up minor facts to save lines."""
         self.sections: list[Section] = []
+        self._is_tight = is_tight
         self._cells, self._theme = max(cells, 20), theme
         for is_bar, group in groupby(blocks, lambda block: isinstance(block, Bar)):
             together = list(group)
             if is_bar:
                 bars = [block for block in together if isinstance(block, Bar)]
-                self._add(None, bar_lines(bars, self._cells, theme))
+                self._add(None, bar_lines(bars, self._cells, theme, is_tight))
             for block in () if is_bar else together:
                 self._add_block(block)
         self._firsts = [section.first for section in self.sections]
@@ -54,7 +58,9 @@ class Sheet:
             case Text():
                 self._add(block, wrap(theme.line(block.spans), cells, block.indent, block.hang))
             case Phrases():
-                self._add(block, flow([theme.line(item) for item in block.items], cells))
+                items = [theme.line(item) for item in block.items]
+                essential = flow(items[: len(items) - block.optional * self._is_tight], cells)
+                self._add(block, flow(items, cells)[: len(essential)])
             case Code():
                 # Never wrapped: it must survive being copied.
                 self._add(

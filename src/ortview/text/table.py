@@ -11,8 +11,8 @@ from ortview.text.cells import Line, Theme, fit
 
 _GAP = 2
 _SAMPLED_ROWS = 60
-# Columns are dropped before a name gets narrower than this, or a text than that.
-_NARROWEST = {"name": 28, "text": 16}
+# Columns are dropped before names and texts get narrower than this.
+_NARROWEST_NAME, _NAME_SHARE, _NARROWEST_TEXT = 28, 0.32, 16
 _WIDEST = {"name": 90, "text": 64}
 _BAR_CELLS = (6, 24)
 
@@ -20,6 +20,10 @@ _BAR_CELLS = (6, 24)
 class TableLayout:
     def __init__(self, table: Table, cells: int, theme: Theme) -> None:
         self.table, self._theme = table, theme
+        self._narrowest = {
+            "name": max(_NARROWEST_NAME, int(cells * _NAME_SHARE)),
+            "text": _NARROWEST_TEXT,
+        }
         self._text_cells = dict(zip(table.columns, self._measure(), strict=True))
         self._columns = list(table.columns)
         while self._needed() > cells and (rank := max(c.rank for c in self._columns)):
@@ -27,7 +31,7 @@ class TableLayout:
         self._cells = {column: self._least(column) for column in self._columns}
         self._share_out(cells - self._needed())
         self._largest = {
-            column.key: float(table.rows[column.key].abs().to_numpy().max(initial=0))
+            column.key: table.bar_scale(column)
             for column in self._columns
             if column.kind in ("bar", "change")
         }
@@ -55,7 +59,7 @@ class TableLayout:
     def _least(self, column: Column) -> int:
         own = self._text_cells[column]
         own += {"bar": _BAR_CELLS[0] + 1, "change": _BAR_CELLS[0] + 3}.get(column.kind, 0)
-        return max(min(own, _NARROWEST.get(column.kind, own)), len(self._title(column)))
+        return max(min(own, self._narrowest.get(column.kind, own)), len(self._title(column)))
 
     def _needed(self) -> int:
         return sum(self._least(column) + _GAP for column in self._columns) - _GAP
@@ -111,7 +115,7 @@ class TableLayout:
             return [Segment(fit(text, cells, column.kind == "name", column.kind == "number"))]
         text_cells = min(max(self._text_cells[column], cell_len(text)), cells - 2)
         number, room = Segment(fit(text, text_cells, right=True) + " "), cells - text_cells - 1
-        share = row[column.key] / (self._largest[column.key] or 1)
+        share = row[column.key] / self._largest[column.key]
         if column.kind == "bar":
             return [number, theme.text(glyphs.bar(share, room), row_colour(row))]
         return [number, *self._diverging(share, room, row_colour(row))]

@@ -11,6 +11,8 @@ from ortview.present.blocks import Block
 from ortview.text.cells import Line, Theme, clipped
 from ortview.text.sheet import Sheet
 
+_SHORT_SCREEN = 34
+
 
 def theme_of(widget: Widget) -> Theme:
     return Theme(dark=widget.app.current_theme.dark, colour=not widget.app.no_color)
@@ -51,12 +53,15 @@ class Panel(Canvas):
         self._blocks = blocks
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return Sheet(self._blocks(), width, theme_of(self)).height
+        return self._sheet(width).height
+
+    def _sheet(self, width: int) -> Sheet:
+        return Sheet(self._blocks(), width, theme_of(self), self.app.size.height < _SHORT_SCREEN)
 
     def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
-        lines = Sheet(self._blocks(), width, theme).lines()
+        lines = self._sheet(width).lines()
         if 0 < height < len(lines):
-            lines[height - 1] = [*clipped(lines[height - 1], width - 2), theme.text(" …", "muted")]
+            lines[height - 1] = [*lines[height - 1], theme.text(" …", "muted")]
         return lines
 
     def resize_to_fit(self) -> None:

@@ -70,8 +70,8 @@ class CompareScreen(TabbedScreen):
         Binding("0", "fit_runs", "Show the whole runs"),
         Binding("right_square_bracket", "step_runs(1)", "Next selected runs"),
         Binding("left_square_bracket", "step_runs(-1)", "Previous selected runs"),
-        Binding("r", "choose_runs(0)", "Select A's runs"),
-        Binding("R", "choose_runs(1)", "Select B's runs"),
+        Binding("r", "choose_runs(0)", "Select A's runs", priority=True),
+        Binding("R", "choose_runs(1)", "Select B's runs", priority=True),
         Binding("x", "swap", "Swap A and B"),
         Binding("A", "open_side(0)", "Open A alone"),
         Binding("B", "open_side(1)", "Open B alone"),
@@ -80,7 +80,7 @@ class CompareScreen(TabbedScreen):
     def __init__(self, pair: Pair) -> None:
         super().__init__()
         self.pair = pair
-        self.lanes = [Lanes(side) for side in self._opening_sides()]
+        self.lanes = [Lanes(side, one_run=True) for side in self._opening_sides()]
 
     def _opening_sides(self) -> list[_Side]:
         self.sides = [

@@ -50,9 +50,10 @@ class Lanes(Canvas):
     class Panned(Message):
         share: float
 
-    def __init__(self, view: Viewpoint, id: str | None = None) -> None:
-        super().__init__(id)
-        self.view = view
+    def __init__(self, view: Viewpoint, one_run: bool = False) -> None:
+        """With `one_run`, other runs stay hidden even where the window reaches them."""
+        super().__init__()
+        self.view, self._one_run = view, one_run
         self._drag_x: int | None = None
         self._was_dragged = False
 
@@ -61,7 +62,7 @@ class Lanes(Canvas):
         trace = self.view.trace
         work, above = (
             len(timeline.work_lanes(trace)),
-            1 + len(timeline.module_lanes(trace, self.view.run)),
+            (not self._one_run) + len(timeline.module_lanes(trace, self.view.run)),
         )
         return min(1 + work + above, max(most, min(1 + work, most + 4), 2))
 
@@ -70,6 +71,9 @@ class Lanes(Canvas):
         room = max(height - 1 - len(work), 0)
         session = [*filter(None, [timeline.session_lane(trace)])]
         modules = timeline.module_lanes(trace, self.view.run)
+        if self._one_run and self.view.run is not None:
+            own, session = timeline.run_window(trace, self.view.run), []
+            modules, work = ([lane.only(own) for lane in lanes] for lanes in (modules, work))
         if room > len(modules) or self.view.is_on_session:
             return [*[*session, *modules][:room], *work]
         # The level with the most bars that are still wide says the most.

@@ -14,7 +14,7 @@ from ortview.analysis import timeline
 from ortview.analysis.timeline import Lane, Window
 from ortview.present.glyphs import LEFT_EIGHTHS
 from ortview.present.lanes import bar_label
-from ortview.text.cells import Line, Theme, fit, solid
+from ortview.text.cells import Line, Theme, fit, solid, width_of
 from ortview.trace import NONE, Array, Trace
 
 _CELLS_A_TICK = 12
@@ -65,6 +65,8 @@ def _colours(trace: Trace, lane: Lane, bars: Array, marks: Marks, theme: Theme) 
 def lane_line(
     trace: Trace, lane: Lane, window: Window, cells: int, marks: Marks, theme: Theme
 ) -> Line:
+    if not len(lane.item):
+        return []
     filled, bars = lane.cells(window, cells)
     eighths = np.where(bars == NONE, 0, np.maximum(np.rint(filled * 8), 1)).astype(int).tolist()
     colours = _colours(trace, lane, np.maximum(bars, 0), marks, theme)
@@ -110,11 +112,22 @@ def span_line(span: Window, window: Window, cells: int, colour: str, theme: Them
     return [*line, theme.text(body, colour)]
 
 
+def with_device_work(
+    host: Line, span: Window | None, window: Window, cells: int, colour: str, theme: Theme
+) -> Line:
+    """After a launch's bar, a lower one for the time that the device then worked."""
+    if span is None or not span.touches(window):
+        return host
+    start, end = (int((time_us - window.start_us) / window.span_us * cells) for time_us in span)
+    start = max(start, width_of(host))
+    length = min(max(end - start, 1), cells - start)
+    return [*host, Segment(" " * (start - width_of(host))), theme.text("▄" * length, colour)]
+
+
 def axis_text(window: Window, origin_us: float, cells: int, filler: str = " ") -> str:
     offsets = timeline.ticks(window, origin_us, max(cells // _CELLS_A_TICK, 2))
-    step_us = offsets[1] - offsets[0] if len(offsets) > 1 else 1
     unit, scale = units.time_unit(max(map(abs, offsets), default=0))
-    decimals = max(int(np.ceil(np.log10(scale / step_us) - 1e-9)), 0)
+    decimals = next(n for n in range(7) if all(round(us) * 10**n % scale == 0 for us in offsets))
     text = ""
     for offset_us in offsets:
         x = int((origin_us + offset_us - window.start_us) / window.span_us * cells)

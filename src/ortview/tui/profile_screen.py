@@ -48,10 +48,10 @@ class ProfileScreen(TabbedScreen):
     AUTO_FOCUS = "TimelinePane"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(str(n), f"tab('{name}')", f"{name} tab") for n, name in enumerate(_TABS, 1)),
-        Binding("r", "choose_runs", "Select runs"),
+        Binding("r", "choose_runs", "Select runs", priority=True),
         Binding("g", "regroup", "Group the slowest by…"),
         Binding("y", "copy", "Copy the remedy or name"),
-        Binding("c", "compare", "Compare this run with…"),
+        Binding("c", "compare", "Compare this run with…", priority=True),
     ]
 
     def __init__(self, navigator: Navigator, header_blocks: list[Block]) -> None:

@@ -138,18 +138,15 @@ class SheetView(ScrollView, can_focus=True, inherit_bindings=False):
         style = Style(bgcolor=palette.SCREEN["cursor"][not theme.dark], bold=True)
         return strip_of(self, list(Segment.apply_style(line, style)), width)
 
-    def move_to(self, y: int, direction: int = 1) -> None:
-        before, top, height = self.place.cursor, self.scroll_offset.y, self.size.height
-        cursor = self.place.cursor = self._nearest_stop(y, direction)
-        if cursor == before or cursor < 0:
-            # There is no further row, but there may be text.
-            top += y - before
-        if cursor != before:
-            top = min(max(top, cursor - height + 3), cursor - 2)
+    def _scroll(self, top: int) -> None:
         self.scroll_to(
             y=max(min(top, self.sheet.height), 0), animate=False, immediate=True, force=True
         )
         self.refresh()
+
+    def move_to(self, y: int) -> None:
+        self.place.cursor = y
+        self._scroll(min(max(self.scroll_offset.y, y - self.size.height + 3), y - 2))
 
     def move_to_row(self, key: str, member: int) -> None:
         """To the first row whose list `key` has this member."""
@@ -160,8 +157,15 @@ class SheetView(ScrollView, can_focus=True, inherit_bindings=False):
                         self.move_to(first + 1 + row)
 
     def action_move(self, lines: int) -> None:
-        self.move_to(self.place.cursor + lines, 1 if lines > 0 else -1)
-        self.post_message(self.Moved())
+        """Text before the next row, or after the last, scrolls by instead of being skipped."""
+        top, before = self.scroll_offset.y, self.place.cursor
+        cursor = self._nearest_stop(before + lines, 1 if lines > 0 else -1)
+        reach = abs(lines) + 2
+        if cursor == before or not top - reach <= cursor < top + self.size.height + reach:
+            self._scroll(top + lines)
+        else:
+            self.move_to(cursor)
+            self.post_message(self.Moved())
 
     def action_page(self, direction: int) -> None:
         self.action_move(direction * max(self.size.height - 2, 1))

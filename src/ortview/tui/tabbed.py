@@ -22,7 +22,7 @@ class TabbedScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "step_tab(1)", "Next tab", priority=True),
         Binding("shift+tab", "step_tab(-1)", priority=True),
-        Binding("slash", "filter", "Filter"),
+        Binding("slash", "filter", "Filter", priority=True),
         Binding("escape", "back", "Back, or clear the filter"),
     ]
 
@@ -55,6 +55,11 @@ class TabbedScreen(Screen[None]):
     @property
     def is_prompting(self) -> bool:
         return self._prompt is not None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Keys that open the prompt have priority, or text typed right after them would be taken
+        for commands. Inside the prompt they are text themselves."""
+        return not (self.is_prompting and action in ("filter", "choose_runs", "compare"))
 
     def update_tab(self) -> None:
         """Also closes the prompt."""

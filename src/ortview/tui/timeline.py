@@ -73,7 +73,7 @@ class TimelinePane(Vertical, can_focus=True):
         self._arrange(event.size.height)
 
     def _arrange(self, height: int) -> None:
-        has_more = self.navigator.scope.graph or self.navigator.trace.facts
+        has_more = self.navigator.scope.graph
         self._runs.styles.height = 2 if height >= _TALL else 1
         self._lanes.styles.height = self._lanes.fit_height(height * 3 // 10)
         self._detail.styles.height = (5 + 2 * bool(has_more)) if height >= _TALL else 4

@@ -11,7 +11,7 @@ from textual.message import Message
 from ortview import names, palette, providers, units
 from ortview.analysis.budget import launching
 from ortview.analysis.catalogue import catalogue
-from ortview.analysis.timeline import Window
+from ortview.analysis.timeline import Window, device_windows
 from ortview.present.columns import node_label
 from ortview.present.header import no_nodes
 from ortview.text.cells import Line, Theme, fit
@@ -88,9 +88,11 @@ class Waterfall(Canvas):
             return [*lines, [theme.text(f" {self._why_empty()}", "muted")]]
         calls = trace.calls.select("call", "node", "start_us", "dur_us", "device_us")[self._shown]
         nodes = catalogue(trace).select("name", "op", "provider", "part", "depth")[calls["node"]]
+        on_device = device_windows(trace, self._shown) if len(trace.device) else {}
         for row in calls.hstack(nodes).iter_rows(named=True):
             colour, indent = palette.colour(row["part"]), " " * min(row["depth"], 4)
             span = Window(row["start_us"], row["start_us"] + row["dur_us"])
+            bar = paint.span_line(span, navigator.window, cells, colour, theme)
             figures = [
                 units.duration(row[key] if key == "dur_us" else row[key] or None) for key in times
             ]
@@ -107,7 +109,9 @@ class Waterfall(Canvas):
                     palette.legible(colour, theme.dark),
                 ),
                 Segment("".join(text.rjust(_TIME_CELLS) for text in figures) + " "),
-                *paint.span_line(span, navigator.window, cells, colour, theme),
+                *paint.with_device_work(
+                    bar, on_device.get(row["call"]), navigator.window, cells, colour, theme
+                ),
             ]
             if row["call"] == navigator.cursor:
                 style = Style(bgcolor=palette.SCREEN["cursor"][not theme.dark], bold=True)

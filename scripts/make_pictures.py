@@ -1,0 +1,43 @@
+"""Draw docs/pictures/ from the samples. Needs tmux and Chromium."""
+
+import json
+import shutil
+from pathlib import Path
+
+import screens
+from playwright.sync_api import sync_playwright
+from plotly.offline import get_plotlyjs
+
+import ortview
+
+ROOT = Path(__file__).parent.parent
+SAMPLES, PICTURES = ROOT / "sample_profiles", ROOT / "docs/pictures"
+
+
+def terminal(names, size, keys=()):
+    screen = screens.capture([SAMPLES / name for name in names], size, keys)
+    frame = f"width:{size[0] * screens.CELL_WIDTH}px;padding:8px;background:{screens.BACKGROUND}"
+    return f'<div id="picture" style="{frame}">{screens.as_svg(screen, size)}</div>'
+
+
+def overview(name):
+    figure = ortview.load(SAMPLES / name)._repr_mimebundle_()["application/vnd.plotly.v1+json"]
+    return (
+        '<div id="picture" style="width:900px;padding:8px"><div id="figure"></div></div>'
+        f'<script>{get_plotlyjs()}\nPlotly.newPlot("figure", {json.dumps(figure)})</script>'
+    )
+
+
+if __name__ == "__main__":
+    pages = {
+        "terminal": terminal(["webgpu_fallback.json"], (132, 34), ["Down"] * 7),
+        "comparison": terminal(["minilm_fp32.json.gz", "minilm_int8.json.gz"], (144, 28)),
+        "notebook": overview("minilm_fp32.json.gz"),
+    }
+    PICTURES.mkdir(exist_ok=True)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for title, content in pages.items():
+            page = browser.new_page(viewport={"width": 1400, "height": 1000})
+            page.set_content(content)
+            page.locator("#picture").screenshot(path=PICTURES / f"{title}.png")

@@ -29,14 +29,13 @@ def _with_work(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_shares(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
-    self_us, work_us = _node_totals(scope).select("self_us", "work_us").sum().row(0)
+    work_us = int(_node_totals(scope)["work_us"].sum())
     return rows.with_columns(
         per_run_us=pl.col("self_us") / scope.node_run_count,
         device_per_run_us=pl.col("device_us") / scope.node_run_count,
         work_per_run_us=pl.col("work_us") / scope.node_run_count,
         calls_per_run=pl.col("calls") / scope.node_run_count,
-        share=pl.col("self_us") / max(self_us, 1),
-        work_share=pl.col("work_us") / max(work_us, 1),
+        share=pl.col("work_us") / max(work_us, 1),
     )
 
 
@@ -133,7 +132,7 @@ def by_provider(scope: Scope, find: str = "") -> pl.DataFrame:
 
 
 def with_cumulative_share(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns(cumulative_share=pl.col("work_share").cum_sum().clip(upper_bound=1))
+    return rows.with_columns(cumulative_share=pl.col("share").cum_sum().clip(upper_bound=1))
 
 
 def node_by_run(scope: Scope, node: int) -> pl.Series:

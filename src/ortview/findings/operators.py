@@ -31,7 +31,7 @@ def _share(scope: Scope, which: pl.Expr) -> _Share:
     nodes = hotspots.by_node(scope).filter(which)
     if budget.untimed(scope) or budget.maybe_launching(scope):
         nodes = nodes.clear()
-    return _Share(nodes, float(nodes["work_share"].sum()), float(nodes["work_per_run_us"].sum()))
+    return _Share(nodes, float(nodes["share"].sum()), float(nodes["work_per_run_us"].sum()))
 
 
 def quant_overhead(scope: Scope) -> Diagnosis | None:

@@ -141,7 +141,7 @@ def module_tree(scope: Scope) -> Spec:
     tree = modules.by_module(scope).sort("work_us", "depth", descending=[True, False])
     whole = (
         tree.filter(pl.col("depth") == 0)
-        .select("work_us", "work_per_run_us", "work_share", "nodes")
+        .select("work_us", "work_per_run_us", "share", "nodes")
         .sum()
     )
     root = whole.row(0, named=True) | {
@@ -153,8 +153,7 @@ def module_tree(scope: Scope) -> Spec:
     rows = [root, *tree.head(_MOST_MODULES).to_dicts()]
     ids = {row["module"]: str(number) for number, row in enumerate(rows)}
     times = [
-        f"{units.duration(row['work_per_run_us'])}, {units.share(row['work_share'])}"
-        for row in rows
+        f"{units.duration(row['work_per_run_us'])}, {units.share(row['share'])}" for row in rows
     ]
     trace = {
         "type": "icicle",

@@ -110,7 +110,7 @@ def ranking(rows: pl.DataFrame, by: str) -> Panel:
     titles = [_row_title(row, by) for row in listed]
     names_provider = by in ("node", "op", "shape") and rows["provider"].n_unique() > 1
     labels = [
-        f"{units.duration(row['work_per_run_us'])}, {units.share(row['work_share'])}"
+        f"{units.duration(row['work_per_run_us'])}, {units.share(row['share'])}"
         + (f", {providers.short(row['provider'])}" if names_provider else "")
         for row in listed
     ]

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable, Iterator
 
-from ortview import names, palette
+from ortview import palette
 from ortview.analysis.timeline import Window, ticks
 from ortview.notebook import style
 from ortview.notebook.board import (
@@ -30,16 +30,12 @@ def _text(x: float, y: float, content: str, attributes: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {attributes}>{content}</text>'
 
 
-def _escaped(text: str) -> str:
-    return html.escape(names.visible(text), quote=False).replace("$", "&#36;")
-
-
 def _line(top_px: int, line: Phrase) -> str:
     pieces = []
     for text, tone in line:
         colour, is_bold = tone_colour(tone), tone in ("strong", "accent", "good")
         attributes = f' fill="{colour}"' * bool(colour) + ' font-weight="bold"' * is_bold
-        pieces.append(f"<tspan{attributes}>{_escaped(text)}</tspan>")
+        pieces.append(f"<tspan{attributes}>{style.safe(text)}</tspan>")
     return _text(5, top_px + 14, "".join(pieces), 'xml:space="preserve"')
 
 
@@ -109,7 +105,7 @@ def _panel(top_px: int, panel: Panel, left_px: int) -> Iterator[str]:
         yield f'<path d="M{x(value):.0f} {top_px}V{bottom_px}" stroke="{style.GRID}"/>'
         yield _text(x(value), bottom_px + 15, f"{value:g} {panel.unit}", 'text-anchor="middle"')
     for row, label in enumerate(panel.rows):
-        yield _text(left_px - 8, y(row) + 4, _escaped(row_label(label)), 'text-anchor="end"')
+        yield _text(left_px - 8, y(row) + 4, style.safe(row_label(label)), 'text-anchor="end"')
     for trace in panel.traces:
         yield from {"bar": _bars, "heatmap": _bins, "scatter": _dots}[trace["type"]](trace, x, y)
 

@@ -21,7 +21,7 @@ NODES = Column("nodes", "nodes", units.number, rank=5)
 CALLS = Column("calls/run", "calls_per_run", units.number, rank=6)
 MEDIAN = Column("median", "median_us", units.duration, rank=4)
 P95 = Column("p95", "p95_us", units.duration, rank=7)
-SHARE = Column("share", "work_share", units.share, "bar")
+SHARE = Column("share", "share", units.share, "bar")
 CUMULATIVE = Column("cumul.", "cumulative_share", units.share, rank=2, sortable=False)
 INPUTS = Column(
     "inputs", "inputs", lambda text: shapes.compact(text) or units.MISSING, "text", rank=9

@@ -143,7 +143,7 @@ def answer(scope: Scope) -> Text | None:
     ops = hotspots.by_op(scope).head(1)
     if ops.is_empty():
         return None
-    op, provider, share = ops.select("op", "provider", "work_share").row(0)
+    op, provider, share = ops.select("op", "provider", "share").row(0)
     measure = "host time" if budget.untimed(scope) else "node time"
     return Text(
         [

@@ -139,6 +139,6 @@ def view(scope: Scope, find: str = "") -> list[Block]:
         own = ops.filter(pl.col("provider") == provider)
         blocks += [
             Heading(f"Ops on {providers.short(provider)}"),
-            Table(shown, own, full_bar=ops["work_share"][0]),
+            Table(shown, own, full_bar=ops["share"][0]),
         ]
     return blocks + (_harmless(scope, find) if has_accelerator else [])

@@ -46,7 +46,7 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
             inferred,
         ]
         rows = modules.by_module(scope, find)
-        return Table(shown, rows, order=("work_share", True), after_sort=modules.in_tree_order)
+        return Table(shown, rows, order=("share", True), after_sort=modules.in_tree_order)
     last = [columns.NODES, columns.CALLS, *spread]
     if by == "node":
         rows, first = hotspots.by_node(scope, find), [columns.NODE, columns.OP]
@@ -64,7 +64,7 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
     return Table(
         [*first, columns.PROVIDER, *columns.times(scope), columns.SHARE, columns.CUMULATIVE, *last],
         hotspots.with_cumulative_share(rows),
-        order=("work_share", True),
+        order=("share", True),
         after_sort=hotspots.with_cumulative_share,
     )
 

@@ -127,6 +127,6 @@ def view(scope: Scope, find: str = "") -> list[Block]:
             [*shown, columns.INPUTS],
             threads.serial_nodes(scope, find),
             empty,
-            full_bar=hotspots.by_node(scope)["work_share"][0],
+            full_bar=hotspots.by_node(scope)["share"][0],
         ),
     ]

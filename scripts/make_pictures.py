@@ -30,7 +30,7 @@ def overview(name):
 
 if __name__ == "__main__":
     pages = {
-        "terminal": terminal(["webgpu_fallback.json"], (132, 34), ["Down"] * 7),
+        "terminal": terminal(["webgpu_fallback.json"], (132, 34), ["6", "Enter"]),
         "comparison": terminal(["minilm_fp32.json.gz", "minilm_int8.json.gz"], (144, 28)),
         "notebook": overview("minilm_fp32.json.gz"),
     }

@@ -27,6 +27,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     warmup_runs: int = 0
     unprofiled_median_us: float | None = None
     cpu_reasons: dict[str, Reason] = {}  # by the node's name in the profile
+    modules: dict[str, str] = {}  # by node name, where the name itself has no path
     partitions: dict[str, list[tuple[str, str]]] = {}  # node name → (name, op) of its contents
 
 

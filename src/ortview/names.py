@@ -7,7 +7,8 @@ _INVISIBLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _HASH = re.compile(r"(\d{4})\d{7,}")
-_FUSION = re.compile(r"(?<=[^/])(/+\w+Fusion)+/?$")
+_ADDED_ENDING = re.compile(r"(?<=[^/])((/+\w+Fusion)+/?$|_output_\d+(?=_))")
+_NUMBERED = re.compile(r"[._]\d+$|^\d+$")
 _LONGEST_SHOWN = 300
 
 
@@ -31,9 +32,15 @@ def label(name: str) -> str:
     return tail(visible(short), _LONGEST_SHOWN)
 
 
-def without_fusion(name: str, most: int) -> str:
-    """A name that is too long loses `/MatMulAddFusion` first, as its neighbours end so too."""
-    return name if len(name) <= most else _FUSION.sub("/…", name)
+def shortened(name: str, most: int) -> str:
+    """A path keeps its layer numbers and its end, which are what tell it from its neighbours."""
+    if len(name) <= most:
+        return name
+    parts = _ADDED_ENDING.sub("", name).split("/")
+    droppable = [n for n, part in enumerate(parts[:-1]) if not _NUMBERED.search(part)]
+    while len(text := re.sub("(…/)+", "…/", "/".join(parts))) > most and droppable:
+        parts[droppable.pop(0)] = "…"
+    return tail(text, most)
 
 
 def tail(text: str, most: int) -> str:

@@ -58,3 +58,4 @@ class Trace:
     device_shift_us: int  # added to the device's clock where it was not the host's
     warnings: tuple[Notice, ...]
     facts: Facts | None
+    modules: dict[str, str]  # by node name: from the facts or the model, where names have no path

@@ -1,12 +1,14 @@
 """The figures in the public tables, on profiles small enough to add up by hand."""
 
 import numpy as np
+import onnx
 import onnx_models
 import polars as pl
 import pytest
 from support import FP32, SAMPLES, built, chain, node, ones, recorded, warning_ids
 
 import ortview
+from ortview import names
 from ortview.analysis import placement, timeline
 
 
@@ -154,7 +156,6 @@ def test_the_wrong_model_is_said_to_be():
 
 
 def test_external_weights_are_not_needed(tmp_path):
-    import onnx
 
     path = tmp_path / "m.onnx"
     onnx.save(
@@ -165,3 +166,21 @@ def test_external_weights_are_not_needed(tmp_path):
     )
     (tmp_path / "weights").unlink()
     assert ortview.load(SAMPLES / "mnist_cnn.json", path).nodes()["flops"].count() == 4
+
+
+def test_modules_come_from_pytorchs_metadata_where_names_have_none(tmp_path):
+    proto = onnx.load_from_string(chain(["node_tanh_1", "node_tanh_2"]))
+    for n, one in enumerate(proto.graph.node):
+        one.metadata_props.add(
+            key="pkg.torch.onnx.name_scopes", value=f"['', 'h.{n}', 'h.{n}.mlp', 'tanh']"
+        )
+    model = proto.SerializeToString()
+    ortview.record(model, repeat=1, output=tmp_path / "p.json")
+    for p in (ortview.load(recorded(model, [ones(9)]), model), ortview.load(tmp_path / "p.json")):
+        assert p.nodes().sort("node")["module"].to_list() == ["/h.0/mlp", "/h.1/mlp"]
+
+
+def test_a_cut_name_keeps_its_layers_and_its_end():
+    name = "/m/resnet/encoder/stages.3/layers.0/layer/layer.1/activation/Relu_output_0_nchwc"
+    assert names.shortened(name, 44) == "…/stages.3/layers.0/…/layer.1/…/Relu_nchwc"
+    assert names.shortened(name, 99) == name

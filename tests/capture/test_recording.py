@@ -250,3 +250,11 @@ def test_load_of_a_session_without_profiling():
         ortview.OrtviewError, match=r"SessionOptions\(\)\n +options.enable_profiling = True"
     ):
         ortview.load(onnxruntime.InferenceSession(chain("a")))
+
+
+def test_nameless_sizes_of_ids_and_mask_agree():
+    b = onnx_models.Builder()
+    b.input("input_ids", ["s72", "s70"], onnx_models.INT64)
+    mask = b.input("attention_mask", ["s43", "s53"], onnx_models.INT64)
+    feeds = make_inputs(load_graph(b.model(mask)), dims={"s70": 9}).feeds
+    assert [array.shape for array in feeds.values()] == [(1, 9), (1, 9)]

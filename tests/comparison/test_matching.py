@@ -112,3 +112,12 @@ def test_changes_are_called_out(after, said):
         ][0]
         == said
     )
+
+
+def test_a_quantisers_extra_nodes_follow_the_one_that_they_are_named_after():
+    quantised = [
+        node("/c/Conv_quant", 90, "ConvInteger"),
+        node("/c/Conv_output_0_output_quantized_cast", 9, "Cast"),
+    ]
+    found = pairs([node("/c/Relu_output_0_nchwc", 50, "Conv")], quantised)
+    assert list(found) == [(("/c/Relu_output_0_nchwc",), tuple(one["name"] for one in quantised))]

@@ -28,7 +28,7 @@ def catalogue(trace: Trace) -> pl.DataFrame:
         | pl.col("name").str.starts_with(pl.col("provider") + "_"),
         harmless=op.is_in([*ops.SHAPE_READERS, *ops.CONTROL_FLOW]) | _only_small_integers(trace),
     )
-    return _with_modules(nodes)
+    return _with_modules(nodes, trace.modules)
 
 
 def _only_small_integers(trace: Trace) -> pl.Series:
@@ -46,9 +46,11 @@ def _only_small_integers(trace: Trace) -> pl.Series:
     return pl.Series(verdict)
 
 
-def _with_modules(nodes: pl.DataFrame) -> pl.DataFrame:
+def _with_modules(nodes: pl.DataFrame, known: dict[str, str]) -> pl.DataFrame:
     bare = pl.col("name").str.replace(ADDED_PREFIX, "").str.replace(FUSION_SUFFIX, "")
     path = bare.str.extract(r"(?s)^(.*)/[^/]+/*$").str.replace_all("/+", "/")
+    if known:
+        path = pl.coalesce(pl.col("name").replace_strict(known, default=None), path)
     found = nodes.select(own=path).with_columns(
         before=pl.col("own").forward_fill(), after=pl.col("own").backward_fill()
     )

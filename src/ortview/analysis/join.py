@@ -9,7 +9,7 @@ import polars as pl
 from ortview import ops, palette, providers, shapes, units
 from ortview.analysis import hotspots
 from ortview.analysis.cache import cached
-from ortview.analysis.catalogue import ADDED_PREFIX, FUSION_SUFFIX, catalogue
+from ortview.analysis.catalogue import ADDED_PREFIX, FUSION_SUFFIX
 from ortview.analysis.scope import Scope
 from ortview.model.flops import flops
 from ortview.model.graph import Graph
@@ -62,7 +62,7 @@ def join(scope: Scope) -> Join | None:
     for number, node in enumerate(graph.nodes):
         by_name[node.name or f"{node.op}_{node.position}"].append(number)
     origin: dict[int, int] = {}
-    nodes = catalogue(scope.trace).select("node", "name", "op").rows()
+    nodes = scope.trace.nodes.select("node", "name", "op").rows()
     for own, name, op in nodes:
         bare = re.sub(FUSION_SUFFIX, "", re.sub(ADDED_PREFIX, "", name))
         same = by_name.get(name, [])
@@ -103,6 +103,13 @@ def _join_nameless_fusions(
             if len(free) == len(fused):
                 origin.update(zip(fused, free, strict=True))
                 break
+
+
+def exported_modules(scope: Scope) -> dict[str, str]:
+    """By the profile's node name: the modules that the model records apart from its names."""
+    joined, names = join(scope), scope.trace.nodes["name"]
+    origins = [(own, joined.graph.nodes[n]) for own, n in joined.origin.items()] if joined else []
+    return {names[own]: origin.module for own, origin in origins if origin.module}
 
 
 def joined_share(scope: Scope) -> float | None:

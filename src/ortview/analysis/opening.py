@@ -1,13 +1,16 @@
 """From what a user names to a Scope."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from ortview.analysis.join import exported_modules
 from ortview.analysis.scope import Scope
 from ortview.analysis.selection import Selection
 from ortview.files import StrPath
 from ortview.model.graph import Graph
 from ortview.reader.read import Progress, read
 from ortview.reader.source import Source
+from ortview.trace import Trace
 
 
 def open_graph(model: StrPath | bytes | None) -> Graph | None:
@@ -25,4 +28,11 @@ def open_scope(
     progress: Progress | None = None,
 ) -> Scope:
     graph = open_graph(model)
-    return Scope.of(read(sources, progress), runs, graph)
+    return scope_with_model(read(sources, progress), runs, graph)
+
+
+def scope_with_model(trace: Trace, runs: Selection, graph: Graph | None) -> Scope:
+    scope = Scope.of(trace, runs, graph)
+    if modules := exported_modules(scope):
+        return replace(scope, trace=replace(trace, modules=modules))
+    return scope

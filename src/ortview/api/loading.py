@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ortview.analysis.opening import open_graph, open_scope
-from ortview.analysis.scope import Scope
+from ortview.analysis.opening import open_graph, open_scope, scope_with_model
 from ortview.analysis.selection import Selection
 from ortview.api.profile import Profile
 from ortview.capture import live
@@ -35,7 +34,9 @@ def load(
     with progress_line() as progress:
         if live.is_session(source):
             return Profile(
-                Scope.of(live.take_profile(source, progress.reading), runs, open_graph(model))
+                scope_with_model(
+                    live.take_profile(source, progress.reading), runs, open_graph(model)
+                )
             )
         sources: Any = source if isinstance(source, list | tuple) else [source]
         return Profile(open_scope(sources, runs, model, progress.reading))

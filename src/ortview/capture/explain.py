@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ortview import providers
 from ortview.analysis.catalogue import ADDED_PREFIX, FUSION_SUFFIX, catalogue
-from ortview.analysis.join import join
+from ortview.analysis.join import exported_modules, join
 from ortview.analysis.scope import Scope
 from ortview.capture import child, jobs, reasons
 from ortview.capture.jobs import Build, Placement
@@ -60,6 +60,7 @@ def explained(
     facts = replace(
         facts, load_errors={name: reasons.load_error(name, build, log) for name in missing}
     )
+    facts = replace(facts, modules=exported_modules(Scope.of(trace, None, graph)))
     if probe is None or not set(accelerators) & set(probe.loaded):
         return facts
     return replace(

@@ -123,7 +123,16 @@ def make_inputs(graph: Graph, given: Given = None, dims: Mapping[str, int] | Non
         if dim not in sizes and len(terms := _terms(dim, symbols)) > 1:
             return sum(size_of(term, value, axis) for term in terms)
         if dim not in sizes:
-            sizes[dim] = assumed[dim] = _guess(dim, value, axis, has_past)
+            # PyTorch gives ids and their mask separate nameless sizes, which must agree.
+            alike = [
+                a
+                for a in feeds.values()
+                if (a.ndim, a.dtype.name) == (len(value.dims or ()), value.dtype)
+            ]
+            is_shared = bool(alike and re.fullmatch(r"s\d+", dim))
+            sizes[dim] = assumed[dim] = (
+                alike[0].shape[axis] if is_shared else _guess(dim, value, axis, has_past)
+            )
         return sizes[dim]
 
     rng = np.random.default_rng(0)

@@ -84,11 +84,10 @@ def _node_rows(pair: Pair) -> list[_Row]:
     for found in pair.matches:
         first = [a[node.position] for node in _main_first(*found.sides)]
         second = [b[node.position] for node in _main_first(*found.sides[::-1])]
-        name = (
-            (first[0]["name"] or first[0]["op"])
-            if not found.sides[0][0].contents
-            else second[0]["name"]
-        )
+        # A partition, or a node named after a tensor, says less about the row than its match.
+        is_obscure = found.sides[0][0].contents or first[0]["name"].endswith("_nchwc")
+        named = second[0] if is_obscure else first[0]
+        name = named["name"] or named["op"]
         rows.append(_row(name, first, second, found.how + " + neighbours" * found.has_absorbed))
     for side, described in enumerate((a, b)):
         taken = {node.position for found in pair.matches for node in found.sides[side]}

@@ -144,19 +144,21 @@ def _absorb(matcher: _Matcher, side: int) -> list[tuple[Match, Node]]:
     nodes, owner = matcher.nodes[side], dict(matcher.match_of)
     found = []
     for node in matcher.left(side):
-        if not (node.is_helper or _FUSIBLE.fullmatch(node.op)):
-            continue
         before = nodes[max(node.position - _FUSION_REACH, 0) : node.position][::-1]
         after = nodes[node.position + 1 : node.position + 1 + _FUSION_REACH]
         near = [
             other
             for other in (*before, *after)
-            if other in owner
-            and (other.layer[:1], other.inside) == (node.layer[:1], node.inside)
-            and all(in_one_layer(node, member) for both in owner[other].sides for member in both)
+            if other in owner and (other.layer[:1], other.inside) == (node.layer[:1], node.inside)
+        ]
+        # A quantiser names the nodes that it adds after the one that they serve.
+        named = [other for other in near if node.plain_name and other.plain_name == node.plain_name]
+        near = [
+            other
+            for other in (near if node.is_helper or _FUSIBLE.fullmatch(node.op) else [])
+            if all(in_one_layer(node, member) for both in owner[other].sides for member in both)
             and _could_hold(owner[other], side, node)
         ]
-        named = [other for other in near if node.plain_name and other.plain_name == node.plain_name]
         beside = [other for other in near if node.module and other.module == node.module]
         shaped = [other for other in near if other.dims == node.dims]
         choices = named or [o for o in beside if o in shaped] or shaped or beside

@@ -16,6 +16,7 @@ class GraphNode:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: dict[str, str]
+    module: str  # where the exporter recorded one apart from the name
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Read an ONNX file into a Graph, without its external weights."""
 
+import re
 from pathlib import Path
 
 import onnx
@@ -10,6 +11,7 @@ from ortview.files import StrPath
 from ortview.model.graph import Graph, GraphInput, GraphNode
 from ortview.shapes import Tensor
 
+_TORCH_SCOPES = "pkg.torch.onnx.name_scopes"
 _SIMPLE_ATTRIBUTES = ("INT", "INTS", "FLOAT", "FLOATS", "STRING")
 
 
@@ -70,6 +72,16 @@ def _attribute(attribute: onnx.AttributeProto) -> str:
     return names.head(_text(value) if kind == "STRING" else str(value).replace(" ", ""), 60)
 
 
+def _module(node: onnx.NodeProto) -> str:
+    """PyTorch's default exporter names nodes by a counter, and lists their scopes beside them."""
+    scopes = next((p.value for p in node.metadata_props if p.key == _TORCH_SCOPES), "")
+    # ['', 'h.0', 'h.0.mlp', 'addmm_3']: the last but one is the innermost module.
+    innermost = "".join(re.findall(r"'([^']*)'", _text(scopes))[-2:-1])
+    if not innermost or innermost.startswith("_empty_nn_module_stack"):
+        return ""
+    return "/" + re.sub(r"\.(?!\d+(\.|$))", "/", innermost)
+
+
 def _add_nodes(graph: Graph, proto: onnx.GraphProto) -> None:
     graph.weights.update({_text(tensor.name): _weight(tensor) for tensor in proto.initializer})
     position = 0
@@ -87,6 +99,7 @@ def _add_nodes(graph: Graph, proto: onnx.GraphProto) -> None:
                 inputs=tuple(map(_text, node.input)),
                 outputs=tuple(map(_text, node.output)),
                 attributes={attribute.name: _attribute(attribute) for attribute in node.attribute},
+                module=_module(node),
             )
         )
         position += 1

@@ -180,7 +180,7 @@ class Board:
 
 
 def row_label(text: str) -> str:
-    return names.tail(names.without_fusion(text, _LABEL_CHARACTERS), _LABEL_CHARACTERS)
+    return names.shortened(text, _LABEL_CHARACTERS)
 
 
 def row_axis(rows: list[str]) -> Spec:

@@ -15,6 +15,7 @@ def node_label(row: Row) -> str:
 
 NODE = Column("node", "name", kind="name", describe=node_label)
 OP = Column("op", "op", names.label, "text", rank=3)
+MODULE = Column("module", "module", names.label, "name", rank=2)
 OP_FIRST = replace(OP, rank=0)
 PROVIDER = Column("provider", "provider", providers.short, "provider", rank=1)
 NODES = Column("nodes", "nodes", units.number, rank=5)

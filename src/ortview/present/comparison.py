@@ -36,7 +36,7 @@ def sentence(pair: Pair) -> str:
     if found.word == "slower":
         return f"B is slower: {units.times(found.ratio)} the time of A"
     if found.word == "same":
-        return f"B is the same as A, within {units.share(pair.smallest_change)}"
+        return f"B is the same as A, within {pair.smallest_change * 100:g}%"
     return "Unclear whether B differs from A"
 
 

@@ -124,8 +124,9 @@ def view(scope: Scope, call_number: int) -> list[Block]:
     identity = [[Span(node_label(node), "strong")], provider_mark(node["provider"])]
     if not node["partition"]:
         identity.insert(1, [Span(names.label(node["op"]))])
-    if node["module_inferred"]:
-        identity.append([Span(f"in {names.label(node['module'])} (inferred)", "muted")])
+    if node["module_inferred"] or node["name"] in scope.trace.modules:
+        where = f"in {names.label(node['module'])}" + " (inferred)" * node["module_inferred"]
+        identity.append([Span(where, "muted")])
     tensors = _tensors(scope, call, node)
     return [
         Phrases(identity),

@@ -49,7 +49,7 @@ def _pairs(values: dict[str, str] | dict[str, int]) -> str:
 
 
 def _overhead(share: float) -> str:
-    return units.share(share) if share > 0 else "less than two processes differ by"
+    return units.share(share) if share > 0 else "nothing measurable"
 
 
 def recording(scope: Scope, in_full: bool = True) -> list[Block]:
@@ -68,6 +68,7 @@ def recording(scope: Scope, in_full: bool = True) -> list[Block]:
     if facts and in_full:
         said |= {"opsets": _pairs(facts.opsets), "options": _pairs(facts.options)}
         said |= {providers.short(name): _pairs(own) for name, own in facts.provider_options.items()}
+    if facts and (in_full or facts.assumed_dims):
         said |= {
             "inputs": _pairs(dict(list(facts.inputs.items())[:8])) + ", …" * (len(facts.inputs) > 8)
         }

@@ -7,7 +7,7 @@ from ortview.analysis import budget, hotspots, join, modules
 from ortview.analysis.scope import Scope
 from ortview.errors import OrtviewError
 from ortview.present import columns
-from ortview.present.blocks import Block, Column, Heading, Row, Table
+from ortview.present.blocks import Block, Column, Heading, Row, Table, muted
 from ortview.present.header import no_nodes
 
 TITLES = {
@@ -47,10 +47,14 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
         ]
         rows = modules.by_module(scope, find)
         return Table(shown, rows, order=("share", True), after_sort=modules.in_tree_order)
-    last = [columns.NODES, columns.CALLS, *spread]
+    provider, last = columns.PROVIDER, [columns.NODES, columns.CALLS, *spread]
     if by == "node":
         rows, first = hotspots.by_node(scope, find), [columns.NODE, columns.OP]
         last = [replace(columns.CALLS, rank=8), *spread, columns.INPUTS]
+        if len(budget.providers_seen(scope)) == 1:
+            # The header has named it, so where there is room for only one, the op says more.
+            first[1], provider = replace(columns.OP, rank=1), replace(provider, rank=3)
+        first += [columns.MODULE] * bool(scope.trace.modules)
         if scope.graph:
             rows = rows.join(join.model_columns(scope), on="node", maintain_order="left")
             last.insert(0, _GFLOPS)
@@ -62,7 +66,7 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
             [columns.OP_FIRST, replace(columns.INPUTS, rank=0)],
         )
     return Table(
-        [*first, columns.PROVIDER, *columns.times(scope), columns.SHARE, columns.CUMULATIVE, *last],
+        [*first, provider, *columns.times(scope), columns.SHARE, columns.CUMULATIVE, *last],
         hotspots.with_cumulative_share(rows),
         order=("share", True),
         after_sort=hotspots.with_cumulative_share,
@@ -77,4 +81,9 @@ def heading(scope: Scope, by: str) -> Heading:
 def view(scope: Scope, by: str, find: str = "", most: int | None = None) -> list[Block]:
     if reason := no_nodes(scope):
         return [reason]
-    return [heading(scope, by), table(scope, by, find).head(most)]
+    blocks: list[Block] = [heading(scope, by), table(scope, by, find).head(most)]
+    if by == "module" and not scope.graph and (hotspots.by_node(scope)["module"] == "").all():
+        blocks.append(
+            muted("These names have no paths. For a PyTorch export, `--model` adds them.")
+        )
+    return blocks

@@ -53,7 +53,7 @@ def core_list(cores: list[int]) -> str:
 
 
 def description(pool: Pool) -> str:
-    size = f"{pool.size}: the caller and {units.count(pool.size - 1, 'worker')}"
+    size = f"pool of {pool.size}: the caller and {units.count(pool.size - 1, 'worker')}"
     idle = pool.size - pool.active_threads
     cores = f"; {units.count(len(pool.cores), 'core')} seen" if pool.cores else ""
     return size + f" ({idle} took no task)" * bool(idle) + cores

@@ -70,6 +70,7 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
         device_shift_us=shift_us,
         warnings=(*warnings, *fact_warnings, *_ambiguity(ambiguous)),
         facts=stored_facts,
+        modules=stored_facts.modules if stored_facts else {},
     )
 
 

@@ -56,7 +56,7 @@ def width_of(line: Line) -> int:
 
 def fit(text: str, cells: int, keep_end: bool = False, right: bool = False) -> str:
     """Exactly `cells` wide."""
-    text = names.visible(names.without_fusion(text, cells) if keep_end else text)
+    text = names.visible(names.shortened(text, cells) if keep_end else text)
     if cells <= 0:
         return ""
     if cell_len(text) > cells:

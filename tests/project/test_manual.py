@@ -1,0 +1,48 @@
+"""Run the manual's commands and snippets, and follow its links."""
+
+import gzip
+import re
+import shlex
+
+import duckdb
+import onnx_models
+import pytest
+from support import FP32, INT8, ROOT, SAMPLES, cli
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@by_page
+def test_commands_and_snippets(page, here):
+    """Blocks marked sh install or benchmark, and are not run here."""
+    (here / "model.onnx").write_bytes(onnx_models.mnist_cnn())
+    (here / "profile.json").write_bytes((SAMPLES / "mnist_cnn.json").read_bytes())
+    for name, sample in (("before.json", FP32), ("after.json", INT8)):
+        (here / name).write_bytes(gzip.decompress(sample.read_bytes()))
+    names = {}
+    for language, code in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text("utf-8")):
+        if language == "python":
+            exec(code, names)
+        elif language == "sql":
+            assert sorted(row[0] for row in duckdb.sql(code).fetchall()) == [
+                "after.json",
+                "before.json",
+            ]
+        for line in code.splitlines() if language == "bash" else ():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "ortview":
+                result = cli(*arguments)
+                assert result.status == 0, (line, result.err)
+
+
+@by_page
+def test_links(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [
+                re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings
+            ]

@@ -1,0 +1,106 @@
+"""What programs and stored files rely on. These lists may grow; nothing may leave them."""
+
+import inspect
+import json
+import pkgutil
+from pathlib import Path
+
+import pytest
+from support import FALLBACK, FP32, INT8, cli, warning_ids
+
+import ortview
+from ortview.cli.main import cli as group
+
+HERE = Path(__file__).parent
+
+
+def _keys(value, path):
+    if isinstance(value, list):
+        return {key for item in value for key in _keys(item, f"{path}[]")}
+    if not isinstance(value, dict) or path.endswith(".facts"):
+        return {path}
+    return {key for name, item in value.items() for key in _keys(item, f"{path}.{name}")}
+
+
+def _described(name, member):
+    if not inspect.isfunction(member):
+        return name
+    parameters = [
+        p.replace(annotation=p.empty) for p in inspect.signature(member).parameters.values()
+    ]
+    return f"{name}{inspect.Signature(parameters)}"
+
+
+def _public_members():
+    p, c = ortview.load(FALLBACK), ortview.compare(FP32, INT8)
+    owners = {
+        "Profile": type(p),
+        "Profile.plot": type(p.plot),
+        "Comparison": type(c),
+        "Comparison.plot": type(c.plot),
+        "Tuning": ortview.Tuning,
+    }
+    members = {name: getattr(ortview, name) for name in ortview.__all__}
+    return members | {
+        f"{title}.{name}": member
+        for title, owner in owners.items()
+        for name, member in vars(owner).items()
+        if not name.startswith("_")
+    }
+
+
+def test_the_public_surface():
+    p, c = ortview.load(FP32), ortview.compare(FP32, INT8)
+    lines = [_described(name, member) for name, member in _public_members().items()]
+    for name, command in group.commands.items():
+        lines.append(
+            f"ortview {name} {' '.join(o for param in command.params for o in param.opts)}"
+        )
+    for owner, tables in (
+        (p, "runs calls nodes ops providers modules threads memory"),
+        (c, "nodes ops modules providers"),
+    ):
+        lines += [
+            f"{type(owner).__name__}.{t}: {' '.join(getattr(owner, t)().columns)}"
+            for t in tables.split()
+        ]
+    documents = [ortview.load(FALLBACK).to_dict(), p.to_dict()]
+    lines += sorted(set().union(*(_keys(document, "summary") for document in documents)))
+    lines += sorted(key for key in _keys(c.to_dict(), "compare") if ".findings." not in key)
+    lines += sorted(
+        _keys(cli("check", FALLBACK, "--provider", "cuda", "--format", "json").json, "check")
+    )
+    assert lines == (HERE / "public_surface.txt").read_text("utf-8").splitlines()
+
+
+def test_public_names_explain_themselves():
+    assert [name for name, member in _public_members().items() if not inspect.getdoc(member)] == []
+
+
+def test_no_module_hides_a_public_name():
+    assert not {module.name for module in pkgutil.iter_modules(ortview.__path__)} & set(
+        ortview.__all__
+    )
+
+
+def test_stored_facts_of_version_1_open_whole():
+
+    path = HERE / "facts_version_1.json"
+    p = ortview.load(path)
+    assert (
+        json.loads(json.dumps(p.to_dict()["facts"]))
+        == json.loads(path.read_bytes())[0]["args"]["facts"]
+    )
+    assert (p.warnings, p.findings()[0].id) == ([], "provider-not-loaded")
+    assert p.nodes().filter(name="det").select("cpu_cause", "module").row(0) == (
+        "declined",
+        "/head",
+    )
+
+
+@pytest.mark.parametrize(
+    "change", [(b'"version" : "1"', b'"version" : "2"'), (b'"warmup_runs":1', b'"warmup_runs":[]')]
+)
+def test_facts_that_cannot_be_read_cost_only_themselves(change):
+    p = ortview.load((HERE / "facts_version_1.json").read_bytes().replace(*change))
+    assert (warning_ids(p), len(p.nodes())) == (["facts-unread"], 2)

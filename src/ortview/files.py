@@ -8,10 +8,11 @@ from pathlib import Path
 from ortview.errors import OrtviewError
 
 StrPath = str | os.PathLike[str]
+_REPLACEABLE = (".json", ".html", ".htm", ".csv", ".parquet")
 
 
 def check_target(target: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
-    """Refuse a target that cannot be written, or that is one of the inputs."""
+    """Refuse a target that cannot be written, is an input, or is a file of another kind."""
     path = Path(target).expanduser()
     if path.is_dir():
         raise OrtviewError(f"Cannot write {path}: it is a folder. Give a file name.")
@@ -21,6 +22,15 @@ def check_target(target: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
         raise OrtviewError(f"Cannot write {path}: it is not an ordinary file.")
     if path.exists() and any(Path(other).exists() and path.samefile(other) for other in inputs):
         raise OrtviewError(f"Will not overwrite {path}: it is an input. Choose another name.")
+    # Such as a model's external weights, which are one tab completion away from its name.
+    if path.exists() and path.stat().st_size and path.suffix.lower() not in _REPLACEABLE:
+        raise OrtviewError(
+            f"Will not overwrite {path}: ortview writes no such files. Choose another name."
+        )
+    if path.suffix.lower() in (".gz", ".zst"):
+        raise OrtviewError(
+            f"Cannot write {path}: ortview does not compress. Leave off {path.suffix}."
+        )
     return path
 
 

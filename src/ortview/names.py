@@ -40,6 +40,8 @@ def shortened(name: str, most: int) -> str:
     droppable = [n for n, part in enumerate(parts[:-1]) if not _NUMBERED.search(part)]
     while len(text := re.sub("(…/)+", "…/", "/".join(parts))) > most and droppable:
         parts[droppable.pop(0)] = "…"
+    if len(text) > most and len(parts) > 3:
+        text = re.sub(r"(?<=/\w)\w+(?=[._]\d+/)", "", text.replace("/…/", "/"))  # layers.3 → l.3
     return tail(text, most)
 
 

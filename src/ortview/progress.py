@@ -1,5 +1,6 @@
-"""One line of progress on standard error, which shows only if the work takes a while."""
+"""Standard error, and a line of progress there that shows only if the work takes a while."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -13,6 +14,14 @@ _REDRAW_S = 0.1
 _LOG_EVERY_S = 5
 
 
+def write_error(text: str) -> None:
+    """A closed standard error must not change the exit status, which a gate depends on."""
+    try:
+        print(text, end="", file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
 def reading(events: int, share: float | None) -> str:
     return f"reading: {events:,} events" + ("" if share is None else f", {share:.0%}")
 
@@ -24,12 +33,11 @@ class ProgressLine:
         self._shown = 0
 
     def say(self, text: str) -> None:
-        if time.monotonic() < self._next_s or not sys.stderr:
+        if time.monotonic() < self._next_s:
             return
         self._next_s = time.monotonic() + (_REDRAW_S if self._redraws else _LOG_EVERY_S)
         text = names.head(names.visible(f"ortview: {text}"), 79)
-        sys.stderr.write(f"\r{text.ljust(self._shown)}" if self._redraws else f"{text}\n")
-        sys.stderr.flush()
+        write_error(f"\r{text.ljust(self._shown)}" if self._redraws else f"{text}\n")
         self._shown = len(text) * self._redraws
 
     def reading(self, events: int, share: float | None) -> None:
@@ -37,8 +45,7 @@ class ProgressLine:
 
     def clear(self) -> None:
         if self._shown:
-            sys.stderr.write(f"\r{' ' * self._shown}\r")
-            sys.stderr.flush()
+            write_error(f"\r{' ' * self._shown}\r")
 
 
 @contextmanager

@@ -44,6 +44,11 @@ def is_known(provider: str) -> bool:
     return key(provider) in _SPELLING
 
 
+def could_be_one(name: str) -> bool:
+    """A plugin's provider goes by its full name."""
+    return is_known(name) or name.lower().endswith(SUFFIX.lower())
+
+
 def full(provider: str) -> str:
     """The name that ORT expects, where the provider is a known one."""
     return _SPELLING[key(provider)] + SUFFIX if is_known(provider) else provider

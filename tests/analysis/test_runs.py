@@ -1,9 +1,11 @@
 """Phases, selections and shapes."""
 
+from contextlib import suppress
+
 import numpy as np
 import onnx_models
 import pytest
-from support import built, chain, node, ones, recorded, steady
+from support import built, chain, new_session, node, ones, recorded, steady
 
 import ortview
 
@@ -107,3 +109,15 @@ def test_a_decoder_with_two_prompts():
 def test_a_sweep_over_lengths_is_no_decoder():
     feeds = [ones(1, n, 8) | ones(1, 0, 8, name="past") for n in range(1, 9)]
     assert ortview.load(recorded(decoder(), feeds)).to_dict()["decoding"] is None
+
+
+def test_a_failed_run_is_named(tmp_path):
+    b = onnx_models.Builder()
+    x = b.add("Reshape", "reshape", b.input("x", ["n"]), b.constant([2, 2]))
+    session = new_session(b.model(b.add("Softmax", "softmax", x)), tmp_path, log_severity_level=4)
+    for size in (4, 5, 4):
+        with suppress(Exception):
+            session.run(None, ones(size))
+    p = ortview.load(session, runs="all")
+    assert (p.to_dict()["runs"]["stopped_early"], "Run 1 stopped early" in repr(p)) == ([1], True)
+    assert p.select("0,2").to_dict()["runs"]["stopped_early"] == []

@@ -258,3 +258,9 @@ def test_nameless_sizes_of_ids_and_mask_agree():
     mask = b.input("attention_mask", ["s43", "s53"], onnx_models.INT64)
     feeds = make_inputs(load_graph(b.model(mask)), dims={"s70": 9}).feeds
     assert [array.shape for array in feeds.values()] == [(1, 9), (1, 9)]
+
+
+def test_a_models_external_weights_are_never_overwritten(cnn):
+    onnx.save(onnx.load(cnn), cnn, save_as_external_data=True, location="cnn.onnx.data")
+    assert "Will not overwrite" in cli("record", cnn, "-o", "cnn.onnx.data").err
+    assert onnx.load(cnn).graph.initializer[0].raw_data

@@ -9,6 +9,7 @@ from support import (
     FP32,
     HOSTILE_NAMES,
     INT8,
+    ROOT,
     SAMPLES,
     as_bytes,
     cli,
@@ -146,3 +147,20 @@ def test_names_stay_text_in_markdown_and_on_stdout(command, here):
     }
     assert all(text in page for text in ("&lt;b&gt;x&lt;/b&gt;", "a|b`c␊d", "_x_.json"))
     assert "\x1b" not in cli(command, "_x_.json", "--top", "20").out
+
+
+def test_a_gate_does_not_pass_because_a_worse_finding_took_its_place():
+    not_loaded = ROOT / "tests/project/facts_version_1.json"
+    assert [cli("check", not_loaded, "--fail-on", one).status for one in ("all-cpu", "noisy")] == [
+        1,
+        0,
+    ]
+
+
+def test_a_misspelt_provider_is_a_usage_error():
+    assert cli("check", FP32, "--provider", "cdua").status == 2
+
+
+def test_files_of_different_models_are_not_merged_in_silence():
+    assert "mix models" in cli("summary", FP32, FALLBACK).err
+    assert cli("summary", FP32, FP32).err == ""

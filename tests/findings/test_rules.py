@@ -298,3 +298,13 @@ def test_remedy_of_outside_nodes(tmp_path):
     names = {"session": new_session(chain("a"), tmp_path), "feeds": ones(3)}
     exec(finding(built([[node("a", 5)]], outside=3000), "outside-nodes").remedy, names)
     assert names["binding"].copy_outputs_to_cpu()[0] == pytest.approx(np.tanh(np.ones(3)))
+
+
+def test_a_fallback_cannot_cost_more_than_the_device_is_idle():
+    run = [
+        gpu(dur=10, kernels=[900]),
+        gpu("down", 950, op="MemcpyToHost"),
+        node("r", 30, "Resize"),
+        gpu("h", 10),
+    ]
+    assert finding(built([run] * 2, gap=0, outside=0), "cpu-fallback").cost_us == 100

@@ -16,7 +16,7 @@ HERE = Path(__file__).parent
 
 def _keys(value, path):
     if isinstance(value, list):
-        return {key for item in value for key in _keys(item, f"{path}[]")}
+        return {key for item in value for key in _keys(item, f"{path}[]")} or {f"{path}[]"}
     if not isinstance(value, dict) or path.endswith(".facts"):
         return {path}
     return {key for name, item in value.items() for key in _keys(item, f"{path}.{name}")}

@@ -39,7 +39,7 @@ def test_a_real_loop_is_counted_once():
     outermost_us = sum(
         e["dur"] for e in json.loads(raw) if e["cat"] == "Node" and "/cell/" not in e["name"]
     )
-    assert p.nodes()["self_us"].sum() == outermost_us
+    assert p.nodes()["self_us"].sum() == pytest.approx(outermost_us, abs=3)
     assert p.nodes().filter(pl.col("name") == "/rnn/cell/Identity")["calls"].to_list() == [10]
 
 

@@ -56,7 +56,12 @@ class Terminal:
 
 
 @pytest.mark.parametrize(
-    "command", ["$PYTHON -m ortview x.json", "cat x.json | $PYTHON -m ortview -"]
+    "command",
+    [
+        "$PYTHON -m ortview x.json",
+        "cat x.json | $PYTHON -m ortview -",
+        "$PYTHON -m ortview x.json 2>log",
+    ],
 )
 def test_no_escape_code_from_a_name_reaches_the_terminal(here, command):
     (here / "x.json").write_bytes(hostile_profile())
@@ -105,4 +110,11 @@ def test_a_closed_pipe_is_quiet():
     running = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     running.stdout.close()
     assert b"Error" not in running.stderr.read()
+    assert running.wait() == 0
+
+
+def test_a_closed_standard_error_does_not_fail_a_gate():
+    command = [sys.executable, "-m", "ortview", "compare", FP32, "--fail-above", "5%"]
+    running = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    running.stdout.close()
     assert running.wait() == 0

@@ -15,7 +15,7 @@ def cached(
     @wraps(compute)
     def remembered(owner: Owner, /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
         results: dict[object, Result] = vars(owner).setdefault("_results", {})
-        key = (compute, args, tuple(kwargs.items()))
+        key = (compute.__module__, compute.__qualname__, args, tuple(kwargs.items()))
         if key not in results:
             results[key] = compute(owner, *args, **kwargs)
         return results[key]

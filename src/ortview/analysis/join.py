@@ -106,10 +106,15 @@ def _join_nameless_fusions(
 
 
 def exported_modules(scope: Scope) -> dict[str, str]:
-    """By the profile's node name: the modules that the model records apart from its names."""
-    joined, names = join(scope), scope.trace.nodes["name"]
-    origins = [(own, joined.graph.nodes[n]) for own, n in joined.origin.items()] if joined else []
-    return {names[own]: origin.module for own, origin in origins if origin.module}
+    """By the profile's node name: the modules that the model knows better than those names do."""
+    joined, found = join(scope), {}
+    if joined is None:
+        return {}
+    for own, number in joined.origin.items():
+        name, origin = scope.trace.nodes["name"][own], joined.graph.nodes[number]
+        # A blocked-layout node is named after a tensor, perhaps in the next module.
+        found[name] = origin.module or origin.name.rpartition("/")[0] * name.endswith("_nchwc")
+    return {name: module for name, module in found.items() if module}
 
 
 def joined_share(scope: Scope) -> float | None:

@@ -51,3 +51,17 @@ def who_paid(scope: Scope, slow_runs: Array, other_runs: Array) -> pl.DataFrame:
     if ranked["extra_us"].sum() < run_extra_us / 2:
         return ranked.clear()  # the time went outside the nodes
     return ranked.filter(extra.cum_sum() - extra < _EXPLAINED * extra.sum())
+
+
+@cached
+def stopped_early(scope: Scope) -> list[int]:
+    """Selected runs that probably failed: ORT marks none, but the failing node has no output."""
+    runs = scope.runs.filter("complete", pl.col("calls") > 0)
+    if runs.is_empty() or scope.all_runs["calls"].n_unique() == 1:
+        return []
+    top = scope.trace.calls.select("run", "shape").filter(scope.trace.calls["depth"] == 0)
+    ends = top.group_by("run").agg(pl.col("shape").last(), count=pl.len())
+    short = ends.filter(
+        pl.col("count") < pl.col("count").max(), pl.col("run").is_in(runs["run"].implode())
+    )
+    return sorted(short["run"].filter(scope.trace.shapes["outputs"].gather(short["shape"]) == ""))

@@ -60,7 +60,7 @@ def tune(
     providers: Sequence[ProviderChoice] | None = None,
     *,
     dims: Mapping[str, int] | None = None,
-    threads: Sequence[int] | None = None,
+    threads: int | Sequence[int] | None = None,
     rounds: int = tuning.ROUNDS,
     timeout_s: float = 300,
 ) -> Tuning:
@@ -83,6 +83,7 @@ def tune(
     source = model if isinstance(model, bytes) else Path(model).expanduser()
     base = Settings(source, provider_table(providers))
     feeds, assumed_dims = make_inputs(load_graph(source), inputs, dims)
+    counts = [threads] if isinstance(threads, int) else list(threads or ())
     with progress_line() as line:
-        found = tuning.tune(base, feeds, list(threads or ()), rounds, timeout_s, line.say)
+        found = tuning.tune(base, feeds, counts, rounds, timeout_s, line.say)
     return Tuning(found, base, assumed_dims)

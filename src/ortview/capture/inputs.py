@@ -1,5 +1,6 @@
 """Inputs for a model: those given, and valid ones made from its signature for the rest."""
 
+import os
 import re
 import zipfile
 from collections.abc import Mapping
@@ -28,6 +29,8 @@ class Inputs(NamedTuple):
 def _read(given: Given) -> Feeds:
     if given is None or isinstance(given, Mapping):
         return {name: np.asarray(value) for name, value in (given or {}).items()}
+    if not isinstance(given, str | os.PathLike):
+        raise OrtviewError("Give inputs as a dict of arrays by name, or as the path of an .npz.")
     try:
         with np.load(Path(given).expanduser(), allow_pickle=False) as archive:
             return dict(archive)
@@ -109,8 +112,8 @@ def make_inputs(graph: Graph, given: Given = None, dims: Mapping[str, int] | Non
         "input", set(feeds) - set(graph.weights), [value.name for value in graph.inputs]
     )
     _refuse_unknown("symbolic size", set(sizes) - set(written), sorted(symbols))
-    if any(size < 0 for size in sizes.values()):
-        raise OrtviewError("A size cannot be negative.")
+    if not all(isinstance(size, int | np.integer) and size >= 0 for size in sizes.values()):
+        raise OrtviewError("A size must be a whole number, zero or more.")
     for value in graph.inputs:
         if value.name in feeds:
             _check(value, feeds[value.name], sizes)

@@ -50,6 +50,8 @@ class ProfiledSession(onnxruntime.InferenceSession, Generic[Result]):  # type: i
     ) -> None:
         self._model = model if isinstance(model, bytes) else Path(model).expanduser().absolute()
         self._sources: list[StrPath] = [self._model] if isinstance(self._model, Path) else []
+        if isinstance(self._model, Path) and not self._model.is_file():
+            raise OrtviewError(f"Cannot read the model {model!s}: there is no such file.")
         self._output = None if output is None else check_target(output, self._sources).absolute()
         self._options = sess_options or onnxruntime.SessionOptions()
         self._asked = _with_options(providers, provider_options)

@@ -43,7 +43,7 @@ def provider_table(choices: Iterable[ProviderChoice] | str | None) -> dict[str, 
     table = {}
     for choice in [choices] if isinstance(choices, str) else choices or ():
         name, options = (choice, {}) if isinstance(choice, str) else choice
-        if not providers.is_known(name) and not name.endswith(providers.SUFFIX):
+        if not providers.could_be_one(name):
             raise OrtviewError(
                 f"{name!r} is not a provider. Use cpu, cuda, tensorrt, openvino, dml, coreml, "
                 f"webgpu or the like, or a full name that ends in {providers.SUFFIX}."

@@ -13,6 +13,7 @@ from ortview import names
 from ortview.cli import reading, running, viewer, writing
 from ortview.cli.options import Command
 from ortview.errors import OrtviewError
+from ortview.progress import write_error
 from ortview.version import __version__
 
 _UNUSABLE, _INTERRUPTED = 2, 130
@@ -83,13 +84,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(cli.main(arguments, "ortview", standalone_mode=False) or 0)
     except OrtviewError as error:
-        click.echo(f"ortview: {names.visible_lines(str(error))}", err=True)
+        write_error(f"ortview: {names.visible_lines(str(error))}\n")
     except click.ClickException as error:
         shown = io.StringIO()
         error.show(shown)
-        click.echo(names.visible_lines(shown.getvalue()), err=True, nl=False)
+        write_error(names.visible_lines(shown.getvalue()))
     except MemoryError:
-        click.echo("ortview: There is not enough memory for this profile.", err=True)
+        write_error("ortview: There is not enough memory for this profile.\n")
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
     return _UNUSABLE

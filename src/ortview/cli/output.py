@@ -7,10 +7,9 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from ortview import names
 from ortview.errors import OrtviewError
+from ortview.progress import write_error
 
 if TYPE_CHECKING:
     from ortview.analysis.scope import Scope
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def say(text: str) -> None:
-    click.echo(f"ortview: {names.visible(text)}", err=True)
+    write_error(f"ortview: {names.visible(text)}\n")
 
 
 def say_warnings(*scopes: "Scope") -> None:

@@ -122,7 +122,7 @@ def compare(
     ortview check profile.json --provider cuda --max-latency 5ms
     ortview check profile.json --fail-on cpu-fallback --fail-on noisy""",
 )
-@click.argument("profiles", nargs=-1, required=True, type=PATH, metavar="PROFILE...")
+@click.argument("profile", type=PATH)
 @click.option(
     "--provider",
     "allowed",
@@ -142,7 +142,7 @@ def compare(
 @options.runs
 @options.output_format
 def check(
-    profiles: tuple[str, ...],
+    profile: str,
     allowed: tuple[str, ...],
     max_latency: float | None,
     fail_on: tuple[str, ...],
@@ -158,7 +158,7 @@ def check(
     from ortview.text import documents
 
     gates.require_known_findings(list(fail_on))
-    scope = scope_of(profiles, runs)
+    scope = scope_of([profile], runs)
     results = gates.check(scope, list(allowed), max_latency, list(fail_on))
     output.say_warnings(scope)
     output.emit(form, lambda: presented.view(scope, results), lambda: documents.gates(results))

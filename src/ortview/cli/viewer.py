@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -25,6 +27,17 @@ def _keyboard_after_pipe() -> Source | None:
     piped = os.fdopen(os.dup(0), "rb")
     os.dup2(terminal, 0)
     return piped
+
+
+@contextmanager
+def _drawing_on_stdout() -> Iterator[None]:
+    """Textual draws on standard error, which may have been sent to a log."""
+    log = os.dup(2)
+    os.dup2(1, 2)
+    try:
+        yield
+    finally:
+        os.dup2(log, 2)
 
 
 @click.command(
@@ -71,7 +84,8 @@ def view(
 
         sources = [piped if path == "-" and piped else path for path in paths if not folder]
         selections = (a_runs or runs, b_runs or runs) if is_pair else (runs, None)
-        run(Request(sources, is_pair, *selections, model), found)
+        with _drawing_on_stdout():
+            run(Request(sources, is_pair, *selections, model), found)
     elif folder:
         newest = units.listing([str(entry.path) for entry in found])
         raise OrtviewError(f"Picking needs a terminal. Name one of the profiles: {newest}.")

@@ -103,14 +103,25 @@ def _group_name(node: _Row, by: str) -> str:
         return re.sub(r"(?<=[./_])\d+(?=/|$)", "*", node["module"]) or NO_MODULE
     if by == "provider":
         return providers.short(node["part"])
-    return re.sub(r"\d{10,}", "#", node["op"])
+    return re.sub(r"\d{10,}", "(hash)", node["op"])
 
 
 def _grouped_rows(pair: Pair, by: str, matched_by: str | None = None) -> list[_Row]:
     groups: dict[str, tuple[list[_Row], list[_Row]]] = defaultdict(lambda: ([], []))
+    # Matched nodes count in one module, even where fusion or another export moved one of them.
+    module_of = {
+        (side, node.number): max(
+            (own[0].module for own in found.sides), key=lambda m: (m.count("/"), m)
+        )
+        for found in (pair.matches if by == "module" else ())
+        for side in (0, 1)
+        for node in found.sides[side]
+        if not any(own[0].contents for own in found.sides)
+    }
     for side, scope in enumerate(pair.scopes):
         for node in sorted(_described(scope), key=lambda node: -node["time_us"]):
-            groups[_group_name(node, by)][side].append(node)
+            placed = node | {"module": module_of.get((side, node["node"]), node["module"])}
+            groups[_group_name(placed, by)][side].append(node)
     return [_row(name, a, b, matched_by) for name, (a, b) in groups.items()]
 
 

@@ -41,8 +41,8 @@ class Pair:
     smallest_change: float = SMALLEST_CHANGE
 
     def __post_init__(self) -> None:
-        if not self.smallest_change >= 0:
-            raise OrtviewError("The smallest change is a fraction, zero or more: 0.05 for 5%.")
+        if not (isinstance(self.smallest_change, int | float) and 0 <= self.smallest_change < 1):
+            raise OrtviewError("The smallest change must be under 100%. In Python, 5% is 0.05.")
         for side, scope in zip(SIDES, self.scopes, strict=True):
             if not len(scope.selected):
                 raise OrtviewError(f"{side}: {scope.trace.name} has no runs to compare.")

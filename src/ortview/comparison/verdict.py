@@ -117,7 +117,7 @@ def _caveats(pair: Pair, shift: float | None) -> list[Notice]:
         message = f"{who} node times are launch times: trust the latency, not the rows."
         found.append(Notice("launch-time", message))
     if any(replayed := [scope.is_replay for scope in pair.scopes]):
-        message = f"{_sides(replayed)} replays a captured graph; its rows are of the capture run."
+        message = f"Runs of {_sides(replayed)} replay a captured graph; rows are of the capture."
         found.append(Notice("replay", message))
     return found
 

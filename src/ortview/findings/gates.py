@@ -13,6 +13,12 @@ from ortview.errors import OrtviewError
 from ortview.findings.finding import op_names
 from ortview.findings.rules import RULES, findings
 
+# One cause gives one finding, but a gate must not pass because a worse one took its place.
+_STAND_INS = {
+    "all-cpu": ("provider-not-loaded",),
+    "cpu-fallback": ("provider-not-loaded", "all-cpu", "fragmented"),
+}
+
 
 class Gate(NamedTuple):
     name: str
@@ -28,6 +34,10 @@ def require_known_findings(ids: list[str]) -> None:
 
 def _provider_gate(scope: Scope, allowed: list[str]) -> Gate:
     seen = providers_seen(scope)
+    for name in allowed:
+        if not providers.could_be_one(name) and providers.key(name) not in map(providers.key, seen):
+            has = units.listing([providers.short(other) for other in seen], 9) or "none"
+            raise OrtviewError(f"{name!r} is not a provider. This profile has {has}.")
     used = [name for name in seen if providers.key(name) in map(providers.key, allowed)]
     wanted = " or ".join(dict.fromkeys(providers.short(providers.full(name)) for name in allowed))
     nodes = placement.work_elsewhere(scope, allowed)
@@ -40,6 +50,14 @@ def _provider_gate(scope: Scope, allowed: list[str]) -> Gate:
     if not used:
         return Gate("provider", False, f"No node ran on {wanted}")
     return Gate("provider", True, f"All real work ran on {wanted}")
+
+
+def _finding_gate(scope: Scope, finding_id: str) -> Gate:
+    for found in findings(scope):
+        stands_in = found.severity == "warning" and found.id in _STAND_INS.get(finding_id, ())
+        if found.id == finding_id or stands_in:
+            return Gate(finding_id, False, found.title)
+    return Gate(finding_id, True, "Not found")
 
 
 def check(
@@ -57,10 +75,7 @@ def check(
             f"{'within' if passed else 'over'} {units.duration(max_latency_us)}"
         )
         gates.append(Gate("max-latency", passed, message))
-    titles = {finding.id: finding.title for finding in findings(scope)}
-    gates += [
-        Gate(one, one not in titles, titles.get(one, "Not found")) for one in dict.fromkeys(fail_on)
-    ]
+    gates += [_finding_gate(scope, one) for one in dict.fromkeys(fail_on)]
     return gates or [
         Gate("runs", True, f"{units.count(timing.runs, 'run')}; no other check was asked for")
     ]

@@ -106,7 +106,7 @@ def noisy(scope: Scope) -> Diagnosis | None:
         f"Node times vary widely between equal runs, probably from other work: {a_run(cost_us)}",
         "Record again on a quiet machine.",
         detail=f"Nodes take {units.times(ratio)} their lower-quartile time on average. On a quiet "
-        "machine that stays under 1.35×.",
+        "machine that stays well under 1.5×.",
         cost_us=cost_us,
         run=int(scope.selected[scope.runs["dur_us"].to_numpy().argmax()]),
     )

@@ -1,5 +1,6 @@
 """Read an ONNX file into a Graph, without its external weights."""
 
+import os
 import re
 from pathlib import Path
 
@@ -16,6 +17,8 @@ _SIMPLE_ATTRIBUTES = ("INT", "INTS", "FLOAT", "FLOATS", "STRING")
 
 
 def load_graph(model: StrPath | bytes) -> Graph:
+    if not isinstance(model, str | bytes | os.PathLike):
+        raise OrtviewError("Give the model as a path, or as bytes from SerializeToString().")
     path = None if isinstance(model, bytes) else Path(model).expanduser()
     name = path.name if path else "model"
     try:
@@ -76,7 +79,10 @@ def _module(node: onnx.NodeProto) -> str:
     """PyTorch's default exporter names nodes by a counter, and lists their scopes beside them."""
     scopes = next((p.value for p in node.metadata_props if p.key == _TORCH_SCOPES), "")
     # ['', 'h.0', 'h.0.mlp', 'addmm_3']: the last but one is the innermost module.
-    innermost = "".join(re.findall(r"'([^']*)'", _text(scopes))[-2:-1])
+    *_, innermost, own = ["", "", *re.findall(r"'([^']*)'", _text(scopes))]
+    if node.op_type != "BatchNormalization" and "batch_norm" in own:
+        # A Conv that absorbed a normalisation is given that one's scope; both lie in its parent.
+        innermost = innermost.rpartition(".")[0]
     if not innermost or innermost.startswith("_empty_nn_module_stack"):
         return ""
     return "/" + re.sub(r"\.(?!\d+(\.|$))", "/", innermost)

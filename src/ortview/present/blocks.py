@@ -100,6 +100,7 @@ class Column:
     rank: int = 0
     describe: Callable[[Row], str] | None = None  # where the text needs more than `key`
     sortable: bool = True
+    narrowest: int = 0  # characters, where a cut would hurt more than usual
 
     def text(self, row: Row) -> str:
         return self.describe(row) if self.describe else self.format(row[self.key])

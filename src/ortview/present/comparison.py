@@ -37,7 +37,7 @@ def sentence(pair: Pair) -> str:
         return f"B is slower: {units.times(found.ratio)} the time of A"
     if found.word == "same":
         return f"B is the same as A, within {pair.smallest_change * 100:g}%"
-    return "Unclear whether B differs from A"
+    return f"Unclear: B measured {units.times(found.ratio)} the time of A"
 
 
 def headline(pair: Pair) -> Phrases:

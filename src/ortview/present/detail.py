@@ -26,12 +26,13 @@ def _timing(scope: Scope, call: _Row, node: _Row) -> Phrases:
     items.append(figure(kind, units.duration(call["dur_us"])))
     if call["self_us"] != call["dur_us"]:
         items.append(figure("self", units.duration(call["self_us"])))
-    items.append([Span(f"{units.share(call['dur_us'] / run_us)} of run {call['run']}")])
+    share = units.share((call["device_us"] or call["dur_us"]) / run_us)
+    items.insert(1 if call["device_us"] else len(items), [Span(f"{share} of run {call['run']}")])
     totals = hotspots.by_node(scope).filter(pl.col("node") == node["node"])
     if len(totals) and totals["calls"][0] > 1:
         median_us, p95_us, calls = totals.select("median_us", "p95_us", "calls_per_run").row(0)
         items += [
-            figure("median", units.duration(median_us)),
+            figure("launch median" if kind == "launch" else "median", units.duration(median_us)),
             figure("p95", units.duration(p95_us)),
         ]
         items += [[Span(f"{units.number(calls)} calls a run")]] * (calls != 1)

@@ -2,6 +2,7 @@
 
 from ortview import names, palette, providers, units
 from ortview.analysis import budget, hotspots, join, latency
+from ortview.analysis.outliers import stopped_early
 from ortview.analysis.phases import INCOMPLETE, STEADY, WARM_UP
 from ortview.analysis.scope import Scope
 from ortview.findings.rules import findings
@@ -125,6 +126,13 @@ def bars(scope: Scope) -> list[Bar]:
 
 def notices(scope: Scope) -> list[Block]:
     found: list[Block] = [warning(notice.message) for notice in join.warnings(scope)]
+    if failed := stopped_early(scope):
+        which = f"{'Run' if len(failed) == 1 else 'Runs'} {units.listing(list(map(str, failed)))}"
+        found.append(
+            warning(
+                f"{which} stopped early and probably failed. Select other runs to leave that out."
+            )
+        )
     if scope.is_replay and len(scope.node_runs):
         found.append(
             muted(

@@ -41,6 +41,9 @@ def _overview(scope: Scope, find: str) -> list[Block]:
                 f"{units.duration(device.unattributed_us)} unattributed."
             )
         )
+    if shift_us := scope.trace.device_shift_us:
+        moved = units.duration(shift_us)
+        blocks.append(muted(f"The device has its own clock; its lane is drawn {moved} later."))
     return blocks
 
 

@@ -9,6 +9,7 @@ from ortview.present.blocks import Block, Chart, Column, Heading, Phrases, Table
 from ortview.present.header import no_nodes
 
 _CONTEXT_BANDS = 8
+_LARGEST_CHANCE_SHARE = 0.25
 _MEDIAN = Column("median", "median_us", units.duration)
 
 
@@ -49,6 +50,10 @@ def _pairs(values: dict[str, str] | dict[str, int]) -> str:
 
 
 def _overhead(share: float) -> str:
+    if share < -_LARGEST_CHANCE_SHARE:
+        return (
+            "an unknown amount: the unprofiled runs were slower, so the machine was probably busy"
+        )
     return units.share(share) if share > 0 else "nothing measurable"
 
 

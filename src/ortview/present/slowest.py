@@ -35,7 +35,7 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
     if budget.timed_on_device(scope):
         spread = [replace(column, title=f"host {column.title}") for column in spread]
     if by == "module":
-        first = [Column("module", "title", kind="text", describe=_module_label)]
+        first = [Column("module", "title", kind="text", describe=_module_label, narrowest=36)]
         inferred = Column("inferred", "inferred", lambda count: f"{count or ''}", rank=8)
         shown = [
             *first,
@@ -54,7 +54,7 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
         if len(budget.providers_seen(scope)) == 1:
             # The header has named it, so where there is room for only one, the op says more.
             first[1], provider = replace(columns.OP, rank=1), replace(provider, rank=3)
-        first += [columns.MODULE] * bool(scope.trace.modules)
+        first += [columns.MODULE] * any("/" not in name for name in scope.trace.modules)
         if scope.graph:
             rows = rows.join(join.model_columns(scope), on="node", maintain_order="left")
             last.insert(0, _GFLOPS)

@@ -24,6 +24,7 @@ _BY_CONTENT = (
         rb'"deviceProperties"|"cat": ?"(cpu_op|python_function)"|"aten::',
         "a PyTorch profiler (Kineto) trace. Open it in Perfetto",
     ),
+    (rb'"cat":"runs"', "ortview's export for Perfetto. Open the profile that it was made from"),
     (rb'"averageMs"|"latencyMs"', "a TensorRT profile from trtexec"),
     (rb"Msg Timestamp,", "a QNN profiling CSV. Open the .json that ONNX Runtime wrote beside it"),
     (rb'"nbformat"|"cell_type"', "a Jupyter notebook"),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ortview.errors import OrtviewError
 from ortview.reader import limits
-from ortview.reader.decode import Batch, Columns
+from ortview.reader.decode import Batch, Columns, Site
 
 Key = TypeVar("Key", bound=Hashable)
 _FILE_GAP_US = 1_000
@@ -24,13 +24,22 @@ class Gathered:
         self._pool_states = 0
         self._shift_us = 0
         self._end_us = 0
+        self._earlier_sites = 0
+        self._file_sites: set[Site] = set()
 
     def begin_file(self) -> None:
         """Each file's clock starts at zero, so a later file is moved behind the earlier ones."""
         self._shift_us = self._end_us + _FILE_GAP_US if self.all.events else 0
+        self._earlier_sites, self._file_sites = len(self.all.sites), set()
+
+    def is_another_model(self) -> bool:
+        """Whether the latest file shares under half of its nodes with the earlier ones."""
+        shared = len(self._file_sites) - (len(self.all.sites) - self._earlier_sites)
+        return shared < min(len(self._file_sites), self._earlier_sites) / 2
 
     def add(self, batch: Batch) -> None:
         whole = self.all
+        self._file_sites.update(batch.sites)
         for calls in batch.calls:
             calls["site"] = _renumbered(batch.sites, whole.sites)[calls["site"]]
             calls["shape"] = _renumbered(batch.shapes, whole.shapes)[calls["shape"]]

@@ -50,6 +50,9 @@ def read(
         with opened(source) as file:
             gathered.begin_file()
             found = _read_file(file, gathered, report, stretch_bytes, worker_count)
+        if gathered.is_another_model():
+            message = "Its nodes are not those of the files before it, so the runs mix models."
+            found.append(Notice("mixed-models", message))
         prefix = f"{file.name}: " if len(sources) > 1 else ""
         warnings += [Notice(notice.id, prefix + notice.message) for notice in found]
         names.append(file.name)

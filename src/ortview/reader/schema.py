@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Raw, Struct, field, json
+from msgspec import DecodeError, Meta, Raw, Struct, field, json
 
 from ortview.reader import limits
 
@@ -74,5 +74,5 @@ decode_lines = json.Decoder(Event, strict=False).decode_lines
 decode_worker = json.Decoder(Worker, strict=False).decode
 decode_workers = json.Decoder(dict[str, Worker], strict=False).decode
 
-# ValueError covers msgspec's errors and bytes that are not UTF-8.
-DECODE_ERRORS = (ValueError, RecursionError)
+# ValueError covers bytes that are not UTF-8.
+DECODE_ERRORS = (DecodeError, ValueError, RecursionError)

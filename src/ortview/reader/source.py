@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -132,6 +133,8 @@ def opened(source: Source) -> Iterator[Opened]:
         with ExitStack() as stack:
             if isinstance(source, bytes | bytearray | memoryview):
                 yield Opened(name, None, len(source), _Counted(io.BytesIO(source)))
+            elif isinstance(source, str) and re.match(r'\s*[\[{]\s*[{"]', source):
+                raise OrtviewError("That is JSON text, not a path. Pass text.encode().")
             elif source == "-":
                 yield Opened("standard input", None, None, _Counted(sys.stdin.buffer))
             elif isinstance(source, str | os.PathLike):
@@ -147,7 +150,7 @@ def opened(source: Source) -> Iterator[Opened]:
                 yield Opened(name, None, None, _Counted(source))
             else:
                 raise OrtviewError(
-                    f"Cannot read a profile from a {type(source).__name__}. Give a path, bytes, "
+                    f"Cannot read a profile from the type {type(source).__name__}. Give a path, bytes, "
                     "an open file or an InferenceSession."
                 )
     except (OSError, UnicodeError) as error:

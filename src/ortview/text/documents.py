@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from ortview.analysis import budget, join, latency, memory, tables, threads
+from ortview.analysis import budget, join, latency, memory, outliers, tables, threads
 from ortview.analysis.scope import Scope
 from ortview.comparison.changes import changes, other_delta_us
 from ortview.comparison.pair import Pair
@@ -37,6 +37,7 @@ def _runs(scope: Scope) -> Document:
         "median_us": timing.median_us if timing else None,
         "mean_us": timing.mean_us if timing else None,
         "p95_us": timing.p95_us if timing else None,
+        "stopped_early": outliers.stopped_early(scope),
     }
 
 

@@ -59,7 +59,8 @@ class TableLayout:
     def _least(self, column: Column) -> int:
         own = self._text_cells[column]
         own += {"bar": _BAR_CELLS[0] + 1, "change": _BAR_CELLS[0] + 3}.get(column.kind, 0)
-        return max(min(own, self._narrowest.get(column.kind, own)), len(self._title(column)))
+        narrowest = column.narrowest or self._narrowest.get(column.kind, own)
+        return max(min(own, narrowest), len(self._title(column)))
 
     def _needed(self) -> int:
         return sum(self._least(column) + _GAP for column in self._columns) - _GAP

@@ -27,7 +27,8 @@ class TabBar(Canvas):
         labels = self._labels()
         keyed = {tab: f" {n} {label} " for n, (tab, label) in enumerate(labels.items(), 1)}
         plain = {tab: f" {label} " for tab, label in labels.items()}
-        return keyed if len("".join(keyed.values())) <= width else plain
+        tight = {tab: text.rstrip() for tab, text in keyed.items()}
+        return next((own for own in (keyed, tight) if len("".join(own.values())) <= width), plain)
 
     def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
         chosen = solid(

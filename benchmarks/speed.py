@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py FOLDER [--quick]
 
-Whole processes, in turn; the median of three. Profiles are recorded into FOLDER once (5 GB).
+Whole processes, in turn; the median of three. Profiles are recorded into FOLDER once (3 GB).
 """
 
 import statistics

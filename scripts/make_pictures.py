@@ -39,5 +39,5 @@ if __name__ == "__main__":
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for title, content in pages.items():
             page = browser.new_page(viewport={"width": 1400, "height": 1000})
-            page.set_content(content)
+            page.set_content(f"<!doctype html>{content}")
             page.locator("#picture").screenshot(path=PICTURES / f"{title}.png")

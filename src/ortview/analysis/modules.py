@@ -39,6 +39,10 @@ def _lineage(trace: Trace, fold: bool) -> pl.DataFrame:
     return pl.DataFrame(rows, dict.fromkeys(names, pl.String) | {"depth": pl.Int64}, orient="row")
 
 
+def has_modules(scope: Scope) -> bool:
+    return bool((hotspots.by_node(scope)["module"] != "").any())
+
+
 def by_module(scope: Scope, find: str = "", fold: bool = True) -> pl.DataFrame:
     """Each module with all that is inside it, as a tree, costliest sibling first.
 

@@ -104,15 +104,6 @@ def fragmented(scope: Scope) -> Diagnosis | None:
     )
 
 
-def _waiting(scope: Scope, copies_us: float) -> str:
-    device = device_time(scope)
-    busy_us = device.tied_us / scope.node_run_count if device else 0
-    waiting = " A copy to the host also waits for earlier device work"
-    if busy_us < copies_us / 2:
-        return f"{waiting}."
-    return f"{waiting}; a run has {units.duration(busy_us)} of that, which would remain."
-
-
 def cpu_fallback(scope: Scope) -> Diagnosis | None:
     absorbed = _split(scope)[2]["node"].to_list()
     islands, timing = (
@@ -128,10 +119,11 @@ def cpu_fallback(scope: Scope) -> Diagnosis | None:
     what = units.count(len(nodes), f"{op_names(nodes)} node")
     if nodes["op"].n_unique() > 1:
         what = f"{units.count(len(nodes), 'node')} ({op_names(nodes)})"
-    if device := device_time(scope):
-        # Whatever the copies waited for, no run can be shorter than the device's own work.
-        idle_us = timing.mean_us - device.tied_us / scope.node_run_count
-        cost_us = min(cost_us, max(idle_us, float(islands["per_run_us"].sum())))
+    device, waiting = device_time(scope), " A copy to the host also waits for earlier device work."
+    # Whatever the copies waited for, no run can be shorter than the device's own work.
+    if device and (idle_us := timing.mean_us - device.tied_us / scope.node_run_count) < cost_us:
+        cost_us = max(idle_us, float(islands["per_run_us"].sum()))
+        waiting += " That work would remain, so the cost is the time in which the device is idle."
     cost, evidence = a_run(cost_us), ""
     if copies:
         is_bound = bool(launching(scope))
@@ -140,7 +132,7 @@ def cpu_fallback(scope: Scope) -> Diagnosis | None:
         evidence = (
             f"{units.count(copies, 'copy', 'copies')} of {moved} "
             f"in all take {units.duration(copies_us)}."
-        ) + _waiting(scope, copies_us) * is_bound
+        ) + waiting * is_bound
     reasons = _reasons(scope, nodes) or "The file does not say why; `ortview record` does."
     is_trivial = cost_us < min(TRIVIAL_US, _NEGLIGIBLE_SHARE * timing.mean_us)
     return Diagnosis(

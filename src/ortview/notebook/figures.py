@@ -14,7 +14,7 @@ from ortview.present import columns, header
 from ortview.present import memory as memory_words
 from ortview.present import threads as thread_words
 from ortview.present.blocks import Heading, muted, row_colour
-from ortview.present.slowest import module_title
+from ortview.present.slowest import NO_PATHS, module_title
 
 _MOST_POINTS = 1_000
 _MOST_MODULES = 400
@@ -42,7 +42,7 @@ def by_provider(scope: Scope) -> Spec:
 
 def pool(scope: Scope) -> Spec:
     board, found = Board().add(*panels.pool_time(scope)), threads.pool(scope)
-    if found is None or found.size < 2:
+    if found is None or found.active_threads < 2:
         return board.figure()
     numbers, tasks, cores = (column.to_list() for column in found.threads.slice(1))
     hovers = [
@@ -124,7 +124,7 @@ def runs(scope: Scope) -> Spec:
     )
     x_axis = style.axis(
         "run" + " (the slowest of each stretch)" * (len(shown) < len(every)),
-        **({"dtick": 1} if len(every) < 12 else {}),
+        **({"dtick": 1, "range": [-0.5, len(every) - 0.5]} if len(every) < 12 else {}),
     )
     return {
         "data": data,
@@ -137,6 +137,8 @@ def runs(scope: Scope) -> Spec:
 def module_tree(scope: Scope) -> Spec:
     if reason := header.no_nodes(scope):
         return style.message(reason.spans[0].text, "Modules")
+    if not modules.has_modules(scope):
+        return style.message(NO_PATHS, "Modules")
     # A parent never takes less time than its child, so the costliest still form a tree.
     tree = modules.by_module(scope).sort("work_us", "depth", descending=[True, False])
     whole = (

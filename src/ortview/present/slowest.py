@@ -16,6 +16,7 @@ TITLES = {
     "shape": "Slowest ops by input shape",
     "module": "Modules",
 }
+NO_PATHS = "The node names have no paths. For a PyTorch export, the model (--model) adds them."
 _GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
 
 
@@ -82,8 +83,6 @@ def view(scope: Scope, by: str, find: str = "", most: int | None = None) -> list
     if reason := no_nodes(scope):
         return [reason]
     blocks: list[Block] = [heading(scope, by), table(scope, by, find).head(most)]
-    if by == "module" and not scope.graph and (hotspots.by_node(scope)["module"] == "").all():
-        blocks.append(
-            muted("These names have no paths. For a PyTorch export, `--model` adds them.")
-        )
+    if by == "module" and not modules.has_modules(scope):
+        blocks.append(muted(NO_PATHS))
     return blocks

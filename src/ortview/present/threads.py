@@ -107,13 +107,16 @@ def view(scope: Scope, find: str = "") -> list[Block]:
                 [Span(SWATCH, part.colour), figures, Span(_MEANINGS[part.label], "muted")], hang=24
             )
         )
-    blocks += [
-        muted("Times are per run. ORT records no worker time, so there is no utilisation."),
-        Heading("Tasks per worker", "and the cores it was seen on"),
-        _workers(pool),
-        muted("A task is one worker joining one parallel loop, not a fixed amount of work."),
-        Heading("Never used the pool", "small ops are serial by design"),
-    ]
+    blocks.append(
+        muted("Times are per run. ORT records no worker time, so there is no utilisation.")
+    )
+    if pool.active_threads > 1:
+        blocks += [
+            Heading("Tasks per worker", "and the cores it was seen on"),
+            _workers(pool),
+            muted("A task is one worker joining one parallel loop, not a fixed amount of work."),
+        ]
+    blocks.append(Heading("Never used the pool", "small ops are serial by design"))
     shown = [
         columns.NODE,
         columns.OP,

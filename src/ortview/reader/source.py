@@ -150,8 +150,8 @@ def opened(source: Source) -> Iterator[Opened]:
                 yield Opened(name, None, None, _Counted(source))
             else:
                 raise OrtviewError(
-                    f"Cannot read a profile from the type {type(source).__name__}. Give a path, bytes, "
-                    "an open file or an InferenceSession."
+                    f"Cannot read a profile from the type {type(source).__name__}. Give a path, "
+                    "bytes, an open file or an InferenceSession."
                 )
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error

@@ -18,6 +18,8 @@ from ortview.tui.loading import Loader, LoadingScreen
 from ortview.tui.request import Request
 
 _GRACE_S = 0.5
+# A small profile is ready by then, and a progress screen would only flash and delay it.
+_WITHOUT_PROGRESS_S = 0.35
 
 
 def _theme(name: str, dark: bool) -> Theme:
@@ -69,7 +71,9 @@ class Viewer(App[OrtviewError]):
 
     def open(self, request: Request) -> None:
         self.loader = Loader(request)
-        self.push_screen(LoadingScreen(self.loader, self._failed))
+        self.loader.start(_WITHOUT_PROGRESS_S)
+        result = self.loader.result
+        self.push_screen(result() if callable(result) else LoadingScreen(self.loader, self._failed))
 
     def _failed(self, error: OrtviewError) -> None:
         if self._folder:

@@ -25,6 +25,7 @@ class Loader:
     """A plain thread, because Textual waits for its own workers before it exits."""
 
     def __init__(self, request: Request) -> None:
+        self.on_done: Callable[[], object] = lambda: None
         self.request = request
         self.events = 0
         self.share: float | None = None
@@ -32,7 +33,8 @@ class Loader:
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def start(self, on_done: Callable[[], object]) -> None:
+    def start(self, wait_s: float) -> None:
+        """Returns when it is done, or after `wait_s`."""
         if gc.get_freeze_count():  # an earlier profile, which can go now
             gc.unfreeze()
             gc.collect()
@@ -40,15 +42,19 @@ class Loader:
         def work() -> None:
             try:
                 self.result = self._load()
+                # What is loaded stays. A collector that searched it would stall the keys.
+                gc.freeze()
+                gc.set_threshold(_COLLECT_AFTER_OBJECTS)
             except Cancelled:
                 return
             except Exception as error:  # raised again on the UI thread
                 self.result = error
             if not self._stopped.is_set():
-                on_done()
+                self.on_done()
 
         self._thread = threading.Thread(target=work, daemon=True)
         self._thread.start()
+        self._thread.join(wait_s)
 
     def stop(self, wait_s: float) -> bool:
         """Whether the thread has ended."""
@@ -88,7 +94,8 @@ class LoadingScreen(Screen[None]):
         yield Static(self._status())
 
     def on_mount(self) -> None:
-        self._loader.start(lambda: self.call_later(self._tick))
+        self._loader.on_done = lambda: self.call_later(self._tick)
+        self.call_later(self._tick)
         self.set_interval(_REDRAW_S, self._tick)
 
     def _status(self) -> Content:
@@ -116,9 +123,6 @@ class LoadingScreen(Screen[None]):
             raise result
         else:
             self.app.switch_screen(result())
-            # What is loaded stays. A collector that searched it would stall the keys.
-            gc.freeze()
-            gc.set_threshold(_COLLECT_AFTER_OBJECTS)
 
     def action_give_up(self) -> None:
         self._loader.stop(0)

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from ortview import names
 
@@ -28,24 +29,34 @@ def reading(events: int, share: float | None) -> str:
 
 class ProgressLine:
     def __init__(self) -> None:
-        self._redraws = bool(sys.stderr) and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+        # In a notebook, standard error would leave an empty red box behind.
+        self._in_notebook = "ipykernel" in sys.modules and "IPython.display" in sys.modules
+        self._redraws = self._in_notebook or (bool(sys.stderr) and sys.stderr.isatty())
         self._next_s = time.monotonic() + (_QUIET_S if self._redraws else 2 * _QUIET_S)
-        self._shown = 0
+        self._shown = ""
+        self._output: Any = None
 
     def say(self, text: str) -> None:
-        if time.monotonic() < self._next_s:
-            return
-        self._next_s = time.monotonic() + (_REDRAW_S if self._redraws else _LOG_EVERY_S)
-        text = names.head(names.visible(f"ortview: {text}"), 79)
-        write_error(f"\r{text.ljust(self._shown)}" if self._redraws else f"{text}\n")
-        self._shown = len(text) * self._redraws
+        if time.monotonic() >= self._next_s:
+            self._next_s = time.monotonic() + (_REDRAW_S if self._redraws else _LOG_EVERY_S)
+            self._show(names.head(names.visible(f"ortview: {text}"), 79))
 
     def reading(self, events: int, share: float | None) -> None:
         self.say(reading(events, share))
 
     def clear(self) -> None:
-        if self._shown:
-            write_error(f"\r{' ' * self._shown}\r")
+        if self._shown and self._redraws:
+            self._show("")
+
+    def _show(self, text: str) -> None:
+        if self._output:
+            self._output.update({"text/plain": text}, raw=True)
+        elif self._in_notebook:
+            display = sys.modules["IPython.display"].display
+            self._output = display({"text/plain": text}, raw=True, display_id=True)
+        else:
+            write_error(f"{text.ljust(len(self._shown))}\r" if self._redraws else f"{text}\n")
+        self._shown = text
 
 
 @contextmanager

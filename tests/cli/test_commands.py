@@ -164,3 +164,9 @@ def test_a_misspelt_provider_is_a_usage_error():
 def test_files_of_different_models_are_not_merged_in_silence():
     assert "mix models" in cli("summary", FP32, FALLBACK).err
     assert cli("summary", FP32, FP32).err == ""
+
+
+def test_progress_of_a_long_load_goes_to_standard_error(monkeypatch):
+    monkeypatch.setattr("ortview.progress._QUIET_S", 0)
+    result = cli("summary", FALLBACK, "--format", "json")
+    assert result.err == f"ortview: reading: {result.json['events']:,} events, 100%\n"

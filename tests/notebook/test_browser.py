@@ -160,3 +160,20 @@ def test_the_example_runs_and_exports_with_a_picture(tmp_path):
     assert "image/svg+xml" in page
     assert "Slowest ops" in str([cell.get("outputs") for cell in notebook.cells])
     assert source.stat().st_size < 20_000
+
+
+def test_progress_shows_in_a_notebook_and_leaves_nothing_behind():
+    code = (
+        f"import ortview.progress\nortview.progress._QUIET_S = 0\np = ortview.load({str(FP32)!r})"
+    )
+    client, shown = (
+        NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])),
+        [],
+    )
+    process = client.process_message
+    client.process_message = lambda message, *rest: (
+        shown.append(str(message["content"].get("data"))) or process(message, *rest)
+    )
+    outputs = client.execute().cells[0].outputs
+    assert any("ortview: reading" in text for text in shown)
+    assert [output["data"] for output in outputs] == [{"text/plain": ""}]

@@ -96,7 +96,7 @@ def test_explore_picks_a_run_and_filters():
     run, find, status = controls.children
     run.value, find.value = 0, "cpu"
     assert "run 0, warm-up" in status.value
-    assert "3 calls in view" in status.value
+    assert "3 events in view" in status.value
     assert sum("Hardmax" in label for label in figure.layout.yaxis2.ticktext) == 3
     find.value = "no such node"
     assert len(figure.data[-1].x) == 0

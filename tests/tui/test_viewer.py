@@ -1,5 +1,6 @@
 import asyncio
 import os
+import random
 import re
 from pathlib import Path
 
@@ -193,7 +194,7 @@ def test_help_palette_theme_and_resize():
     )
     assert "Zoom in" in keys
     assert max(len(line.rstrip()) for line in large.splitlines()) > 190
-    assert "Tasks per worker" in threads
+    assert "handing out" in threads
 
 
 @pytest.mark.parametrize("size", [(20, 6), (45, 12)])
@@ -273,3 +274,30 @@ def test_two_runs_of_one_file_from_a_key():
     compared, back = drive([PROFILE], ["c", "0", "enter"], ["escape"])
     assert "warm-up run 0" in compared
     assert "Timeline" in back
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [[FALLBACK], [as_bytes(events_of([]))], [PROFILE, as_bytes(events_of([[]]))]],
+    ids=["sample", "no runs", "no nodes"],
+)
+def test_random_keys_and_clicks_never_crash(sources):
+    rng = random.Random(0)
+    keys = [
+        *"1234567gsSwadjk[]0fzxyABion/rc",
+        "enter",
+        "escape",
+        "escape",
+        "minus",
+        "end",
+        "pageup",
+    ]
+
+    async def monkey(pilot):
+        for _ in range(80):
+            if rng.random() < 0.25:
+                await pilot.click(offset=(rng.randrange(80), rng.randrange(24)))
+            else:
+                await pilot.press(rng.choice(keys))
+
+    assert drive(sources, monkey)[0].strip()

@@ -54,7 +54,7 @@ def all_cpu(scope: Scope) -> Diagnosis | None:
         return None
     return Diagnosis(
         "note",
-        "Every node ran on the CPU" + (f", led by {op_names(work.head(1))}" if len(work) else ""),
+        f"Every node ran on the CPU, led by {op_names(hotspots.by_op(scope).head(1))}",
         detail="The file does not say whether another provider was asked for.",
         advice="If you expected a GPU, run `ortview doctor`, or ask the session itself:",
         code=("print(session.get_providers())  # get_device() names only the build",),

@@ -145,7 +145,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         finally:
             self._is_drawing = False
         calls = calls_in_view(lanes, window)
-        state = f"{header.run_caption(self._scope, run)}; {units.count(calls, 'call')} in view"
+        state = f"{header.run_caption(self._scope, run)}; {units.count(calls, 'event')} in view"
         state += ", in bins: zoom in for each" * (calls > MOST_BARS)
         self._status.value = markup.fragment([muted(state, indent=2)])
 

@@ -72,7 +72,7 @@ def run_timeline(scope: Scope, run: int | None = None, most: int = MOST_BARS) ->
     note = header.run_caption(scope, run)
     lanes = timeline.work_lanes(trace)
     if (calls := calls_in_view(lanes, timeline.run_window(trace, run))) > most:
-        note += f"; {calls:,} calls in time bins, which explore() zooms into"
+        note += f"; {calls:,} events in time bins, which explore() zooms into"
     note += f"; the first {MOST_LANES} of {len(lanes)} lanes" * (len(lanes) > MOST_LANES)
     return [Heading("Timeline", note), timeline_panel(trace, run, most=most)]
 

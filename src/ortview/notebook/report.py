@@ -7,6 +7,7 @@ from plotly.offline import get_plotlyjs
 
 from ortview import names
 from ortview.analysis.memory import has_memory
+from ortview.analysis.modules import has_modules
 from ortview.analysis.scope import Scope
 from ortview.comparison.changes import GROUPINGS
 from ortview.comparison.pair import Pair
@@ -88,7 +89,10 @@ def save_profile(scope: Scope, target: StrPath) -> Path:
                 figures.slowest(scope, "op", 8),
                 *(block for by in ("op", "node", "shape") for block in slowest.view(scope, by)),
             ],
-            "Modules": [figures.module_tree(scope), *slowest.view(scope, "module")[1:]],
+            "Modules": [
+                figures.module_tree(scope),
+                *[slowest.table(scope, "module")] * has_modules(scope),
+            ],
             "Providers": [*placement.view(scope)],
             "Threads": [*threads.view(scope)]
             if panels.has_pool(scope)

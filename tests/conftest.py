@@ -70,3 +70,9 @@ def here(tmp_path, monkeypatch):
     """An empty current folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def no_progress(monkeypatch):
+    """Or what is on standard error would depend on how busy the machine is."""
+    monkeypatch.setattr("ortview.progress._QUIET_S", 1e6)

@@ -5,8 +5,7 @@ A lane's bars never overlap, so a window costs a binary search a column, whateve
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -15,46 +14,12 @@ from ortview import palette, providers
 from ortview.analysis.cache import cached
 from ortview.analysis.catalogue import ancestors, catalogue
 from ortview.analysis.latency import has_concurrent_runs
+from ortview.analysis.window import Window, run_window
 from ortview.reader.nest import groups
 from ortview.trace import NONE, Array, Trace
 
 MODULE_LEVELS = 3
 _MOST_THREAD_LANES = 8
-
-
-class Window(NamedTuple):
-    start_us: float
-    end_us: float
-
-    @property
-    def span_us(self) -> float:
-        return self.end_us - self.start_us
-
-    @property
-    def middle_us(self) -> float:
-        return (self.start_us + self.end_us) / 2
-
-    def shifted(self, by_us: float) -> "Window":
-        return Window(self.start_us + by_us, self.end_us + by_us)
-
-    def zoomed(self, factor: float, about_us: float) -> "Window":
-        """`factor` times as long, but at least a microsecond. `about_us` stays where it is."""
-        factor = max(factor, 1 / self.span_us)
-        start_us = about_us - (about_us - self.start_us) * factor
-        return Window(start_us, start_us + self.span_us * factor)
-
-    def within(self, bounds: "Window") -> "Window":
-        span_us = min(self.span_us, bounds.span_us)
-        start_us = min(max(self.start_us, bounds.start_us), bounds.end_us - span_us)
-        return Window(start_us, start_us + span_us)
-
-    def around(self, factor: float) -> "Window":
-        """This window in the middle of a longer one."""
-        half_us = max(self.span_us, 1) * factor / 2
-        return Window(self.middle_us - half_us, self.middle_us + half_us)
-
-    def touches(self, other: "Window") -> bool:
-        return self.start_us <= other.end_us and other.start_us <= self.end_us
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,19 +85,6 @@ def _lane(
     end_us = np.maximum.accumulate(end_us)
     start_us = np.maximum(start_us, np.concatenate([start_us[:1], end_us[:-1]]))
     return Lane(kind, title, part, start_us, end_us, item, texts)
-
-
-def run_window(trace: Trace, run: int) -> Window:
-    start_us, dur_us = trace.runs.select("start_us", "dur_us").row(run)
-    return Window(start_us, start_us + max(dur_us, 1))
-
-
-@cached
-def session_window(trace: Trace) -> Window:
-    tables = [table for table in (trace.startup, trace.runs, trace.device) if len(table)]
-    ends = [(table["start_us"] + table["dur_us"]).to_numpy().max() for table in tables]
-    start_us = min((int(table["start_us"][0]) for table in tables), default=0)
-    return Window(start_us, max([start_us + 1, *map(int, ends)]))
 
 
 @cached
@@ -238,16 +190,6 @@ def only_nodes(trace: Trace, lane: Lane, wanted: Array) -> Lane:
     )
 
 
-def ticks(window: Window, origin_us: float, most: int) -> list[float]:
-    """Round offsets from `origin_us` that lie in a window, at least a microsecond apart."""
-    rough_us = max(window.span_us / max(most, 1), 1)
-    power = 10 ** np.floor(np.log10(rough_us))
-    step_us = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough_us)
-    first = np.ceil((window.start_us - origin_us) / step_us)
-    offsets = (first + np.arange(most + 2)) * step_us + 0.0
-    return [float(offset) for offset in offsets if offset + origin_us <= window.end_us]
-
-
 def call_to_show(trace: Trace, run: int, node: int | None = None) -> int:
     """The costliest call in a run, or a node's: in that run if it ran there, else the nearest."""
     calls = calls_in_run(trace, run).select("call", "node", "run", "self_us", "device_us")
@@ -270,33 +212,3 @@ def calls_in_run(trace: Trace, run: int) -> pl.DataFrame:
     calls = trace.calls.slice(int(first), int(last - first))
     is_own = calls["run"] == run
     return calls if is_own.all() else calls.filter(is_own)
-
-
-def call_window(trace: Trace, call: int) -> Window:
-    start_us = trace.calls["start_us"][call]
-    return Window(start_us, start_us + trace.calls["dur_us"][call])
-
-
-def device_windows(trace: Trace, calls: Array) -> dict[int, Window]:
-    """From the first to the last device event of each of these calls that has any."""
-    own = trace.device.filter(pl.col("call").is_in(calls.tolist()))
-    ends = own.group_by("call").agg(
-        pl.col("start_us").min(), end_us=(pl.col("start_us") + pl.col("dur_us")).max()
-    )
-    return {call: Window(start_us, end_us) for call, start_us, end_us in ends.iter_rows()}
-
-
-def peaks(values: Array, most: int) -> tuple[Array, Array]:
-    """At most `most` equal stretches of a series: where each begins, and its largest value."""
-    begins = np.unique(
-        np.arange(min(most, len(values))) * len(values) // min(most, max(len(values), 1))
-    )
-    return begins, np.maximum.reduceat(values, begins) if len(values) else values
-
-
-def peak_rows(values: Array, most: int) -> Array:
-    """The position of the largest value in each of those stretches."""
-    edges = [*peaks(values, most)[0], len(values)]
-    return np.array(
-        [first + values[first:end].argmax() for first, end in pairwise(edges)], np.int64
-    )

@@ -4,7 +4,7 @@ import numpy as np
 
 from ortview import names, palette, units
 from ortview.analysis.latency import opening_run
-from ortview.analysis.timeline import run_window
+from ortview.analysis.window import run_window
 from ortview.comparison.changes import steps
 from ortview.comparison.pair import SIDES, Pair
 from ortview.notebook import style

@@ -11,7 +11,8 @@ from ortview.analysis import hotspots, timeline
 from ortview.analysis.catalogue import matching
 from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
-from ortview.analysis.timeline import MODULE_LEVELS, Window
+from ortview.analysis.timeline import MODULE_LEVELS
+from ortview.analysis.window import Window, call_window, run_window
 from ortview.notebook import markup, panels, style
 from ortview.notebook.board import Board, Panel, row_axis
 from ortview.notebook.timeline import MOST_BARS, calls_in_view, frame_of, lane_traces, lanes_of
@@ -97,7 +98,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         return panel
 
     def _show_run(self) -> None:
-        self._window = timeline.run_window(self._trace, self._run.value)
+        self._window = run_window(self._trace, self._run.value)
         self._frame = frame_of(self._trace, self._run.value, self._window.span_us)
         self._draw()
 
@@ -113,7 +114,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         call = int(picked)
         if trace.xaxis != "x":
             call = timeline.call_to_show(self._trace, self._run.value, int(picked))
-            own = timeline.call_window(self._trace, call)
+            own = call_window(self._trace, call)
             self._run.value = self._trace.calls["run"][call]
             if not own.touches(self._window):
                 self._window = self._window.shifted(own.middle_us - self._window.middle_us)

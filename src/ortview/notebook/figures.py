@@ -6,7 +6,7 @@ import polars as pl
 from ortview import names, palette, providers, units
 from ortview.analysis import hotspots, latency, memory, modules, threads
 from ortview.analysis.scope import Scope
-from ortview.analysis.timeline import peak_rows
+from ortview.analysis.series import peak_rows
 from ortview.notebook import panels, style
 from ortview.notebook.board import Board, Panel, bars, labels_after
 from ortview.notebook.style import Spec, hover, safe

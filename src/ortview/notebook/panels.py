@@ -8,6 +8,7 @@ import polars as pl
 from ortview import names, providers, shapes, units
 from ortview.analysis import latency, threads, timeline
 from ortview.analysis.scope import Scope
+from ortview.analysis.window import run_window
 from ortview.errors import OrtviewError
 from ortview.notebook.board import CHARACTERS_ACROSS, Panel, bars, labels_after, labels_inside
 from ortview.notebook.style import hover
@@ -71,7 +72,7 @@ def run_timeline(scope: Scope, run: int | None = None, most: int = MOST_BARS) ->
         return [Heading("Timeline"), header.no_nodes(scope)]
     note = header.run_caption(scope, run)
     lanes = timeline.work_lanes(trace)
-    if (calls := calls_in_view(lanes, timeline.run_window(trace, run))) > most:
+    if (calls := calls_in_view(lanes, run_window(trace, run))) > most:
         note += f"; {calls:,} events in time bins, which explore() zooms into"
     note += f"; the first {MOST_LANES} of {len(lanes)} lanes" * (len(lanes) > MOST_LANES)
     return [Heading("Timeline", note), timeline_panel(trace, run, most=most)]

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterator
 
 from ortview import palette
-from ortview.analysis.timeline import Window, ticks
+from ortview.analysis.window import Window, ticks
 from ortview.notebook import style
 from ortview.notebook.board import (
     BAR_HEIGHT,

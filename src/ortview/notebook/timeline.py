@@ -6,7 +6,8 @@ import numpy as np
 
 from ortview import names, palette, providers, shapes, units
 from ortview.analysis import timeline
-from ortview.analysis.timeline import Lane, Window
+from ortview.analysis.timeline import Lane
+from ortview.analysis.window import Window, run_window
 from ortview.notebook import style
 from ortview.notebook.board import BAR_HEIGHT, CHARACTERS_ACROSS, Panel, bars, labels_inside
 from ortview.notebook.style import Spec, hover
@@ -36,7 +37,7 @@ class Frame(NamedTuple):
 
 
 def frame_of(trace: Trace, run: int, span_us: float | None = None) -> Frame:
-    window = timeline.run_window(trace, run)
+    window = run_window(trace, run)
     if span_us is None:
         return Frame(window.start_us, *units.time_unit(window.span_us))
     characters = _CHARACTERS_BESIDE_NAMES * window.span_us / span_us
@@ -165,7 +166,7 @@ def timeline_panel(
     trace: Trace, run: int, span_us: float | None = None, most: int = MOST_BARS
 ) -> Panel:
     """`span_us` sets the axis, where two runs share one."""
-    window, frame = timeline.run_window(trace, run), frame_of(trace, run, span_us)
+    window, frame = run_window(trace, run), frame_of(trace, run, span_us)
     lanes = lanes_of(trace, run)
     x_range = 0, (span_us or window.span_us) / frame.scale_us
     traces = lane_traces(trace, lanes, window, frame, most)

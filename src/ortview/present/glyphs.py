@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ortview.analysis.timeline import peaks
+from ortview.analysis.series import peaks
 from ortview.trace import Array
 
 LEFT_EIGHTHS = " ▏▎▍▌▋▊▉█"

@@ -6,7 +6,7 @@ import numpy as np
 from rich.cells import cell_len
 from rich.segment import Segment
 
-from ortview.analysis.timeline import peaks
+from ortview.analysis.series import peaks
 from ortview.present import glyphs
 from ortview.present.blocks import SWATCH, Bar, Chart
 from ortview.text.cells import Line, Theme, fit, flow, solid, width_of

@@ -11,7 +11,7 @@ from textual.containers import Container, Vertical
 
 from ortview.analysis import timeline
 from ortview.analysis.latency import opening_run
-from ortview.analysis.timeline import Window
+from ortview.analysis.window import Window, call_window, run_window
 from ortview.comparison.changes import changes
 from ortview.comparison.pair import SIDES, Pair
 from ortview.present import comparison
@@ -41,7 +41,7 @@ class _Side:
 
     @property
     def origin_us(self) -> float:
-        return timeline.run_window(self.trace, self.run).start_us
+        return run_window(self.trace, self.run).start_us
 
     @property
     def window(self) -> Window:
@@ -171,9 +171,7 @@ class CompareScreen(TabbedScreen):
             canvas.redraw()
 
     def _whole(self) -> Window:
-        return Window(
-            0, max(timeline.run_window(side.trace, side.run).span_us for side in self.sides)
-        )
+        return Window(0, max(run_window(side.trace, side.run).span_us for side in self.sides))
 
     def _show(self, span: Window) -> None:
         for side in self.sides:
@@ -194,9 +192,7 @@ class CompareScreen(TabbedScreen):
 
     def _cursors(self) -> list[Window]:
         found = [(side, side.marks.cursor) for side in self.sides if side.marks.cursor != NONE]
-        return [
-            timeline.call_window(side.trace, call).shifted(-side.origin_us) for side, call in found
-        ]
+        return [call_window(side.trace, call).shifted(-side.origin_us) for side, call in found]
 
     @on(SheetView.Chosen)
     def _close_up(self) -> None:
@@ -223,9 +219,7 @@ class CompareScreen(TabbedScreen):
         def about_us(side: _Side) -> float:
             if side.marks.cursor == NONE:
                 return side.span.middle_us
-            middle_us = (
-                timeline.call_window(side.trace, side.marks.cursor).middle_us - side.origin_us
-            )
+            middle_us = call_window(side.trace, side.marks.cursor).middle_us - side.origin_us
             return min(max(middle_us, side.span.start_us), side.span.end_us)
 
         self._move(lambda side: side.span.zoomed(ZOOM_STEP**direction, about_us(side)))

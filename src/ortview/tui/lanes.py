@@ -7,7 +7,8 @@ from textual import events
 from textual.message import Message
 
 from ortview.analysis import timeline
-from ortview.analysis.timeline import Lane, Window
+from ortview.analysis.timeline import Lane
+from ortview.analysis.window import Window, call_window, run_window
 from ortview.text.cells import Line, Theme
 from ortview.trace import NONE, Trace
 from ortview.tui import paint
@@ -72,17 +73,17 @@ class Lanes(Canvas):
         session = [*filter(None, [timeline.session_lane(trace)])]
         modules = timeline.module_lanes(trace, self.view.run)
         if self._one_run and self.view.run is not None:
-            own, session = timeline.run_window(trace, self.view.run), []
+            own, session = run_window(trace, self.view.run), []
             modules, work = ([lane.only(own) for lane in lanes] for lanes in (modules, work))
         if room > len(modules) or self.view.is_on_session:
             return [*[*session, *modules][:room], *work]
-        # The level with the most bars that are still wide says the most.
-        return [*(modules[:room] if room != 1 else modules[len(modules) // 2 :][:1]), *work]
+        # With room for one row, the middle level, usually the layers, says the most.
+        return [*(modules[:room] if room != 1 else modules[(len(modules) - 1) // 2 :][:1]), *work]
 
     def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
         view, cells = self.view, max(width - GUTTER, 1)
         marks, pointer_us = view.marks, None
-        if marks.cursor != NONE and (own := timeline.call_window(view.trace, marks.cursor)).touches(
+        if marks.cursor != NONE and (own := call_window(view.trace, marks.cursor)).touches(
             view.window
         ):
             pointer_us = (

@@ -6,7 +6,7 @@ from ortview.analysis import timeline
 from ortview.analysis.catalogue import matching
 from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
-from ortview.analysis.timeline import Window
+from ortview.analysis.window import Window, call_window, run_window, session_window
 from ortview.trace import NONE, Array
 from ortview.tui.paint import Marks
 
@@ -25,7 +25,7 @@ class Navigator:
         self.wanted: Array | None = None  # by node, while there is a filter
         self._numbers: Array = self.trace.calls["call"].to_numpy()
         self._rows: tuple[Window, Array] | None = None
-        self.window = timeline.session_window(self.trace)
+        self.window = session_window(self.trace)
         self.run: int | None = None
         self.cursor = NONE
         self.select(scope)
@@ -48,7 +48,7 @@ class Navigator:
     def is_on_session(self) -> bool:
         if self.run is None:
             return True
-        own = timeline.run_window(self.trace, self.run)
+        own = run_window(self.trace, self.run)
         return self.window.span_us > _RUN_VIEW * own.span_us or not own.touches(self.window)
 
     @property
@@ -57,7 +57,7 @@ class Navigator:
         return (
             0
             if self.run is None or self.is_on_session
-            else timeline.run_window(self.trace, self.run).start_us
+            else run_window(self.trace, self.run).start_us
         )
 
     def _passing(self, calls: Array) -> Array:
@@ -88,35 +88,31 @@ class Navigator:
             return
         run = min(max(self.run + step, 0), len(self.trace.runs) - 1)
         span_us = self.window.span_us
-        is_zoomed = span_us < timeline.run_window(self.trace, self.run).span_us - 1
+        is_zoomed = span_us < run_window(self.trace, self.run).span_us - 1
         self.go_to(run, None if self.cursor == NONE else int(self.node_of[self.cursor]))
         if self.run != run:
             self.go_to(run)
         elif is_zoomed and self.cursor != NONE:
-            middle_us = timeline.call_window(self.trace, self.cursor).middle_us
+            middle_us = call_window(self.trace, self.cursor).middle_us
             self.show(Window(middle_us - span_us / 2, middle_us + span_us / 2))
 
     def point_at(self, call: int) -> None:
         """Put the cursor on a call, and bring it into the window."""
-        own, run = timeline.call_window(self.trace, call), self.trace.calls["run"][call]
-        was_whole_run = self.run is not None and self.window == timeline.run_window(
-            self.trace, self.run
-        )
+        own, run = call_window(self.trace, call), self.trace.calls["run"][call]
+        was_whole_run = self.run is not None and self.window == run_window(self.trace, self.run)
         self.cursor, self.run = call, run
         if call not in self.rows():
             span_us = self.window.span_us
             start_us = own.start_us - span_us * (
                 PAN_STEP if own.start_us < self.window.start_us else 0.5
             )
-            moved = Window(start_us, start_us + span_us).within(timeline.session_window(self.trace))
-            self.window = timeline.run_window(self.trace, run) if was_whole_run else moved
+            moved = Window(start_us, start_us + span_us).within(session_window(self.trace))
+            self.window = run_window(self.trace, run) if was_whole_run else moved
 
     def step_cursor(self, step: int) -> None:
         """Past the edge of a zoomed window, the window follows; a whole run keeps the cursor."""
         rows = self.rows()
-        is_whole_run = self.run is not None and self.window == timeline.run_window(
-            self.trace, self.run
-        )
+        is_whole_run = self.run is not None and self.window == run_window(self.trace, self.run)
         among = rows if is_whole_run or abs(step) > 1 else self._passing(self._numbers)
         if len(among):
             now = (
@@ -128,15 +124,15 @@ class Navigator:
             self.point_at(int(among[min(max(position, 0), len(among) - 1)]))
 
     def show(self, window: Window) -> None:
-        self.window = window.within(timeline.session_window(self.trace))
+        self.window = window.within(session_window(self.trace))
         self._keep_cursor_in_view()
 
     def zoom(self, factor: float, about_us: float | None = None) -> None:
         if about_us is None:
             about_us = self.window.middle_us
-            if self.cursor != NONE and (
-                own := timeline.call_window(self.trace, self.cursor)
-            ).touches(self.window):
+            if self.cursor != NONE and (own := call_window(self.trace, self.cursor)).touches(
+                self.window
+            ):
                 about_us = (
                     max(own.start_us, self.window.start_us) + min(own.end_us, self.window.end_us)
                 ) / 2
@@ -147,12 +143,12 @@ class Navigator:
 
     def fit_run(self) -> None:
         if self.run is not None:
-            self.window = timeline.run_window(self.trace, self.run)
+            self.window = run_window(self.trace, self.run)
             self._keep_cursor_in_view()
 
     def fit_cursor(self) -> None:
         if self.cursor != NONE:
-            self.show(timeline.call_window(self.trace, self.cursor).around(CLOSE_UP))
+            self.show(call_window(self.trace, self.cursor).around(CLOSE_UP))
 
     def _keep_cursor_in_view(self) -> None:
         rows = self.rows()

@@ -10,8 +10,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from ortview import names, palette, units
-from ortview.analysis import timeline
-from ortview.analysis.timeline import Lane, Window
+from ortview.analysis.timeline import Lane
+from ortview.analysis.window import Window, ticks
 from ortview.present.glyphs import LEFT_EIGHTHS
 from ortview.present.lanes import bar_label
 from ortview.text.cells import Line, Theme, fit, solid, width_of
@@ -125,7 +125,7 @@ def with_device_work(
 
 
 def axis_text(window: Window, origin_us: float, cells: int, filler: str = " ") -> str:
-    offsets = timeline.ticks(window, origin_us, max(cells // _CELLS_A_TICK, 2))
+    offsets = ticks(window, origin_us, max(cells // _CELLS_A_TICK, 2))
     unit, scale = units.time_unit(max(map(abs, offsets), default=0))
     decimals = next(n for n in range(7) if all(round(us) * 10**n % scale == 0 for us in offsets))
     text = ""

@@ -10,7 +10,7 @@ from textual.message import Message
 
 from ortview import palette
 from ortview.analysis.latency import latency
-from ortview.analysis.timeline import peaks
+from ortview.analysis.series import peaks
 from ortview.present import glyphs
 from ortview.present.header import run_caption
 from ortview.text.cells import Line, Theme, fit

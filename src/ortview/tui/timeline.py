@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from ortview.analysis import join, timeline
-from ortview.analysis.timeline import Window
+from ortview.analysis.window import Window, session_window
 from ortview.present import detail
 from ortview.present.blocks import Block
 from ortview.trace import NONE
@@ -106,7 +106,7 @@ class TimelinePane(Vertical, can_focus=True):
         self.redraw()
 
     def action_fit_session(self) -> None:
-        self.navigator.show(timeline.session_window(self.navigator.trace))
+        self.navigator.show(session_window(self.navigator.trace))
         self.redraw()
 
     def action_step_run(self, step: int) -> None:

@@ -11,7 +11,7 @@ from textual.message import Message
 from ortview import names, palette, providers, units
 from ortview.analysis.budget import launching
 from ortview.analysis.catalogue import catalogue
-from ortview.analysis.timeline import Window, device_windows
+from ortview.analysis.window import Window, device_windows
 from ortview.present.columns import node_label
 from ortview.present.header import no_nodes
 from ortview.text.cells import Line, Theme, fit

@@ -308,3 +308,12 @@ def test_a_fallback_cannot_cost_more_than_the_device_is_idle():
         gpu("h", 10),
     ]
     assert finding(built([run] * 2, gap=0, outside=0), "cpu-fallback").cost_us == 100
+
+
+def test_arenas_that_grow_through_the_same_sizes_each_count():
+    def arena(megabytes):
+        return {"mem_bytes_in_use": "1", "mem_arena_held": str(megabytes << 20)}
+
+    sizes = [(1, 1), (1, 1), (2, 1), (2, 2), (4, 2)]
+    runs = [[node("c", 50, **arena(host)), gpu(**arena(device))] for host, device in sizes]
+    assert "over 3 runs" in finding(built(runs), "arena-growth").title

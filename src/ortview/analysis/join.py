@@ -120,8 +120,10 @@ def exported_modules(scope: Scope) -> dict[str, str]:
 def joined_share(scope: Scope) -> float | None:
     """The share of node time that found its origin. Copies and partitions have none to find."""
     joined = join(scope)
+    if joined is None:
+        return None
     nodes = hotspots.by_node(scope).filter(pl.col("part") != palette.COPIES, ~pl.col("partition"))
-    if joined is None or not nodes["self_us"].sum():
+    if not nodes["self_us"].sum():
         return None
     found = nodes.filter(pl.col("node").is_in(list(joined.origin)))
     return float(found["self_us"].sum()) / float(nodes["self_us"].sum())

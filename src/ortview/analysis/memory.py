@@ -73,13 +73,18 @@ def arena_growth(trace: Trace) -> pl.DataFrame:
     return calls.hstack(described).sort("grown_bytes", descending=True, maintain_order=True)
 
 
+def most_growths(trace: Trace) -> int:
+    """A quick upper bound on the rows of `late_growth`: most arenas have only a few sizes."""
+    if not has_memory(trace):
+        return 0
+    return (trace.calls["held_bytes"].n_unique() - 1) * trace.nodes["provider"].n_unique()
+
+
 def late_growth(trace: Trace) -> pl.DataFrame:
     """Runs after which an arena held more than ever, though their shapes had run twice before.
 
     ORT allocates its memory pattern in the second run of any shapes.
     """
-    if not has_memory(trace):
-        return by_run(trace).with_columns(risen_bytes=0)
     runs = phased_runs(trace).select("run", sight=pl.int_range(pl.len()).over("shape_group"))
     held = pl.col("held_bytes")
     rows = by_run(trace).with_columns(risen_bytes=(held - held.cum_max().shift()).over("provider"))

@@ -156,6 +156,8 @@ def slow_startup(scope: Scope) -> Diagnosis | None:
 
 
 def arena_growth(scope: Scope) -> Diagnosis | None:
+    if memory.most_growths(scope.trace) < _FEWEST_GROWING_RUNS:
+        return None
     growing = memory.late_growth(scope.trace)
     if growing["run"].n_unique() < _FEWEST_GROWING_RUNS:
         return None

@@ -1,6 +1,7 @@
 """Text from a profile, made safe and short enough to show. Tables and JSON keep the true text."""
 
 import re
+from functools import lru_cache
 
 # C0 and C1 controls, line separators, bidirectional overrides and lone surrogates.
 _INVISIBLE = re.compile(
@@ -26,6 +27,7 @@ def visible_lines(text: str) -> str:
     return "\n".join(visible(line) for line in text.split("\n"))
 
 
+@lru_cache(maxsize=1024)  # each frame asks for the same names again
 def label(name: str) -> str:
     """A node or op name for display, with a partition's hash and provider prefix shortened."""
     short = _HASH.sub(r"\1…", re.sub(r"^[A-Za-z]+ExecutionProvider_(?=.)", "", name))

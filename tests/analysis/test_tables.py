@@ -1,5 +1,7 @@
 """The figures in the public tables, on profiles small enough to add up by hand."""
 
+from collections import defaultdict
+
 import numpy as np
 import onnx
 import onnx_models
@@ -9,7 +11,8 @@ from support import FP32, SAMPLES, built, chain, node, ones, recorded, warning_i
 
 import ortview
 from ortview import names
-from ortview.analysis import placement, timeline
+from ortview.analysis import hotspots, placement, timeline
+from ortview.analysis.scope import Scope
 from ortview.analysis.window import run_window
 
 
@@ -53,6 +56,34 @@ def test_ops_split_by_shape():
         ("float[2]", 10),
         ("float[3]", 5),
     ]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("find", ["matmul", "early", "d", "late add", "cuda", "absent"])
+def test_filtered_ops_add_up_the_matching_calls(seed, find):
+    rng = np.random.default_rng(seed)
+    graph = [
+        (f"{rng.choice(['early', 'late'])}{n}", op, str(rng.choice(["CPU", "CUDA"])))
+        for n, op in enumerate(["MatMul", "Add", "Relu"] * 4)
+    ]
+    runs = [
+        [(*one, int(rng.integers(1, 500)), f"float[{rng.integers(2, 4)}]") for one in graph]
+        for _ in range(3)
+    ]
+    p = built([[node(n, us, op, on, inputs=i) for n, op, on, us, i in run] for run in runs])
+    scope = Scope.of(p._scope.trace, "all")
+    for table, keys in ((hotspots.by_op, []), (hotspots.by_shape, ["inputs"])):
+        times_us = defaultdict(list)
+        for name, op, on, us, inputs in (call for run in runs for call in run):
+            provider = f"{on}ExecutionProvider"
+            if all(word in f"{name} {op} {provider}".lower() for word in find.split()):
+                times_us[op, provider, *[inputs] * len(keys)].append(us)
+        rows = table(scope, find)
+        figures = rows.select("op", "provider", *keys, "calls", "self_us", "median_us").rows()
+        assert sorted(figures) == sorted(
+            (*key, len(us), sum(us), np.median(us)) for key, us in times_us.items()
+        )
+        assert rows["self_us"].is_sorted(descending=True)
 
 
 def test_ops_are_ranked_by_device_time_where_there_is_any():

@@ -5,6 +5,7 @@ provider has no device events) and work_us, which is device time where there is 
 elsewhere. Rows are ranked by work_us. A filter narrows the rows; shares stay those of the whole.
 """
 
+import numpy as np
 import polars as pl
 
 from ortview.analysis.budget import timed_on_device
@@ -70,11 +71,16 @@ def by_node(scope: Scope, find: str = "") -> pl.DataFrame:
     return keep_matching(scope, _all_nodes(scope), find)
 
 
-def _grouped(scope: Scope, find: str, by_inputs: bool) -> pl.DataFrame:
+@cached
+def _op_numbers(scope: Scope) -> pl.Series:
+    """For each node, a number that stands for its op and provider."""
+    numbers = catalogue(scope.trace).select(pl.struct("op", "provider").rank("dense"))
+    return numbers.to_series().cast(pl.Int64)
+
+
+def _group_totals(scope: Scope, calls: pl.DataFrame, by_inputs: bool) -> pl.DataFrame:
     nodes = catalogue(scope.trace)
-    calls = keep_matching(scope, scope.calls.select("node", "shape", "self_us", "device_us"), find)
-    key = nodes.select(pl.struct("op", "provider").rank("dense")).to_series().cast(pl.Int64)
-    key = key.gather(calls["node"])
+    key = _op_numbers(scope).gather(calls["node"])
     if by_inputs:
         key = key * (1 << 32) + _input_numbers(scope).gather(calls["shape"])
     slowest = pl.col("self_us").arg_max()
@@ -92,8 +98,7 @@ def _grouped(scope: Scope, find: str, by_inputs: bool) -> pl.DataFrame:
     described = nodes.select("op", "provider", "part")[groups["node"]]
     if by_inputs:
         described = described.with_columns(scope.trace.shapes["inputs"].gather(groups["shape"]))
-    rows = _with_work(scope, described.hstack(groups.drop("key", "shape")))
-    return _ranked(scope, rows, "op", "provider", *(["inputs"] if by_inputs else []))
+    return _with_work(scope, described.hstack(groups.drop("key", "shape")))
 
 
 @cached
@@ -101,17 +106,33 @@ def _input_numbers(scope: Scope) -> pl.Series:
     return scope.trace.shapes["inputs"].fill_null("").rank("dense").cast(pl.Int64)
 
 
-_all_grouped = cached(_grouped)
+@cached
+def _all_group_totals(scope: Scope, by_inputs: bool) -> pl.DataFrame:
+    return _group_totals(scope, scope.calls, by_inputs)
+
+
+def _grouped(scope: Scope, find: str, by_inputs: bool) -> pl.DataFrame:
+    rows = _all_group_totals(scope, by_inputs)
+    if find.strip():
+        # Going through the calls is slow, and is needed only for ops that match in part.
+        wanted, ops = matching(scope.trace, find).to_numpy(), _op_numbers(scope).to_numpy()
+        is_whole = ~np.isin(ops, ops[~wanted])
+        rows = rows.filter(is_whole[rows["node"].to_numpy()])
+        if (in_part := wanted & ~is_whole).any():
+            calls = scope.calls.select("node", "shape", "self_us", "device_us")
+            calls = calls.filter(in_part.take(calls["node"].to_numpy()))
+            rows = rows.vstack(_group_totals(scope, calls, by_inputs))
+    return _ranked(scope, rows, "op", "provider", *(["inputs"] if by_inputs else []))
 
 
 def by_op(scope: Scope, find: str = "") -> pl.DataFrame:
     """One row for each op and provider. `node` is the one with the slowest call."""
-    return (_grouped if find else _all_grouped)(scope, find, False)
+    return _grouped(scope, find, False)
 
 
 def by_shape(scope: Scope, find: str = "") -> pl.DataFrame:
     """Like `by_op`, split by input shapes."""
-    return (_grouped if find else _all_grouped)(scope, find, True)
+    return _grouped(scope, find, True)
 
 
 def summed(scope: Scope, nodes: pl.DataFrame, *keys: str) -> pl.DataFrame:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from rich.segment import Segment
-from textual.geometry import Size
+from rich.style import Style
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -18,12 +19,34 @@ def theme_of(widget: Widget) -> Theme:
     return Theme(dark=widget.app.current_theme.dark, colour=not widget.app.no_color)
 
 
-def strip_of(widget: Widget, line: Line, cells: int) -> Strip:
-    style = widget.rich_style
-    return Strip(Segment.apply_style(clipped(line, cells), style)).adjust_cell_length(cells, style)
+def _strip(line: Line, cells: int, style: Style) -> Strip:
+    # Textual pays for every segment several times over, so neighbours of one style are joined.
+    line = clipped(list(Segment.simplify(line)), cells)
+    return Strip(Segment.apply_style(line, style)).adjust_cell_length(cells, style)
 
 
-class Canvas(Widget):
+class LineWidget(Widget):
+    """Looks its style and size up once a frame. Doing so for each line costs more than the line."""
+
+    _painter: Callable[[int], Strip] | None = None
+
+    def line_source(self) -> Callable[[int], Line]:
+        """A function from a screen line's number to its content, good for one frame."""
+        raise NotImplementedError
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._painter = None
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        if self._painter is None:
+            line_at, style = self.line_source(), self.rich_style
+            cells = self.scrollable_content_region.width
+            self._painter = lambda y: _strip(line_at(y), cells, style)
+        return self._painter(y)
+
+
+class Canvas(LineWidget):
     """Keeps its frame until `redraw`, a resize or a change of theme."""
 
     def __init__(self, id: str | None = None) -> None:
@@ -38,11 +61,11 @@ class Canvas(Widget):
         self._frame_key = None
         self.refresh()
 
-    def render_line(self, y: int) -> Strip:
+    def line_source(self) -> Callable[[int], Line]:
         size, theme = self.size, theme_of(self)
         if self._frame_key != (size, theme):
             self._frame, self._frame_key = self.draw(size.width, size.height, theme), (size, theme)
-        return strip_of(self, self._frame[y] if y < len(self._frame) else [], size.width)
+        return lambda y: self._frame[y] if y < len(self._frame) else []
 
 
 class Panel(Canvas):

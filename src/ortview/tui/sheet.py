@@ -1,5 +1,6 @@
 """A scrolling view of blocks, with a cursor on its rows. Only visible rows are ever drawn."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -10,14 +11,13 @@ from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
 from ortview import palette
 from ortview.present.blocks import Block, Row, Table, Text
-from ortview.text.cells import Theme
+from ortview.text.cells import Line, Theme
 from ortview.text.sheet import Section, Sheet
 from ortview.text.table import TableLayout
-from ortview.tui.canvas import strip_of, theme_of
+from ortview.tui.canvas import LineWidget, theme_of
 
 _MARGIN = 1  # for the cursor's mark, and again for the scroll bar
 
@@ -43,7 +43,7 @@ def _stops(section: Section) -> range:
     return range(section.first, section.first + has_target)
 
 
-class SheetView(ScrollView, can_focus=True, inherit_bindings=False):
+class SheetView(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1)", "Next row"),
         Binding("up,k", "move(-1)", "Previous row"),
@@ -121,22 +121,25 @@ class SheetView(ScrollView, can_focus=True, inherit_bindings=False):
         content = self.sheet.section_at(y).content if 0 <= y < self.sheet.height else None
         return content if isinstance(content, TableLayout) else None
 
-    def render_line(self, y: int) -> Strip:
-        sheet, line_number = self.sheet, self.scroll_offset.y + y
-        width = self.scrollable_content_region.width
-        if line_number >= sheet.height:
-            return strip_of(self, [], width)
-        # A table's header stays in view while its rows scroll.
-        if y == 0 and (layout := self._layout_at(line_number)):
-            return strip_of(self, [Segment(" "), *layout.header()], width)
-        if line_number != self.place.cursor:
-            return strip_of(self, [Segment(" "), *sheet.line(line_number)], width)
-        theme = theme_of(self)
-        line = Segment.adjust_line_length(
-            [theme.text("▶", "accent"), *sheet.line(line_number)], width
-        )
-        style = Style(bgcolor=palette.SCREEN["cursor"][not theme.dark], bold=True)
-        return strip_of(self, list(Segment.apply_style(line, style)), width)
+    def line_source(self) -> Callable[[int], Line]:
+        sheet, top, theme = self.sheet, self.scroll_offset.y, theme_of(self)
+
+        def line_at(y: int) -> Line:
+            if top + y >= sheet.height:
+                return []
+            # A table's header stays in view while its rows scroll.
+            if y == 0 and (layout := self._layout_at(top)):
+                return [Segment(" "), *layout.header()]
+            if top + y != self.place.cursor:
+                return [Segment(" "), *sheet.line(top + y)]
+            line = Segment.adjust_line_length(
+                [theme.text("▶", "accent"), *sheet.line(top + y)],
+                self.scrollable_content_region.width,
+            )
+            style = Style(bgcolor=palette.SCREEN["cursor"][not theme.dark], bold=True)
+            return list(Segment.apply_style(line, style))
+
+        return line_at
 
     def _scroll(self, top: int) -> None:
         self.scroll_to(

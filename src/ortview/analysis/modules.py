@@ -43,6 +43,12 @@ def has_modules(scope: Scope) -> bool:
     return bool((hotspots.by_node(scope)["module"] != "").any())
 
 
+def whole_model(scope: Scope) -> pl.DataFrame:
+    """One row: the top-level modules together."""
+    top = by_module(scope).filter(pl.col("depth") == 0)
+    return top.select("work_us", "work_per_run_us", "share", "nodes").sum()
+
+
 def by_module(scope: Scope, find: str = "", fold: bool = True) -> pl.DataFrame:
     """Each module with all that is inside it, as a tree, costliest sibling first.
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis.cache import cached
-from ortview.trace import Array, Trace
+from ortview.trace import NONE, Array, Trace
 
 
 class Window(NamedTuple):
@@ -70,6 +70,13 @@ def ticks(window: Window, origin_us: float, most: int) -> list[float]:
 def call_window(trace: Trace, call: int) -> Window:
     start_us = trace.calls["start_us"][call]
     return Window(start_us, start_us + trace.calls["dur_us"][call])
+
+
+def visible_middle_us(trace: Trace, call: int, window: Window) -> float | None:
+    """The middle of the part of a call that lies in a window, if any does."""
+    if call == NONE or not (own := call_window(trace, call)).touches(window):
+        return None
+    return (max(own.start_us, window.start_us) + min(own.end_us, window.end_us)) / 2
 
 
 def device_windows(trace: Trace, calls: Array) -> dict[int, Window]:

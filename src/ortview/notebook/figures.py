@@ -141,12 +141,7 @@ def module_tree(scope: Scope) -> Spec:
         return style.message(NO_PATHS, "Modules")
     # A parent never takes less time than its child, so the costliest still form a tree.
     tree = modules.by_module(scope).sort("work_us", "depth", descending=[True, False])
-    whole = (
-        tree.filter(pl.col("depth") == 0)
-        .select("work_us", "work_per_run_us", "share", "nodes")
-        .sum()
-    )
-    root = whole.row(0, named=True) | {
+    root = modules.whole_model(scope).row(0, named=True) | {
         "module": "",
         "parent": None,
         "title": "all nodes",

@@ -50,6 +50,11 @@ def solid(colour: str, text: str = palette.ON_COLOUR) -> Style:
     return Style(color=colour, bgcolor=text, reverse=True)
 
 
+def as_cursor_row(line: Line, cells: int, theme: Theme) -> Line:
+    style = Style(bgcolor=palette.SCREEN["cursor"][not theme.dark], bold=True)
+    return list(Segment.apply_style(Segment.adjust_line_length(line, cells), style))
+
+
 def width_of(line: Line) -> int:
     return sum(cell_len(segment.text) for segment in line)
 

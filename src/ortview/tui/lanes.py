@@ -8,7 +8,7 @@ from textual.message import Message
 
 from ortview.analysis import timeline
 from ortview.analysis.timeline import Lane
-from ortview.analysis.window import Window, call_window, run_window
+from ortview.analysis.window import Window, run_window, visible_middle_us
 from ortview.text.cells import Line, Theme
 from ortview.trace import NONE, Trace
 from ortview.tui import paint
@@ -82,13 +82,8 @@ class Lanes(Canvas):
 
     def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
         view, cells = self.view, max(width - GUTTER, 1)
-        marks, pointer_us = view.marks, None
-        if marks.cursor != NONE and (own := call_window(view.trace, marks.cursor)).touches(
-            view.window
-        ):
-            pointer_us = (
-                max(own.start_us, view.window.start_us) + min(own.end_us, view.window.end_us)
-            ) / 2
+        marks = view.marks
+        pointer_us = visible_middle_us(view.trace, marks.cursor, view.window)
         lines = [
             [
                 paint.gutter("", GUTTER, theme),

@@ -6,7 +6,13 @@ from ortview.analysis import timeline
 from ortview.analysis.catalogue import matching
 from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
-from ortview.analysis.window import Window, call_window, run_window, session_window
+from ortview.analysis.window import (
+    Window,
+    call_window,
+    run_window,
+    session_window,
+    visible_middle_us,
+)
 from ortview.trace import NONE, Array
 from ortview.tui.paint import Marks
 
@@ -50,6 +56,10 @@ class Navigator:
             return True
         own = run_window(self.trace, self.run)
         return self.window.span_us > _RUN_VIEW * own.span_us or not own.touches(self.window)
+
+    @property
+    def _is_on_whole_run(self) -> bool:
+        return self.run is not None and self.window == run_window(self.trace, self.run)
 
     @property
     def origin_us(self) -> float:
@@ -99,7 +109,7 @@ class Navigator:
     def point_at(self, call: int) -> None:
         """Put the cursor on a call, and bring it into the window."""
         own, run = call_window(self.trace, call), self.trace.calls["run"][call]
-        was_whole_run = self.run is not None and self.window == run_window(self.trace, self.run)
+        was_whole_run = self._is_on_whole_run
         self.cursor, self.run = call, run
         if call not in self.rows():
             span_us = self.window.span_us
@@ -112,8 +122,7 @@ class Navigator:
     def step_cursor(self, step: int) -> None:
         """Past the edge of a zoomed window, the window follows; a whole run keeps the cursor."""
         rows = self.rows()
-        is_whole_run = self.run is not None and self.window == run_window(self.trace, self.run)
-        among = rows if is_whole_run or abs(step) > 1 else self._passing(self._numbers)
+        among = rows if self._is_on_whole_run or abs(step) > 1 else self._passing(self._numbers)
         if len(among):
             now = (
                 self.cursor
@@ -129,13 +138,8 @@ class Navigator:
 
     def zoom(self, factor: float, about_us: float | None = None) -> None:
         if about_us is None:
-            about_us = self.window.middle_us
-            if self.cursor != NONE and (own := call_window(self.trace, self.cursor)).touches(
-                self.window
-            ):
-                about_us = (
-                    max(own.start_us, self.window.start_us) + min(own.end_us, self.window.end_us)
-                ) / 2
+            cursor_us = visible_middle_us(self.trace, self.cursor, self.window)
+            about_us = self.window.middle_us if cursor_us is None else cursor_us
         self.show(self.window.zoomed(factor, about_us))
 
     def pan(self, share: float) -> None:

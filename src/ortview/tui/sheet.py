@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from rich.segment import Segment
-from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 
-from ortview import palette
 from ortview.present.blocks import Block, Row, Table, Text
-from ortview.text.cells import Line, Theme
+from ortview.text.cells import Line, Theme, as_cursor_row
 from ortview.text.sheet import Section, Sheet
 from ortview.text.table import TableLayout
 from ortview.tui.canvas import LineWidget, theme_of
@@ -132,12 +130,8 @@ class SheetView(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
                 return [Segment(" "), *layout.header()]
             if top + y != self.place.cursor:
                 return [Segment(" "), *sheet.line(top + y)]
-            line = Segment.adjust_line_length(
-                [theme.text("▶", "accent"), *sheet.line(top + y)],
-                self.scrollable_content_region.width,
-            )
-            style = Style(bgcolor=palette.SCREEN["cursor"][not theme.dark], bold=True)
-            return list(Segment.apply_style(line, style))
+            line = [theme.text("▶", "accent"), *sheet.line(top + y)]
+            return as_cursor_row(line, self.scrollable_content_region.width, theme)
 
         return line_at
 

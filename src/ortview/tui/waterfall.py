@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from rich.segment import Segment
-from rich.style import Style
 from textual import events
 from textual.message import Message
 
@@ -14,7 +13,7 @@ from ortview.analysis.catalogue import catalogue
 from ortview.analysis.window import Window, device_windows
 from ortview.present.columns import node_label
 from ortview.present.header import no_nodes
-from ortview.text.cells import Line, Theme, fit
+from ortview.text.cells import Line, Theme, as_cursor_row, fit
 from ortview.trace import Array
 from ortview.tui import paint
 from ortview.tui.canvas import Canvas
@@ -114,8 +113,7 @@ class Waterfall(Canvas):
                 ),
             ]
             if row["call"] == navigator.cursor:
-                style = Style(bgcolor=palette.SCREEN["cursor"][not theme.dark], bold=True)
-                line = list(Segment.apply_style(Segment.adjust_line_length(line, width), style))
+                line = as_cursor_row(line, width, theme)
             lines.append(line)
         return lines
 

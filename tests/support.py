@@ -17,6 +17,7 @@ import onnxruntime
 import ortview
 from ortview import shapes
 from ortview.cli.main import main
+from ortview.facts import Facts, as_event
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_profiles"
@@ -116,6 +117,12 @@ def as_bytes(events):
 
 def built(runs, **settings):
     return ortview.load(as_bytes(events_of(runs, **settings)))
+
+
+def with_facts(runs, **facts):
+    return ortview.load(
+        as_bytes(events_of(runs)).replace(b"[\n", b"[\n" + as_event(Facts(**facts)) + b",\n", 1)
+    )
 
 
 def steady(*times_us):

@@ -114,10 +114,11 @@ def test_openvino_partitions_list_their_contents(run_in):
         landmarks[2:],
     ]
     assert "Fused partitions" in drive(["p.json"], ["3"], size=(120, 40))[0]
-    assert (
-        ortview.compare(ortview.record("encoder.onnx"), "p.json").to_dict()["matched_share"]["a"]
-        > 0.6
-    )
+    rows = ortview.compare(ortview.record("encoder.onnx"), "p.json").nodes().select("b", "a").rows()
+    on_cpu = {tuple(b): a for b, a in rows}
+    assert set(on_cpu) == {("/layer.0/router/Hardmax",), *((name,) for name in in_order)}
+    assert on_cpu["/layer.0/router/Hardmax",] == ["/layer.0/router/Hardmax"]
+    assert "SkipLayerNormalization" in on_cpu[in_order[1],]
 
 
 def test_tune_ranks_openvino_against_the_cpu(run_in, envs):

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from support import FP32, INT8, SAMPLES, built, node
+from support import FP32, INT8, SAMPLES, built, node, with_facts
 
 import ortview
 
@@ -87,6 +87,38 @@ def test_a_partition_matches_whatever_its_hash():
         for h in (10**18, 7**21)
     )
     assert list(pairs(a, b).values()) == ["normalised name"]
+
+
+def partition_of(middle, first, second):
+    """The nodes of B in the row of each of `middle`, which in A run between /a and /b."""
+    unfused = built([[node("/a", 90), *(node(name, 9, op) for name, op in middle), node("/b", 90)]])
+    fused = with_facts(
+        [[node(f"p{n}", 50, f"OpenVINO-EP-subgraph_{n}", "OpenVINO") for n in (1, 2)]],
+        partitions={"p1": [("/a", "MatMul"), *first], "p2": [*second, ("/b", "MatMul")]},
+    )
+    rows = ortview.compare(unfused, fused).nodes().select("a", "b").rows()
+    assert sorted(rows) == sorted(ortview.compare(fused, unfused).nodes().select("b", "a").rows())
+    return ["".join(next(b for a, b in rows if name in a)) for name, _ in middle]
+
+
+GELU, OTHER_GELU, ERF = ("Gelu_token_1", "Gelu"), ("Gelu_token_2", "Gelu"), ("/c/Erf", "Erf")
+
+
+@pytest.mark.parametrize(
+    ("middle", "first", "second", "expected"),
+    [
+        pytest.param([GELU], [], [ERF], ["p2"], id="unfused inside"),
+        pytest.param([GELU], [OTHER_GELU], [], ["p1"], id="shifted counter"),
+        pytest.param([GELU], [OTHER_GELU], [GELU], ["p2"], id="the name decides"),
+        pytest.param([GELU], [ERF], [("/d/Erf", "Erf")], [""], id="could be either"),
+        pytest.param([GELU], [("/c/Relu", "Relu")], [], [""], id="none of its kind"),
+        pytest.param([GELU, OTHER_GELU], [ERF], [], ["p1", ""], id="only one to spare"),
+        pytest.param([("/d/Gelu", "Gelu")], [ERF], [], [""], id="named by the model"),
+        pytest.param([("MatMul_token_1", "MatMul")], [], [], [""], id="already claimed"),
+    ],
+)
+def test_a_node_that_ort_named_joins_the_partition_that_holds_it(middle, first, second, expected):
+    assert partition_of(middle, first, second) == expected
 
 
 def test_unrelated_models_are_compared_by_op_type():

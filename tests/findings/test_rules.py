@@ -11,10 +11,8 @@ import pytest
 from support import (
     FALLBACK,
     ROOT,
-    as_bytes,
     built,
     chain,
-    events_of,
     finding,
     new_session,
     node,
@@ -22,10 +20,11 @@ from support import (
     pool,
     recorded,
     steady,
+    with_facts,
 )
 
 import ortview
-from ortview.facts import Facts, Reason, as_event
+from ortview.facts import Reason
 from ortview.findings.rules import RULES
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -33,12 +32,6 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 def gpu(name="g", dur=500, **more):
     return node(name, dur, on="CUDA", **more)
-
-
-def with_facts(runs, **facts):
-    return ortview.load(
-        as_bytes(events_of(runs)).replace(b"[\n", b"[\n" + as_event(Facts(**facts)) + b",\n", 1)
-    )
 
 
 def partitions(count):

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
-from ortview.comparison.nodes import Node, in_one_layer
+from ortview.comparison.nodes import Content, Node, in_one_layer
 
 NAME, PLAIN_NAME, STRUCTURE, CONTENTS = "name", "normalised name", "structure", "partition contents"
 
@@ -70,6 +70,10 @@ def _alike(a: Node, b: Node) -> bool:
     return a.family == b.family or (a.dims is not None and a.dims == b.dims)
 
 
+def _kind(node: Node | Content) -> str:
+    return _HEART_OF_FUSION.get(node.family, node.family)
+
+
 def _by_names(matcher: _Matcher) -> None:
     numbered = [{n.plain_name for n in nodes if n.is_numbered} for nodes in matcher.nodes]
     shared = len(numbered[0] & numbered[1])
@@ -88,7 +92,7 @@ def _by_names(matcher: _Matcher) -> None:
         if {node.family for node in a} & {node.family for node in b}:
             matcher.add(a, b, PLAIN_NAME)
     for side in (0, 1):
-        owner = {inner: n for n in matcher.left(side) for inner in n.contents}
+        owner = {inner.plain_name: n for n in matcher.left(side) for inner in n.contents}
         members = defaultdict(list)
         for node in matcher.left(1 - side):
             if node.plain_name in owner:
@@ -102,26 +106,51 @@ def _by_structure(matcher: _Matcher) -> None:
     anchors = [sorted(m.sides[side][0].position for m in matcher.matches) for side in (0, 1)]
     rank = {n: bisect(anchors[side], n.position) for side in (0, 1) for n in matcher.left(side)}
 
-    def kind(node: Node) -> str:
-        return _HEART_OF_FUSION.get(node.family, node.family)
-
     def is_plausible(a: Node, b: Node) -> bool:
         is_near = abs(rank[a] - rank[b]) <= _ORDER_SLACK or (bool(a.layer) and a.layer == b.layer)
         return in_one_layer(a, b) and (is_near or (bool(a.module) and a.module == b.module))
 
     keys: list[Key] = [
-        lambda node: (kind(node), node.dims, node.module) if node.module else None,
-        lambda node: (kind(node), node.dims, rank[node]),
-        lambda node: (kind(node), node.dims),
+        lambda node: (_kind(node), node.dims, node.module) if node.module else None,
+        lambda node: (_kind(node), node.dims, rank[node]),
+        lambda node: (_kind(node), node.dims),
     ]
     if matcher.matches:
         # Shapes may differ with the input, but only names can show that the model is the same.
-        keys.append(lambda node: (kind(node), node.layer, rank[node]))
+        keys.append(lambda node: (_kind(node), node.layer, rank[node]))
     for key in keys:
         for a, b in matcher.grouped(key):
             if len(a) == len(b) and all(map(is_plausible, a, b)):
                 for first, second in zip(a, b, strict=True):
                     matcher.add([first], [second], STRUCTURE)
+
+
+def _into_partitions(matcher: _Matcher, side: int) -> None:
+    """A node that ORT named joins an adjacent partition that has one of its kind to spare."""
+    spare: dict[Match, list[Content]] = {}
+    for found in matcher.matches:
+        if found.how == CONTENTS:
+            claimed = {node.plain_name for node in found.sides[side]}
+            contents = found.sides[1 - side][0].contents
+            spare[found] = [inner for inner in contents if inner.plain_name not in claimed]
+    placed = [node for node in matcher.nodes[side] if node in matcher.match_of]
+    for node in matcher.left(side) if spare else ():
+        if node.plain_name is not None:
+            continue
+        at = bisect(placed, node.position, key=lambda other: other.position)
+        beside = [other for other in placed[max(at - 1, 0) : at + 1] if other.inside == node.inside]
+        options = [
+            (found, inner)
+            for found in (matcher.match_of[other] for other in beside)
+            for inner in spare.get(found, ())
+            if _kind(inner) == _kind(node)
+        ]
+        # Counters can shift, so a name only chooses between the neighbours.
+        options = [(found, inner) for found, inner in options if inner.name == node.name] or options
+        if len({found for found, _ in options}) == 1:
+            found, inner = options[0]
+            spare[found].remove(inner)
+            matcher.join(found, side, node)
 
 
 def _could_hold(match: Match, side: int, node: Node) -> bool:
@@ -174,6 +203,8 @@ def match(a: list[Node], b: list[Node]) -> list[Match]:
         return [Match(([first], [second]), NAME) for first, second in zip(a, b, strict=True)]
     _by_names(matcher)
     _by_structure(matcher)
+    for side in (0, 1):
+        _into_partitions(matcher, side)
     # Both sides choose before either is added, so that neither sees the other's choices.
     for side, absorbed in enumerate([_absorb(matcher, 0), _absorb(matcher, 1)]):
         for owner, node in absorbed:

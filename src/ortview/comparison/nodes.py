@@ -22,6 +22,15 @@ _OWN_NAMES = ("", "Memcpy", "gemm", "gemm_input_reshape", "gemm_output_reshape")
 
 
 @dataclass(frozen=True, eq=False)
+class Content:
+    """A node inside a fused partition, as recorded."""
+
+    name: str
+    plain_name: str
+    family: str
+
+
+@dataclass(frozen=True, eq=False)
 class Node:
     number: int  # in the trace
     position: int  # in execution order, among the selected nodes
@@ -34,7 +43,7 @@ class Node:
     module: str
     layer: tuple[str, ...]
     dims: tuple[int, ...] | None  # of the first output
-    contents: tuple[str, ...]  # the plain names inside a fused partition, if recorded
+    contents: tuple[Content, ...]
 
     @property
     def is_helper(self) -> bool:
@@ -78,7 +87,10 @@ def nodes_of(scope: Scope) -> list[Node]:
                 module=module,
                 layer=tuple(_LAYER.findall(module)),
                 dims=tensors[0].dims if tensors else None,
-                contents=tuple(_plain(inner) for inner, _ in partitions.get(name, []) if inner),
+                contents=tuple(
+                    Content(inner, _plain(inner), ops.family(inner_op))
+                    for inner, inner_op in partitions.get(name, [])
+                ),
             )
         )
     return found

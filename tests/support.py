@@ -148,6 +148,18 @@ def recorded(model, feeds, **settings):
         return Path(session.end_profiling()).read_bytes()
 
 
+def evenly_timed(raw, call_us=1000):
+    """A real, sequential profile with calls of one length, so that no share depends on the load."""
+    runs = [[]]
+    for one in json.loads(raw):
+        if one["name"].endswith("_kernel_time"):
+            name = one["name"].removesuffix("_kernel_time")
+            runs[-1].append(node(name, call_us) | {"args": one["args"]})
+        elif one["name"] == "model_run":
+            runs.append([])
+    return as_bytes(events_of(runs[:-1]))
+
+
 def chain(names, op="Tanh", dtype=onnx_models.FLOAT):
     b = onnx_models.Builder()
     x = b.input("x", ["n"], dtype)

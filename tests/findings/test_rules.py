@@ -13,6 +13,7 @@ from support import (
     ROOT,
     built,
     chain,
+    evenly_timed,
     finding,
     new_session,
     node,
@@ -46,6 +47,10 @@ def real(model, feeds, **settings):
     return ortview.load(recorded(model, feeds, **settings))
 
 
+def real_graph(model, feeds):
+    return ortview.load(evenly_timed(recorded(model, feeds)))
+
+
 def quantised_cnn(ops):
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
@@ -55,7 +60,7 @@ def quantised_cnn(ops):
             onnx.load_from_string(onnx_models.mnist_cnn()),
         )
         quantize_dynamic(model, target, ops, weight_type=QuantType.QUInt8)
-        return real(target, [ones(16, 1, 28, 28, name="image")] * 5)
+        return real_graph(target, [ones(16, 1, 28, 28, name="image")] * 5)
 
 
 def layout(products):
@@ -63,7 +68,7 @@ def layout(products):
     x = b.add("Tanh", "tanh", b.input("x", [8, 200, 200]))
     for n in range(products):
         x = b.add("MatMul", f"product{n}", x, b.weight(200, 200))
-    return real(
+    return real_graph(
         b.model(b.add("Transpose", "transpose", x, perm=[2, 1, 0])), [ones(8, 200, 200)] * 5
     )
 
@@ -80,7 +85,7 @@ def kept_outputs(keep):
 def half(dtype):
     b = onnx_models.Builder()
     x = b.input("x", ["n"], onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-    return real(b.model(b.add("Erf", "erf", x)), [ones(2_000_000, dtype=dtype)] * 4)
+    return real_graph(b.model(b.add("Erf", "erf", x)), [ones(2_000_000, dtype=dtype)] * 4)
 
 
 def mode(name):
@@ -143,7 +148,7 @@ CASES = {
     "arena-growth": (lambda: kept_outputs(True), lambda: kept_outputs(False)),
     "oversubscribed": (lambda: crowded(2), lambda: crowded(7)),
     "serial-nodes": (
-        lambda: real(chain("abcd"), [ones(3_000_000)] * 3),
+        lambda: real_graph(chain("abcd"), [ones(3_000_000)] * 3),
         lambda: built([[node("a", 7500, **pool(7000)), node("b", 2500, **pool())]]),
     ),
     "parallel-mode": (lambda: mode("ORT_PARALLEL"), lambda: mode("ORT_SEQUENTIAL")),

@@ -9,11 +9,21 @@ import urllib.request
 from contextlib import suppress
 
 import nbformat
-import onnx_models
 import pytest
 from nbclient import NotebookClient
 from nbconvert import HTMLExporter
-from support import FALLBACK, FP32, HOSTILE_NAMES, INT8, ROOT, built, cli, node, ones, recorded
+from support import (
+    FALLBACK,
+    FP32,
+    HOSTILE_NAMES,
+    INT8,
+    ROOT,
+    as_bytes,
+    built,
+    cli,
+    events_of,
+    node,
+)
 
 import ortview
 
@@ -103,9 +113,10 @@ def lab(tmp_path):
 
 
 def test_jupyterlab(browser, lab, tmp_path):
-    (tmp_path / "p.json").write_bytes(
-        recorded(onnx_models.loop(iterations=1500), [ones(32, 256)] * 3)
-    )
+    # Fixed durations: in a recording, a stall could fill the stretch that is zoomed into.
+    body = [node("/rnn/cell/MatMul", 60), node("/rnn/cell/Tanh", 15, "Tanh")]
+    run = [node("/rnn/Loop", 120_000, "Loop", inside=[body] * 1500)]
+    (tmp_path / "p.json").write_bytes(as_bytes(events_of([run] * 3)))
     cells = [
         nbformat.v4.new_code_cell(code)
         for code in ("import ortview\np = ortview.load('p.json')\np", "p.explore()")

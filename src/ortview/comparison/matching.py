@@ -6,7 +6,7 @@ the result.
 
 import re
 from bisect import bisect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
@@ -127,29 +127,27 @@ def _by_structure(matcher: _Matcher) -> None:
 
 def _into_partitions(matcher: _Matcher, side: int) -> None:
     """A node that ORT named joins an adjacent partition that has one of its kind to spare."""
-    spare: dict[Match, list[Content]] = {}
+    spare: Counter[tuple[Match, str]] = Counter()
+    listed: set[tuple[Match, str]] = set()
     for found in matcher.matches:
         if found.how == CONTENTS:
             claimed = {node.plain_name for node in found.sides[side]}
             contents = found.sides[1 - side][0].contents
-            spare[found] = [inner for inner in contents if inner.plain_name not in claimed]
+            spare.update((found, _kind(one)) for one in contents if one.plain_name not in claimed)
+            listed.update((found, one.name) for one in contents)
     placed = [node for node in matcher.nodes[side] if node in matcher.match_of]
-    for node in matcher.left(side) if spare else ():
+    for node in matcher.left(side):
         if node.plain_name is not None:
             continue
         at = bisect(placed, node.position, key=lambda other: other.position)
         beside = [other for other in placed[max(at - 1, 0) : at + 1] if other.inside == node.inside]
-        options = [
-            (found, inner)
-            for found in (matcher.match_of[other] for other in beside)
-            for inner in spare.get(found, ())
-            if _kind(inner) == _kind(node)
-        ]
+        owners = {matcher.match_of[other] for other in beside}
+        owners = {found for found in owners if spare[found, _kind(node)]}
         # Counters can shift, so a name only chooses between the neighbours.
-        options = [(found, inner) for found, inner in options if inner.name == node.name] or options
-        if len({found for found, _ in options}) == 1:
-            found, inner = options[0]
-            spare[found].remove(inner)
+        owners = {found for found in owners if (found, node.name) in listed} or owners
+        if len(owners) == 1:
+            found = owners.pop()
+            spare[found, _kind(node)] -= 1
             matcher.join(found, side, node)
 
 

@@ -121,6 +121,20 @@ def test_a_node_that_ort_named_joins_the_partition_that_holds_it(middle, first, 
     assert partition_of(middle, first, second) == expected
 
 
+def test_a_partitions_row_has_its_name_and_counts_every_node_that_moved():
+    inside = [("/Shape", "Shape"), ("/a", "MatMul"), GELU]
+    unfused = built([[node(name, 90, op, outputs="int64[2]") for name, op in inside]])
+    fused = with_facts(
+        [[node("p", 50, "OpenVINO-EP-subgraph_1", "OpenVINO")]], partitions={"p": inside}
+    )
+    for found, route, counts in (
+        (ortview.compare(unfused, fused), "CPU → OpenVINO", "3 → 1"),
+        (ortview.compare(fused, unfused), "OpenVINO → CPU", "1 → 3"),
+    ):
+        assert found.nodes().select("name", "change").rows() == [("p", f"{route}, {counts} nodes")]
+        assert f"3 nodes {route}" in repr(found)
+
+
 def test_unrelated_models_are_compared_by_op_type():
     found = ortview.compare(FP32, SAMPLES / "mnist_cnn.json")
     assert "unrelated" in [caveat.id for caveat in found.caveats]

@@ -31,14 +31,14 @@ _SCHEMA: dict[str, Any] = {
     "b_us": pl.Float64,
     "matched_by": pl.String,
     "change": pl.String,
-    "moved": pl.Boolean,
+    "moved_nodes": pl.Int64,
 }
 
 
 @cached
 def _described(scope: Scope) -> list[_Row]:
-    columns = ("node", "name", "op", "provider", "part", "module", "inputs", "outputs", "time_us")
-    return timed_nodes(scope).select(columns).to_dicts()
+    columns = ("node", "name", "op", "provider", "part", "partition", "module", "inputs", "outputs")
+    return timed_nodes(scope).select(*columns, "time_us").to_dicts()
 
 
 def _callouts(a: _Row, b: _Row) -> list[str]:
@@ -46,6 +46,8 @@ def _callouts(a: _Row, b: _Row) -> list[str]:
     found = []
     if a["provider"] != b["provider"]:
         found.append(f"{providers.short(a['provider'])} → {providers.short(b['provider'])}")
+    if a["partition"] != b["partition"]:
+        return found  # no one node's op or shape compares with a partition's
     if names.label(a["op"]) != names.label(b["op"]) and not re.search(r"\d{10}", a["op"] + b["op"]):
         found.append(f"{names.label(a['op'])} → {names.label(b['op'])}")
     was, now = shapes.parse(a["inputs"]), shapes.parse(b["inputs"])
@@ -55,6 +57,16 @@ def _callouts(a: _Row, b: _Row) -> list[str]:
     if was and now and was[0].dims != now[0].dims:
         found.append(f"{list(was[0].dims)} → {list(now[0].dims)}".replace(", ", ","))
     return found
+
+
+def _moved_nodes(a: list[_Row], b: list[_Row]) -> int:
+    """A row counts once, but a partition counts for each node that it took over."""
+    if a[0]["provider"] == b[0]["provider"]:
+        return 0
+    for fused, replaced in ((a[0], b), (b[0], a)):
+        if fused["partition"]:
+            return sum(node["provider"] != fused["provider"] for node in replaced)
+    return 1
 
 
 def _row(name: str, a: list[_Row], b: list[_Row], matched_by: str | None = None) -> _Row:
@@ -69,13 +81,13 @@ def _row(name: str, a: list[_Row], b: list[_Row], matched_by: str | None = None)
         row[side] = [node["name"] for node in nodes]
         row[f"{side}_nodes"] = [node["node"] for node in nodes]
         row[f"{side}_us"] = sum(node["time_us"] for node in nodes)
-    return row | {"moved": is_pair and a[0]["provider"] != b[0]["provider"]}
+    return row | {"moved_nodes": _moved_nodes(a, b) if is_pair else 0}
 
 
 def _main_first(nodes: list[Node], others: list[Node]) -> list[Node]:
     families = {other.family for other in others}
     # Stable, and the nodes that made the match come before those that it absorbed.
-    return sorted(nodes, key=lambda node: node.family not in families)
+    return sorted(nodes, key=lambda node: not node.contents and node.family not in families)
 
 
 def _node_rows(pair: Pair) -> list[_Row]:
@@ -84,8 +96,10 @@ def _node_rows(pair: Pair) -> list[_Row]:
     for found in pair.matches:
         first = [a[node.position] for node in _main_first(*found.sides)]
         second = [b[node.position] for node in _main_first(*found.sides[::-1])]
-        # A partition, or a node named after a tensor, says less about the row than its match.
-        is_obscure = found.sides[0][0].contents or first[0]["name"].endswith("_nchwc")
+        # One node of a partition, or a node named after a tensor, says less than its match.
+        is_obscure = not first[0]["partition"] and (
+            second[0]["partition"] or first[0]["name"].endswith("_nchwc")
+        )
         named = second[0] if is_obscure else first[0]
         name = named["name"] or named["op"]
         rows.append(_row(name, first, second, found.how + " + neighbours" * found.has_absorbed))
@@ -176,6 +190,14 @@ def other_delta_us(pair: Pair) -> float:
     """The change in gaps and in the time outside the executor."""
     a_us, b_us = (float(timed_nodes(scope)["time_us"].sum()) for scope in pair.scopes)
     return total_delta_us(pair) - (b_us - a_us)
+
+
+def moves(pair: Pair) -> list[tuple[str, int]]:
+    """Each route between providers and the nodes that took it, the most first."""
+    rows = changes(pair).filter(pl.col("moved_nodes") > 0)
+    route = pl.col("change").str.split(", ").list.first()
+    totals = rows.group_by(route).agg(pl.col("moved_nodes").sum())
+    return totals.sort("moved_nodes", "change", descending=True).rows()
 
 
 def steps(pair: Pair, most: int) -> list[tuple[str, float]]:

@@ -6,7 +6,7 @@ import polars as pl
 
 from ortview import names, palette, units
 from ortview.analysis import join, threads
-from ortview.comparison.changes import GROUPINGS, changes, other_delta_us, total_delta_us
+from ortview.comparison.changes import GROUPINGS, changes, moves, other_delta_us, total_delta_us
 from ortview.comparison.pair import SIDES, Pair
 from ortview.comparison.verdict import changed_findings, verdict
 from ortview.errors import OrtviewError
@@ -171,17 +171,9 @@ def row_detail(row: Row) -> list[Block]:
 
 
 def moved(pair: Pair) -> list[Block]:
-    rows = changes(pair).filter("moved")
-    if rows.is_empty():
+    said = [f"{units.count(count, 'node')} {route}" for route, count in moves(pair)]
+    if not said:
         return []
-    routes = (
-        rows["change"]
-        .str.split(", ")
-        .list.first()
-        .value_counts(sort=True)
-        .sort("count", "change", descending=True)
-    )
-    said = [f"{units.count(count, 'node')} {route}" for route, count in routes.iter_rows()]
     return [Text([Span("Moved to another provider: ", "muted"), Span(units.listing(said))])]
 
 

@@ -75,4 +75,4 @@ def here(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_progress(monkeypatch):
     """Or what is on standard error would depend on how busy the machine is."""
-    monkeypatch.setattr("ortview.progress._QUIET_S", 1e6)
+    monkeypatch.setattr("ortview.core.progress._QUIET_S", 1e6)

@@ -15,9 +15,9 @@ import onnx_models
 import onnxruntime
 
 import ortview
-from ortview import shapes
 from ortview.cli.main import main
-from ortview.facts import Facts, as_event
+from ortview.core import shapes
+from ortview.core.facts import Facts, as_event
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_profiles"

@@ -9,8 +9,8 @@ ortview.compare("before.json", "after.json")
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ortview.errors import OrtviewError
-from ortview.version import __version__
+from ortview.core.errors import OrtviewError
+from ortview.core.version import __version__
 
 if TYPE_CHECKING:
     from ortview.api.comparison import Comparison, compare

@@ -10,10 +10,11 @@ import pytest
 from support import FP32, SAMPLES, built, chain, node, ones, recorded, warning_ids
 
 import ortview
-from ortview import names
-from ortview.analysis import hotspots, placement, timeline
+from ortview.analysis import hotspots, placement
 from ortview.analysis.scope import Scope
-from ortview.analysis.window import run_window
+from ortview.ort import names
+from ortview.timeline import tracks
+from ortview.timeline.window import run_window
 
 
 def test_the_budget_has_four_parts():
@@ -145,7 +146,7 @@ def test_a_short_call_never_vanishes_from_a_lane():
     trace = built(
         [[node("a", 100_000, on="CUDA"), node("b", 1), node("c", 100_000, on="CUDA")]]
     )._scope.trace
-    lane, window = timeline.work_lanes(trace)[-1], run_window(trace, 0)
+    lane, window = tracks.work_lanes(trace)[-1], run_window(trace, 0)
     filled, bars = lane.cells(window, 50)
     assert np.count_nonzero(bars >= 0) == 1
     assert filled.sum() * window.span_us / 50 == pytest.approx(1)

@@ -5,11 +5,12 @@ import sys
 import numpy as np
 import pytest
 
-from ortview.capture import doctor, tuning
+from ortview.capture import doctor
 from ortview.capture.jobs import Build, Kernel
 from ortview.capture.reasons import CpuNode, Evidence, load_error
 from ortview.capture.trial import Trial
-from ortview.capture.tuning import Candidate
+from ortview.experiments import tuning
+from ortview.experiments.tuning import Candidate
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 REGISTRY = [

@@ -25,7 +25,7 @@ from support import (
 )
 
 import ortview
-from ortview.facts import Reason
+from ortview.core.facts import Reason
 from ortview.findings.rules import RULES
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"

@@ -132,6 +132,19 @@ def test_jupyterlab(browser, lab, tmp_path):
     overview, widget = (page.locator(".jp-CodeCell").nth(n) for n in (0, 1))
     overview.locator(".annotation", has_text="Slowest ops").wait_for()
     assert overview.locator(".point").count() > 3
+    figure = overview.locator(".js-plotly-plot")
+    height = figure.bounding_box()["height"]
+    page.set_viewport_size({"width": 1100, "height": 2000})
+    for command in (
+        "'launcher:create'",
+        "'docmanager:open', {path: 'n.ipynb'}",
+        "'application:toggle-left-area'",
+        "'apputils:change-theme', {theme: 'JupyterLab Dark'}",
+    ):
+        page.evaluate(f"async () => {{ await jupyterapp.commands.execute({command}) }}")
+        page.wait_for_timeout(700)
+    page.wait_for_selector("#jupyterlab-splash", state="detached")
+    assert figure.bounding_box()["height"] == height > 300
 
     widget.get_by_text("in bins").wait_for()
     widget.locator(".hm image").first.wait_for()
@@ -174,9 +187,7 @@ def test_the_example_runs_and_exports_with_a_picture(tmp_path):
 
 
 def test_progress_shows_in_a_notebook_and_leaves_nothing_behind():
-    code = (
-        f"import ortview.progress\nortview.progress._QUIET_S = 0\np = ortview.load({str(FP32)!r})"
-    )
+    code = f"import ortview.core.progress\nortview.progress._QUIET_S = 0\np = ortview.load({str(FP32)!r})"
     client, shown = (
         NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])),
         [],

@@ -84,7 +84,6 @@ def test_no_module_hides_a_public_name():
 
 
 def test_stored_facts_of_version_1_open_whole():
-
     path = HERE / "facts_version_1.json"
     p = ortview.load(path)
     assert (

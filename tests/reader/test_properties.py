@@ -10,7 +10,7 @@ from ortview.reader import decode
 from ortview.reader.read import read
 from ortview.reader.repair import recover
 from ortview.reader.split import Chunk
-from ortview.text.documents import summary
+from ortview.render.documents import summary
 
 leaves = st.builds(
     node,

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ortview import palette, providers
-from ortview.analysis.cache import cached
 from ortview.analysis.catalogue import catalogue
+from ortview.analysis.parts import CONTROL_FLOW, COPIES, GAPS, OUTSIDE
 from ortview.analysis.scope import Scope
-from ortview.trace import NONE, Array
+from ortview.core.cache import cached
+from ortview.core.trace import NONE, Array
+from ortview.ort import providers
 
 # Beyond this share outside the executor, a provider is probably not waiting for its device.
 MOSTLY_OUTSIDE = 0.2
@@ -31,9 +32,9 @@ class Budget:
     @property
     def parts(self) -> dict[str, float]:
         rest = {
-            palette.COPIES: self.copies_us,
-            palette.GAPS: self.gaps_us,
-            palette.OUTSIDE: self.outside_us,
+            COPIES: self.copies_us,
+            GAPS: self.gaps_us,
+            OUTSIDE: self.outside_us,
         }
         return {part: time_us for part, time_us in (self.by_part | rest).items() if time_us > 0}
 
@@ -57,9 +58,9 @@ def budget(scope: Scope) -> Budget:
     if not scope.is_replay:
         time_us = np.bincount(scope.calls["node"].to_numpy(), fitted_self_us(scope), len(nodes))
         by_part = _sum_by(nodes["part"], time_us)
-    copies_us = by_part.pop(palette.COPIES, 0.0)
-    if palette.CONTROL_FLOW in by_part:
-        by_part[palette.CONTROL_FLOW] = by_part.pop(palette.CONTROL_FLOW)
+    copies_us = by_part.pop(COPIES, 0.0)
+    if CONTROL_FLOW in by_part:
+        by_part[CONTROL_FLOW] = by_part.pop(CONTROL_FLOW)
     dur_us, executor_us, busy_us = (
         scope.runs.select("dur_us", "executor_us", "busy_us").sum().row(0)
     )

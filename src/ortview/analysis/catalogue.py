@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 
-from ortview import ops, palette, shapes
-from ortview.analysis.cache import cached
-from ortview.trace import NONE, Trace
+from ortview.analysis.parts import CONTROL_FLOW, COPIES
+from ortview.core import shapes
+from ortview.core.cache import cached
+from ortview.core.trace import NONE, Trace
+from ortview.ort import ops
 
 HARMLESS_ELEMENTS = 4_096
 _ALL_INTEGER = r"^((u?int\d+|bool)\[[\d,]*\] ?)+$"
@@ -20,9 +22,9 @@ def catalogue(trace: Trace) -> pl.DataFrame:
     op = pl.col("op")
     nodes = trace.nodes.with_columns(
         part=pl.when(op.is_in(ops.COPIES))
-        .then(pl.lit(palette.COPIES))
+        .then(pl.lit(COPIES))
         .when(op.is_in(ops.CONTROL_FLOW))
-        .then(pl.lit(palette.CONTROL_FLOW))
+        .then(pl.lit(CONTROL_FLOW))
         .otherwise("provider"),
         partition=op.str.contains(ops.PARTITION_PATTERN)
         | pl.col("name").str.starts_with(pl.col("provider") + "_"),

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ortview import shapes
-from ortview.trace import Array, Trace
+from ortview.core import shapes
+from ortview.core.trace import Array, Trace
 
 _FEWEST_STEPS = 3
 # Outside attention, a step's nodes see the same shapes every time. In a sweep over sequence

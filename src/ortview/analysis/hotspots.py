@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis.budget import timed_on_device
-from ortview.analysis.cache import cached
 from ortview.analysis.catalogue import catalogue, matching
 from ortview.analysis.scope import Scope
+from ortview.core.cache import cached
 
 _TOTALS = (
     pl.len().cast(pl.Int64).alias("calls"),

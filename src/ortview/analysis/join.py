@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ortview import ops, palette, providers, shapes, units
 from ortview.analysis import hotspots
-from ortview.analysis.cache import cached
 from ortview.analysis.catalogue import ADDED_PREFIX, FUSION_SUFFIX
+from ortview.analysis.parts import COPIES
 from ortview.analysis.scope import Scope
+from ortview.core import shapes, units
+from ortview.core.cache import cached
+from ortview.core.trace import Notice
 from ortview.model.flops import flops
 from ortview.model.graph import Graph
-from ortview.trace import Notice
+from ortview.ort import ops, providers
 
 _WRONG_MODEL_BELOW = 0.5
 # A fusion that keeps no name is recognised by the op at its heart.
@@ -122,7 +124,7 @@ def joined_share(scope: Scope) -> float | None:
     joined = join(scope)
     if joined is None:
         return None
-    nodes = hotspots.by_node(scope).filter(pl.col("part") != palette.COPIES, ~pl.col("partition"))
+    nodes = hotspots.by_node(scope).filter(pl.col("part") != COPIES, ~pl.col("partition"))
     if not nodes["self_us"].sum():
         return None
     found = nodes.filter(pl.col("node").is_in(list(joined.origin)))

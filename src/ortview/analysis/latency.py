@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ortview import shapes
-from ortview.analysis.cache import cached
 from ortview.analysis.phases import DECODE, INCOMPLETE, PHASES, PREFILL, WARM_UP
 from ortview.analysis.scope import Scope, calls_of
 from ortview.analysis.threads import pool
-from ortview.trace import Trace
+from ortview.core import shapes
+from ortview.core.cache import cached
+from ortview.core.trace import Trace
 
 # Quiet captures give 1.03 to 1.35, and very busy ones about 3.5.
 _NOISY_ABOVE = 1.5

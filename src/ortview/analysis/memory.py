@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis import hotspots
-from ortview.analysis.cache import cached
 from ortview.analysis.phases import phased_runs
 from ortview.analysis.scope import Scope, calls_of
-from ortview.trace import Array, Trace
+from ortview.core.cache import cached
+from ortview.core.trace import Array, Trace
 
 _COLUMNS = ("in_use_bytes", "held_bytes", "grown_bytes", "peak_bytes")
 

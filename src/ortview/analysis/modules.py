@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis import hotspots
-from ortview.analysis.cache import cached
 from ortview.analysis.catalogue import ancestors, catalogue
 from ortview.analysis.scope import Scope
-from ortview.trace import Trace
+from ortview.core.cache import cached
+from ortview.core.trace import Trace
 
 NO_MODULE = "(no module)"
 _NUMBERED = re.compile(r"(?<=[._])\d+$|^\d+$")

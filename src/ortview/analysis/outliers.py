@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from ortview.analysis.cache import cached
 from ortview.analysis.phases import REPLAY, STEADY, WARM_UP
 from ortview.analysis.scope import Scope, calls_of
-from ortview.trace import Array
+from ortview.core.cache import cached
+from ortview.core.trace import Array
 
 # Name the nodes that together account for this much of the extra time.
 _EXPLAINED = 0.8

@@ -5,9 +5,9 @@ from bisect import bisect_left
 import numpy as np
 import polars as pl
 
-from ortview.analysis.cache import cached
 from ortview.analysis.decoder import find_steps, run_signatures
-from ortview.trace import Array, Trace
+from ortview.core.cache import cached
+from ortview.core.trace import Array, Trace
 
 WARM_UP, STEADY, PREFILL, DECODE = "warm-up", "steady", "prefill", "decode"
 REPLAY, INCOMPLETE = "replay", "incomplete"

@@ -6,16 +6,17 @@ from typing import Any
 
 import polars as pl
 
-from ortview import ops, palette, providers
 from ortview.analysis import hotspots
 from ortview.analysis.budget import providers_seen
-from ortview.analysis.cache import cached
+from ortview.analysis.parts import COPIES
 from ortview.analysis.scope import Scope
-from ortview.facts import Facts, Reason
-from ortview.trace import Trace
+from ortview.core.cache import cached
+from ortview.core.facts import Facts, Reason
+from ortview.core.trace import Trace
+from ortview.ort import ops, providers
 
 ON_CPU = pl.col("provider") == providers.CPU
-REAL_WORK = ~pl.col("harmless") & (pl.col("part") != palette.COPIES)
+REAL_WORK = ~pl.col("harmless") & (pl.col("part") != COPIES)
 _ISLAND_COLUMNS: dict[str, Any] = {
     "node": pl.Int32,
     "members": pl.List(pl.Int32),
@@ -45,13 +46,13 @@ def work_elsewhere(scope: Scope, allowed: list[str]) -> pl.DataFrame:
     """The nodes that did real work on none of the allowed providers."""
     keys = {providers.key(provider) for provider in allowed}
     others = [provider for provider in providers_seen(scope) if providers.key(provider) not in keys]
-    excused = (ON_CPU & pl.col("harmless")) | (pl.col("part") == palette.COPIES)
+    excused = (ON_CPU & pl.col("harmless")) | (pl.col("part") == COPIES)
     return hotspots.by_node(scope).filter(pl.col("provider").is_in(others), ~excused)
 
 
 @cached
 def _all_copies(scope: Scope) -> pl.DataFrame:
-    nodes = hotspots.by_node(scope).filter(pl.col("part") == palette.COPIES)
+    nodes = hotspots.by_node(scope).filter(pl.col("part") == COPIES)
     calls = scope.calls.select("node", "shape").filter(
         pl.col("node").is_in(nodes["node"].implode())
     )

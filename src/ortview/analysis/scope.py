@@ -8,8 +8,8 @@ import polars as pl
 
 from ortview.analysis.phases import REPLAY, phased_runs
 from ortview.analysis.selection import Selection, resolve
+from ortview.core.trace import Array, Trace
 from ortview.model.graph import Graph
-from ortview.trace import Array, Trace
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ from numbers import Integral
 import numpy as np
 import polars as pl
 
-from ortview import units
 from ortview.analysis.phases import DECODE, PHASES, REPLAY, STEADY
-from ortview.errors import OrtviewError
-from ortview.trace import Array
+from ortview.core import units
+from ortview.core.errors import OrtviewError
+from ortview.core.trace import Array
 
 Selection = str | int | slice | Iterable[int] | None
 _SYNTAX = f"Use all, a phase ({', '.join(PHASES)}), 7, -1, 2:10 or 0,3."

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ortview.trace import Array
+from ortview.core.trace import Array
 
 
 def peaks(values: Array, most: int) -> tuple[Array, Array]:

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from ortview import providers as provider_names
 from ortview.analysis import (
     hotspots,
     join,
@@ -14,7 +13,8 @@ from ortview.analysis import threads as pool_use
 from ortview.analysis.budget import timed_on_device
 from ortview.analysis.catalogue import catalogue
 from ortview.analysis.scope import Scope
-from ortview.trace import NONE
+from ortview.core.trace import NONE
+from ortview.ort import providers as provider_names
 
 _TOTALS = ("calls", "self_us", "per_run_us", "share", "device_us")
 _SPREAD = ("median_us", "p95_us")

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ortview import providers
 from ortview.analysis import hotspots
-from ortview.analysis.cache import cached
 from ortview.analysis.catalogue import catalogue
 from ortview.analysis.scope import Scope
-from ortview.trace import NONE, Array, Trace
+from ortview.core.cache import cached
+from ortview.core.trace import NONE, Array, Trace
+from ortview.ort import providers
 
 THREAD_COLUMNS = pl.Schema({"thread": pl.Int64(), "tasks": pl.Int64(), "cores": pl.List(pl.Int64)})
 _STATES_AT_A_TIME = 20_000

@@ -10,14 +10,14 @@ from ortview.analysis.selection import Selection
 from ortview.api.loading import load
 from ortview.api.profile import Profile
 from ortview.comparison.changes import changes
-from ortview.comparison.opening import open_pair
 from ortview.comparison.pair import SMALLEST_CHANGE, Pair
+from ortview.comparison.sides import open_pair
 from ortview.comparison.verdict import verdict
-from ortview.files import StrPath
-from ortview.present import comparison as presented
+from ortview.core.files import StrPath
+from ortview.core.trace import Notice
 from ortview.reader.source import Source
-from ortview.text import console, documents
-from ortview.trace import Notice
+from ortview.render import console, documents
+from ortview.views import comparison as presented
 
 if TYPE_CHECKING:
     from ortview.notebook.plots import ComparisonPlots
@@ -84,7 +84,7 @@ class Comparison:
 
     def save_html(self, path: StrPath) -> Path:
         """Write the comparison as one self-contained page. It works offline."""
-        from ortview.notebook.report import save_comparison
+        from ortview.report.page import save_comparison
 
         return save_comparison(self._pair, path)
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ortview.analysis.opening import open_graph, open_scope, scope_with_model
+from ortview.analysis.loading import open_graph, open_scope, scope_with_model
 from ortview.analysis.selection import Selection
 from ortview.api.profile import Profile
 from ortview.capture import live
-from ortview.files import StrPath
-from ortview.progress import progress_line
+from ortview.core.files import StrPath
+from ortview.core.progress import progress_line
 from ortview.reader.source import Source
 
 

@@ -8,12 +8,12 @@ import polars as pl
 from ortview.analysis import join, tables
 from ortview.analysis.scope import Scope
 from ortview.analysis.selection import Selection
-from ortview.files import StrPath
+from ortview.core.files import StrPath
+from ortview.core.trace import Notice
 from ortview.findings.finding import Finding
 from ortview.findings.rules import findings
-from ortview.present import summary
-from ortview.text import console, documents
-from ortview.trace import Notice
+from ortview.render import console, documents
+from ortview.views import summary
 
 if TYPE_CHECKING:
     from ortview.notebook.plots import ProfilePlots
@@ -101,7 +101,7 @@ class Profile:
 
     def save_html(self, path: StrPath) -> Path:
         """Write one self-contained page with every view. It works offline."""
-        from ortview.notebook.report import save_profile
+        from ortview.report.page import save_profile
 
         return save_profile(self._scope, path)
 

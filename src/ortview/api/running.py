@@ -10,11 +10,11 @@ from ortview.capture import recording
 from ortview.capture.child import require_onnxruntime
 from ortview.capture.inputs import Given
 from ortview.capture.settings import ProviderChoice, Settings, provider_table
-from ortview.files import StrPath
-from ortview.progress import progress_line
+from ortview.core.files import StrPath
+from ortview.core.progress import progress_line
 
 if TYPE_CHECKING:
-    from ortview.capture.own_loop import ProfiledSession
+    from ortview.capture.profiled_session import ProfiledSession
 
 
 def record(
@@ -87,7 +87,7 @@ def session(
     >>> s.profile
     """
     require_onnxruntime()
-    from ortview.capture.own_loop import ProfiledSession
+    from ortview.capture.profiled_session import ProfiledSession
 
     return ProfiledSession(
         model,

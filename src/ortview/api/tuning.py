@@ -7,16 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from ortview.capture import tuning
 from ortview.capture.child import require_onnxruntime
 from ortview.capture.inputs import Given, make_inputs
 from ortview.capture.settings import ProviderChoice, Settings, provider_table
-from ortview.capture.tuning import Candidate
-from ortview.files import StrPath
-from ortview.present import machine
-from ortview.present.blocks import Block
-from ortview.progress import progress_line
-from ortview.text import console, documents
+from ortview.core.files import StrPath
+from ortview.core.progress import progress_line
+from ortview.experiments import tuning
+from ortview.experiments.tuning import Candidate
+from ortview.render import console, documents
+from ortview.views import machine
+from ortview.views.blocks import Block
 
 
 class Tuning:

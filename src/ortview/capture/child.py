@@ -13,9 +13,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ortview import names
-from ortview.errors import OrtviewError
-from ortview.processes import python_command, python_environment
+from ortview.core import strings
+from ortview.core.errors import OrtviewError
+from ortview.core.processes import python_command, python_environment
 
 Result = TypeVar("Result")
 Progress = Callable[[str], None]
@@ -120,7 +120,7 @@ def _crash(status: int | None, log: str, timeout_s: float | None, when: str) -> 
         if cause == "SIGKILL"
         else " Try another provider or release."
     )
-    last_words = f" Its last message: {names.head(log.splitlines()[-1], 300)}" if log else ""
+    last_words = f" Its last message: {strings.head(log.splitlines()[-1], 300)}" if log else ""
     return f"ONNX Runtime crashed{when} ({cause}).{hint}{last_words}"
 
 

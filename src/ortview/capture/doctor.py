@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from importlib import metadata
 
-from ortview import providers, units
 from ortview.capture import child, jobs
 from ortview.capture.inputs import make_inputs
 from ortview.capture.settings import Settings
 from ortview.capture.trial import try_provider
-from ortview.errors import OrtviewError
+from ortview.core import units
+from ortview.core.errors import OrtviewError
 from ortview.model.load import load_graph
 from ortview.model.tiny import tiny_model
+from ortview.ort import providers
 
 _TIMEOUT_S = 120
 

@@ -10,18 +10,18 @@ from pathlib import Path
 import polars as pl
 from msgspec.structs import replace
 
-from ortview import providers
 from ortview.analysis.catalogue import ADDED_PREFIX, FUSION_SUFFIX, catalogue
 from ortview.analysis.join import exported_modules, join
 from ortview.analysis.scope import Scope
 from ortview.capture import child, jobs, reasons
 from ortview.capture.jobs import Build, Placement
 from ortview.capture.settings import Settings
-from ortview.errors import OrtviewError
-from ortview.facts import Facts, Reason, as_event
-from ortview.files import StrPath, whole_file
+from ortview.core.errors import OrtviewError
+from ortview.core.facts import Facts, Reason, as_event
+from ortview.core.files import StrPath, whole_file
+from ortview.core.trace import Trace
 from ortview.model.graph import Graph
-from ortview.trace import Trace
+from ortview.ort import providers
 
 _PROBE_TIMEOUT_S = 900
 _REGISTRY_TIMEOUT_S = 60

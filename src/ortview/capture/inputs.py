@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ortview import units
 from ortview.capture.jobs import Feeds
-from ortview.errors import OrtviewError
-from ortview.files import StrPath
+from ortview.core import units
+from ortview.core.errors import OrtviewError
+from ortview.core.files import StrPath
+from ortview.core.trace import Array
 from ortview.model.graph import Graph, GraphInput
-from ortview.trace import Array
 
 Given = Mapping[str, Any] | StrPath | None
 _MOST_ELEMENTS = 1 << 31

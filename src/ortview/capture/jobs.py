@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ortview import names, providers
 from ortview.capture.child import report_progress
 from ortview.capture.settings import OPTIMISATION_LEVELS, Settings
-from ortview.errors import OrtviewError
+from ortview.core import strings
+from ortview.core.errors import OrtviewError
+from ortview.ort import providers
 
 Feeds = dict[str, NDArray[Any]]
 RUN_FAILED = "The model failed on these inputs"
@@ -44,7 +45,7 @@ def _message(error: Exception) -> str:
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(str(error).split()))
     # ORT puts the place in its own source, and a C++ signature, before what went wrong.
     text = re.sub(r"\S+\.(cc|cpp|h):\d+ .*?\)( const)? (\[with .*?\] )?", "", text)
-    return names.head(text, 600).rstrip(".")
+    return strings.head(text, 600).rstrip(".")
 
 
 def build() -> Build:

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ortview import providers
 from ortview.capture import jobs
-from ortview.errors import OrtviewError
-from ortview.facts import Facts
+from ortview.core.errors import OrtviewError
+from ortview.core.facts import Facts
+from ortview.core.trace import Notice, Trace
+from ortview.ort import providers
 from ortview.reader.read import Progress, read
-from ortview.trace import Notice, Trace
 
 _taken: WeakKeyDictionary[Any, Trace] = WeakKeyDictionary()
 _AGAIN = Notice(

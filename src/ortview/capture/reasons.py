@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ortview import names, providers, shapes, units
 from ortview.capture.jobs import Build, Kernel
-from ortview.facts import Reason
+from ortview.core import shapes, strings, units
+from ortview.core.facts import Reason
+from ortview.ort import providers
 
 _OPEN_ENDED = 1 << 30
 _FOLDER = re.compile(r"(?<![\w:/.])(?:[A-Za-z]:\\|/)(?:[^\s\"'\\/]+[\\/])+")
@@ -58,7 +59,9 @@ def load_error(provider: str, build: Build, log: str) -> Reason:
         ]
         if found:
             said = ". ".join(x for x in found if not any(x in y and x != y for y in found))
-            return Reason("not-loaded", names.head(scrubbed(f"{name} failed to load: {said}"), 600))
+            return Reason(
+                "not-loaded", strings.head(scrubbed(f"{name} failed to load: {said}"), 600)
+            )
     return Reason("not-loaded", f"{name} failed to load, and ONNX Runtime logged no reason")
 
 

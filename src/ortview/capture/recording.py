@@ -8,16 +8,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ortview import units
 from ortview.capture import child, explain, jobs
 from ortview.capture.inputs import Given, make_inputs
 from ortview.capture.settings import Settings
-from ortview.errors import OrtviewError
-from ortview.files import StrPath, check_target
+from ortview.core import units
+from ortview.core.errors import OrtviewError
+from ortview.core.files import StrPath, check_target
+from ortview.core.trace import Notice, Trace
 from ortview.model.graph import Graph
 from ortview.reader.damage import ORT_EVENT_LIMIT
 from ortview.reader.read import read
-from ortview.trace import Notice, Trace
 
 # Fence events and inlined functions can make this many events of one node.
 _MOST_EVENTS_A_NODE = 30

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ortview import providers
-from ortview.errors import OrtviewError
+from ortview.core.errors import OrtviewError
+from ortview.ort import providers
 
 OPTIMISATION_LEVELS = {
     "none": "ORT_DISABLE_ALL",

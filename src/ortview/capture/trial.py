@@ -4,11 +4,11 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ortview import providers
 from ortview.analysis import hotspots, placement
 from ortview.analysis.scope import Scope
 from ortview.capture import child, jobs, reasons
 from ortview.capture.settings import Settings
+from ortview.ort import providers
 from ortview.reader.read import read
 
 _RUNS = 2

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import click
 
-from ortview import names
 from ortview.cli import reading, running, viewer, writing
 from ortview.cli.options import Command
-from ortview.errors import OrtviewError
-from ortview.progress import write_error
-from ortview.version import __version__
+from ortview.core import strings
+from ortview.core.errors import OrtviewError
+from ortview.core.progress import write_error
+from ortview.core.version import __version__
 
 _UNUSABLE, _INTERRUPTED = 2, 130
 
@@ -84,11 +84,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(cli.main(arguments, "ortview", standalone_mode=False) or 0)
     except OrtviewError as error:
-        write_error(f"ortview: {names.visible_lines(str(error))}\n")
+        write_error(f"ortview: {strings.visible_lines(str(error))}\n")
     except click.ClickException as error:
         shown = io.StringIO()
         error.show(shown)
-        write_error(names.visible_lines(shown.getvalue()))
+        write_error(strings.visible_lines(shown.getvalue()))
     except MemoryError:
         write_error("ortview: There is not enough memory for this profile.\n")
     except (click.Abort, KeyboardInterrupt):

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from ortview import units
-from ortview.errors import OrtviewError
+from ortview.core import units
+from ortview.core.errors import OrtviewError
 
 
 class Command(click.Command):

@@ -7,17 +7,17 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ortview import names
-from ortview.errors import OrtviewError
-from ortview.progress import write_error
+from ortview.core import strings
+from ortview.core.errors import OrtviewError
+from ortview.core.progress import write_error
 
 if TYPE_CHECKING:
     from ortview.analysis.scope import Scope
-    from ortview.present.blocks import Block
+    from ortview.views.blocks import Block
 
 
 def say(text: str) -> None:
-    write_error(f"ortview: {names.visible(text)}\n")
+    write_error(f"ortview: {strings.visible(text)}\n")
 
 
 def say_warnings(*scopes: "Scope") -> None:
@@ -48,20 +48,20 @@ def emit(
     if form == "json":
         _write(json.dumps(document(), indent=1))
     elif form == "markdown":
-        from ortview.text.markdown import markdown
+        from ortview.render.markdown import markdown
 
         _write(markdown(blocks()))
     else:
-        from ortview.text.console import for_stdout
+        from ortview.render.console import for_stdout
 
         _write(for_stdout(blocks()))
 
 
 def emit_summary(scope: "Scope", form: str, top: int | None) -> None:
-    from ortview.present import summary
+    from ortview.views import summary
 
     def document() -> dict[str, Any]:
-        from ortview.text import documents
+        from ortview.render import documents
 
         return documents.summary(scope, top)
 

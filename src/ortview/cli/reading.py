@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ortview import units
 from ortview.cli import options, output
-from ortview.cli.opening import pair_of, scope_of
 from ortview.cli.options import PATH, Command
+from ortview.cli.sources import pair_of, scope_of
+from ortview.core import units
 
 if TYPE_CHECKING:
     from ortview.comparison.pair import Pair
@@ -37,8 +37,8 @@ def summary(
 def emit_comparison(
     pair: "Pair", form: str = "text", top: int | None = None, by: tuple[str, ...] = ()
 ) -> None:
-    from ortview.present import comparison
-    from ortview.text import documents
+    from ortview.render import documents
+    from ortview.views import comparison
 
     output.say_warnings(*pair.scopes)
     rows = comparison.TOP if top is None else top
@@ -154,8 +154,8 @@ def check(
     Shape arithmetic on the CPU passes --provider. A profile with no runs never passes.
     """
     from ortview.findings import gates
-    from ortview.present import gates as presented
-    from ortview.text import documents
+    from ortview.render import documents
+    from ortview.views import gates as presented
 
     gates.require_known_findings(list(fail_on))
     scope = scope_of([profile], runs)

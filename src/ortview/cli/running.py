@@ -6,8 +6,8 @@ import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
-from ortview.errors import OrtviewError
-from ortview.progress import progress_line
+from ortview.core.errors import OrtviewError
+from ortview.core.progress import progress_line
 
 _provider_options = click.option(
     "--provider-option",
@@ -20,7 +20,7 @@ _provider_options = click.option(
 
 
 def _choices(chosen: tuple[str, ...], given: dict[str, str]) -> list[tuple[str, dict[str, str]]]:
-    from ortview.providers import full
+    from ortview.ort.providers import full
 
     table: dict[str, dict[str, str]] = {full(name): {} for name in chosen}
     for text, value in given.items():
@@ -208,8 +208,8 @@ def doctor(chosen: tuple[str, ...], form: str) -> None:
     """Check which providers really load and run here."""
     from ortview.capture.doctor import examine
     from ortview.capture.settings import provider_table
-    from ortview.present import machine
-    from ortview.text.documents import SCHEMA
+    from ortview.render.documents import SCHEMA
+    from ortview.views import machine
 
     with progress_line() as line:
         health = examine(list(provider_table(chosen)), line.say)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import click
 
-from ortview import units
 from ortview.cli import options, output
-from ortview.cli.opening import pair_of, scope_of
 from ortview.cli.options import PATH, Command
 from ortview.cli.reading import emit_comparison
-from ortview.errors import OrtviewError
+from ortview.cli.sources import pair_of, scope_of
+from ortview.core import units
+from ortview.core.errors import OrtviewError
 from ortview.reader.folder import profiles_in
 from ortview.reader.source import Source
 

@@ -2,12 +2,12 @@
 
 import click
 
-from ortview import units
 from ortview.cli import options, output
-from ortview.cli.opening import pair_of, scope_of
 from ortview.cli.options import PATH, Command
-from ortview.errors import OrtviewError
-from ortview.files import check_target, whole_file
+from ortview.cli.sources import pair_of, scope_of
+from ortview.core import units
+from ortview.core.errors import OrtviewError
+from ortview.core.files import check_target, whole_file
 
 
 @click.command(
@@ -44,13 +44,13 @@ def report(
     check_target(target, filter(None, [a, b, model]))
     if b or a_runs or b_runs:
         pair = pair_of(a, b, a_runs or runs, b_runs or runs, model=model)
-        from ortview.notebook.report import save_comparison
+        from ortview.report.page import save_comparison
 
         output.say_warnings(*pair.scopes)
         path = save_comparison(pair, target)
     else:
         scope = scope_of([a], runs, model)
-        from ortview.notebook.report import save_profile
+        from ortview.report.page import save_profile
 
         output.say_warnings(scope)
         path = save_profile(scope, target)
@@ -96,7 +96,7 @@ def export(
             "--table is for .parquet and .csv. A trace for Perfetto has all the calls."
         )
     from ortview.export import perfetto, tabular
-    from ortview.present.header import selection
+    from ortview.views.header import selection
 
     scope = scope_of(profiles, runs, model)
     output.say_warnings(scope)

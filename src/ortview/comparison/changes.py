@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ortview import names, palette, providers, shapes
 from ortview.analysis.budget import fitted_self_us
-from ortview.analysis.cache import cached
 from ortview.analysis.modules import NO_MODULE
+from ortview.analysis.parts import GAPS, OUTSIDE
 from ortview.analysis.scope import Scope
-from ortview.comparison import statistics
 from ortview.comparison.nodes import Node
 from ortview.comparison.pair import FEWEST_RUNS, SIDES, Pair, run_count, timed_nodes
-from ortview.trace import Array
+from ortview.core import shapes, statistics
+from ortview.core.cache import cached
+from ortview.core.trace import Array
+from ortview.ort import names, providers
 
 GROUPINGS = ("node", "op", "module", "provider")
 BY_OP_TYPE = "op type"
@@ -206,4 +207,4 @@ def steps(pair: Pair, most: int) -> list[tuple[str, float]]:
     found: list[tuple[str, float]] = rows.head(most).rows()
     if len(rows) > most:
         found.append((f"{len(rows) - most} more ops", float(rows["delta_us"][most:].sum())))
-    return [*found, (f"{palette.GAPS}, {palette.OUTSIDE}", other_delta_us(pair))]
+    return [*found, (f"{GAPS}, {OUTSIDE}", other_delta_us(pair))]

@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from ortview import ops, shapes
 from ortview.analysis import hotspots
 from ortview.analysis.catalogue import ADDED_PREFIX, FUSION_SUFFIX
 from ortview.analysis.scope import Scope
-from ortview.trace import NONE
+from ortview.core import shapes
+from ortview.core.trace import NONE
+from ortview.ort import ops
 
 _CONVERSION = r"_(De[qQ]|Q)uantizeLinear(_(In|Out)put)?(/duplicated)?"
 _QUANTISER = r"(_MatMul)?_quant(_scales_mul|_output_scale_mul)?|_output_quantized_cast|_bias_add"

@@ -8,12 +8,12 @@ import polars as pl
 
 from ortview.analysis import hotspots
 from ortview.analysis.budget import fitted_self_us
-from ortview.analysis.cache import cached
 from ortview.analysis.latency import Latency, latency
 from ortview.analysis.scope import Scope
 from ortview.comparison.matching import Match, match
 from ortview.comparison.nodes import Node, nodes_of
-from ortview.errors import OrtviewError
+from ortview.core.cache import cached
+from ortview.core.errors import OrtviewError
 
 SMALLEST_CHANGE = 0.05
 FEWEST_RUNS = 5

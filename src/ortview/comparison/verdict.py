@@ -6,15 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from ortview import providers, units
 from ortview.analysis import budget, threads
-from ortview.analysis.cache import cached
 from ortview.analysis.latency import is_noisy, noise
-from ortview.comparison import statistics
 from ortview.comparison.pair import FEWEST_RUNS, SIDES, Pair, timed_nodes
+from ortview.core import statistics, units
+from ortview.core.cache import cached
+from ortview.core.trace import Notice
 from ortview.findings.finding import Finding
 from ortview.findings.rules import findings
-from ortview.trace import Notice
+from ortview.ort import providers
 
 Word = Literal["faster", "slower", "same", "unclear"]
 

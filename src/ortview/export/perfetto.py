@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from ortview import providers
 from ortview.analysis import tables
 from ortview.analysis.scope import Scope
-from ortview.trace import NONE
+from ortview.core.trace import NONE
+from ortview.ort import providers
 
 _Event = dict[str, Any]
 _ARGUMENTS = ("op", "provider", "run", "self_us", "inputs", "outputs")

@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
-from ortview import providers, units
 from ortview.analysis import budget, hotspots
 from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
+from ortview.core import units
 from ortview.findings.finding import Diagnosis, a_run
+from ortview.ort import providers
 
 _LEAST_OUTSIDE_US = 1_000
 # A launch costs the host 5 to 10 µs, so a kernel this short barely pays for it.

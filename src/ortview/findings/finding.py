@@ -5,7 +5,8 @@ from typing import Literal
 
 import polars as pl
 
-from ortview import names, units
+from ortview.core import strings, units
+from ortview.ort import names
 
 Severity = Literal["warning", "note"]
 
@@ -49,13 +50,13 @@ class Diagnosis:
     run: int | None = None  # where the evidence is, if not in the typical run
 
     def finding(self, rule_id: str) -> Finding:
-        advice = names.visible(self.advice)
+        advice = strings.visible(self.advice)
         return Finding(
             id=rule_id,
             severity=self.severity,
-            title=names.visible(self.title),
+            title=strings.visible(self.title),
             cost_us=self.cost_us,
-            detail=names.visible(self.detail),
+            detail=strings.visible(self.detail),
             nodes=[] if self.nodes is None else self.nodes["name"].to_list(),
             remedy="\n".join([f"# {advice}", *self.code]) if self.code else advice,
         )

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ortview import providers, units
 from ortview.analysis import placement
 from ortview.analysis.budget import providers_seen
 from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
-from ortview.errors import OrtviewError
+from ortview.core import units
+from ortview.core.errors import OrtviewError
 from ortview.findings.finding import op_names
 from ortview.findings.rules import RULES, findings
+from ortview.ort import providers
 
 # One cause gives one finding, but a gate must not pass because a worse one took its place.
 _STAND_INS = {

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ortview import ops, units
 from ortview.analysis import budget, hotspots, placement
 from ortview.analysis.scope import Scope
+from ortview.core import units
 from ortview.findings.finding import Diagnosis, a_run, op_names, severity_of
+from ortview.ort import ops
 
 # ConvInteger has no fused, packed kernel; a healthy int8 transformer converts for under 10%.
 _MOST_CONV_INTEGER = 0.2

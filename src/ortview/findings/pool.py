@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from ortview import units
 from ortview.analysis import threads
 from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
+from ortview.core import units
 from ortview.findings.finding import Diagnosis, a_run, op_names
 
 _MOSTLY_SERIAL = 0.3

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
-from ortview.analysis.cache import cached
 from ortview.analysis.scope import Scope
-from ortview.findings import device, operators, placement, pool, runs
+from ortview.core.cache import cached
+from ortview.findings import device, fallback, operators, pool, runs
 from ortview.findings.finding import Diagnosis, Finding
 
 RULES: dict[str, Callable[[Scope], Diagnosis | None]] = {
-    "provider-not-loaded": placement.provider_not_loaded,
-    "all-cpu": placement.all_cpu,
-    "cpu-fallback": placement.cpu_fallback,
-    "fragmented": placement.fragmented,
+    "provider-not-loaded": fallback.provider_not_loaded,
+    "all-cpu": fallback.all_cpu,
+    "cpu-fallback": fallback.cpu_fallback,
+    "fragmented": fallback.fragmented,
     "launch-time": device.launch_time,
     "outside-nodes": device.outside_nodes,
     "launch-bound": device.launch_bound,

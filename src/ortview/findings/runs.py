@@ -3,13 +3,15 @@
 import numpy as np
 import polars as pl
 
-from ortview import palette, providers, units
 from ortview.analysis import hotspots, memory, outliers
 from ortview.analysis.budget import budget, providers_seen
 from ortview.analysis.latency import is_noisy, latency, noise, startup_us
+from ortview.analysis.parts import GAPS
 from ortview.analysis.phases import WARM_UP, WARM_UP_RATIO
 from ortview.analysis.scope import Scope
+from ortview.core import units
 from ortview.findings.finding import Diagnosis, a_run, op_names, severity_of
+from ortview.ort import providers
 
 _NEW_SHAPE_RATIO = 3
 # Any run can lose a scheduler's slice; a search or a rebuild takes far longer.
@@ -125,8 +127,7 @@ def profiler_overhead(scope: Scope) -> Diagnosis | None:
         advice = f"Quote the unprofiled latency, {units.duration(facts.unprofiled_median_us)}."
     return Diagnosis(
         "note",
-        f"The profiler itself probably makes up much of the {palette.GAPS} between nodes: "
-        f"{a_run(gaps_us)}",
+        f"The profiler itself probably makes up much of the {GAPS} between nodes: {a_run(gaps_us)}",
         advice,
         detail=f"The median node takes {units.duration(node_us)}, about as long as recording it. "
         "That cannot be subtracted exactly.",

@@ -2,9 +2,9 @@
 
 from math import prod
 
-from ortview import ops
+from ortview.core.shapes import Tensor
 from ortview.model.graph import Graph, GraphNode
-from ortview.shapes import Tensor
+from ortview.ort import ops
 
 
 def flops(graph: Graph, node: GraphNode, inputs: list[Tensor], outputs: list[Tensor]) -> int | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from ortview.shapes import Tensor
+from ortview.core.shapes import Tensor
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import onnx
 
-from ortview import names
-from ortview.errors import OrtviewError
-from ortview.files import StrPath
+from ortview.core import strings
+from ortview.core.errors import OrtviewError
+from ortview.core.files import StrPath
+from ortview.core.shapes import Tensor
 from ortview.model.graph import Graph, GraphInput, GraphNode
-from ortview.shapes import Tensor
 
 _TORCH_SCOPES = "pkg.torch.onnx.name_scopes"
 _SIMPLE_ATTRIBUTES = ("INT", "INTS", "FLOAT", "FLOATS", "STRING")
@@ -72,7 +72,7 @@ def _attribute(attribute: onnx.AttributeProto) -> str:
     value = onnx.helper.get_attribute_value(attribute)
     if kind == "FLOAT":
         return f"{value:g}"
-    return names.head(_text(value) if kind == "STRING" else str(value).replace(" ", ""), 60)
+    return strings.head(_text(value) if kind == "STRING" else str(value).replace(" ", ""), 60)
 
 
 def _module(node: onnx.NodeProto) -> str:

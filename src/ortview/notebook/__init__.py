@@ -1,4 +1,1 @@
-"""Plotly figures, the inline overview, the live widget and the HTML report.
-
-Figures are built as plain dictionaries, which is many times faster than Plotly's objects.
-"""
+"""What a notebook shows: the inline overview, Plotly figures and the live widget."""

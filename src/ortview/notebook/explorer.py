@@ -6,19 +6,21 @@ import ipywidgets
 import polars as pl
 from plotly.graph_objects import FigureWidget
 
-from ortview import palette, units
-from ortview.analysis import hotspots, timeline
+from ortview.analysis import hotspots
 from ortview.analysis.catalogue import matching
 from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
-from ortview.analysis.timeline import MODULE_LEVELS
-from ortview.analysis.window import Window, call_window, run_window
-from ortview.notebook import markup, panels, style
-from ortview.notebook.board import Board, Panel, row_axis
-from ortview.notebook.timeline import MOST_BARS, calls_in_view, frame_of, lane_traces, lanes_of
-from ortview.present import columns, detail, header
-from ortview.present.blocks import Heading, muted
-from ortview.trace import NONE
+from ortview.charts import panels, style
+from ortview.charts.board import Board, Panel, row_axis
+from ortview.charts.timeline import MOST_BARS, calls_in_view, frame_of, lane_traces, lanes_of
+from ortview.core import units
+from ortview.core.trace import NONE
+from ortview.render import markup
+from ortview.timeline import tracks
+from ortview.timeline.tracks import MODULE_LEVELS
+from ortview.timeline.window import Window, call_window, run_window
+from ortview.views import columns, detail, header, palette
+from ortview.views.blocks import Heading, muted
 
 _TOP = 10
 _MARK = {"width": 3, "color": palette.MARK_ON_ANY}
@@ -113,7 +115,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
             return
         call = int(picked)
         if trace.xaxis != "x":
-            call = timeline.call_to_show(self._trace, self._run.value, int(picked))
+            call = tracks.call_to_show(self._trace, self._run.value, int(picked))
             own = call_window(self._trace, call)
             self._run.value = self._trace.calls["run"][call]
             if not own.touches(self._window):
@@ -138,7 +140,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         lanes, ranking = lanes_of(trace, run), self._ranking()
         if self._find.value.strip():
             wanted = matching(trace, self._find.value).to_numpy()
-            lanes = [timeline.only_nodes(trace, lane, wanted) for lane in lanes]
+            lanes = [tracks.only_nodes(trace, lane, wanted) for lane in lanes]
         self._is_drawing = True
         try:
             self._set_axes([lane.title for lane in lanes], ranking)

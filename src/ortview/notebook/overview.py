@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ortview.analysis.scope import Scope
+from ortview.charts import comparing, panels, style
+from ortview.charts.board import Board
+from ortview.charts.svg import svg
+from ortview.charts.timeline import MOST_BARS
 from ortview.comparison.pair import Pair
 from ortview.findings.rules import findings
-from ortview.notebook import comparing, panels, style
-from ortview.notebook.board import Board
-from ortview.notebook.svg import svg
-from ortview.notebook.timeline import MOST_BARS
-from ortview.present import comparison, header, runs
-from ortview.present.findings import title
+from ortview.views import comparison, header, runs
+from ortview.views.findings import title
 
 _PLOTLY = "application/vnd.plotly.v1+json"
 # A saved notebook is indented, and JupyterLab adds a picture; together they stay under 1 MB.

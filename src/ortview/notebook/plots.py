@@ -6,10 +6,10 @@ from typing import Any
 from plotly.graph_objects import Figure
 
 from ortview.analysis.scope import Scope
+from ortview.charts import comparing, figures
+from ortview.charts.board import Board
 from ortview.comparison.pair import Pair
-from ortview.errors import OrtviewError
-from ortview.notebook import comparing, figures
-from ortview.notebook.board import Board
+from ortview.core.errors import OrtviewError
 
 
 class ProfilePlots:

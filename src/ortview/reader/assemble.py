@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from ortview import facts, units
+from ortview.core import facts, units
+from ortview.core.trace import NONE, Array, Notice, PoolStates, Trace
 from ortview.reader import device, identity, nest
 from ortview.reader.decode import CALL_TYPES, DEVICE_TYPES, SPAN_TYPES, Batch, Columns, ShapeKey
 from ortview.reader.gather import take_columns, take_rows
 from ortview.reader.nest import Spans
 from ortview.reader.schema import DECODE_ERRORS
-from ortview.trace import NONE, Array, Notice, PoolStates, Trace
 
 _MEMORY_COLUMNS = ("in_use_bytes", "held_bytes", "grown_bytes", "peak_bytes")
 

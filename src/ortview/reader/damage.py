@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ortview import units
+from ortview.core import units
+from ortview.core.trace import Notice
 from ortview.reader.decode import Batch
 from ortview.reader.repair import Damage, note_other_text
-from ortview.trace import Notice
 
 ORT_EVENT_LIMIT = 1_000_000
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ortview import facts, providers
-from ortview.errors import OrtviewError
+from ortview.core import facts
+from ortview.core.errors import OrtviewError
+from ortview.ort import providers
 from ortview.reader import limits, schema
 from ortview.reader.repair import DOTTED_TID, Damage, recover
 from ortview.reader.schema import DECODE_ERRORS, Event, MainThread, PoolStats

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ortview.errors import OrtviewError
+from ortview.core.errors import OrtviewError
 from ortview.reader.source import opened
 
 _NAME = re.compile(r"\.json(l|\.gz|\.zst)?$", re.IGNORECASE)

@@ -2,7 +2,7 @@
 
 import re
 
-from ortview.errors import OrtviewError
+from ortview.core.errors import OrtviewError
 
 _BY_MAGIC = (
     (rb"PK\x03\x04", "a zip archive. Unpack it, and open the profile inside"),

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ortview.errors import OrtviewError
+from ortview.core.errors import OrtviewError
 from ortview.reader import limits
 from ortview.reader.decode import Batch, Columns, Site
 

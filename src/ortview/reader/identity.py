@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from ortview.core.trace import NONE, Array
 from ortview.reader.decode import CALL_SUFFIX, Site
 from ortview.reader.nest import groups
-from ortview.trace import NONE, Array
 
 
 def site_table(sites: dict[Site, int]) -> pl.DataFrame:

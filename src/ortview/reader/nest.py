@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ortview.errors import OrtviewError
+from ortview.core.errors import OrtviewError
+from ortview.core.trace import NONE, Array
 from ortview.reader import limits
-from ortview.trace import NONE, Array
 
 # Start and duration are truncated separately, so a child can seem to outlast its parent.
 _SLACK_US = 1

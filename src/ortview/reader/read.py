@@ -5,7 +5,8 @@ from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
-from ortview.errors import OrtviewError
+from ortview.core.errors import OrtviewError
+from ortview.core.trace import Notice, Trace
 from ortview.reader import split, workers
 from ortview.reader.assemble import assemble
 from ortview.reader.damage import FileReport
@@ -13,7 +14,6 @@ from ortview.reader.decode import Batch
 from ortview.reader.foreign import refusal
 from ortview.reader.gather import Gathered
 from ortview.reader.source import Opened, Source, opened
-from ortview.trace import Notice, Trace
 
 # Called with the events read so far and, where the size is known, the share done.
 Progress = Callable[[int, float | None], None]

@@ -14,7 +14,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from ortview.errors import OrtviewError
+from ortview.core.errors import OrtviewError
 from ortview.reader import limits
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | IO[str]

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from ortview.errors import OrtviewError
+from ortview.core.errors import OrtviewError
 from ortview.reader import limits
 
 # No object inside an event opens with one of these keys, except as the value of another key.

@@ -15,8 +15,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from ortview.errors import OrtviewError
-from ortview.processes import python_command, python_environment, usable_cores
+from ortview.core.errors import OrtviewError
+from ortview.core.processes import python_command, python_environment, usable_cores
 from ortview.reader.decode import Batch, decode
 from ortview.reader.split import Chunk, FileRange, read_range
 

@@ -11,11 +11,12 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
 
-from ortview import names, palette
-from ortview.errors import OrtviewError
+from ortview.core import strings
+from ortview.core.errors import OrtviewError
 from ortview.reader.folder import Entry
 from ortview.tui.loading import Loader, LoadingScreen
 from ortview.tui.request import Request
+from ortview.views import palette
 
 _GRACE_S = 0.5
 # A small profile is ready by then, and a progress screen would only flash and delay it.
@@ -78,7 +79,9 @@ class Viewer(App[OrtviewError]):
     def _failed(self, error: OrtviewError) -> None:
         if self._folder:
             self.pop_screen()
-            self.notify(names.visible_lines(str(error)), severity="error", timeout=12, markup=False)
+            self.notify(
+                strings.visible_lines(str(error)), severity="error", timeout=12, markup=False
+            )
         else:
             self.exit(error)
 

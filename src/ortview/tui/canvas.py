@@ -8,9 +8,9 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ortview.present.blocks import Block
-from ortview.text.cells import Line, Theme, clipped
-from ortview.text.sheet import Sheet
+from ortview.render.cells import Line, Theme, clipped
+from ortview.render.sheet import Sheet
+from ortview.views.blocks import Block
 
 _SHORT_SCREEN = 34
 

@@ -9,20 +9,19 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 
-from ortview.analysis import timeline
 from ortview.analysis.latency import opening_run
-from ortview.analysis.window import Window, call_window, run_window
 from ortview.comparison.changes import changes
 from ortview.comparison.pair import SIDES, Pair
-from ortview.present import comparison
-from ortview.present.blocks import Block
-from ortview.trace import NONE, Trace
+from ortview.core.trace import NONE, Trace
+from ortview.timeline import tracks
+from ortview.timeline.navigator import CLOSE_UP, PAN_STEP, ZOOM_STEP, Marks
+from ortview.timeline.window import Window, call_window, run_window
 from ortview.tui.canvas import Canvas, Panel
 from ortview.tui.lanes import Lanes
-from ortview.tui.navigator import CLOSE_UP, PAN_STEP, ZOOM_STEP
-from ortview.tui.paint import Marks
 from ortview.tui.sheet import Place, SheetView
 from ortview.tui.tabbed import RUNS_SYNTAX, TabbedScreen
+from ortview.views import comparison
+from ortview.views.blocks import Block
 
 _GROUPINGS = {"Nodes": "node", "Ops": "op", "Modules": "module", "Providers": "provider"}
 _TABS = (*_GROUPINGS, "Notes")
@@ -53,8 +52,8 @@ def prepare_comparison(pair: Pair) -> Callable[[], "CompareScreen"]:
     comparison.overview(pair)
     changes(pair)
     for scope in pair.scopes:
-        timeline.work_lanes(scope.trace)
-        timeline.module_lanes(scope.trace, opening_run(scope))
+        tracks.work_lanes(scope.trace)
+        tracks.module_lanes(scope.trace, opening_run(scope))
     return lambda: CompareScreen(pair)
 
 
@@ -181,7 +180,7 @@ class CompareScreen(TabbedScreen):
     def _mark(self, nodes: list[list[int]]) -> None:
         for side, own in zip(self.sides, nodes, strict=True):
             side.marks = Marks(
-                timeline.call_to_show(side.trace, side.run, own[0]) if own else NONE, set(own)
+                tracks.call_to_show(side.trace, side.run, own[0]) if own else NONE, set(own)
             )
         self._redraw()
 
@@ -264,7 +263,7 @@ class CompareScreen(TabbedScreen):
     def _pick(self, event: Lanes.Picked) -> None:
         side = self.lanes.index(event.lanes)
         trace = self.sides[side].trace
-        if (call := timeline.call_of(trace, event.lane, event.bar)) != NONE:
+        if (call := tracks.call_of(trace, event.lane, event.bar)) != NONE:
             node = trace.calls["node"][call]
             self.sheet.move_to_row(f"{SIDES[side].lower()}_nodes", node)
             self._mark([[node], self.pair.counterparts(side, node)][:: -1 if side else 1])

@@ -6,14 +6,14 @@ from typing import Protocol
 from textual import events
 from textual.message import Message
 
-from ortview.analysis import timeline
-from ortview.analysis.timeline import Lane
-from ortview.analysis.window import Window, run_window, visible_middle_us
-from ortview.text.cells import Line, Theme
-from ortview.trace import NONE, Trace
+from ortview.core.trace import NONE, Trace
+from ortview.render.cells import Line, Theme
+from ortview.timeline import tracks
+from ortview.timeline.navigator import ZOOM_STEP, Marks
+from ortview.timeline.tracks import Lane
+from ortview.timeline.window import Window, run_window, visible_middle_us
 from ortview.tui import paint
 from ortview.tui.canvas import Canvas
-from ortview.tui.navigator import ZOOM_STEP
 
 GUTTER = 9
 
@@ -32,7 +32,7 @@ class Viewpoint(Protocol):
     @property
     def is_on_session(self) -> bool: ...
     @property
-    def marks(self) -> paint.Marks: ...
+    def marks(self) -> Marks: ...
 
 
 class Lanes(Canvas):
@@ -62,16 +62,16 @@ class Lanes(Canvas):
         """An axis, the work lanes, and as many rows above them as there is room for."""
         trace = self.view.trace
         work, above = (
-            len(timeline.work_lanes(trace)),
-            (not self._one_run) + len(timeline.module_lanes(trace, self.view.run)),
+            len(tracks.work_lanes(trace)),
+            (not self._one_run) + len(tracks.module_lanes(trace, self.view.run)),
         )
         return min(1 + work + above, max(most, min(1 + work, most + 4), 2))
 
     def shown(self, height: int) -> list[Lane]:
-        trace, work = self.view.trace, timeline.work_lanes(self.view.trace)
+        trace, work = self.view.trace, tracks.work_lanes(self.view.trace)
         room = max(height - 1 - len(work), 0)
-        session = [*filter(None, [timeline.session_lane(trace)])]
-        modules = timeline.module_lanes(trace, self.view.run)
+        session = [*filter(None, [tracks.session_lane(trace)])]
+        modules = tracks.module_lanes(trace, self.view.run)
         if self._one_run and self.view.run is not None:
             own, session = run_window(trace, self.view.run), []
             modules, work = ([lane.only(own) for lane in lanes] for lanes in (modules, work))

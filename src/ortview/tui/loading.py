@@ -11,8 +11,8 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Static
 
-from ortview import names, progress
-from ortview.errors import Cancelled, OrtviewError
+from ortview.core import progress, strings
+from ortview.core.errors import Cancelled, OrtviewError
 from ortview.tui.request import Request
 
 _BAR_CELLS = 40
@@ -69,14 +69,14 @@ class Loader:
         self.events, self.share = events, share
 
     def _load(self) -> MakeScreen:
-        from ortview.analysis.opening import open_scope
+        from ortview.analysis.loading import open_scope
 
         sources, is_pair, runs, b_runs, model = self.request
         if not is_pair:
             from ortview.tui.profile_screen import prepare_profile
 
             return prepare_profile(open_scope(sources, runs, model, self._progress))
-        from ortview.comparison.opening import open_pair
+        from ortview.comparison.sides import open_pair
         from ortview.tui.compare_screen import prepare_comparison
 
         a, b = (lambda n=n: open_scope([sources[n]], None, model, self._progress) for n in (0, 1))
@@ -102,7 +102,7 @@ class LoadingScreen(Screen[None]):
         loader = self._loader
         first = loader.request.sources[0]
         name = (
-            names.tail(names.visible(str(first)), 60)
+            strings.tail(strings.visible(str(first)), 60)
             if not hasattr(first, "read")
             else "standard input"
         )

@@ -1,7 +1,5 @@
 """Lanes, bars and the time axis as terminal lines. Pure functions of a window and a width."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -9,25 +7,18 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from ortview import names, palette, units
-from ortview.analysis.timeline import Lane
-from ortview.analysis.window import Window, ticks
-from ortview.present.glyphs import LEFT_EIGHTHS
-from ortview.present.lanes import bar_label
-from ortview.text.cells import Line, Theme, fit, solid, width_of
-from ortview.trace import NONE, Array, Trace
+from ortview.core import strings, units
+from ortview.core.trace import NONE, Array, Trace
+from ortview.render.cells import Line, Theme, fit, solid, width_of
+from ortview.timeline.navigator import Marks
+from ortview.timeline.tracks import Lane
+from ortview.timeline.window import Window, ticks
+from ortview.views import palette
+from ortview.views.bar_labels import bar_label
+from ortview.views.glyphs import LEFT_EIGHTHS
 
 _CELLS_A_TICK = 12
 _SHORTEST_LABEL = 3
-
-
-@dataclass(frozen=True)
-class Marks:
-    """What stands out in a lane, and what recedes."""
-
-    cursor: int = NONE  # a call
-    nodes: Collection[int] = ()
-    wanted: Array | None = None  # by node
 
 
 def _sliver(eighths: int, at_right: bool, colour: str, theme: Theme) -> Segment:
@@ -156,4 +147,4 @@ def axis_line(
 
 
 def gutter(title: str, cells: int, theme: Theme, tone: str = "muted") -> Segment:
-    return theme.text(fit(names.visible(title), cells - 1) + " ", tone)
+    return theme.text(fit(strings.visible(title), cells - 1) + " ", tone)

@@ -10,12 +10,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from ortview import names, units
-from ortview.present.blocks import Column, Heading, Table
+from ortview.core import strings, units
 from ortview.reader.folder import Entry, in_run_order
 from ortview.tui.canvas import Hints
 from ortview.tui.request import Request
 from ortview.tui.sheet import SheetView
+from ortview.views.blocks import Column, Heading, Table
 
 
 class PickerScreen(Screen[None]):
@@ -52,7 +52,7 @@ class PickerScreen(Screen[None]):
             {
                 "entry": range(len(self._entries)),
                 "marked": [number in marked for number in range(len(self._entries))],
-                "file": [names.visible(entry.path.name) for entry in self._entries],
+                "file": [strings.visible(entry.path.name) for entry in self._entries],
                 "size_bytes": [entry.size_bytes for entry in self._entries],
                 "modified_s": [entry.modified_s for entry in self._entries],
             }
@@ -68,7 +68,7 @@ class PickerScreen(Screen[None]):
             ),
         ]
         folder = str(self._entries[0].path.parent.resolve())
-        heading = Heading(units.count(len(rows), "profile"), f"in {names.tail(folder, 60)}")
+        heading = Heading(units.count(len(rows), "profile"), f"in {strings.tail(folder, 60)}")
         self._sheet.show([heading, Table(columns, rows, order=("modified_s", True))])
         self.query_one(Hints).redraw()
 

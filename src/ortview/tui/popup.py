@@ -8,8 +8,8 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 
-from ortview.present.blocks import Block, Heading, Phrases, Span, muted
 from ortview.tui.sheet import SheetView
+from ortview.views.blocks import Block, Heading, Phrases, Span, muted
 
 _KEY_NAMES = {
     "left": "←",

@@ -7,21 +7,21 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from ortview.analysis import timeline
 from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
 from ortview.findings.rules import diagnoses
-from ortview.present import findings, header, memory, placement, runs, slowest, threads
-from ortview.present.blocks import Block, Heading, Phrases, Span, Target, Text
+from ortview.timeline import tracks
+from ortview.timeline.navigator import Navigator
 from ortview.tui.canvas import Panel
-from ortview.tui.navigator import Navigator
 from ortview.tui.sheet import Place, SheetView
 from ortview.tui.tabbed import RUNS_SYNTAX, TabbedScreen
-from ortview.tui.timeline import TimelinePane
+from ortview.tui.timeline_pane import TimelinePane
+from ortview.views import findings, header, memory, provider_use, runs, slowest, threads
+from ortview.views.blocks import Block, Heading, Phrases, Span, Target, Text
 
 TIMELINE, SLOWEST, FINDINGS = "Timeline", "Slowest", "Findings"
 _VIEWS: dict[str, Callable[[Scope, str], list[Block]]] = {
-    "Providers": placement.view,
+    "Providers": provider_use.view,
     "Threads": threads.view,
     "Memory": memory.view,
     FINDINGS: findings.view,
@@ -38,8 +38,8 @@ _HINTS = {
 def prepare_profile(scope: Scope) -> Callable[[], "ProfileScreen"]:
     """Do the slow work, on the loading thread, and return a function that makes the screen."""
     navigator, blocks = Navigator(scope), header.header(scope)
-    timeline.session_lane(scope.trace)
-    timeline.module_lanes(scope.trace, navigator.run)
+    tracks.session_lane(scope.trace)
+    tracks.module_lanes(scope.trace, navigator.run)
     return lambda: ProfileScreen(navigator, blocks)
 
 

@@ -8,17 +8,16 @@ from rich.style import Style
 from textual import events
 from textual.message import Message
 
-from ortview import palette
 from ortview.analysis.latency import latency
 from ortview.analysis.series import peaks
-from ortview.present import glyphs
-from ortview.present.header import run_caption
-from ortview.text.cells import Line, Theme, fit
-from ortview.trace import Array
+from ortview.core.trace import Array
+from ortview.render.cells import Line, Theme, fit
+from ortview.timeline.navigator import Navigator
 from ortview.tui.canvas import Canvas
 from ortview.tui.lanes import GUTTER
-from ortview.tui.navigator import Navigator
 from ortview.tui.paint import gutter
+from ortview.views import glyphs, palette
+from ortview.views.header import run_caption
 
 _CAPTION_CELLS = 31
 _WIDEST_RUN = 3

@@ -11,11 +11,11 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 
-from ortview.present.blocks import Block, Row, Table, Text
-from ortview.text.cells import Line, Theme, as_cursor_row
-from ortview.text.sheet import Section, Sheet
-from ortview.text.table import TableLayout
+from ortview.render.cells import Line, Theme, as_cursor_row
+from ortview.render.sheet import Section, Sheet
+from ortview.render.table import TableLayout
 from ortview.tui.canvas import LineWidget, theme_of
+from ortview.views.blocks import Block, Row, Table, Text
 
 _MARGIN = 1  # for the cursor's mark, and again for the scroll bar
 

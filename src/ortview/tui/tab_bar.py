@@ -8,9 +8,9 @@ from rich.segment import Segment
 from textual import events
 from textual.message import Message
 
-from ortview import palette
-from ortview.text.cells import Line, Theme, solid
+from ortview.render.cells import Line, Theme, solid
 from ortview.tui.canvas import Canvas
+from ortview.views import palette
 
 
 class TabBar(Canvas):

@@ -8,8 +8,8 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
-from ortview import names
-from ortview.errors import OrtviewError
+from ortview.core import strings
+from ortview.core.errors import OrtviewError
 from ortview.tui.canvas import Hints
 from ortview.tui.sheet import Place, SheetView
 from ortview.tui.tab_bar import TabBar
@@ -48,7 +48,7 @@ class TabbedScreen(Screen[None]):
         return {tab: tab for tab in self.TABS}
 
     def _all_hints(self) -> list[tuple[str, str]]:
-        return [("filter", f"{names.head(self.find, 20)} (esc clears)")] * bool(
+        return [("filter", f"{strings.head(self.find, 20)} (esc clears)")] * bool(
             self.find
         ) + self.hints()
 
@@ -96,7 +96,7 @@ class TabbedScreen(Screen[None]):
             try:
                 answer(text)
             except OrtviewError as error:
-                self.notify(names.visible(str(error)), severity="error", markup=False)
+                self.notify(strings.visible(str(error)), severity="error", markup=False)
             else:
                 self.update_tab()
 

@@ -7,17 +7,19 @@ from rich.segment import Segment
 from textual import events
 from textual.message import Message
 
-from ortview import names, palette, providers, units
 from ortview.analysis.budget import launching
 from ortview.analysis.catalogue import catalogue
-from ortview.analysis.window import Window, device_windows
-from ortview.present.columns import node_label
-from ortview.present.header import no_nodes
-from ortview.text.cells import Line, Theme, as_cursor_row, fit
-from ortview.trace import Array
+from ortview.core import units
+from ortview.core.trace import Array
+from ortview.ort import names, providers
+from ortview.render.cells import Line, Theme, as_cursor_row, fit
+from ortview.timeline.navigator import Navigator
+from ortview.timeline.window import Window, device_windows
 from ortview.tui import paint
 from ortview.tui.canvas import Canvas
-from ortview.tui.navigator import Navigator
+from ortview.views import palette
+from ortview.views.columns import node_label
+from ortview.views.header import no_nodes
 
 _TIME_CELLS = 8
 _WIDE = 120

@@ -1,0 +1,6 @@
+"""The parts of a run's time that are no provider's."""
+
+COPIES = "copies"
+CONTROL_FLOW = "control flow"
+GAPS = "gaps"
+OUTSIDE = "outside"

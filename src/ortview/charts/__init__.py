@@ -1,0 +1,1 @@
+"""Plotly figures as plain dictionaries, which build many times faster than Plotly's objects."""

@@ -1,0 +1,40 @@
+"""Open what a command names, with progress on standard error."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ortview.core.errors import OrtviewError
+from ortview.core.progress import progress_line
+
+if TYPE_CHECKING:
+    from ortview.analysis.scope import Scope
+    from ortview.comparison.pair import Pair
+
+
+def scope_of(profiles: Sequence[str], runs: str | None = None, model: str | None = None) -> "Scope":
+    from ortview.analysis.loading import open_scope
+
+    with progress_line() as line:
+        return open_scope(profiles, runs, model, line.reading)
+
+
+def pair_of(
+    a: str,
+    b: str | None,
+    a_runs: str | None,
+    b_runs: str | None,
+    min_change: float | None = None,
+    model: str | None = None,
+) -> "Pair":
+    from ortview.comparison.pair import SMALLEST_CHANGE
+    from ortview.comparison.sides import open_pair
+
+    if a == b == "-":
+        raise OrtviewError("Only one of the two profiles can come from standard input.")
+    return open_pair(
+        lambda: scope_of([a], model=model),
+        None if b is None else lambda: scope_of([b], model=model),
+        a_runs,
+        b_runs,
+        SMALLEST_CHANGE if min_change is None else min_change,
+    )

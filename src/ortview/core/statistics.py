@@ -1,0 +1,58 @@
+"""Intervals and tests. Seeded, and symmetric in the two sides."""
+
+import math
+
+import numpy as np
+
+from ortview.core.trace import Array
+
+_DRAWS = 600
+_CONFIDENCE = 0.95
+_FALSE_DISCOVERY_RATE = 0.05
+# ORT truncates times to whole microseconds, so no spread is truly zero.
+_LEAST_VARIANCE_US2 = 0.25
+
+
+def _log_medians(time_us: Array) -> Array:
+    """Bootstrap medians. The median of n draws sits at a Beta-distributed quantile of the data."""
+    half = (len(time_us) + 1) / 2
+    quantiles = np.random.default_rng(0).beta(half, half, _DRAWS)
+    logs: Array = np.log(np.quantile(np.maximum(time_us, 1), quantiles, method="inverted_cdf"))
+    return logs
+
+
+def ratio_interval(a_us: Array, b_us: Array) -> tuple[float, float]:
+    """A 95% interval for the ratio of medians, B over A."""
+    differences = np.subtract.outer(_log_medians(b_us), _log_medians(a_us))
+    low, high = np.exp(np.quantile(differences, [(1 - _CONFIDENCE) / 2, (1 + _CONFIDENCE) / 2]))
+    return float(low), float(high)
+
+
+def welch_p_values(delta_us: Array, a: tuple[Array, int], b: tuple[Array, int]) -> Array:
+    """Two-sided, from each side's (variances, number of runs)."""
+    (a_error, a_runs), (b_error, b_runs) = (
+        (np.maximum(variance, _LEAST_VARIANCE_US2) / runs, runs) for variance, runs in (a, b)
+    )
+    error = a_error + b_error
+    freedom = error**2 / (a_error**2 / (a_runs - 1) + b_error**2 / (b_runs - 1))
+    # Wallace's approximation turns Student's t into a normal deviate, without SciPy.
+    log_term = np.log1p(delta_us**2 / error / freedom)
+    z = (8 * freedom + 1) / (8 * freedom + 3) * np.sqrt(freedom * log_term)
+    return np.array([math.erfc(value / math.sqrt(2)) for value in z], float)
+
+
+def discoveries(p_values: Array) -> Array:
+    """Benjamini and Hochberg's procedure: of the rows that pass, about 5% do so by chance."""
+    ordered = np.sort(p_values)
+    passing = ordered[
+        ordered <= _FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / max(len(ordered), 1)
+    ]
+    found: Array = p_values <= (passing[-1] if len(passing) else -1)
+    return found
+
+
+def weighted_median(values: Array, weights: Array) -> float:
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order])
+    low, high = (np.searchsorted(reached, reached[-1] / 2, side) for side in ("left", "right"))
+    return float(values[order[[low, min(high, len(order) - 1)]]].mean())

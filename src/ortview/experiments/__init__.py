@@ -1,0 +1,1 @@
+"""Time models against one another, to find and prove a gain."""

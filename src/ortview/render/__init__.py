@@ -1,0 +1,1 @@
+"""Blocks as terminal lines, Markdown and HTML, and results as JSON."""

@@ -1,0 +1,140 @@
+"""Results as JSON. Keys are a promise to scripts: they are only ever added."""
+
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from ortview.analysis import budget, join, latency, memory, outliers, tables, threads
+from ortview.analysis.scope import Scope
+from ortview.comparison.changes import changes, other_delta_us
+from ortview.comparison.pair import Pair
+from ortview.comparison.verdict import changed_findings, verdict
+from ortview.core.trace import Notice
+from ortview.findings.gates import Gate
+from ortview.findings.rules import findings
+
+SCHEMA = 1
+Document = dict[str, Any]
+
+
+def _notices(notices: list[Notice]) -> list[dict[str, str]]:
+    return [notice._asdict() for notice in notices]
+
+
+def _by_self_time(rows: pl.DataFrame, top: int | None) -> list[Document]:
+    return rows.sort("self_us", descending=True, maintain_order=True)[:top].to_dicts()
+
+
+def _runs(scope: Scope) -> Document:
+    timing = latency.latency(scope)
+    return {
+        "count": int(scope.all_runs["complete"].sum()),
+        "selected": scope.selected.tolist(),
+        "phases": latency.runs_by_phase(scope),
+        "total_us": timing.total_us if timing else 0,
+        "median_us": timing.median_us if timing else None,
+        "mean_us": timing.mean_us if timing else None,
+        "p95_us": timing.p95_us if timing else None,
+        "stopped_early": outliers.stopped_early(scope),
+    }
+
+
+def _threads(scope: Scope) -> Document | None:
+    pool = threads.pool(scope)
+    if pool is None:
+        return None
+    return {
+        "pool_size": pool.size,
+        "distribution_us": pool.distribution_us,
+        "run_us": pool.own_us,
+        "wait_us": pool.wait_us,
+        "serial_us": pool.serial_us,
+        "tasks": pool.threads["tasks"][1:].to_list(),
+        "cores": pool.cores,
+    }
+
+
+def _decoding(scope: Scope) -> Document | None:
+    found = latency.generation(scope)
+    if found is None:
+        return None
+    return {
+        "prompts": found.prompts,
+        "prefill_median_us": found.prefill_median_us,
+        "steps": found.steps,
+        "steps_per_second": found.steps_per_second,
+    }
+
+
+def summary(scope: Scope, top: int | None = None) -> Document:
+    trace, spent, device = scope.trace, budget.budget(scope), budget.device_time(scope)
+    return {
+        "schema": SCHEMA,
+        "file": trace.name,
+        "events": trace.events,
+        "device_events": len(trace.device),
+        "warnings": _notices(join.warnings(scope)),
+        "startup_us": latency.startup_us(trace),
+        "runs": _runs(scope),
+        "budget": {
+            key: getattr(spent, key) for key in ("nodes_us", "copies_us", "gaps_us", "outside_us")
+        },
+        "device": device
+        and {key: getattr(device, key) for key in ("tied_us", "startup_us", "unattributed_us")},
+        "providers": _by_self_time(tables.providers(scope), None),
+        "ops": _by_self_time(tables.ops(scope), top),
+        "nodes": _by_self_time(tables.nodes(scope), top),
+        "threads": _threads(scope),
+        "memory": memory.by_provider(scope).to_dicts(),
+        "shapes": latency.shape_groups(scope)[:top].to_dicts(),
+        "decoding": _decoding(scope),
+        "findings": [asdict(finding) for finding in findings(scope)],
+        "facts": msgspec.to_builtins(trace.facts),
+        "joined_share": join.joined_share(scope),
+    }
+
+
+def comparison(pair: Pair) -> Document:
+    found, (a, b), (came, went) = verdict(pair), pair.latencies, changed_findings(pair)
+    times = ("a_us", "b_us", "delta_us", "speedup", "within_noise")
+    return {
+        "schema": SCHEMA,
+        "verdict": found.word,
+        "a_us": a.mean_us,
+        "b_us": b.mean_us,
+        "ratio": found.ratio,
+        "ratio_interval": found.interval,
+        "caveats": _notices(found.caveats),
+        "advice": found.advice,
+        "matched_share": dict(zip("ab", pair.matched_share, strict=True)),
+        "rows": changes(pair).select("name", "a", "b", *times, "matched_by", "change").to_dicts(),
+        "other_delta_us": other_delta_us(pair),
+        **{
+            f"by_{by}": changes(pair, by).select("name", *times).to_dicts()
+            for by in ("op", "module", "provider")
+        },
+        "findings": {"came": list(map(asdict, came)), "went": list(map(asdict, went))},
+        **{
+            side: {
+                "file": scope.trace.name,
+                "runs": _runs(scope),
+                "warnings": _notices(join.warnings(scope)),
+            }
+            for side, scope in zip("ab", pair.scopes, strict=True)
+        },
+    }
+
+
+def gates(results: list[Gate]) -> Document:
+    checks = [
+        {
+            "id": name,
+            "passed": passed,
+            "message": message,
+            "nodes": [] if nodes is None else nodes["name"].to_list(),
+        }
+        for name, passed, message, nodes in results
+    ]
+    return {"schema": SCHEMA, "passed": all(gate.passed for gate in results), "checks": checks}

@@ -1,0 +1,125 @@
+"""One self-contained page about a profile or a comparison."""
+
+import json
+from pathlib import Path
+
+from plotly.offline import get_plotlyjs
+
+from ortview.analysis.memory import has_memory
+from ortview.analysis.modules import has_modules
+from ortview.analysis.scope import Scope
+from ortview.charts import comparing, figures, panels, style
+from ortview.charts.board import Board
+from ortview.charts.style import Spec
+from ortview.comparison.changes import GROUPINGS
+from ortview.comparison.pair import Pair
+from ortview.core import strings
+from ortview.core.files import StrPath, whole_file
+from ortview.core.version import __version__
+from ortview.render import markup
+from ortview.views import comparison, findings, header, memory, provider_use, runs, slowest, threads
+from ortview.views.blocks import Block, Heading
+
+_MOST_BYTES = 7_800_000
+_ROW_LIMITS = (1_000, 200, 20)
+# The browser itself then refuses any request.
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+)
+
+Sections = dict[str, list[Block | Spec]]
+
+
+def _section(title: str, items: list[Block | Spec], most_rows: int) -> str:
+    parts = [
+        # With no "<" in it, the JSON cannot end its element.
+        '<div class="figure"></div><script type="application/json">{}</script>'.format(
+            json.dumps(
+                item | {"config": style.CONFIG | {"responsive": True}},
+                separators=(",", ":"),
+                ensure_ascii=False,
+            ).replace("<", "\\u003c")
+        )
+        if isinstance(item, dict)
+        else markup.fragment([item], most_rows)
+        for item in items
+    ]
+    return f'<section id="{title.lower()}">{"".join(parts)}</section>'
+
+
+def _page(title: str, top: list[Block], sections: Sections, most_rows: int) -> str:
+    links = "".join(f'<a href="#{name.lower()}">{name}</a>' for name in sections)
+    return f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{markup.escaped(title)} · ortview</title><link rel="icon" href="data:,">
+<style>{markup.page_styles()}</style></head><body>
+<header>{markup.fragment(top)}</header>
+<nav>{links}<input type="search" placeholder="Filter the tables" aria-label="Filter"></nav>
+<main>{"".join(_section(name, items, most_rows) for name, items in sections.items())}</main>
+<footer>Made with ortview {__version__}. Click a column's title to sort.</footer>
+<script>{get_plotlyjs()}</script><script>{markup.asset("report.js")}</script></body></html>
+"""
+
+
+def _save(
+    title: str, top: list[Block], sections: Sections, target: StrPath, scopes: list[Scope]
+) -> Path:
+    inputs = [
+        path
+        for scope in scopes
+        for path in (*scope.trace.paths, scope.graph and scope.graph.path)
+        if path
+    ]
+    with whole_file(target, inputs) as scratch:
+        for most_rows in _ROW_LIMITS:
+            page = _page(title, top, sections, most_rows).encode(errors="replace")
+            if len(page) <= _MOST_BYTES:
+                break
+        scratch.write_bytes(page)
+    return Path(target).expanduser()
+
+
+def save_profile(scope: Scope, target: StrPath) -> Path:
+    sections: Sections = {
+        "Findings": [*findings.view(scope)],
+        "Timeline": [figures.timeline(scope)],
+    }
+    if len(scope.calls):
+        sections |= {
+            "Slowest": [
+                figures.slowest(scope, "op", 8),
+                *(block for by in ("op", "node", "shape") for block in slowest.view(scope, by)),
+            ],
+            "Modules": [
+                figures.module_tree(scope),
+                *[slowest.table(scope, "module")] * has_modules(scope),
+            ],
+            "Providers": [*provider_use.view(scope)],
+            "Threads": [*threads.view(scope)]
+            if panels.has_pool(scope)
+            else [*threads.brief(scope)],
+            "Memory": [*[figures.allocators(scope)] * has_memory(scope.trace), *memory.view(scope)],
+        }
+    sections["Runs"] = [figures.runs(scope), *runs.view(scope)]
+    return _save(scope.trace.name, header.header(scope), sections, target, [scope])
+
+
+def save_comparison(pair: Pair, target: StrPath) -> Path:
+    sections: Sections = {
+        "Timelines": [Board().add(*comparing.timelines(pair)).figure()],
+        "Latency": [
+            Board().add(*comparing.waterfall(pair), *comparing.distributions(pair)).figure()
+        ],
+        "Findings": [*comparison.findings(pair)],
+    }
+    for by in GROUPINGS:
+        sections[f"{by.title()}s"] = [
+            Heading(f"Changes by {by}"),
+            comparison.accounting(pair),
+            comparison.table(pair, by),
+        ]
+    sections["Nodes"].insert(0, Board().add(*comparing.largest_changes(pair, "node", 10)).figure())
+    title = " → ".join(strings.tail(scope.trace.name, 40) for scope in pair.scopes)
+    return _save(title, comparison.overview(pair), sections, target, list(pair.scopes))

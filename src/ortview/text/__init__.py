@@ -1,1 +1,0 @@
-"""Blocks as terminal lines and Markdown, and results as JSON."""

@@ -1,0 +1,165 @@
+"""The pieces that views are made of. Their text is plain; each renderer makes it safe."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
+
+from ortview.core.trace import Array
+from ortview.ort import providers
+from ortview.views import palette
+
+SWATCH = "■ "
+Row = dict[str, Any]
+
+
+class Span(NamedTuple):
+    text: str
+    tone: str = ""  # strong, code, one of palette.BY_TONE, or a colour for a mere mark
+
+
+Phrase = list[Span]
+
+
+class Target(NamedTuple):
+    """A place on the timeline."""
+
+    node: int | None = None
+    run: int | None = None
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph. Lines after its first are indented by `hang` more."""
+
+    spans: Phrase
+    indent: int = 0
+    hang: int = 0
+    target: Target | None = None
+    remedy: str | None = None
+    spaced: bool = False
+
+
+@dataclass(frozen=True)
+class Phrases:
+    """Short facts side by side, which break between one another rather than within."""
+
+    items: list[Phrase]
+    is_grid: bool = False
+    optional: int = 0  # how many of the last may go, where lines are scarce
+
+
+@dataclass(frozen=True)
+class Code:
+    lines: Sequence[str]
+    indent: int = 0
+
+
+class Part(NamedTuple):
+    label: str
+    value: float
+    text: str
+    colour: str
+    is_minor: bool = False  # may go without a legend, if small
+
+
+@dataclass(frozen=True)
+class Bar:
+    title: str
+    parts: list[Part]
+    extent: float | None = None  # the value at full width, where bars share a scale
+    total: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A series for the terminal. Pages have a figure in its place."""
+
+    title: str
+    values: Array
+    format: Callable[[float], str]
+    colour: str
+    ends: tuple[str, str]
+    from_zero: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    """A name keeps its end when cut, and a text its start. A higher `rank` is dropped sooner."""
+
+    title: str
+    key: str
+    format: Callable[[Any], str] = str
+    kind: Literal["number", "name", "text", "provider", "bar", "change"] = "number"
+    rank: int = 0
+    describe: Callable[[Row], str] | None = None  # where the text needs more than `key`
+    sortable: bool = True
+    narrowest: int = 0  # characters, where a cut would hurt more than usual
+
+    def text(self, row: Row) -> str:
+        return self.describe(row) if self.describe else self.format(row[self.key])
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    rows: pl.DataFrame
+    empty: str = "Nothing matches the filter."
+    hidden: int = 0  # rows left off the end
+    order: tuple[str, bool] | None = None  # a column's key, and whether descending
+    after_sort: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+    full_bar: float | None = None  # where several tables share a scale
+
+    def bar_scale(self, column: Column) -> float:
+        """The value of a bar at full length."""
+        return self.full_bar or float(self.rows[column.key].abs().to_numpy().max(initial=0)) or 1
+
+    def head(self, most: int | None) -> "Table":
+        hidden = max(len(self.rows) - most, 0) if most is not None else 0
+        return replace(
+            self, rows=self.rows.head(len(self.rows) - hidden), hidden=self.hidden + hidden
+        )
+
+    def sorted_by(self, key: str, descending: bool) -> "Table":
+        rows = self.rows.sort(key, descending=descending, nulls_last=True, maintain_order=True)
+        rows = self.after_sort(rows) if self.after_sort else rows
+        return replace(self, rows=rows, order=(key, descending))
+
+
+Block = Heading | Text | Phrases | Code | Bar | Chart | Table
+
+
+def muted(text: str, indent: int = 0) -> Text:
+    return Text(prose(text, "muted"), indent)
+
+
+def prose(text: str, tone: str = "") -> Phrase:
+    """Text in which backticks mark code."""
+    pieces = text.split("`")
+    if len(pieces) % 2 == 0:
+        return [Span(text, tone)]
+    return [Span(piece, "code" if n % 2 else tone) for n, piece in enumerate(pieces) if piece]
+
+
+def figure(label: str, value: str) -> Phrase:
+    return [Span(f"{label} ", "muted"), Span(value, "strong")]
+
+
+def provider_mark(provider: str) -> Phrase:
+    return [Span(SWATCH, palette.colour(provider)), Span(providers.short(provider))]
+
+
+def warning(text: str) -> Text:
+    return Text([Span("! ", "warning"), *prose(text, "warning")], hang=2)
+
+
+def row_colour(row: Row) -> str:
+    part = row.get("part") or row.get("provider")
+    return str(row.get("colour") or (palette.colour(part) if part else palette.ACCENT))

@@ -1,0 +1,197 @@
+"""What changed between A and B, and whether to believe it."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from ortview.analysis import join, threads
+from ortview.comparison.changes import GROUPINGS, changes, moves, other_delta_us, total_delta_us
+from ortview.comparison.pair import SIDES, Pair
+from ortview.comparison.verdict import changed_findings, verdict
+from ortview.core import strings, units
+from ortview.core.errors import OrtviewError
+from ortview.ort import names
+from ortview.views import header, palette
+from ortview.views.blocks import (
+    Bar,
+    Block,
+    Column,
+    Heading,
+    Phrases,
+    Row,
+    Span,
+    Table,
+    Text,
+    figure,
+    warning,
+)
+
+TOP = 10
+_TONES = {"faster": "good", "slower": "warning", "same": "strong", "unclear": "strong"}
+
+
+def sentence(pair: Pair) -> str:
+    found = verdict(pair)
+    if found.word == "faster":
+        return f"B is faster: {units.times(1 / found.ratio)} the speed of A"
+    if found.word == "slower":
+        return f"B is slower: {units.times(found.ratio)} the time of A"
+    if found.word == "same":
+        return f"B is the same as A, within {pair.smallest_change * 100:g}%"
+    return f"Unclear: B measured {units.times(found.ratio)} the time of A"
+
+
+def headline(pair: Pair) -> Phrases:
+    found, (a, b) = verdict(pair), pair.latencies
+    ratio = figure("B/A", f"{found.ratio:.3g}")
+    if found.interval:
+        ratio.append(Span(f" (95%: {found.interval[0]:.3g} to {found.interval[1]:.3g})", "muted"))
+    medians = figure("median", f"{units.duration(a.median_us)} → {units.duration(b.median_us)}")
+    return Phrases([[Span(sentence(pair), _TONES[found.word])], medians, ratio])
+
+
+def side_line(pair: Pair, side: int, run: int | None = None) -> Phrases:
+    scope = pair.scopes[side]
+    name = [Span(f"{SIDES[side]} ", "strong"), Span(strings.tail(scope.trace.name, 44), "accent")]
+    shown = [[Span(f"showing run {run}", "muted")]] * (run is not None and len(scope.selected) > 1)
+    return Phrases([name, [Span(header.selection(scope))], *shown])
+
+
+def bars(pair: Pair) -> list[Bar]:
+    """Both budgets, on one scale."""
+    found = [
+        replace(header.budget_bar(scope), title=side)
+        for side, scope in zip(SIDES, pair.scopes, strict=True)
+    ]
+    extent = max(sum(part.value for part in bar.parts) for bar in found)
+    return [replace(bar, extent=extent) for bar in found]
+
+
+def caveats(pair: Pair) -> list[Block]:
+    found = verdict(pair)
+    blocks: list[Block] = [
+        warning(f"{side}: {notice.message}")
+        for side, scope in zip(SIDES, pair.scopes, strict=True)
+        for notice in join.warnings(scope)
+    ]
+    blocks += [warning(caveat.message) for caveat in found.caveats]
+    return blocks + (
+        [Text([Span("→ ", "good"), Span(found.advice)], hang=2)] if found.advice else []
+    )
+
+
+def findings(pair: Pair) -> list[Block]:
+    came, went = changed_findings(pair)
+    lines: list[Block] = [
+        Text(
+            [
+                Span(label, tone if finding.severity == "warning" else "muted"),
+                Span(finding.title),
+                Span(f"  [{finding.id}]", "muted"),
+            ],
+            hang=len(label),
+        )
+        for label, tone, found in (("new in B   ", "warning", came), ("gone in B  ", "good", went))
+        for finding in found
+    ]
+    return [Heading("Findings", "" if lines else "none came or went"), *lines]
+
+
+def _delta(row: Row) -> str:
+    return "~ " * bool(row["within_noise"]) + units.duration_change(row["delta_us"])
+
+
+def _time(time_us: float) -> str:
+    return units.duration(time_us or None)
+
+
+def table(pair: Pair, by: str = "node", find: str = "") -> Table:
+    if by not in GROUPINGS:
+        raise OrtviewError(f"by={by!r} is not known. Use {', '.join(GROUPINGS)}.")
+    rows = changes(pair, by)
+    text = pl.concat_str(
+        "name", "change", pl.col("a").list.join(" "), pl.col("b").list.join(" "), separator=" "
+    )
+    for word in find.lower().split():
+        rows = rows.filter(text.str.to_lowercase().str.contains(word, literal=True))
+    colour = (
+        pl.when(pl.col("delta_us") > 0)
+        .then(pl.lit(palette.SLOWER))
+        .otherwise(pl.lit(palette.FASTER))
+    )
+    rows = rows.with_columns(
+        colour=pl.when("within_noise").then(pl.lit(palette.NEUTRAL)).otherwise(colour)
+    )
+    is_by_node = by == "node" and bool(pair.matches)
+    pools_differ = len({threads.pool_size(scope) for scope in pair.scopes}) > 1
+    shown = [
+        Column(by if by != "node" or is_by_node else "op", "name", names.label, "name"),
+        Column("A", "a_us", _time),
+        Column("B", "b_us", _time),
+        Column(
+            "change" + " (~ noise)" * bool(rows["within_noise"].any()),
+            "delta_us",
+            kind="change",
+            describe=_delta,
+        ),
+        Column("speed-up", "speedup", units.times, rank=1 if pools_differ else 3),
+    ]
+    if (rows["change"] != "").any():
+        shown.append(Column("what changed", "change", kind="text", rank=2))
+    if is_by_node:
+        shown.append(Column("matched by", "matched_by", lambda how: how or "", "text", rank=4))
+    return Table(
+        shown, rows, "Nothing matches the filter." if find else "Neither side has node events."
+    )
+
+
+def accounting(pair: Pair) -> Phrases:
+    other_us, total_us = other_delta_us(pair), total_delta_us(pair)
+    total, nodes, other = map(units.duration_change, (total_us, total_us - other_us, other_us))
+    a, b = map(units.share, pair.matched_share)
+    said = [f"mean {total}: nodes {nodes}, other {other}", f"matched A {a}, B {b}"]
+    return Phrases([[Span(text, "muted")] for text in said])
+
+
+def row_detail(row: Row) -> list[Block]:
+    """What a narrow table has no room for."""
+    how = f"matched by {row['matched_by']}" if row["matched_by"] else ""
+    noise = "within the noise" if row["within_noise"] else ""
+    speed = f"speed-up {units.times(row['speedup'])}" if row["speedup"] else ""
+    said = [Span(row["change"], "strong"), Span(speed), Span(noise), Span(how, "muted")]
+    members = [
+        Text(
+            [
+                Span(f"{side} ", "strong"),
+                Span(units.listing([names.label(n) for n in row[side.lower()]]) or "nothing"),
+            ]
+        )
+        for side in SIDES
+    ]
+    return [Phrases([[span] for span in said if span.text]), *members]
+
+
+def moved(pair: Pair) -> list[Block]:
+    said = [f"{units.count(count, 'node')} {route}" for route, count in moves(pair)]
+    if not said:
+        return []
+    return [Text([Span("Moved to another provider: ", "muted"), Span(units.listing(said))])]
+
+
+def overview(pair: Pair) -> list[Block]:
+    return [
+        headline(pair),
+        side_line(pair, 0),
+        side_line(pair, 1),
+        *bars(pair),
+        *caveats(pair),
+        *moved(pair),
+    ]
+
+
+def view(pair: Pair, top: int | None = TOP, groupings: tuple[str, ...] = ("node",)) -> list[Block]:
+    blocks = overview(pair)
+    for by in groupings:
+        title = f"Changes by {by if by != 'node' or pair.matches else 'op'}"
+        blocks += [Heading(title), table(pair, by).head(top)]
+    return [*blocks, accounting(pair), *findings(pair)]

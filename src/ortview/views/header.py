@@ -1,0 +1,179 @@
+"""The first lines of every view: latency, what was left out, and where a run's time goes."""
+
+from ortview.analysis import budget, hotspots, join, latency
+from ortview.analysis.outliers import stopped_early
+from ortview.analysis.parts import GAPS, OUTSIDE
+from ortview.analysis.phases import INCOMPLETE, STEADY, WARM_UP
+from ortview.analysis.scope import Scope
+from ortview.core import strings, units
+from ortview.findings.rules import findings
+from ortview.ort import names, providers
+from ortview.views import palette
+from ortview.views.blocks import (
+    Bar,
+    Block,
+    Part,
+    Phrase,
+    Phrases,
+    Span,
+    Text,
+    figure,
+    muted,
+    warning,
+)
+
+_DEVICE_OPS = 3
+
+
+def selection(scope: Scope) -> str:
+    """`19 runs, 1 warm-up left out`."""
+    phases, count = scope.runs["phase"].unique().to_list(), len(scope.selected)
+    kind = f"{phases[0]} " if len(phases) == 1 and phases[0] != STEADY else ""
+    chosen = units.count(count, f"{kind}run")
+    if count == 1 and len(scope.all_runs) > 1:
+        chosen = f"{kind}run {scope.selected[0]}"
+    timing, has_warm_up = latency.latency(scope), len(phases) > 1 and WARM_UP in phases
+    chosen += " (cold)" * bool(timing and timing.is_cold) + " with warm-up" * has_warm_up
+    left_out = [f"{amount:,} {phase}" for phase, amount in latency.left_out(scope).items()]
+    return f"{chosen}, {units.listing(left_out, 6)} left out" if left_out else chosen
+
+
+def run_caption(scope: Scope, run: int) -> str:
+    """`run 7, typical, 4.81 ms`."""
+    timing, kind = latency.latency(scope), scope.all_runs["phase"][run]
+    if timing and timing.typical_run == run and timing.runs > 1:
+        kind = "typical"
+    elif run == 0 and kind == STEADY:
+        kind = "cold"
+    return f"run {run}, {kind}, {units.duration(scope.trace.runs['dur_us'][run])}"
+
+
+def latency_phrases(scope: Scope) -> list[Phrase]:
+    timing = latency.latency(scope)
+    if timing is None:
+        return [[Span("no runs", "warning")]]
+    if timing.runs == 1:
+        label = "at least" if scope.runs["phase"][0] == INCOMPLETE else "latency"
+        found = [figure(label, units.duration(timing.median_us))]
+    else:
+        found = [
+            figure("median", units.duration(timing.median_us)),
+            figure("p95", units.duration(timing.p95_us)),
+        ]
+    return [*found, [Span(selection(scope))]]
+
+
+def headline(scope: Scope) -> Phrases:
+    items = [[Span(strings.tail(scope.trace.name, 48), "accent")], *latency_phrases(scope)]
+    facts, timing = scope.trace.facts, latency.latency(scope)
+    if generation := latency.generation(scope):
+        if generation.prefill_median_us is not None:
+            items.append(figure("prefill", units.duration(generation.prefill_median_us)))
+        items.append(figure("decode", f"{units.number(generation.steps_per_second)} steps/s"))
+    elif (shapes := scope.runs["shape_group"].n_unique()) > 1:
+        items.append([Span(f"{shapes:,} input shapes")])
+    essential = len(items)
+    if facts and facts.unprofiled_median_us and timing:
+        items.append(figure("unprofiled", units.duration(facts.unprofiled_median_us)))
+    if startup_us := latency.startup_us(scope.trace):
+        items.append([Span(f"start-up {units.duration(startup_us)}", "muted")])
+    return Phrases(items, optional=len(items) - essential)
+
+
+def part_label(scope: Scope, part: str) -> str:
+    if part == OUTSIDE and budget.launching(scope):
+        return "waiting for the device, and copies"
+    if part in budget.launching(scope):
+        return f"{providers.short(part)} launch time"
+    if part in budget.maybe_launching(scope):
+        return f"{providers.short(part)} (may be launch time)"
+    return providers.short(part)
+
+
+def budget_bar(scope: Scope, title: str = "run") -> Bar:
+    """A replay has no nodes, so its capture run stands in."""
+    if scope.is_replay and len(scope.node_runs):
+        scope, title = scope.select(scope.node_runs.tolist()), "capture"
+    spent, runs = budget.budget(scope), max(len(scope.selected), 1)
+    parts = [
+        Part(
+            part_label(scope, part),
+            time_us / runs,
+            units.share(time_us / spent.total_us),
+            palette.colour(part),
+            is_minor=part in (GAPS, OUTSIDE),
+        )
+        for part, time_us in spent.parts.items()
+    ]
+    return Bar(title, parts)
+
+
+def device_bar(scope: Scope) -> Bar | None:
+    device = budget.device_time(scope)
+    if device is None or not device.tied_us:
+        return None
+    by_op = list(device.by_op.items())
+    shown = [(strings.head(names.label(op), 24), time_us) for op, time_us in by_op[:_DEVICE_OPS]]
+    if len(by_op) > _DEVICE_OPS:
+        shown.append(("other", sum(time_us for _, time_us in by_op[_DEVICE_OPS:])))
+    parts = [
+        Part(op, time_us / scope.node_run_count, units.share(time_us / device.tied_us), colour)
+        for (op, time_us), colour in zip(shown, palette.DEVICE_OPS, strict=False)
+    ]
+    return Bar("device", parts, total=units.duration(device.tied_us / scope.node_run_count))
+
+
+def bars(scope: Scope) -> list[Bar]:
+    return [bar for bar in (budget_bar(scope), device_bar(scope)) if bar and bar.parts]
+
+
+def notices(scope: Scope) -> list[Block]:
+    found: list[Block] = [warning(notice.message) for notice in join.warnings(scope)]
+    if failed := stopped_early(scope):
+        which = f"{'Run' if len(failed) == 1 else 'Runs'} {units.listing(list(map(str, failed)))}"
+        found.append(
+            warning(
+                f"{which} stopped early and probably failed. Select other runs to leave that out."
+            )
+        )
+    if scope.is_replay and len(scope.node_runs):
+        found.append(
+            muted(
+                f"Latency is of graph replays; nodes are of the capture, run {scope.node_runs[0]}."
+            )
+        )
+    return found
+
+
+def answer(scope: Scope) -> Text | None:
+    """The costliest warning, or else the slowest ops."""
+    warnings = [finding for finding in findings(scope) if finding.severity == "warning"]
+    if warnings:
+        more = f"  (+{len(warnings) - 1} in Findings)" if len(warnings) > 1 else ""
+        return Text([Span(f"! {warnings[0].title}", "warning"), Span(more, "muted")], hang=2)
+    ops = hotspots.by_op(scope).head(1)
+    if ops.is_empty():
+        return None
+    op, provider, share = ops.select("op", "provider", "share").row(0)
+    measure = "host time" if budget.untimed(scope) else "node time"
+    return Text(
+        [
+            Span("No warnings. ", "good" if not scope.trace.warnings else "muted"),
+            Span("Slowest op: ", "muted"),
+            Span(strings.head(names.label(op), 32), "strong"),
+            Span(f" on {providers.short(provider)}, {units.share(share)} of {measure}"),
+        ][bool(scope.trace.warnings) :]
+    )
+
+
+def header(scope: Scope) -> list[Block]:
+    return [headline(scope), *bars(scope), *notices(scope), *filter(None, [answer(scope)])]
+
+
+def no_nodes(scope: Scope) -> Text | None:
+    """Why a view of nodes is empty."""
+    if len(scope.calls):
+        return None
+    if not len(scope.all_runs):
+        return muted("The file has no runs: profiling ended before the model first ran.")
+    return muted("These runs have no node events.")

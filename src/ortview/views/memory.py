@@ -1,0 +1,86 @@
+"""Memory in use and held, from the allocator's figures."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from ortview.analysis import hotspots, memory
+from ortview.analysis.latency import opening_run
+from ortview.analysis.scope import Scope
+from ortview.core import units
+from ortview.ort import providers
+from ortview.views import columns, palette
+from ortview.views.blocks import Block, Chart, Column, Heading, Table, muted
+from ortview.views.header import no_nodes
+
+ABSENCE = "No allocator figures: ONNX Runtime writes them from 1.28, when the memory arena is on."
+_IN_USE = Column("in use", "in_use_bytes", units.size)
+_HELD = Column("held", "held_bytes", units.size)
+_OUTPUT = Column("output", "output_bytes", units.size)
+_OUTPUTS = replace(columns.INPUTS, title="outputs", key="outputs")
+_FULLEST = 8
+
+
+def _charts(scope: Scope, run: int) -> list[Block]:
+    within, across = memory.across_run(scope.trace, run), memory.by_run(scope.trace)
+    run_us = scope.trace.runs["dur_us"][run]
+    charts: list[Block] = []
+    for provider in across["provider"].unique(maintain_order=True):
+        name, colour, own = (
+            providers.short(provider),
+            palette.colour(provider),
+            pl.col("provider") == provider,
+        )
+        if len(calls := within.filter(own)):
+            in_use = memory.in_use_over_time(calls, run_us)
+            charts.append(
+                Chart(
+                    f"{name} in use across run {run}",
+                    in_use,
+                    units.size,
+                    colour,
+                    ("0", units.duration(run_us)),
+                )
+            )
+        if len(runs := across.filter(own)) > 1:
+            ends = f"run {runs['run'][0]}", f"run {runs['run'][-1]}"
+            charts.append(
+                Chart(
+                    f"{name} held across runs",
+                    runs["held_bytes"].to_numpy(),
+                    units.size,
+                    palette.NEUTRAL,
+                    ends,
+                )
+            )
+    return charts
+
+
+def view(scope: Scope, find: str = "") -> list[Block]:
+    run = opening_run(scope)
+    if (reason := no_nodes(scope)) or run is None:
+        return [reason] if reason else []
+    nodes = hotspots.keep_matching(scope, memory.by_node(scope), find)
+    if not memory.has_memory(scope.trace):
+        outputs = Table([columns.NODE, columns.OP, columns.PROVIDER, _OUTPUT, _OUTPUTS], nodes)
+        has_sizes = nodes["output_bytes"].is_not_null().any() or bool(find)
+        largest: list[Block] = [Heading("Largest outputs"), outputs]
+        return [muted(ABSENCE), *largest * has_sizes]
+    peak = Column("peak since start", "peak_bytes", units.size, rank=1)
+    growth = hotspots.keep_matching(scope, memory.arena_growth(scope.trace), find)
+    grown = [Column("run", "run"), Column("grew by", "grown_bytes", units.size), _HELD]
+    return [
+        Heading("Memory", "each provider's allocator: live tensors, and what its arena holds"),
+        Table(
+            [replace(columns.PROVIDER, rank=0), _IN_USE, _HELD, peak],
+            memory.by_provider(scope),
+            "None in these runs.",
+        ),
+        *_charts(scope, run),
+        Heading("At the peak", "the most in use just after a node"),
+        Table([columns.NODE, columns.OP, _IN_USE, _OUTPUT, _OUTPUTS], nodes).head(
+            None if find else _FULLEST
+        ),
+        Heading("Grew the arena", "in any run, warm-up included"),
+        Table([columns.NODE, columns.OP, *grown], growth, "No node did."),
+    ]

@@ -1,0 +1,89 @@
+"""Every colour. Provider colours follow Okabe and Ito's set for colour-blind readers."""
+
+from zlib import crc32
+
+from ortview.analysis.parts import CONTROL_FLOW, COPIES, GAPS, OUTSIDE
+from ortview.ort import providers
+
+_BY_PART = {COPIES: "#d55e00", CONTROL_FLOW: "#a99f7e", GAPS: "#8d939c", OUTSIDE: "#6f7784"}
+_BY_PROVIDER = {
+    "cpu": "#56a8e0",
+    "cuda": "#12a87e",
+    "rocm": "#12a87e",
+    "tensorrt": "#e69f00",
+    "migraphx": "#e69f00",
+    "webgpu": "#12a87e",
+    "dml": "#cc79a7",
+    "openvino": "#cc79a7",
+    "coreml": "#12a87e",
+    "qnn": "#cc79a7",
+}
+_SPARE = ("#c9b918", "#a48be0", "#8fb339", "#e08f8f")
+
+ACCENT = "#8a86d8"
+# The session's row and each level of modules, as (dark theme, light theme).
+LEVELS = (
+    ("#252b38", "#eceef4"),
+    ("#2f374b", "#e0e3ee"),
+    ("#3b4560", "#d0d5e6"),
+    ("#495577", "#bfc6de"),
+)
+SLOWER = "#d55e00"
+FASTER = "#12a87e"
+NEUTRAL = "#8d939c"
+SIDES = ("#8a86d8", "#e69f00")
+ON_COLOUR = "#101418"
+BY_PHASE = {
+    "warm-up": "#e69f00",
+    "steady": ACCENT,
+    "prefill": "#cc79a7",
+    "decode": ACCENT,
+    "replay": "#12a87e",
+    "incomplete": NEUTRAL,
+}
+DEVICE_OPS = ("#a48be0", "#c9b918", "#e08f8f", NEUTRAL)
+POOL_PARTS = ("#e69f00", "#56a8e0", "#cc79a7", NEUTRAL)
+
+# Text colours by tone, as (dark theme, light theme).
+BY_TONE = {
+    "muted": ("#949cab", "#626a78"),
+    "warning": ("#f2a93b", "#a35200"),
+    "good": ("#3fc9a0", "#04704f"),
+    "accent": ("#aaa7f0", "#4f4ab5"),
+    "code": ("#8fd0e8", "#0b6480"),
+}
+SCREEN = {
+    "background": ("#14171c", "#fbfbfc"),
+    "text": ("#dde1e8", "#1d2129"),
+    "panel": ("#20252e", "#e9ebf0"),
+    "cursor": ("#2e3447", "#dfdff6"),
+    "mark": ("#ffffff", "#f0d000"),
+    "faded": ("#4a505c", "#cfd3da"),
+}
+# For a terminal whose background is not known, which has chosen its own colours to suit it.
+ANSI_BY_TONE = {
+    "muted": "dim",
+    "warning": "yellow",
+    "good": "green",
+    "accent": "bold",
+    "code": "cyan",
+}
+# For pages whose background is not ours to know: legible on white and on near-black.
+TEXT_ON_ANY = "#7a808a"
+TONES_ON_ANY = {"warning": "#c96a0a", "good": FASTER, "accent": ACCENT}
+MARK_ON_ANY = "#e0218a"
+LEVELS_ON_ANY = ("#dde0ec", "#cfd4e6", "#bcc3dc", "#a9b2d2")
+
+
+def colour(part: str) -> str:
+    """The colour of a provider, or of another part of a run's time."""
+    if part in _BY_PART:
+        return _BY_PART[part]
+    name = providers.key(part)
+    return _BY_PROVIDER.get(name) or _SPARE[crc32(name.encode(errors="replace")) % len(_SPARE)]
+
+
+def legible(hex_colour: str, dark: bool | None) -> str:
+    """A bar's colour, darkened to be read as text on a light background."""
+    channels = bytes.fromhex(hex_colour[1:])
+    return hex_colour if dark else "#" + bytes(value * 2 // 3 for value in channels).hex()

@@ -1,0 +1,148 @@
+"""Which provider really ran what."""
+
+from collections import Counter
+from dataclasses import replace
+
+import polars as pl
+
+from ortview.analysis import budget, hotspots, placement
+from ortview.analysis.scope import Scope
+from ortview.core import strings, units
+from ortview.ort import names, providers
+from ortview.views import columns
+from ortview.views.blocks import Block, Column, Heading, Span, Table, Text, muted, warning
+from ortview.views.header import no_nodes
+
+_MOST_REASONS = 50
+
+
+def op_counts(ops: list[str], most: int = 4) -> str:
+    """`Conv ×3, Relu`."""
+    counted = Counter(ops).most_common()
+    shown = [names.label(op) + (f" ×{count}" if count > 1 else "") for op, count in counted[:most]]
+    return ", ".join(shown + ["…"] * (len(counted) > most))
+
+
+def provider_table(scope: Scope, find: str = "") -> Table:
+    shown = [replace(columns.PROVIDER, rank=0), *columns.times(scope), columns.SHARE]
+    return Table([*shown, columns.NODES, columns.CALLS], hotspots.by_provider(scope, find))
+
+
+def _overview(scope: Scope, find: str) -> list[Block]:
+    blocks: list[Block] = [Heading("Providers", columns.timing_note(scope))]
+    blocks += [
+        warning(f"{reason.detail}.") for reason in placement.not_loaded(scope.trace).values()
+    ]
+    blocks.append(provider_table(scope, find))
+    device = budget.device_time(scope)
+    if device and (device.startup_us or device.unattributed_us):
+        blocks.append(
+            muted(
+                f"Device time in no call: {units.duration(device.startup_us)} at start-up, and "
+                f"{units.duration(device.unattributed_us)} unattributed."
+            )
+        )
+    if shift_us := scope.trace.device_shift_us:
+        moved = units.duration(shift_us)
+        blocks.append(muted(f"The device has its own clock; its lane is drawn {moved} later."))
+    return blocks
+
+
+def _islands(scope: Scope, find: str) -> list[Block]:
+    rows = placement.islands(scope)
+    if rows.is_empty():
+        return [Heading("Work on the CPU"), muted("None: all real work ran on the accelerator.")]
+    wanted = placement.work_on_cpu(scope, find)["node"]
+    rows = rows.filter(pl.col("members").list.set_intersection(wanted.implode()).list.len() > 0)
+    shown = [
+        Column("ops", "node", kind="text", describe=lambda row: op_counts(row["ops"])),
+        Column("costliest node", "name", names.label, "name", rank=1),
+        Column("CPU/run", "per_run_us", units.duration),
+        Column("copies", "copies", units.number),
+        Column("copying/run", "copies_per_run_us", units.duration, rank=2),
+        Column("copied", "copied_bytes", units.size),
+        Column(
+            "where",
+            "between",
+            lambda is_between: "middle" if is_between else "head or tail",
+            "text",
+            3,
+        ),
+    ]
+    heading = Heading(
+        "Work on the CPU", f"{units.count(len(rows), 'island')} among accelerator nodes"
+    )
+    return [heading, Table(shown, rows), *_reasons(scope, find)]
+
+
+def _reasons(scope: Scope, find: str) -> list[Block]:
+    if scope.trace.facts is None or not scope.trace.facts.cpu_reasons:
+        return [muted("The file does not say why. `ortview record` finds out, for each node.")]
+    by_reason: dict[str, list[str]] = {}
+    for name in placement.work_on_cpu(scope, find)["name"]:
+        if reason := placement.cpu_reason(scope, name):
+            by_reason.setdefault(reason.detail, []).append(strings.tail(names.label(name), 40))
+    return [
+        Text(
+            [
+                Span("Why: ", "muted"),
+                Span(detail, "warning"),
+                Span(f"  {units.listing(nodes)}", "muted"),
+            ],
+            hang=5,
+        )
+        for detail, nodes in list(by_reason.items())[:_MOST_REASONS]
+    ]
+
+
+def _copies(scope: Scope, find: str) -> list[Block]:
+    if placement.copies(scope).is_empty():
+        return []
+    note = "a copy to the host also waits for earlier device work" * bool(budget.launching(scope))
+    shown = [columns.NODE, columns.OP_FIRST, Column("time/run", "per_run_us", units.duration)]
+    shown += [Column("copied", "copied_bytes", units.size), columns.INPUTS]
+    return [Heading("Copies", note), Table(shown, placement.copies(scope, find))]
+
+
+def _partitions(scope: Scope, find: str) -> list[Block]:
+    contents = scope.trace.facts.partitions if scope.trace.facts else {}
+    rows = hotspots.by_node(scope, find).filter(pl.col("name").is_in(list(contents)))
+    if rows.is_empty():
+        return []
+    shown = [
+        columns.NODE,
+        *columns.times(scope),
+        Column("nodes", "name", lambda name: units.number(len(contents[name]))),
+        Column(
+            "contents", "name", lambda name: op_counts([op for _, op in contents[name]], 12), "text"
+        ),
+    ]
+    return [Heading("Fused partitions"), Table(shown, rows)]
+
+
+def _harmless(scope: Scope, find: str) -> list[Block]:
+    nodes = placement.harmless_on_cpu(scope, find)
+    if nodes.is_empty():
+        return []
+    shown = [columns.OP_FIRST, Column("time/run", "per_run_us", units.duration), columns.NODES]
+    heading = Heading("Harmless on the CPU", "shape arithmetic and control flow")
+    return [heading, Table(shown, hotspots.summed(scope, nodes, "op", "provider"))]
+
+
+def view(scope: Scope, find: str = "") -> list[Block]:
+    if reason := no_nodes(scope):
+        return [reason]
+    blocks, nodes = _overview(scope, find), hotspots.by_node(scope, find)
+    has_accelerator = bool(placement.accelerators(scope))
+    if has_accelerator:
+        blocks += [*_islands(scope, find), *_copies(scope, find), *_partitions(scope, find)]
+        nodes = nodes.filter(~(placement.ON_CPU & pl.col("harmless")))
+    ops = hotspots.summed(scope, nodes, "op", "provider", "part")
+    shown = [columns.OP_FIRST, *columns.times(scope), columns.SHARE, columns.NODES, columns.CALLS]
+    for provider in ops["provider"].unique(maintain_order=True):
+        own = ops.filter(pl.col("provider") == provider)
+        blocks += [
+            Heading(f"Ops on {providers.short(provider)}"),
+            Table(shown, own, full_bar=ops["share"][0]),
+        ]
+    return blocks + (_harmless(scope, find) if has_accelerator else [])

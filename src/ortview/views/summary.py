@@ -1,0 +1,26 @@
+"""One screen about one profile."""
+
+from dataclasses import replace
+
+from ortview.analysis.scope import Scope
+from ortview.views import findings, header, runs, slowest, threads
+from ortview.views.blocks import Block, Heading
+
+TOP = 5
+
+
+def view(scope: Scope, top: int = TOP) -> list[Block]:
+    blocks: list[Block] = [header.headline(scope), *header.bars(scope), *header.notices(scope)]
+    if reason := header.no_nodes(scope):
+        return [*blocks, reason, *findings.brief(scope), *runs.recording(scope, in_full=False)]
+    return [
+        *blocks,
+        *findings.brief(scope),
+        slowest.heading(scope, "op"),
+        replace(slowest.table(scope, "op").head(top), order=None),
+        Heading(slowest.TITLES["node"]),
+        replace(slowest.table(scope, "node").head(top), order=None),
+        *runs.shapes(scope, min(top, 3) or 1),
+        *threads.brief(scope),
+        *runs.recording(scope, in_full=False),
+    ]

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import ortview
 from ortview.render.console import plain
-from ortview.views import detail, findings, memory, runs, slowest, threads
+from ortview.views import detail, findings, memory, provider_use, runs, slowest, threads
 
 SAMPLES = Path(__file__).parent.parent / "sample_profiles"
 NUMBERS = [

@@ -11,5 +11,10 @@ for build in gpu:onnxruntime-gpu==1.32.0 openvino:onnxruntime-openvino==1.24.1 \
     # shellcheck disable=SC2086  # the last has no ONNX Runtime
     uv pip install --quiet --compile-bytecode --python "$envs/${build%%:*}" --editable "$project" ${build#*:}
 done
+# Plugins sit beside an ordinary build. The extensions are a real library of custom ops.
+uv venv --quiet --clear "$envs/plugins"
+uv pip install --quiet --compile-bytecode --python "$envs/plugins" --editable "$project" \
+    onnxruntime==1.32.0 onnxruntime-ep-openvino==1.8.1 onnxruntime-ep-webgpu==0.4.0 \
+    onnxruntime-extensions==0.15.2
 micromamba create --yes --quiet --prefix "$(realpath "$envs")/vulkan" --channel conda-forge \
     mesa-lavapipe libvulkan-loader

@@ -55,6 +55,14 @@ def mnist_cnn():
     return b.model(b.add("Softmax", "/Softmax", x))
 
 
+def mlp(layers=6, width=256, rows=128):
+    b = Builder()
+    x = b.input("x", [rows, width])
+    for layer in range(layers):
+        x = b.add("Tanh", f"/layer.{layer}/Tanh", b.linear(f"/layer.{layer}", x, width, width))
+    return b.model(x)
+
+
 def loop(iterations=8, width=256):
     """A recurrent cell in a Loop."""
     cell = Builder("cell_")

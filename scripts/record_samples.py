@@ -19,7 +19,11 @@ SAMPLES = Path(__file__).parent.parent / "sample_profiles"
 def vulkan_environment(envs):
     """Makes WebGPU run on Mesa's software driver."""
     driver = next((envs / "vulkan/share/vulkan/icd.d").glob("lvp_icd*.json"))
-    return {"VK_ICD_FILENAMES": str(driver), "LD_LIBRARY_PATH": str(envs / "vulkan/lib")}
+    return {
+        "VK_ICD_FILENAMES": str(driver),
+        "LD_LIBRARY_PATH": str(envs / "vulkan/lib"),
+        "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1",
+    }
 
 
 def record(model, name, *options, python=sys.executable, environment=None):

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support import run_program
+
+os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "ORTVIEW_TRACEBACK": "1"}
 
 settings.register_profile(
     "seeded",
@@ -76,3 +79,39 @@ def here(tmp_path, monkeypatch):
 def no_progress(monkeypatch):
     """Or what is on standard error would depend on how busy the machine is."""
     monkeypatch.setattr("ortview.core.progress._QUIET_S", 1e6)
+
+
+@pytest.fixture(scope="session")
+def case():
+    """One of the small profiles that each have a known truth, by its name."""
+    folder = _path_from("ORTVIEW_CASES", "a folder of profiles with known diagnoses")
+    return lambda name: max(folder.glob(f"**/{name}.*"), key=lambda path: ".json" in path.name)
+
+
+@pytest.fixture(scope="session")
+def intel_python(envs, tmp_path_factory):
+    """The plugins' interpreter. OpenVINO's plugin serves only Intel's processors, so on any other
+    it runs on an emulated one."""
+    python = envs / "plugins/bin/python"
+    if "GenuineIntel" in Path("/proc/cpuinfo").read_text():
+        return python
+    if shutil.which("qemu-x86_64") is None:
+        pytest.skip("neither an Intel processor nor qemu-x86_64")
+    wrapper = tmp_path_factory.mktemp("emulated") / "python"
+    wrapper.write_text(f'#!/bin/sh\nexec qemu-x86_64 -cpu Haswell-v4 "{python}" "$@"\n')
+    wrapper.chmod(0o755)
+    return wrapper
+
+
+@pytest.fixture
+def with_openvino_plugin(envs, intel_python):
+    """Runs a command. Only its child processes, which load ONNX Runtime, need the Intel."""
+
+    def run(*arguments):
+        code = (
+            f"import sys; sys.executable = {str(intel_python)!r}\n"
+            "from ortview.cli.main import entry; entry()"
+        )
+        return run_program(envs / "plugins/bin/python", "-c", code, *arguments)
+
+    return run

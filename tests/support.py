@@ -1,5 +1,6 @@
 """Hand-built profiles in ORT's own style, real ones from ORT, and ways to run the command."""
 
+import gzip
 import io
 import json
 import os
@@ -119,10 +120,9 @@ def built(runs, **settings):
     return ortview.load(as_bytes(events_of(runs, **settings)))
 
 
-def with_facts(runs, **facts):
-    return ortview.load(
-        as_bytes(events_of(runs)).replace(b"[\n", b"[\n" + as_event(Facts(**facts)) + b",\n", 1)
-    )
+def with_facts(runs, startup=100, **facts):
+    raw = as_bytes(events_of(runs, startup=startup))
+    return ortview.load(raw.replace(b"[\n", b"[\n" + as_event(Facts(**facts)) + b",\n", 1))
 
 
 def steady(*times_us):
@@ -201,10 +201,30 @@ def cli(*arguments):
     return Result(status, out.getvalue(), err.getvalue())
 
 
-def process(*arguments, python=sys.executable, environment=None, **options):
-    """The same, in a process of its own."""
-    command = [str(python), "-m", "ortview", *map(str, arguments)]
+def run_program(*command, environment=None, **options):
     done = subprocess.run(
-        command, capture_output=True, env=os.environ | (environment or {}), check=False, **options
+        list(map(str, command)),
+        capture_output=True,
+        env=os.environ | (environment or {}),
+        check=False,
+        **options,
     )
     return Result(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def process(*arguments, python=sys.executable, **options):
+    """The same as `cli`, in a process of its own."""
+    return run_program(python, "-m", "ortview", *arguments, **options)
+
+
+def retimed(raw, extra_us):
+    """A real profile in which `extra_us(event)` is added to calls, and all later events move."""
+    events = json.loads(gzip.decompress(raw) if raw.startswith(b"\x1f") else raw)
+    calls = sorted((e["ts"] + e["dur"], extra_us(e)) for e in events if e["cat"] == "Node")
+    ends, added = [end for end, _ in calls], np.cumsum([0] + [extra for _, extra in calls])
+    for e in events:
+        start, end = (
+            int(t + added[np.searchsorted(ends, t, "right")]) for t in (e["ts"], e["ts"] + e["dur"])
+        )
+        e["ts"], e["dur"] = start, end - start
+    return as_bytes(events)

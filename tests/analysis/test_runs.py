@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 import onnx_models
 import pytest
-from support import built, chain, new_session, node, ones, recorded, steady
+from support import as_bytes, built, chain, event, new_session, node, ones, recorded, steady
 
 import ortview
 
@@ -119,5 +119,79 @@ def test_a_failed_run_is_named(tmp_path):
         with suppress(Exception):
             session.run(None, ones(size))
     p = ortview.load(session, runs="all")
-    assert (p.to_dict()["runs"]["stopped_early"], "Run 1 stopped early" in repr(p)) == ([1], True)
+    assert (
+        p.to_dict()["runs"]["stopped_early"],
+        "1 of 3 runs failed (1), at reshape" in repr(p),
+    ) == ([1], True)
     assert p.select("0,2").to_dict()["runs"]["stopped_early"] == []
+
+
+def speech(tokens, frames):
+    """Like text to speech: how many frames there are depends on the values of the input."""
+    ids, sound = f"int64[1,{tokens}]", f"float[1,1,{frames}]"
+    return [
+        node("embed", 100, "Gather", inputs=ids, outputs="float[1,1,64]"),
+        node("norm", 100, "Tanh", inputs="float[1,1,64]"),
+        node("expand", 100, "Expand", inputs="float[1,1,64]", outputs=sound),
+        node("vocoder", 100, "Conv", inputs=sound),
+    ]
+
+
+def test_lengths_inside_are_neither_inputs_nor_a_decoders_cache():
+    found = built([speech(128, frames) for frames in (1, 2, 3, 4, 1, 2, 3)]).to_dict()
+    assert (list(found["runs"]["phases"]), found["decoding"]) == (["steady"], None)
+    assert [(row["inputs"], row["runs"]) for row in found["shapes"]] == [("int64[1,128]", 7)]
+
+
+def test_input_shapes_are_those_of_the_inputs():
+    p = built([speech(tokens, frames) for tokens, frames in ((9, 40), (20, 77), (9, 41), (20, 80))])
+    assert [(row["inputs"], row["runs"]) for row in p.to_dict()["shapes"]] == [
+        ("int64[1,9]", 2),
+        ("int64[1,20]", 2),
+    ]
+
+
+def generation(prompts, step_us):
+    def run(tokens, context, time_us):
+        return [
+            node(
+                "embed",
+                time_us,
+                "Gather",
+                inputs=f"int64[1,{tokens}]",
+                outputs=f"float[1,{tokens},8]",
+            ),
+            node("mask", 0, "Cast", inputs=f"int64[1,{context}]", outputs=f"float[1,{context}]"),
+        ]
+
+    runs = []
+    for tokens, time_us in zip(prompts, step_us, strict=True):
+        runs += [run(tokens, tokens, 100 * tokens)]
+        runs += [run(1, tokens + step, time_us) for step in range(1, 5)]
+    return built(runs, gap=0, outside=0)
+
+
+def test_prompts_keep_their_own_lengths_and_steps_follow_the_selection():
+    p = generation([16, 128, 512], [1000, 1000, 2000])
+    found = p.to_dict()["decoding"]
+    assert [(row["tokens"], row["tokens_per_s"]) for row in found["by_prompt_length"]] == [
+        (16, 10_000),
+        (128, 10_000),
+        (512, 10_000),
+    ]
+    assert found["steps_per_second"] == 750
+    assert p.select("11:").to_dict()["decoding"]["steps_per_second"] == 500
+    assert "steps/s" not in repr(p.select("prefill"))
+
+
+def test_concurrent_runs_in_parallel_mode_each_get_their_nodes():
+    events = []
+    for run in range(3):
+        for index, name in enumerate("ab"):
+            args = node(name, 0)["args"] | {"node_index": str(index)}
+            events.append(
+                event(f"{name}_kernel_time", 100 + 200 * run + 90 * index, 80, "Node", 9, **args)
+            )
+        events.append(event("model_run", run, 300 + 200 * run, tid=run + 1))
+    runs = ortview.load(as_bytes(events)).runs()
+    assert runs.select("phase", "calls").rows() == [("steady", 2)] * 3

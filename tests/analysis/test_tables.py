@@ -7,14 +7,27 @@ import onnx
 import onnx_models
 import polars as pl
 import pytest
-from support import FP32, SAMPLES, built, chain, node, ones, recorded, warning_ids
+from support import (
+    FP32,
+    SAMPLES,
+    as_bytes,
+    built,
+    chain,
+    events_of,
+    node,
+    ones,
+    recorded,
+    warning_ids,
+)
 
 import ortview
 from ortview.analysis import hotspots, placement
 from ortview.analysis.scope import Scope
-from ortview.ort import names
+from ortview.ort.labels import shortened
+from ortview.render.console import plain
 from ortview.timeline import tracks
 from ortview.timeline.window import run_window
+from ortview.views import header
 
 
 def test_the_budget_has_four_parts():
@@ -215,5 +228,41 @@ def test_modules_come_from_pytorchs_metadata_where_names_have_none(tmp_path):
 
 def test_a_cut_name_keeps_its_layers_and_its_end():
     name = "/m/resnet/encoder/stages.3/layers.0/layer/layer.1/activation/Relu_output_0_nchwc"
-    assert names.shortened(name, 44) == "…/stages.3/layers.0/…/layer.1/…/Relu_nchwc"
-    assert names.shortened(name, 99) == name
+    assert shortened(name, 44) == "…/stages.3/layers.0/…/layer.1/…/Relu_nchwc"
+    assert shortened(name, 99) == name
+
+
+def test_overlapping_device_events_keep_their_own_times():
+    trace = built([[node("a", 50, on="CUDA", kernels=[300, 200])]])._scope.trace
+    lanes = [lane for lane in tracks.work_lanes(trace) if lane.kind == "device"]
+    assert sorted(int(lane.end_us[0] - lane.start_us[0]) for lane in lanes) == [200, 300]
+
+
+@pytest.mark.parametrize(
+    ("op", "weight", "inputs", "outputs", "expected"),
+    [
+        ("Conv", (20, 1, 3, 3), "uint8[1,16,160,20]", "uint8[1,16,160,20]", 921_600),
+        ("Conv", (16, 1, 3, 3), "uint8[1,20,160,16]", "uint8[1,20,160,16]", 921_600),
+        ("MatMul", None, "float[15,4,7] float[4,15,11]", "float[4,7,11]", 9_240),
+    ],
+)
+def test_flops_in_other_layouts(op, weight, inputs, outputs, expected):
+    b = onnx_models.Builder()
+    other = b.weight(*weight) if weight else b.input("y", ["a", "b", "c"])
+    model = b.model(b.add(op, "n", b.input("x", None), other))
+    fused = "QLinearConv" if weight else "FusedMatMul"
+    p = ortview.load(
+        as_bytes(events_of([[node("n", 9, fused, inputs=inputs, outputs=outputs)]])), model
+    )
+    assert p.nodes()["flops"].to_list() == [expected]
+
+
+def test_what_ort_inserted_does_not_make_a_model_the_wrong_one():
+    run = [node("InsertedPrecisionFreeCast_x", 900, "Cast"), node("a", 9, "Tanh")]
+    assert ortview.load(as_bytes(events_of([run])), chain("a")).warnings == []
+
+
+def test_no_warnings_never_stands_under_a_warning():
+    p = ortview.load(as_bytes(events_of([[node("other", 9)]])), chain("a"))
+    text = plain(header.header(p._scope))
+    assert ("probably not the model" in text, "No warnings" in text) == (True, False)

@@ -3,10 +3,13 @@
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 
 from ortview.capture import doctor
-from ortview.capture.jobs import Build, Kernel
+from ortview.capture.explain import partition_contents
+from ortview.capture.in_child import Kernel
+from ortview.capture.ort_log import scrubbed
 from ortview.capture.reasons import CpuNode, Evidence, load_error
 from ortview.capture.trial import Trial
 from ortview.experiments import tuning
@@ -82,7 +85,7 @@ def test_why_on_the_cpu(op, opset, dtype, log, registry, cause, detail):
 def test_a_load_error_names_no_folder_or_host():
     log = "CUDA failure 35: driver too old in /home/me/libcuda.so ; GPU=0 ; hostname=box"
     assert (
-        load_error(CUDA, Build("1", [CUDA]), log).detail
+        load_error(CUDA, log).detail
         == "CUDA failed to load: CUDA failure 35: driver too old in libcuda.so"
     )
 
@@ -131,6 +134,50 @@ def test_doctor_sees_packages_that_clash(tmp_path, monkeypatch):
     (tmp_path / "onnxruntime").mkdir()
     (tmp_path / "onnxruntime/__init__.py").touch()
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
-    health = doctor.examine(["DmlExecutionProvider"], print)
+    health = doctor.examine(["DmlExecutionProvider"], (), print)
     assert "pip uninstall onnxruntime onnxruntime-directml" in health.problems[0]
     assert {one.provider: one.runs for one in health.providers}[CPU]
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        (
+            "CUDA kernel not supported. Fallback to CPU execution provider "
+            "for Op type: Resize node name: n",
+            "no-kernel",
+        ),
+        (
+            "Dropping the ConvTranspose node: n to CPU because it requires asymmetric padding",
+            "declined",
+        ),
+        ("Force CPU execution for node: n", "on-purpose"),
+        ("Force fallback to CPU execution for node n because it is faster", "on-purpose"),
+        ("Operator [Resize] is not supported by the impl", "declined"),
+        ("Force CPU execution for node: other", "unknown"),
+    ],
+)
+def test_every_known_log_line(log, cause):
+    node = CpuNode(("n",), "Resize", "ai.onnx", 18, "float[4]")
+    assert Evidence(CUDA, log, [], compiles=False).reason(node).cause == cause
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        r"C:\Users\Jo Doe\lib\x.dll",
+        r"C:\\Users\\jo\\x.dll",
+        "C:/Users/jo/x.dll",
+        r"\\box\share\jo\x.dll",
+        "/home/jo/x.dll",
+    ],
+)
+def test_no_folder_gets_through(path):
+    assert scrubbed(f'Error loading "{path}" (126)') == 'Error loading "x.dll" (126)'
+
+
+def test_the_partition_counter_runs_over_all_compiling_providers():
+    trt, qnn = "TensorrtExecutionProvider", "QNNExecutionProvider"
+    fused = pl.DataFrame({"name": [f"{trt}_a_0", f"{qnn}_b_1"], "provider": [trt, qnn]})
+    listed = [(trt, [("x", "Conv")]), (CUDA, [("y", "Det")]), (qnn, [("z", "Relu")])]
+    assert list(partition_contents(fused, listed).values()) == [[("x", "Conv")], [("z", "Relu")]]

@@ -145,3 +145,11 @@ def test_tune_ranks_openvino_against_the_cpu(run_in, envs):
 def test_with_no_onnxruntime_it_says_what_to_install(run_in, command):
     result = run_in("bare", command)
     assert (result.status, "pip install onnxruntime" in result.err) == (2, True)
+
+
+def test_a_context_model_is_written_once(run_in):
+    Path("mlp.onnx").write_bytes(onnx_models.mlp(layers=1))
+    result = run_in(
+        "openvino", "record mlp.onnx -o p.json --provider openvino --config ep.context_enable=1"
+    )
+    assert (result.status, Path("mlp_ctx.onnx").exists()) == (0, True)

@@ -1,9 +1,12 @@
+import hashlib
 import json
 import os
 import socket
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import onnx
@@ -11,12 +14,13 @@ import onnx_models
 import onnxruntime
 import polars as pl
 import pytest
+from onnxruntime.capi.onnxruntime_pybind11_state import EPFail
 from support import SAMPLES, chain, cli, new_session, ones, warning_ids
 
 import ortview
+from ortview.api.job import make_job
 from ortview.capture import child, recording
 from ortview.capture.inputs import make_inputs
-from ortview.capture.settings import Settings
 from ortview.model.load import load_graph
 
 
@@ -34,6 +38,7 @@ def scratch(tmp_path_factory, monkeypatch):
 
 
 def test_record_stores_its_facts_in_one_event(cnn, scratch):
+    began_s = time.time()
     options = "--repeat 6 --threads 2 --optimization basic --config session.disable_prepacking=1"
     result = cli(
         "record", cnn, "-o", "p.json", *options.split(), "--config", f"x.path={Path.home()}/a/b.bin"
@@ -52,6 +57,10 @@ def test_record_stores_its_facts_in_one_event(cnn, scratch):
         {"ai.onnx": 17},
     )
     assert facts["options"]["x.path"] == "b.bin"
+    assert facts["model_sha256"] == hashlib.sha256(cnn.read_bytes()).hexdigest()
+    recorded_s = datetime.fromisoformat(facts["recorded_at"]).timestamp()
+    assert began_s <= facts["origin_unix_ns"] / 1e9 <= recorded_s + 1 <= time.time() + 1
+    assert 0 < facts["run_times"]["caller_cpu_us"] <= facts["run_times"]["cpu_us"]
     assert [
         (e["cat"], e["dur"], e["args"]["version"])
         for e in json.loads(text)
@@ -151,7 +160,7 @@ def test_a_model_that_does_not_load_or_run(here):
     reshaping = b.model(b.add("Reshape", "r", b.input("x", ["n"]), b.constant([7, 7])))
     for model, said in (
         (chain("a", "NoSuchOp"), "cannot load the model.*NoSuchOp"),
-        (reshaping, "failed on these inputs.*cannot be reshaped.*--dim"),
+        (reshaping, "(?s)failed on these inputs.*cannot be reshaped.*--dim"),
     ):
         with pytest.raises(ortview.OrtviewError, match=said):
             ortview.record(model, output="p.json")
@@ -171,17 +180,8 @@ def test_a_provider_that_is_not_in_the_build(cnn):
 
 
 def test_it_stays_under_the_event_limit():
-    model = onnx_models.loop(iterations=50)
-    trace = recording.record(
-        Settings(model),
-        load_graph(model),
-        None,
-        None,
-        warmup=2,
-        repeat=99,
-        output=None,
-        event_limit=2000,
-    )
+    job = make_job(onnx_models.loop(iterations=50))
+    trace = recording.record(job, recording.Plan(warmup=2, repeat=99, event_limit=2000))
     assert 1600 < trace.events < 2000
     assert [notice.id for notice in trace.warnings] == ["fewer-runs"]
 
@@ -264,3 +264,27 @@ def test_a_models_external_weights_are_never_overwritten(cnn):
     onnx.save(onnx.load(cnn), cnn, save_as_external_data=True, location="cnn.onnx.data")
     assert "Will not overwrite" in cli("record", cnn, "-o", "cnn.onnx.data").err
     assert onnx.load(cnn).graph.initializer[0].raw_data
+
+
+def test_load_of_our_own_session_with_no_file():
+    with ortview.session(chain("a")) as s:
+        s.run(None, ones(3))
+    assert ortview.load(s).calls().equals(s.profile.calls())
+
+
+def test_a_provider_that_fails_in_a_run_is_not_taken_for_the_users_doing():
+    with ortview.session(chain("a")) as s:
+        s._sess = Mock(wraps=s._sess, run=Mock(side_effect=EPFail("the device was lost")))
+        s._providers = ["CUDAExecutionProvider", *s._providers]
+        s.run(None, ones(3))
+    first = s.profile.findings()[0]
+    assert first.title.startswith("CUDA was asked for but failed in a run")
+    assert ("the device was lost" in first.detail, "set_providers" in repr(s.profile)) == (
+        True,
+        False,
+    )
+
+
+def test_children_send_no_telemetry(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    assert child.run(os.getenv, "ORT_DISABLE_TELEMETRY")[0] == "1"

@@ -151,7 +151,9 @@ def test_names_stay_text_in_markdown_and_on_stdout(command, here):
 
 def test_a_gate_does_not_pass_because_a_worse_finding_took_its_place():
     not_loaded = ROOT / "tests/project/facts_version_1.json"
-    assert [cli("check", not_loaded, "--fail-on", one).status for one in ("all-cpu", "noisy")] == [
+    assert [
+        cli("check", not_loaded, "--fail-on", one).status for one in ("all-cpu", "fp16-casts")
+    ] == [
         1,
         0,
     ]
@@ -170,3 +172,19 @@ def test_progress_of_a_long_load_goes_to_standard_error(monkeypatch):
     monkeypatch.setattr("ortview.core.progress._QUIET_S", 0)
     result = cli("summary", FALLBACK, "--format", "json")
     assert result.err == f"ortview: reading: {result.json['events']:,} events, 100%\n"
+
+
+def test_a_rule_that_cannot_be_evaluated_does_not_pass(here):
+    (here / "p.json").write_bytes(as_bytes(events_of([[node("a", 9)]] * 3)))
+    result = cli("check", "p.json", "--fail-on", "noisy", "--format", "json")
+    (gate,) = result.json["checks"]
+    assert (result.status, gate["passed"], gate["evaluated"]) == (1, False, False)
+    assert gate["message"] == "Not evaluated: it takes 8 runs of equal shapes"
+
+
+def test_max_latency_uses_the_unprofiled_time_and_says_so():
+    unprofiled_us = ortview.load(FP32).to_dict()["facts"]["unprofiled_median_us"]
+    results = [cli("check", FP32, "--max-latency", f"{unprofiled_us + us}us") for us in (-1, 1)]
+    assert [result.status for result in results] == [1, 0]
+    assert "median unprofiled run" in results[0].out
+    assert "median profiled run" in cli("check", FP32, "--max-latency", "1s", "--runs", "0").out

@@ -71,7 +71,7 @@ def test_a_failed_write_leaves_the_old_file(here, monkeypatch):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    (here / "x.csv").write_text("old")
+    (here / "x.csv").write_text("file,dur_us")
     monkeypatch.setattr(tabular, "write_csv", fail)
     assert "No space left" in cli("export", FP32, "-o", "x.csv").err
-    assert {path.name: path.read_text() for path in here.iterdir()} == {"x.csv": "old"}
+    assert {path.name: path.read_text() for path in here.iterdir()} == {"x.csv": "file,dur_us"}

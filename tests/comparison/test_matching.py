@@ -167,3 +167,18 @@ def test_a_quantisers_extra_nodes_follow_the_one_that_they_are_named_after():
     ]
     found = pairs([node("/c/Relu_output_0_nchwc", 50, "Conv")], quantised)
     assert list(found) == [(("/c/Relu_output_0_nchwc",), tuple(one["name"] for one in quantised))]
+
+
+def test_a_fused_attention_matches_the_nodes_that_it_replaced():
+    def layer(n, is_fused):
+        path = f"/layer.{n}/attention"
+        inside = [node(f"{path}/self/{name}/MatMul", 100) for name in "qkv"]
+        inside += [node(f"{path}/self/{op}", 10, op) for op in ("Transpose", "Softmax", "MatMul")]
+        if is_fused:
+            inside = [node(f"Attention_{n}", 250, "Attention")]
+        return [*inside, node(f"{path}/output/MatMul", 100)]
+
+    a, b = (built([layer(0, is_fused) + layer(1, is_fused)]) for is_fused in (False, True))
+    rows = ortview.compare(a, b).nodes().filter(matched_by="fusion").sort("name")
+    assert rows.select("name", "a_us").rows() == [("Attention_0", 330), ("Attention_1", 330)]
+    assert all("layer.1" in name for name in rows["a"][1])

@@ -1,13 +1,23 @@
-import gzip
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FP32, as_bytes, built, cli, node, pool, steady
+from support import (
+    FP32,
+    INT8,
+    as_bytes,
+    built,
+    cli,
+    events_of,
+    node,
+    pool,
+    retimed,
+    steady,
+    with_facts,
+)
 
 import ortview
+from ortview.core.facts import RunTimes
 
 
 def jittered(scale=1.0, runs=20, spread=0.01, seed=0, first=1.0, **more):
@@ -36,12 +46,15 @@ def caveats(found):
         ({"first": 2.2}, "slower", []),
         ({"first": 0.2}, "faster", []),
         ({"scale": 1.2}, "unclear", ["like-shift"]),
-        ({"scale": 1.5}, "slower", ["like-shift"]),
+        ({"scale": 3.4}, "unclear", ["like-shift"]),
+        ({"scale": 1 / 3.4}, "unclear", ["like-shift"]),
+        ({"scale": 3.7}, "slower", []),
         ({"scale": 1.2, "op": "Gemm"}, "slower", []),
         ({"scale": 1.2, "on": "CUDA"}, "slower", ["launch-time"]),
         ({"scale": 1.2, "inputs": "float[2,8192]"}, "slower", ["shapes"]),
         ({"first": 9, "runs": 4}, "unclear", ["few-runs"]),
-        ({"scale": 9, "spread": 0.9, "op": "Gemm"}, "unclear", ["noisy"]),
+        ({"scale": 9, "spread": 0.9, "op": "Gemm"}, "slower", ["noisy"]),
+        ({"scale": 2, "spread": 0.9, "op": "Gemm"}, "unclear", ["noisy"]),
     ],
 )
 def test_the_rule(b, verdict, said):
@@ -83,16 +96,7 @@ def test_hundreds_of_unchanged_rows_are_within_the_noise():
 
 
 def slowed(path, target, extra_us):
-    """A real profile in which `extra_us(event)` is added to calls, and all later events move."""
-    events = json.loads(gzip.decompress(path.read_bytes()))
-    calls = sorted((e["ts"] + e["dur"], extra_us(e)) for e in events if e["cat"] == "Node")
-    ends, added = [end for end, _ in calls], np.cumsum([0] + [extra for _, extra in calls])
-    for e in events:
-        start, end = (
-            int(t + added[np.searchsorted(ends, t, "right")]) for t in (e["ts"], e["ts"] + e["dur"])
-        )
-        e["ts"], e["dur"] = start, end - start
-    target.write_bytes(as_bytes(events))
+    target.write_bytes(retimed(path.read_bytes(), extra_us))
     return target
 
 
@@ -115,8 +119,7 @@ def test_one_slower_node_of_a_real_profile_fails_the_gate(tmp_path):
 
 def test_everything_slower_fails_the_gate_only_when_much_slower(tmp_path):
     much, little = (
-        slowed(FP32, tmp_path / f"{f}.json", lambda e, f=f: round(e["dur"] * f))
-        for f in (0.5, 0.15)
+        slowed(FP32, tmp_path / f"{f}.json", lambda e, f=f: round(e["dur"] * f)) for f in (4, 0.5)
     )
     assert cli("compare", FP32, much, "--fail-above", "5%").status == 1
     unclear = cli("compare", FP32, little, "--fail-above", "5%")
@@ -205,3 +208,80 @@ def test_swapping_mirrors_the_result(a, b):
     assert sorted(there.nodes().select("a", "b", "delta_us", "within_noise").rows()) == sorted(
         mirrored
     )
+
+
+def test_noise_cannot_explain_why_the_quiet_side_is_slower():
+    noisy = built([[node("a", 1000 + 1500 * (n % 2))] for n in range(21)])
+    assert ortview.compare(noisy, built([[node("b", 1400, "Gemm")]] * 20)).verdict == "unclear"
+    assert ortview.compare(noisy, built([[node("b", 3000, "Gemm")]] * 20)).verdict == "slower"
+
+
+def preempted(run):
+    """The long call is always interrupted, and one short one in each run."""
+    short = [node(f"s{n}", 9000 if n == run % 20 else 200, "Add") for n in range(20)]
+    return [node("long", 30_000, "Conv"), *short]
+
+
+def test_steady_preemption_is_recognised():
+    quiet = built(
+        [[node("long", 7000, "Conv")] + [node(f"s{n}", 200, "Add") for n in range(20)]] * 20
+    )
+    found = ortview.compare(quiet, built([preempted(run) for run in range(20)]))
+    assert (found.verdict, found.ratio > 3.5) == ("unclear", True)
+    assert "calls stalled in 20 of 20 runs" in found.caveats[0].message
+
+
+def test_cpu_time_shows_preemption_that_the_events_cannot():
+    def side(wall_us, cpu_us, op="Conv"):
+        return with_facts(
+            [[node("a", wall_us, op)]] * 9, run_times=RunTimes(wall_us, cpu_us, cpu_us)
+        )
+
+    assert ortview.compare(side(10_000, 10_000), side(50_000, 11_000)).verdict == "unclear"
+    assert ortview.compare(side(10_000, 10_000), side(50_000, 50_000)).verdict == "slower"
+    assert ortview.compare(side(50_000, 11_000), side(50_000, 50_000, "Gemm")).verdict == "slower"
+
+
+def test_one_model_file_must_change_much_to_be_slower():
+    def side(conv_us, sha256):
+        run = [node("c", conv_us, "Conv"), node("r", 100, "Relu"), node("s", 100, "Softmax")]
+        return with_facts([run] * 9, model_sha256=sha256)
+
+    assert ortview.compare(side(1000, "a"), side(1500, "b")).verdict == "slower"
+    assert ortview.compare(side(1000, "a"), side(1500, "a")).verdict == "unclear"
+    assert ortview.compare(side(1000, "a"), side(2500, "a")).verdict == "slower"
+
+
+def test_rows_are_of_device_time_where_a_side_has_it():
+    found = ortview.compare(
+        built([[node("a", 1000)]] * 5),
+        built([[node("a", 20, on="WebGpu", kernels=[9000])]] * 5, outside=9500),
+    )
+    assert found.ops().select("name", "delta_us").rows() == [("MatMul", 8000)]
+
+
+def test_by_op_says_what_an_op_became():
+    first = ortview.compare(FP32, INT8).ops().row(0, named=True)
+    assert (first["name"], first["change"][:30]) == ("MatMul", "36 became MatMulIntegerToFloat")
+    assert 2 < first["speedup"] < 3
+
+
+def test_a_stall_does_not_lead_the_changes():
+    assert ortview.compare(FP32, INT8).nodes()["speedup"][0] == pytest.approx(3.2, abs=0.1)
+
+
+def test_files_of_one_name_are_told_apart(here):
+    for folder in ("main/out", "branch/out"):
+        (here / folder).mkdir(parents=True)
+        (here / folder / "p.json").write_bytes(as_bytes(events_of([[node("a", 9)]])))
+    text = cli("compare", "main/out/p.json", "branch/out/p.json").out
+    assert ("A main/out/p.json" in text, "B branch/out/p.json" in text) == (True, True)
+
+
+def test_the_nodes_that_did_not_change_show_what_the_machine_did():
+    def side(scale, last):
+        return built([[*(node(f"n{n}", 1000 * scale) for n in range(4)), last]] * 9)
+
+    a = side(1, node("x", 1000, "Add"))
+    assert ortview.compare(a, side(2, node("y", 2000, "Gelu"))).verdict == "unclear"
+    assert ortview.compare(a, side(2, node("y", 5000, "Gelu"))).verdict == "slower"

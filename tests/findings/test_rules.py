@@ -1,6 +1,7 @@
 """For every rule, a profile that fires it and one that nearly does."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,12 @@ import pytest
 from support import (
     FALLBACK,
     ROOT,
+    as_bytes,
     built,
     chain,
+    cli,
     evenly_timed,
+    events_of,
     finding,
     new_session,
     node,
@@ -117,7 +121,23 @@ def asked_for_cuda(loaded):
     )
 
 
+def reshaped(sizes):
+    b = onnx_models.Builder()
+    model = b.model(b.add("Reshape", "r", b.input("x", ["n"]), b.constant([2, 2])))
+    with ortview.session(model) as session:
+        for size in sizes:
+            with suppress(Exception):
+                session.run(None, ones(size))
+    return session.profile
+
+
+def sequence_output():
+    b = onnx_models.Builder()
+    return real(b.model(b.add("SequenceConstruct", "s", b.input("x", ["n"]))), [ones(3)] * 2)
+
+
 CASES = {
+    "failed-runs": (lambda: reshaped([5, 5, 5]), sequence_output),
     "provider-not-loaded": (lambda: asked_for_cuda([CPU]), lambda: asked_for_cuda([CUDA, CPU])),
     "all-cpu": (
         lambda: real(chain("a"), [ones(9)]),
@@ -139,6 +159,7 @@ CASES = {
     ),
     "warm-up": (lambda: steady(1600, 1000, 1000), lambda: steady(1400, 1000, 1000)),
     "new-shape": (lambda: new_shape(6500), lambda: new_shape(5500)),
+    "stalls": (lambda: steady(100, 100, 1200, 100), lambda: steady(100, 100, 1000, 100)),
     "noisy": (lambda: steady(*[1000, 2500] * 5), lambda: steady(*[1000, 1700] * 5)),
     "profiler-overhead": (
         lambda: built([[node(f"n{n}", 4) for n in range(9)]], gap=3),
@@ -239,65 +260,6 @@ def test_the_manual_explains_every_rule():
     assert headings == list(RULES)
 
 
-def _session_after(remedy, tmp_path, model=None):
-    """ORT accepts a misspelt key in silence, so each remedy is judged by its effect."""
-    options = onnxruntime.SessionOptions()
-    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "p")
-    options.execution_mode = onnxruntime.ExecutionMode.ORT_PARALLEL
-    exec(remedy, {"onnxruntime": onnxruntime, "options": options})
-    return onnxruntime.InferenceSession(model or chain("abc"), options)
-
-
-def remedy_of(rule):
-    return finding(CASES[rule][0](), rule).remedy
-
-
-def test_remedy_of_parallel_mode(tmp_path):
-    session = _session_after(remedy_of("parallel-mode"), tmp_path)
-    session.run(None, ones(50_000))
-    assert finding(ortview.load(session), "parallel-mode") is None
-
-
-def test_remedy_of_oversubscribed(tmp_path):
-    session = _session_after(remedy_of("oversubscribed"), tmp_path)
-    session.run(None, ones(9))
-    assert ortview.load(session).to_dict()["threads"]["pool_size"] == 2
-
-
-def test_remedy_of_cpu_fallback(tmp_path):
-    with pytest.raises(Exception, match="fallback"):
-        _session_after(remedy_of("cpu-fallback"), tmp_path)
-
-
-def test_remedy_of_slow_startup(here):
-    _session_after(remedy_of("slow-startup"), here)
-    assert onnx.load("optimised.onnx").graph.node
-
-
-def test_remedy_of_reorders(tmp_path):
-    remedy = finding(built([[node("r", 900, "ReorderOutput")]]), "layout-overhead").remedy
-    session = _session_after(remedy, tmp_path, onnx_models.mnist_cnn())
-    session.run(None, ones(1, 1, 28, 28, name="image"))
-    assert "ReorderOutput" not in ortview.load(session).ops()["op"]
-
-
-def test_remedy_of_arena_growth(tmp_path):
-    session, remedy = (
-        new_session(chain("ab"), tmp_path, enable_mem_pattern=False),
-        remedy_of("arena-growth"),
-    )
-    for size in (9, 20_000_000, 9, 9):
-        exec(remedy, {"onnxruntime": onnxruntime, "session": session, "feeds": ones(size)})
-    held = [ortview.load(session).select(run).memory()["held_bytes"].max() for run in (1, 3)]
-    assert held[1] < held[0] / 10
-
-
-def test_remedy_of_outside_nodes(tmp_path):
-    names = {"session": new_session(chain("a"), tmp_path), "feeds": ones(3)}
-    exec(finding(built([[node("a", 5)]], outside=3000), "outside-nodes").remedy, names)
-    assert names["binding"].copy_outputs_to_cpu()[0] == pytest.approx(np.tanh(np.ones(3)))
-
-
 def test_a_fallback_cannot_cost_more_than_the_device_is_idle():
     run = [
         gpu(dur=10, kernels=[900]),
@@ -315,3 +277,61 @@ def test_arenas_that_grow_through_the_same_sizes_each_count():
     sizes = [(1, 1), (1, 1), (2, 1), (2, 2), (4, 2)]
     runs = [[node("c", 50, **arena(host)), gpu(**arena(device))] for host, device in sizes]
     assert "over 3 runs" in finding(built(runs), "arena-growth").title
+
+
+def test_a_recording_quotes_the_error_and_counts_runs_that_left_no_events():
+    assert "cannot be reshaped" in finding(reshaped([4, 5, 4]), "failed-runs").detail
+    with ortview.session(chain("a")) as session, suppress(Exception):
+        session.run(None, ones(3))
+        session.run(None, ones(3, 3))
+    assert finding(session.profile, "failed-runs").title.startswith("1 run raised")
+
+
+def test_failed_runs_fail_every_gate(here):
+    whole = [node("t", 400, "Tanh"), node("r", 9, "Reshape"), node("m", 900)]
+    failed = [whole[0], node("r", 9, "Reshape", output_type_shape=[])]
+    for name, run in (("a.json", whole), ("b.json", failed)):
+        (here / name).write_bytes(as_bytes(events_of([run] * 9)))
+    assert cli("compare", "a.json", "b.json", "--format", "json").json["verdict"] == "unclear"
+    assert cli("compare", "a.json", "b.json", "--fail-above", "5%").status == 1
+    assert [cli("check", name, "--max-latency", "1s").status for name in ("a.json", "b.json")] == [
+        0,
+        1,
+    ]
+
+
+def test_casts_are_counted_by_their_op_and_not_by_their_name():
+    run = [
+        node("InsertedPrecisionFreeCast_x", 10, "Cast"),
+        node("InsertedPrecisionFreeCast_y_nchwc", 900, "Conv"),
+    ]
+    assert finding(built([run]), "fp16-casts") is None
+
+
+def test_warm_up_blames_the_device_work_and_not_the_copy_that_waits_for_it():
+    def run(kernel_us):
+        return [
+            gpu("conv", 20, op="Conv", kernels=[kernel_us]),
+            gpu("down", kernel_us + 50, op="MemcpyToHost"),
+        ]
+
+    assert finding(built([run(90_000), run(900), run(900)]), "warm-up").nodes == ["conv"]
+
+
+def test_nodes_of_a_second_accelerator_also_split_partitions():
+    run = []
+    for n in range(4):
+        run += [node(f"p{n}", 500, f"TRTKernel_graph_{n}", "Tensorrt"), gpu(f"g{n}", 70, op="Det")]
+    assert finding(built([run] * 2), "fragmented").title.startswith(
+        "Det on CUDA split the model into 4"
+    )
+
+
+def test_a_browsers_core_count_is_no_core():
+    run = [[node("a", 900, **pool(800, core=8, workers=[(run, 8)] * 3))] for run in (1, 2)]
+    assert finding(built(run), "oversubscribed") is None
+
+
+def test_no_reason_is_claimed_where_ort_was_not_asked():
+    p = with_facts([[gpu(), node("r", 300, "Resize"), gpu("h")]], loaded_providers=[CUDA, CPU])
+    assert finding(p, "cpu-fallback").detail.startswith("The file does not say why")

@@ -187,7 +187,10 @@ def test_the_example_runs_and_exports_with_a_picture(tmp_path):
 
 
 def test_progress_shows_in_a_notebook_and_leaves_nothing_behind():
-    code = f"import ortview.core.progress\nortview.progress._QUIET_S = 0\np = ortview.load({str(FP32)!r})"
+    code = (
+        "from ortview.core import progress\nprogress._QUIET_S = 0\n"
+        f"import ortview\np = ortview.load({str(FP32)!r})"
+    )
     client, shown = (
         NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])),
         [],

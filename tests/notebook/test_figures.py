@@ -43,7 +43,9 @@ def test_other_figures_equal_their_tables():
     assert sorted(y * 1000 for trace in p.plot.runs().data for y in trace.y) == pytest.approx(
         sorted(p.runs()["dur_us"])
     )
-    assert sorted(p.plot.modules().data[0].values[1:]) == sorted(p.modules()["self_us"])
+    assert sorted(p.plot.modules().data[0].values[1:]) == pytest.approx(
+        sorted(p.modules()["typical_us"] * 20)
+    )
     assert list(p.plot.threads().data[-1].x) == p.threads()["tasks"][1:].to_list()
     assert max(p.plot.memory().data[0].y) * 1e6 == pytest.approx(p.memory()["in_use_bytes"].max())
 

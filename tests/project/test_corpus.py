@@ -75,14 +75,13 @@ def test_every_figure_builds_and_agrees_with_the_tables(corpus, file):
     for name in ("timeline", "threads", "runs", "modules", "memory"):
         assert getattr(p.plot, name)().to_json()
     assert len(json.dumps(p._repr_mimebundle_(), indent=1)) < 1e6
-    runs = max(p.calls()["run"].n_unique(), 1)
     for figure, table in (
         (p.plot.slowest(top=5), p.ops().head(5)),
         (p.plot.providers(), p.providers()),
     ):
         if len(table):
             scale = {" µs": 1, " ms": 1e3, " s": 1e6}[figure.layout.xaxis.ticksuffix]
-            want_us = table["device_us"].fill_null(table["self_us"]) / runs
+            want_us = table["typical_us"]
             assert [x * scale for x in figure.data[0].x] == pytest.approx(want_us.to_list())
 
 

@@ -154,7 +154,7 @@ def test_the_filter_applies_to_every_view():
 
 def test_a_finding_leads_to_its_evidence_and_copies_its_remedy():
     async def check_clipboard(pilot):
-        assert "disable_cpu_ep_fallback" in pilot.app.clipboard
+        assert "--provider cuda" in pilot.app.clipboard
 
     *_, evidence = drive([PROFILE], ["6", "y"], check_clipboard, ["down", "down", "enter"])
     assert "layer.1/Attention" in cursor_line(evidence)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis.catalogue import catalogue
-from ortview.analysis.parts import CONTROL_FLOW, COPIES, GAPS, OUTSIDE
+from ortview.analysis.parts import CONTROL_FLOW, COPIES, GAPS, OUTSIDE, STALLS
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 from ortview.core.trace import NONE, Array
@@ -24,51 +24,68 @@ class Budget:
     copies_us: float
     gaps_us: float
     outside_us: float
+    stalled_by_part: dict[str, float]  # how much of a provider's time, or the copies', was stalls
 
     @property
     def nodes_us(self) -> float:
         return sum(self.by_part.values())
 
     @property
+    def stalled_us(self) -> float:
+        return sum(self.stalled_by_part.values())
+
+    @property
     def parts(self) -> dict[str, float]:
-        rest = {
-            COPIES: self.copies_us,
-            GAPS: self.gaps_us,
-            OUTSIDE: self.outside_us,
-        }
-        return {part: time_us for part, time_us in (self.by_part | rest).items() if time_us > 0}
+        """With stalls as a part of their own."""
+        in_nodes = self.by_part | {COPIES: self.copies_us}
+        typical = {part: us - self.stalled_by_part.get(part, 0) for part, us in in_nodes.items()}
+        rest = {STALLS: self.stalled_us, GAPS: self.gaps_us, OUTSIDE: self.outside_us}
+        return {part: time_us for part, time_us in (typical | rest).items() if time_us > 0}
 
     @property
     def total_us(self) -> float:
         return sum(self.parts.values())
 
 
-def fitted_self_us(scope: Scope) -> Array:
-    """Each selected call's self time, scaled so that a run's calls add up to their union."""
+def fitted_us(scope: Scope, column: str) -> Array:
+    """A time of each selected call, scaled so that a run's self times add up to their union."""
     runs = scope.trace.runs
     scale = runs["busy_us"].to_numpy() / np.maximum(runs["self_us"].to_numpy(), 1)
-    fitted: Array = scope.calls["self_us"].to_numpy() * scale[scope.calls["run"].to_numpy()]
+    fitted: Array = scope.calls[column].to_numpy() * scale[scope.calls["run"].to_numpy()]
     return fitted
+
+
+def _by_part(scope: Scope, column: str) -> dict[str, float]:
+    if scope.is_replay:
+        return {}
+    nodes = catalogue(scope.trace)
+    time_us = np.bincount(scope.calls["node"].to_numpy(), fitted_us(scope, column), len(nodes))
+    return _sum_by(nodes["part"], time_us)
 
 
 @cached
 def budget(scope: Scope) -> Budget:
-    nodes = catalogue(scope.trace)
-    by_part: dict[str, float] = {}
-    if not scope.is_replay:
-        time_us = np.bincount(scope.calls["node"].to_numpy(), fitted_self_us(scope), len(nodes))
-        by_part = _sum_by(nodes["part"], time_us)
+    by_part = _by_part(scope, "self_us")
     copies_us = by_part.pop(COPIES, 0.0)
     if CONTROL_FLOW in by_part:
         by_part[CONTROL_FLOW] = by_part.pop(CONTROL_FLOW)
     dur_us, executor_us, busy_us = (
         scope.runs.select("dur_us", "executor_us", "busy_us").sum().row(0)
     )
-    return Budget(by_part, copies_us, executor_us - busy_us, dur_us - executor_us)
+    return Budget(
+        by_part,
+        copies_us,
+        executor_us - busy_us,
+        dur_us - executor_us,
+        _by_part(scope, "stalled_us"),
+    )
 
 
 def _sum_by(keys: pl.Series, time_us: Array) -> dict[str, float]:
-    sums = pl.DataFrame({"key": keys, "us": time_us}).group_by("key").sum().filter(pl.col("us") > 0)
+    # numpy adds in order. polars does not, and the last digit would differ from run to run.
+    names = keys.unique().sort()
+    totals_us = np.bincount(keys.rank("dense") - 1, time_us, len(names))
+    sums = pl.DataFrame({"key": names, "us": totals_us}).filter(pl.col("us") > 0)
     return dict(sums.sort("us", "key", descending=[True, False]).iter_rows())
 
 

@@ -7,18 +7,15 @@ from ortview.analysis.parts import CONTROL_FLOW, COPIES
 from ortview.core import shapes
 from ortview.core.cache import cached
 from ortview.core.trace import NONE, Trace
-from ortview.ort import ops
+from ortview.ort import names, ops
 
 HARMLESS_ELEMENTS = 4_096
 _ALL_INTEGER = r"^((u?int\d+|bool)\[[\d,]*\] ?)+$"
-# What the optimiser adds around a name from the model.
-ADDED_PREFIX = r"^(fused |InsertedPrecisionFreeCast_)"
-FUSION_SUFFIX = r"(/+[A-Za-z0-9]+(Fusion|Transformer)/?|_token_\d+)+$"
 
 
 @cached
 def catalogue(trace: Trace) -> pl.DataFrame:
-    """The trace's nodes, with part, partition, harmless, module and module_inferred."""
+    """The nodes, with part, partition, inserted (by ORT), harmless, module, module_inferred."""
     op = pl.col("op")
     nodes = trace.nodes.with_columns(
         part=pl.when(op.is_in(ops.COPIES))
@@ -26,8 +23,9 @@ def catalogue(trace: Trace) -> pl.DataFrame:
         .when(op.is_in(ops.CONTROL_FLOW))
         .then(pl.lit(CONTROL_FLOW))
         .otherwise("provider"),
-        partition=op.str.contains(ops.PARTITION_PATTERN)
+        partition=op.str.contains(names.PARTITION_OP)
         | pl.col("name").str.starts_with(pl.col("provider") + "_"),
+        inserted=pl.concat_str("op", "name", separator=":").str.contains(names.INSERTED),
         harmless=op.is_in([*ops.SHAPE_READERS, *ops.CONTROL_FLOW]) | _only_small_integers(trace),
     )
     return _with_modules(nodes, trace.modules)
@@ -49,7 +47,7 @@ def _only_small_integers(trace: Trace) -> pl.Series:
 
 
 def _with_modules(nodes: pl.DataFrame, known: dict[str, str]) -> pl.DataFrame:
-    bare = pl.col("name").str.replace(ADDED_PREFIX, "").str.replace(FUSION_SUFFIX, "")
+    bare = pl.col("name").str.replace_all(names.OPTIMISER_MARKS, "")
     path = bare.str.extract(r"(?s)^(.*)/[^/]+/*$").str.replace_all("/+", "/")
     if known:
         path = pl.coalesce(pl.col("name").replace_strict(known, default=None), path)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ortview.analysis.run_inputs import signatures, top_calls
 from ortview.core import shapes
 from ortview.core.trace import Array, Trace
 
@@ -29,16 +30,22 @@ class _Probe(NamedTuple):
     axis: int
 
 
-def find_steps(trace: Trace, signature: Array) -> Steps | None:
-    changes = np.flatnonzero(signature[1:] != signature[:-1])
+def find_steps(trace: Trace, shape_group: Array) -> Steps | None:
+    """A decoder's inputs grow. Growth inside, on equal inputs, is something else."""
+    changes = np.flatnonzero(shape_group[1:] != shape_group[:-1])
     if len(changes) < _FEWEST_STEPS - 1:
         return None
-    top = trace.calls.select("run", "node", "shape", "depth")
+    top = top_calls(trace)
     # Any one pair of runs might straddle two prompts.
     for run in dict.fromkeys(changes[[len(changes) // 2, -1, len(changes) // 3, 1]].tolist()):
         probe, constant = _compare_runs(trace, top, run)
-        steps = _steps(trace, top, probe, constant) if probe else None
-        if steps and steps.is_decode.sum() >= max(_FEWEST_STEPS, len(changes) // 4):
+        if probe is None:
+            continue
+        steps = _steps(trace, top, probe, constant)
+        grew = np.diff(steps.context) == 1
+        # Lengths that merely vary also differ by one now and then, but seldom twice in a row.
+        keeps_growing = (grew[1:] & grew[:-1]).sum() >= max(1, grew.sum() // 4)
+        if keeps_growing and steps.is_decode.sum() >= max(_FEWEST_STEPS, len(changes) // 4):
             return steps
     return None
 
@@ -84,18 +91,9 @@ def _steps(trace: Trace, calls: pl.DataFrame, probe: _Probe, constant: list[int]
         tensors = shapes.parse(text)
         if probe.position < len(tensors) and probe.axis < len(tensors[probe.position].dims):
             context[run] = min(tensors[probe.position].dims[probe.axis], 1 << 62)
-    step = run_signatures(trace, calls.filter(pl.col("node").is_in(constant)))
+    step = signatures(trace, calls.filter(pl.col("node").is_in(constant)), trace.shapes["inputs"])
     grew = context[1:] == context[:-1] + 1
     is_decode = np.zeros(len(context), bool)
     is_decode[1:] = grew
     is_decode[:-1] |= grew & (step[1:] == step[:-1])
     return Steps(is_decode, context)
-
-
-def run_signatures(trace: Trace, calls: pl.DataFrame) -> Array:
-    """A number for each run, equal where these calls had the same input shapes."""
-    inputs = trace.shapes["inputs"].fill_null("").hash().to_numpy()
-    weights = calls["node"].to_numpy().astype(np.uint64) * np.uint64(2) + np.uint64(1)
-    signature = np.zeros(len(trace.runs), np.uint64)
-    np.add.at(signature, calls["run"].to_numpy(), inputs[calls["shape"].to_numpy()] * weights)
-    return signature

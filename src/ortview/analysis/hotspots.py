@@ -2,7 +2,8 @@
 
 Every table has these totals over the selection: calls, self_us, device_us (null where the
 provider has no device events) and work_us, which is device time where there is any and self time
-elsewhere. Rows are ranked by work_us. A filter narrows the rows; shares stay those of the whole.
+elsewhere. typical_us is work_us in one run, without stalls, and rows are ranked by it. A filter
+narrows the rows; shares stay those of the whole.
 """
 
 import numpy as np
@@ -15,9 +16,9 @@ from ortview.core.cache import cached
 
 _TOTALS = (
     pl.len().cast(pl.Int64).alias("calls"),
-    pl.col("self_us").sum(),
-    pl.col("device_us").sum(),
+    pl.col("self_us", "device_us", "stalled_us", "stalled_device_us").sum(),
 )
+_CALL_COLUMNS = ("node", "shape", "self_us", "device_us", "stalled_us", "stalled_device_us")
 _SPREAD = (
     pl.col("self_us").median().alias("median_us"),
     pl.col("self_us").quantile(0.95, "linear").alias("p95_us"),
@@ -25,29 +26,38 @@ _SPREAD = (
 
 
 def _with_work(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
-    device_us = pl.when(pl.col("provider").is_in(timed_on_device(scope))).then("device_us")
-    return rows.with_columns(device_us=device_us, work_us=pl.coalesce(device_us, "self_us"))
-
-
-def with_shares(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
-    work_us = int(_node_totals(scope)["work_us"].sum())
+    on_device = pl.col("provider").is_in(timed_on_device(scope))
     return rows.with_columns(
-        per_run_us=pl.col("self_us") / scope.node_run_count,
-        device_per_run_us=pl.col("device_us") / scope.node_run_count,
-        work_per_run_us=pl.col("work_us") / scope.node_run_count,
-        calls_per_run=pl.col("calls") / scope.node_run_count,
+        device_us=pl.when(on_device).then("device_us"),
+        work_us=pl.when(on_device).then("device_us").otherwise("self_us"),
+        stalled_work_us=pl.when(on_device).then("stalled_device_us").otherwise("stalled_us"),
+    )
+
+
+def _with_shares(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
+    work_us, stalled_us = _node_totals(scope).select("work_us", "stalled_work_us").sum().row(0)
+    runs, typical_total_us = scope.node_run_count, pl.col("work_us") - pl.col("stalled_work_us")
+    return rows.with_columns(
+        per_run_us=pl.col("self_us") / runs,
+        calls_per_run=pl.col("calls") / runs,
         share=pl.col("work_us") / max(work_us, 1),
+        typical_us=typical_total_us / runs,
+        typical_share=typical_total_us / max(work_us - stalled_us, 1),
+        typical_host_us=(pl.col("self_us") - pl.col("stalled_us")) / runs,
+        typical_device_us=(pl.col("device_us") - pl.col("stalled_device_us")) / runs,
+        stalled_per_run_us=pl.col("stalled_work_us") / runs,
     )
 
 
 def _ranked(scope: Scope, rows: pl.DataFrame, *tie_breakers: str) -> pl.DataFrame:
-    keys = ["work_us", "self_us", *tie_breakers]
-    return with_shares(scope, rows.sort(keys, descending=[key.endswith("_us") for key in keys]))
+    descending = [True, True] + [False for _ in tie_breakers]
+    keys = ["typical_us", "typical_host_us", *tie_breakers]
+    return _with_shares(scope, rows).sort(keys, descending=descending)
 
 
 @cached
 def _node_totals(scope: Scope) -> pl.DataFrame:
-    calls = scope.calls.select("node", "self_us", "device_us", "shape")
+    calls = scope.calls.select(_CALL_COLUMNS)
     totals = calls.group_by("node").agg(*_TOTALS, *_SPREAD, pl.col("shape").last())
     shapes = scope.trace.shapes[totals["shape"]]
     described = catalogue(scope.trace)[totals["node"]].hstack(totals.drop("node", "shape"))
@@ -83,7 +93,7 @@ def _group_totals(scope: Scope, calls: pl.DataFrame, by_inputs: bool) -> pl.Data
     key = _op_numbers(scope).gather(calls["node"])
     if by_inputs:
         key = key * (1 << 32) + _input_numbers(scope).gather(calls["shape"])
-    slowest = pl.col("self_us").arg_max()
+    slowest = (pl.col("self_us") - pl.col("stalled_us")).arg_max()
     groups = (
         calls.with_columns(key=key)
         .group_by("key")
@@ -119,7 +129,7 @@ def _grouped(scope: Scope, find: str, by_inputs: bool) -> pl.DataFrame:
         is_whole = ~np.isin(ops, ops[~wanted])
         rows = rows.filter(is_whole[rows["node"].to_numpy()])
         if (in_part := wanted & ~is_whole).any():
-            calls = scope.calls.select("node", "shape", "self_us", "device_us")
+            calls = scope.calls.select(_CALL_COLUMNS)
             calls = calls.filter(in_part.take(calls["node"].to_numpy()))
             rows = rows.vstack(_group_totals(scope, calls, by_inputs))
     return _ranked(scope, rows, "op", "provider", *(["inputs"] if by_inputs else []))
@@ -140,7 +150,8 @@ def summed(scope: Scope, nodes: pl.DataFrame, *keys: str) -> pl.DataFrame:
     device_us = pl.col("device_us")
     groups = nodes.group_by(keys).agg(
         pl.col("node").first(),
-        pl.col("calls", "self_us", "work_us").sum(),
+        pl.col("calls", "self_us", "work_us", "stalled_us", "stalled_device_us").sum(),
+        pl.col("stalled_work_us").sum(),
         device_us=pl.when(device_us.is_not_null().any()).then(device_us.sum()),
         nodes=pl.len().cast(pl.Int64),
     )
@@ -153,7 +164,7 @@ def by_provider(scope: Scope, find: str = "") -> pl.DataFrame:
 
 
 def with_cumulative_share(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns(cumulative_share=pl.col("share").cum_sum().clip(upper_bound=1))
+    return rows.with_columns(cumulative_share=pl.col("typical_share").cum_sum().clip(upper_bound=1))
 
 
 def node_by_run(scope: Scope, node: int) -> pl.Series:

@@ -1,20 +1,15 @@
-"""How long runs take, and how far that can be trusted."""
+"""How long runs take."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from ortview.analysis.phases import DECODE, INCOMPLETE, PHASES, PREFILL, WARM_UP
-from ortview.analysis.scope import Scope, calls_of
-from ortview.analysis.threads import pool
-from ortview.core import shapes
+from ortview.analysis.phases import INCOMPLETE, PHASES, WARM_UP
+from ortview.analysis.run_inputs import described_inputs
+from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 from ortview.core.trace import Trace
-
-# Quiet captures give 1.03 to 1.35, and very busy ones about 3.5.
-_NOISY_ABOVE = 1.5
-_FEWEST_RUNS_FOR_NOISE = 8
 
 
 @dataclass(frozen=True)
@@ -81,13 +76,6 @@ def startup_us(trace: Trace) -> int:
 
 
 @cached
-def has_concurrent_runs(trace: Trace) -> bool:
-    runs = trace.runs.filter("complete")
-    start_us, dur_us = runs["start_us"].to_numpy(), runs["dur_us"].to_numpy()
-    return bool(np.any(start_us[1:] < (start_us + dur_us)[:-1] - 1))
-
-
-@cached
 def shape_groups(scope: Scope) -> pl.DataFrame:
     """Latency by input shapes, over complete runs with nodes, warm-up left out."""
     runs = scope.all_runs.filter(~pl.col("phase").is_in([WARM_UP, INCOMPLETE]), pl.col("calls") > 0)
@@ -97,74 +85,5 @@ def shape_groups(scope: Scope) -> pl.DataFrame:
         median_us=pl.col("dur_us").median(),
         p95_us=pl.col("dur_us").quantile(0.95, "linear"),
     )
-    return groups.with_columns(inputs=_telling_inputs(scope.trace, groups["first_run"]))
-
-
-def _telling_inputs(trace: Trace, runs: pl.Series) -> pl.Series:
-    """The file does not name a model's inputs, so take those of the first node that differs."""
-    calls = calls_of(trace, runs.to_numpy()).select("run", "node", "shape", "depth")
-    calls = calls.filter(pl.col("depth") == 0)
-    calls = calls.with_columns(inputs=trace.shapes["inputs"][calls["shape"]])
-    variety = calls.group_by("node").agg(kinds=pl.col("inputs").n_unique())
-    node = variety.sort("kinds", "node", descending=[True, False])["node"].first()
-    seen = dict(calls.filter(pl.col("node") == (node or 0)).select("run", "inputs").iter_rows())
-    return pl.Series([shapes.compact(seen.get(run)) for run in runs], dtype=pl.String)
-
-
-@cached
-def noise(scope: Scope) -> float | None:
-    """Mean node time over lower-quartile node time, in the commonest shapes. None if unknowable."""
-    runs = scope.runs.filter(~pl.col("phase").is_in([WARM_UP, INCOMPLETE]), pl.col("calls") > 0)
-    if len(runs) < _FEWEST_RUNS_FOR_NOISE or has_concurrent_runs(scope.trace):
-        return None
-    # A failed run, or one that took another branch, has another number of calls.
-    kinds = runs.group_by("shape_group", "calls", maintain_order=True).agg("run")
-    alike = kinds["run"][int(kinds["run"].list.len().arg_max() or 0)].to_numpy()
-    if len(alike) < _FEWEST_RUNS_FOR_NOISE:
-        return None
-    calls = calls_of(scope.trace, alike).select("node", "run", "self_us")
-    if len(calls) > len(alike) * calls["node"].n_unique():
-        calls = calls.group_by("node", "run").agg(pl.col("self_us").sum())
-    time = pl.col("self_us")
-    # ORT truncates times, so half a microsecond goes back on each.
-    nodes = calls.group_by("node").agg(mean=time.mean() + 0.5, low=time.quantile(0.25) + 0.5)
-    return float(nodes["mean"].sum()) / float(nodes["low"].sum())
-
-
-def is_noisy(scope: Scope) -> bool:
-    """An oversubscribed pool varies as much, but does so on a quiet machine too."""
-    if (noise(scope) or 0) <= _NOISY_ABOVE:
-        return False
-    found = pool(scope)
-    return found is None or not found.is_oversubscribed
-
-
-@dataclass(frozen=True)
-class Generation:
-    prompts: int
-    prefill_median_us: float | None
-    prompt_tokens: float | None
-    steps: int
-    steps_per_second: float
-    by_context: pl.DataFrame  # run, context, dur_us of each decode step
-
-
-@cached
-def generation(scope: Scope) -> Generation | None:
-    steps = scope.all_runs.filter(pl.col("phase") == DECODE).select("run", "context", "dur_us")
-    if steps.is_empty():
-        return None
-    prefills = scope.all_runs.filter(pl.col("phase") == PREFILL)
-    prefill_us, tokens = prefills.select(pl.col("dur_us", "context").median()).row(0)
-    rate = len(steps) * 1e6 / max(int(steps["dur_us"].sum()), 1)
-    return Generation(len(prefills), prefill_us, tokens, len(steps), rate, steps)
-
-
-def latency_by_context(found: Generation, most_rows: int) -> pl.DataFrame:
-    """Decode steps in equal bands of context length."""
-    context = pl.col("context")
-    band = (context - context.min()) * most_rows // (context.max() - context.min() + 1)
-    bands = found.by_context.group_by(band.alias("band")).agg(
-        low=context.min(), high=context.max(), steps=pl.len(), median_us=pl.col("dur_us").median()
-    )
-    return bands.sort("band").drop("band")
+    inputs = described_inputs(scope.trace, groups["first_run"].to_list())
+    return groups.with_columns(inputs=pl.Series(inputs, dtype=pl.String))

@@ -46,7 +46,7 @@ def has_modules(scope: Scope) -> bool:
 def whole_model(scope: Scope) -> pl.DataFrame:
     """One row: the top-level modules together."""
     top = by_module(scope).filter(pl.col("depth") == 0)
-    return top.select("work_us", "work_per_run_us", "share", "nodes").sum()
+    return top.select("work_us", "stalled_work_us", "typical_us", "typical_share", "nodes").sum()
 
 
 def by_module(scope: Scope, find: str = "", fold: bool = True) -> pl.DataFrame:

@@ -2,5 +2,6 @@
 
 COPIES = "copies"
 CONTROL_FLOW = "control flow"
+STALLS = "stalls"
 GAPS = "gaps"
 OUTSIDE = "outside"

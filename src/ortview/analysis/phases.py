@@ -5,9 +5,11 @@ from bisect import bisect_left
 import numpy as np
 import polars as pl
 
-from ortview.analysis.decoder import find_steps, run_signatures
+from ortview.analysis.decoder import find_steps
+from ortview.analysis.run_inputs import shape_groups
 from ortview.core.cache import cached
 from ortview.core.trace import Array, Trace
+from ortview.ort import providers
 
 WARM_UP, STEADY, PREFILL, DECODE = "warm-up", "steady", "prefill", "decode"
 REPLAY, INCOMPLETE = "replay", "incomplete"
@@ -21,15 +23,11 @@ _LONE_WARM_UP_RATIO = 5
 @cached
 def phased_runs(trace: Trace) -> pl.DataFrame:
     """The trace's runs, with phase, shape_group and context (tokens; null unless a decoder)."""
-    runs = trace.runs
-    top = trace.calls.select("run", "node", "shape", "depth").filter(pl.col("depth") == 0)
-    signature = run_signatures(trace, top)
-    _, first, inverse = np.unique(signature, return_index=True, return_inverse=True)
-    group = np.argsort(np.argsort(first))[inverse]
+    runs, group = trace.runs, shape_groups(trace)
     has_nodes, complete = runs["calls"].to_numpy() > 0, runs["complete"].to_numpy()
 
     phase = np.full(len(runs), PHASES.index(STEADY))
-    steps = find_steps(trace, signature[complete])
+    steps = find_steps(trace, group[complete])
     if steps:
         phase = np.where(steps.is_decode, PHASES.index(DECODE), PHASES.index(PREFILL))
     dur_us = runs["dur_us"].to_numpy()[complete]
@@ -37,13 +35,27 @@ def phased_runs(trace: Trace) -> pl.DataFrame:
         phase[: _warm_up_runs(dur_us, group[complete])] = PHASES.index(WARM_UP)
     if trace.facts and not steps and trace.facts.warmup_runs < len(dur_us):
         phase[: max(trace.facts.warmup_runs, 0)] = PHASES.index(WARM_UP)
-    phase[~has_nodes & (np.cumsum(has_nodes) > 0)] = PHASES.index(REPLAY)
+    if _could_replay(trace):
+        phase[~has_nodes & (np.cumsum(has_nodes) > 0)] = PHASES.index(REPLAY)
     phase[~complete] = PHASES.index(INCOMPLETE)
     return runs.with_columns(
         phase=pl.Series(PHASES)[phase],
         shape_group=pl.Series(group, dtype=pl.Int32),
         context=pl.Series(steps.context) if steps else pl.lit(None, pl.Int64),
     )
+
+
+@cached
+def has_concurrent_runs(trace: Trace) -> bool:
+    runs = trace.runs.filter("complete")
+    start_us, dur_us = runs["start_us"].to_numpy(), runs["dur_us"].to_numpy()
+    return bool(np.any(start_us[1:] < (start_us + dur_us)[:-1] - 1))
+
+
+def _could_replay(trace: Trace) -> bool:
+    """Only an accelerator captures graphs, and it replays them one at a time."""
+    has_accelerator = any(map(providers.is_accelerator, trace.nodes["provider"].unique()))
+    return has_accelerator and not has_concurrent_runs(trace)
 
 
 def _warm_up_runs(dur_us: Array, group: Array) -> int:

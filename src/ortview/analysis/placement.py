@@ -11,7 +11,7 @@ from ortview.analysis.budget import providers_seen
 from ortview.analysis.parts import COPIES
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
-from ortview.core.facts import Facts, Reason
+from ortview.core.facts import Cause, Facts, Reason
 from ortview.core.trace import Trace
 from ortview.ort import ops, providers
 
@@ -78,15 +78,15 @@ class _Island:
         )
 
     def row(self, between: bool) -> tuple[Any, ...]:
-        costliest = max(self.nodes, key=lambda node: node["per_run_us"])
+        costliest = max(self.nodes, key=lambda node: node["typical_host_us"])
         return (
             costliest["node"],
             [node["node"] for node in self.nodes],
             costliest["name"],
             [node["op"] for node in self.nodes],
-            sum(node["per_run_us"] for node in self.nodes),
+            sum(node["typical_host_us"] for node in self.nodes),
             len(self.copies),
-            sum(copy["per_run_us"] for copy in self.copies),
+            sum(copy["typical_host_us"] for copy in self.copies),
             sum(copy["copied_bytes"] for copy in self.copies),
             between,
         )
@@ -98,7 +98,7 @@ def islands(scope: Scope) -> pl.DataFrame:
     found: list[_Island] = []
     accelerated: list[int] = []
     if accelerators(scope) and not work_on_cpu(scope).is_empty():
-        columns = ("node", "name", "op", "provider", "inputs", "outputs", "per_run_us")
+        columns = ("node", "name", "op", "provider", "inputs", "outputs", "typical_host_us")
         work = hotspots.by_node(scope).filter(REAL_WORK | (~ON_CPU & pl.col("partition")))
         is_open = False
         for node in work.sort("node").select(columns).iter_rows(named=True):
@@ -137,7 +137,7 @@ def cpu_reason(scope: Scope, name: str) -> Reason | None:
     if name in facts.cpu_reasons:
         return facts.cpu_reasons[name]
     if any(map(providers.is_accelerator, facts.loaded_providers)):
-        return Reason("unknown", "ONNX Runtime gave no reason")
+        return None  # no one asked ORT, as when a session's owner made it
     return next(iter(facts.load_errors.values()), None)
 
 
@@ -145,7 +145,7 @@ def not_loaded(trace: Trace) -> dict[str, Reason]:
     """The providers that a recording asked for and did not get."""
     facts = trace.facts or Facts()
     loaded = set(map(providers.key, facts.loaded_providers))
-    unexplained = Reason("not-loaded", "ONNX Runtime dropped it without an error")
+    unexplained = Reason(Cause.NOT_LOADED, "ONNX Runtime dropped it without an error")
     return {
         provider: facts.load_errors.get(provider, unexplained)
         for provider in facts.requested_providers

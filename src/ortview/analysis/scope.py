@@ -1,19 +1,21 @@
 """A trace with a selection of its runs: the input of every statistic."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from ortview.analysis.phases import REPLAY, phased_runs
 from ortview.analysis.selection import Selection, resolve
+from ortview.analysis.stalls import calls_with_stalls
+from ortview.core.cache import HasCache, cached
 from ortview.core.trace import Array, Trace
 from ortview.model.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
+class Scope(HasCache):
     trace: Trace
     selected: Array  # run numbers, ascending
     graph: Graph | None = None
@@ -26,18 +28,28 @@ class Scope:
         return replace(self, selected=resolve(self.all_runs, runs))
 
     @property
+    def files(self) -> list[Path]:
+        """What it was read from, which no output may replace."""
+        if self.graph and self.graph.path:
+            return [*self.trace.paths, self.graph.path]
+        return list(self.trace.paths)
+
+    @property
     def all_runs(self) -> pl.DataFrame:
         return phased_runs(self.trace)
 
-    @cached_property
+    @property
+    @cached
     def runs(self) -> pl.DataFrame:
         return self.all_runs[self.selected]
 
-    @cached_property
+    @property
+    @cached
     def is_replay(self) -> bool:
         return len(self.runs) > 0 and bool((self.runs["phase"] == REPLAY).all())
 
-    @cached_property
+    @property
+    @cached
     def node_runs(self) -> Array:
         """The runs that node views cover. Replays have no nodes, so their capture run stands in."""
         with_nodes = self.trace.runs["calls"].to_numpy() > 0
@@ -51,17 +63,20 @@ class Scope:
         """What to divide a total over calls by, to get it per run."""
         return max(len(self.node_runs), 1)
 
-    @cached_property
+    @property
+    @cached
     def calls(self) -> pl.DataFrame:
         return calls_of(self.trace, self.node_runs)
 
 
 def calls_of(trace: Trace, runs: Array) -> pl.DataFrame:
+    """The calls of some runs, with how much of each was a stall."""
+    calls = calls_with_stalls(trace)
     chosen = np.zeros(len(trace.runs), bool)
     chosen[runs] = True
     mask = chosen[trace.calls["run"].to_numpy()]
     count, first = int(np.count_nonzero(mask)), int(mask.argmax()) if len(mask) else 0
     # Usually one stretch, which a slice takes without copying a million rows.
     if mask[first : first + count].all():
-        return trace.calls.slice(first, count)
-    return trace.calls.filter(mask)
+        return calls.slice(first, count)
+    return calls.filter(mask)

@@ -4,9 +4,9 @@ import polars as pl
 
 from ortview.analysis import (
     hotspots,
-    join,
     memory,
     placement,
+    work,
 )
 from ortview.analysis import modules as module_tree
 from ortview.analysis import threads as pool_use
@@ -18,6 +18,7 @@ from ortview.ort import providers as provider_names
 
 _TOTALS = ("calls", "self_us", "per_run_us", "share", "device_us")
 _SPREAD = ("median_us", "p95_us")
+_TYPICAL = ("typical_us", "typical_share", "stalled_per_run_us")
 
 
 def runs(scope: Scope) -> pl.DataFrame:
@@ -43,11 +44,12 @@ def calls(scope: Scope) -> pl.DataFrame:
         pl.col("depth").cast(pl.Int32),
         device_us=pl.when(pl.col("provider").is_in(timed_on_device(scope))).then("device_us"),
         used_pool=pl.when(own["pool_state"] != NONE).then(own["pooled"]),
+        stalled_us=own["stalled_us"],
     )
 
 
 def nodes(scope: Scope) -> pl.DataFrame:
-    rows = hotspots.by_node(scope).join(join.model_columns(scope), on="node", maintain_order="left")
+    rows = hotspots.by_node(scope).join(work.model_columns(scope), on="node", maintain_order="left")
     reasons = [
         placement.cpu_reason(scope, name) if provider == provider_names.CPU else None
         for name, provider in rows.select("name", "provider").iter_rows()
@@ -57,22 +59,26 @@ def nodes(scope: Scope) -> pl.DataFrame:
         *("inputs", "outputs", "output_bytes", "harmless"),
         pl.Series("cpu_cause", [reason and reason.cause for reason in reasons], pl.String),
         pl.Series("cpu_reason", [reason and reason.detail for reason in reasons], pl.String),
-        *("model_node", "opset", "flops", "gflops_per_s"),
+        *("model_node", "opset", "flops", "gflops_per_s", *_TYPICAL),
     )
 
 
 def ops(scope: Scope, by_shape: bool = False) -> pl.DataFrame:
     rows = hotspots.by_shape(scope) if by_shape else hotspots.by_op(scope)
-    return rows.select("op", "provider", *["inputs"] * by_shape, "nodes", *_TOTALS, *_SPREAD)
+    return rows.select(
+        "op", "provider", *["inputs"] * by_shape, "nodes", *_TOTALS, *_SPREAD, *_TYPICAL
+    )
 
 
 def providers(scope: Scope) -> pl.DataFrame:
-    return hotspots.by_provider(scope).select("provider", "nodes", *_TOTALS)
+    return hotspots.by_provider(scope).select("provider", "nodes", *_TOTALS, *_TYPICAL)
 
 
 def modules(scope: Scope, fold: bool = True) -> pl.DataFrame:
     rows = module_tree.by_module(scope, "", fold)
-    return rows.select("module", "parent", "depth", "repeats", "nodes", *_TOTALS, *_SPREAD)
+    return rows.select(
+        "module", "parent", "depth", "repeats", "nodes", *_TOTALS, *_SPREAD, *_TYPICAL
+    )
 
 
 def threads(scope: Scope) -> pl.DataFrame:

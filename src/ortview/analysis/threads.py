@@ -42,10 +42,16 @@ class Pool:
         return int((self.threads["cores"].list.len() > 0).sum())
 
     @property
+    def knows_cores(self) -> bool:
+        """In a browser, ORT gives every thread the number of cores in place of its core."""
+        is_core_count = len(self.cores) == 1 and self.cores[0] >= self.size
+        return bool(self.cores) and not is_core_count
+
+    @property
     def is_oversubscribed(self) -> bool:
         """Cores are sampled, and two threads can meet on one by chance, so it takes a margin."""
         cores = len(self.cores)
-        return cores > 0 and self.placed_threads >= max(2 * cores, cores + 2)
+        return self.knows_cores and self.placed_threads >= max(2 * cores, cores + 2)
 
 
 @cached
@@ -63,8 +69,7 @@ def serial_nodes(scope: Scope, find: str = "") -> pl.DataFrame:
 
 def has_one_thread(scope: Scope) -> bool:
     """No pool statistics, in a file new enough to have them. Shapes came later than they did."""
-    has_shapes = scope.trace.shapes["inputs"].is_not_null().any()
-    return bool(has_shapes) and not len(scope.trace.pool.tasks)
+    return scope.trace.has_shapes and not len(scope.trace.pool.tasks)
 
 
 @cached

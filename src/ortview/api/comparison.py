@@ -9,11 +9,11 @@ from ortview.analysis.scope import Scope
 from ortview.analysis.selection import Selection
 from ortview.api.loading import load
 from ortview.api.profile import Profile
-from ortview.comparison.changes import changes
+from ortview.comparison.changes import GROUP_COLUMNS, NODE_COLUMNS, changes
 from ortview.comparison.pair import SMALLEST_CHANGE, Pair
 from ortview.comparison.sides import open_pair
 from ortview.comparison.verdict import verdict
-from ortview.core.files import StrPath
+from ortview.core.files import StrPath, Target
 from ortview.core.trace import Notice
 from ortview.reader.source import Source
 from ortview.render import console, documents
@@ -21,8 +21,6 @@ from ortview.views import comparison as presented
 
 if TYPE_CHECKING:
     from ortview.notebook.plots import ComparisonPlots
-
-_TIMES = ("a_us", "b_us", "delta_us", "speedup", "within_noise")
 
 
 class Comparison:
@@ -38,7 +36,7 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """What B is: "faster", "slower", "same" or "unclear"."""
-        return verdict(self._pair).word
+        return verdict(self._pair).word.value
 
     @property
     def ratio(self) -> float:
@@ -57,19 +55,19 @@ class Comparison:
 
     def nodes(self) -> pl.DataFrame:
         """Matched nodes, largest change first. `a` and `b` list each side's names."""
-        return changes(self._pair).select("name", "a", "b", *_TIMES, "matched_by", "change")
+        return changes(self._pair).select(NODE_COLUMNS)
 
     def ops(self) -> pl.DataFrame:
-        """The change by op type."""
-        return changes(self._pair, "op").select("name", *_TIMES)
+        """The change by op type. Matched nodes stay together; `change` says what they became."""
+        return changes(self._pair, "op").select(GROUP_COLUMNS)
 
     def modules(self) -> pl.DataFrame:
         """The change by module, with repeated layers folded."""
-        return changes(self._pair, "module").select("name", *_TIMES)
+        return changes(self._pair, "module").select(GROUP_COLUMNS)
 
     def providers(self) -> pl.DataFrame:
         """The change by provider, with copies and control flow apart."""
-        return changes(self._pair, "provider").select("name", *_TIMES)
+        return changes(self._pair, "provider").select(GROUP_COLUMNS)
 
     def to_dict(self) -> dict[str, Any]:
         """What `ortview compare --format json` prints."""
@@ -82,11 +80,16 @@ class Comparison:
 
         return ComparisonPlots(self._pair)
 
-    def save_html(self, path: StrPath) -> Path:
-        """Write the comparison as one self-contained page. It works offline."""
-        from ortview.report.page import save_comparison
+    def save_html(self, path: StrPath, *, force: bool = False) -> Path:
+        """Write the comparison as one self-contained page. It works offline.
 
-        return save_comparison(self._pair, path)
+        It replaces an earlier report; with `force`, any other file but a profile.
+        """
+        from ortview.report.page import REPORT, save_comparison
+
+        target = Target.checked(path, REPORT, self._pair.a.files + self._pair.b.files, force)
+        save_comparison(self._pair, target)
+        return target.path
 
     def __repr__(self) -> str:
         return console.plain(presented.view(self._pair))

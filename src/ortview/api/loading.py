@@ -32,11 +32,12 @@ def load(
     >>> p.ops().head(5)
     """
     with progress_line() as progress:
+        recorded = getattr(source, "profile", None)
+        if isinstance(recorded, Profile):  # from ortview.session
+            own = recorded._scope
+            return Profile(scope_with_model(own.trace, runs, open_graph(model) or own.graph))
         if live.is_session(source):
-            return Profile(
-                scope_with_model(
-                    live.take_profile(source, progress.reading), runs, open_graph(model)
-                )
-            )
+            trace = live.take_profile(source, progress.reading)
+            return Profile(scope_with_model(trace, runs, open_graph(model)))
         sources: Any = source if isinstance(source, list | tuple) else [source]
         return Profile(open_scope(sources, runs, model, progress.reading))

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ortview.analysis import join, tables
+from ortview.analysis import model_fit, tables
 from ortview.analysis.scope import Scope
 from ortview.analysis.selection import Selection
-from ortview.core.files import StrPath
+from ortview.core.files import StrPath, Target
 from ortview.core.trace import Notice
 from ortview.findings.finding import Finding
 from ortview.findings.rules import findings
@@ -33,7 +33,7 @@ class Profile:
     @property
     def warnings(self) -> list[Notice]:
         """What was repaired or lost in reading, each with an `id` and a `message`."""
-        return join.warnings(self._scope)
+        return model_fit.warnings(self._scope)
 
     def select(self, runs: Selection) -> "Profile":
         """A new Profile of other runs, counted from 0 over the whole file.
@@ -99,11 +99,16 @@ class Profile:
 
         return explorer(self._scope)
 
-    def save_html(self, path: StrPath) -> Path:
-        """Write one self-contained page with every view. It works offline."""
-        from ortview.report.page import save_profile
+    def save_html(self, path: StrPath, *, force: bool = False) -> Path:
+        """Write one self-contained page with every view. It works offline.
 
-        return save_profile(self._scope, path)
+        It replaces an earlier report; with `force`, any other file but a profile.
+        """
+        from ortview.report.page import REPORT, save_profile
+
+        target = Target.checked(path, REPORT, self._scope.files, force)
+        save_profile(self._scope, target)
+        return target.path
 
     def __repr__(self) -> str:
         return console.plain(summary.view(self._scope))

@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ortview.analysis.scope import Scope
+from ortview.api.job import Libraries, make_job, model_source
 from ortview.api.profile import Profile
 from ortview.capture import recording
 from ortview.capture.child import require_onnxruntime
 from ortview.capture.inputs import Given
-from ortview.capture.settings import ProviderChoice, Settings, provider_table
-from ortview.core.files import StrPath
+from ortview.core.errors import OrtviewError
+from ortview.core.files import StrPath, Target, user_path
 from ortview.core.progress import progress_line
+from ortview.ort.settings import ProviderChoice
+from ortview.reader.folder import PROFILE
 
 if TYPE_CHECKING:
     from ortview.capture.profiled_session import ProfiledSession
@@ -29,6 +32,10 @@ def record(
     optimization: str = "all",
     config: Mapping[str, str] | None = None,
     output: StrPath | None = None,
+    values: Mapping[str, Any] | None = None,
+    plugins: Libraries = None,
+    custom_ops: Libraries = None,
+    force: bool = False,
 ) -> Profile:
     """Run a model in a child process and profile it, with the reason for each node on the CPU.
 
@@ -40,31 +47,29 @@ def record(
     optimization  "none", "basic", "extended" or "all"
     config        session config entries
     output        where to keep the profile; without it, nothing is left on disk
+    values        what to fill made-up inputs with, such as {"scales": [0.6, 1, 0.8]}
+    plugins       plugin providers' libraries; those installed with pip need only their name above
+    custom_ops    libraries of custom ops
+    force         let `output` replace a file that is no profile
 
     >>> p = ortview.record("model.onnx", providers=["cuda"], dims={"batch_size": 8})
     """
-    require_onnxruntime()
-    from ortview.model.load import load_graph
-
-    source = model if isinstance(model, bytes) else Path(model).expanduser()
-    chosen = provider_table(providers or ["cpu"])
-    entries = {key: str(value) for key, value in (config or {}).items()}
-    settings, graph = (
-        Settings(source, chosen, threads or 0, optimization, entries),
-        load_graph(source),
+    job = make_job(
+        model,
+        inputs,
+        providers,
+        dims=dims,
+        values=values,
+        threads=threads,
+        optimization=optimization,
+        config=config,
+        plugins=plugins,
+        custom_ops=custom_ops,
     )
+    target = None if output is None else Target.checked(output, PROFILE, job.files, force)
     with progress_line() as line:
-        trace = recording.record(
-            settings,
-            graph,
-            inputs,
-            dims,
-            warmup=warmup,
-            repeat=repeat,
-            output=output,
-            progress=line.say,
-        )
-    return Profile(Scope.of(trace, None, graph))
+        trace = recording.record(job, recording.Plan(warmup, repeat), target, line.say)
+    return Profile(Scope.of(trace, None, job.graph))
 
 
 def session(
@@ -74,12 +79,13 @@ def session(
     provider_options: Sequence[dict[str, Any]] | None = None,
     *,
     output: StrPath | None = None,
+    force: bool = False,
     **kwargs: Any,
 ) -> "ProfiledSession[Profile]":
     """An onnxruntime.InferenceSession that profiles itself, with the same arguments.
 
     Its `.profile` is ready after the block, even if the block raised. `output` is where to keep
-    the profile; without it, nothing is left on disk.
+    the profile; without it, nothing is left on disk. With `force`, it may replace any other file.
 
     >>> with ortview.session("model.onnx", providers=["cuda"]) as s:
     ...     for feeds in batches:
@@ -89,12 +95,22 @@ def session(
     require_onnxruntime()
     from ortview.capture.profiled_session import ProfiledSession
 
+    source = model_source(model)
+    if isinstance(source, Path):
+        if not source.is_file():
+            raise OrtviewError(f"Cannot read the model {source}: there is no such file.")
+        source = source.absolute()
+    target = None
+    if output is not None:
+        # The program may change its folder before the profile is written.
+        inputs = [source] if isinstance(source, Path) else []
+        target = Target.checked(user_path(output).absolute(), PROFILE, inputs, force)
     return ProfiledSession(
-        model,
+        source,
         sess_options,
         providers,
         provider_options,
-        output,
+        target,
         lambda trace, graph: Profile(Scope.of(trace, None, graph)),
         **kwargs,
     )

@@ -1,19 +1,19 @@
 """`ortview.tune` and its result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from ortview.capture.child import require_onnxruntime
-from ortview.capture.inputs import Given, make_inputs
-from ortview.capture.settings import ProviderChoice, Settings, provider_table
+from ortview.api.job import Libraries, make_job
+from ortview.capture.inputs import Given, explaining_failure
+from ortview.capture.job import Job
 from ortview.core.files import StrPath
 from ortview.core.progress import progress_line
 from ortview.experiments import tuning
 from ortview.experiments.tuning import Candidate
+from ortview.ort import session_code
+from ortview.ort.settings import ProviderChoice
 from ortview.render import console, documents
 from ortview.views import machine
 from ortview.views.blocks import Block
@@ -22,15 +22,14 @@ from ortview.views.blocks import Block
 class Tuning:
     """The settings that `tune` tried, fastest first. It prints as the ranking."""
 
-    def __init__(
-        self, candidates: list[Candidate], base: Settings, assumed_dims: dict[str, int]
-    ) -> None:
-        self._candidates, self._base, self._assumed_dims = candidates, base, assumed_dims
+    def __init__(self, candidates: list[Candidate], job: Job) -> None:
+        self._candidates, self._job, self._assumed_dims = candidates, job, job.inputs.assumed_dims
 
     @property
     def code(self) -> str:
         """Python that creates a session with the best setting."""
-        return tuning.session_code(self._candidates[0], self._base)
+        path = "model.onnx" if isinstance(self._job.model, bytes) else self._job.model.as_posix()
+        return session_code.program(self._candidates[0].settings, path)
 
     def ranking(self) -> pl.DataFrame:
         """A row for each setting. Ties share a `rank`; it is null unless `status` is "ok"."""
@@ -38,7 +37,21 @@ class Tuning:
 
     def to_dict(self) -> dict[str, Any]:
         """What `ortview tune --format json` prints."""
-        rows = [asdict(one) | {"median_us": one.median_us} for one in self._candidates]
+        rows = [
+            {
+                key: getattr(one, key)
+                for key in (
+                    "provider",
+                    "threads",
+                    "status",
+                    "detail",
+                    "rounds_us",
+                    "rank",
+                    "median_us",
+                )
+            }
+            for one in self._candidates
+        ]
         return {
             "schema": documents.SCHEMA,
             "best": rows[0],
@@ -63,6 +76,10 @@ def tune(
     threads: int | Sequence[int] | None = None,
     rounds: int = tuning.ROUNDS,
     timeout_s: float = 300,
+    values: Mapping[str, Any] | None = None,
+    config: Mapping[str, str] | None = None,
+    plugins: Libraries = None,
+    custom_ops: Libraries = None,
 ) -> Tuning:
     """Find the fastest provider and thread count for a model on this machine.
 
@@ -77,13 +94,17 @@ def tune(
 
     >>> print(ortview.tune("model.onnx").code)
     """
-    require_onnxruntime()
-    from ortview.model.load import load_graph
-
-    source = model if isinstance(model, bytes) else Path(model).expanduser()
-    base = Settings(source, provider_table(providers))
-    feeds, assumed_dims = make_inputs(load_graph(source), inputs, dims)
+    job = make_job(
+        model,
+        inputs,
+        providers,
+        dims=dims,
+        values=values,
+        config=config,
+        plugins=plugins,
+        custom_ops=custom_ops,
+    )
     counts = [threads] if isinstance(threads, int) else list(threads or ())
-    with progress_line() as line:
-        found = tuning.tune(base, feeds, counts, rounds, timeout_s, line.say)
-    return Tuning(found, base, assumed_dims)
+    with progress_line() as line, explaining_failure(job.inputs):
+        found = tuning.tune(job, counts, rounds, timeout_s, line.say)
+    return Tuning(found, job)

@@ -1,9 +1,9 @@
 """Call a function in a fresh process, where ORT can crash or hang without harm."""
 
+import errno
 import importlib.util
 import os
 import pickle
-import re
 import signal
 import subprocess
 import sys
@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ortview.capture.ort_log import decoded
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
 from ortview.core.processes import python_command, python_environment
@@ -21,7 +22,7 @@ Result = TypeVar("Result")
 Progress = Callable[[str], None]
 
 _PROGRESS_MARK = "ortview-progress:"
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+_CANNOT_REPLY = errno.ENOSPC  # as an exit status
 
 
 def require_onnxruntime() -> None:
@@ -37,34 +38,33 @@ def require_onnxruntime() -> None:
 
 
 def report_progress(text: str) -> None:
-    """For a job: tell the parent what it is doing."""
+    """For a function in the child: tell the parent what it is doing."""
     print(f"\n{_PROGRESS_MARK}{text}", flush=True)
 
 
 def run(
-    job: Callable[..., Result],
+    function: Callable[..., Result],
     *args: Any,
     timeout_s: float | None = None,
     progress: Progress | None = None,
 ) -> tuple[Result, str]:
-    """The job's result, and all that the process printed."""
+    """The function's result, and all that the process printed."""
     require_onnxruntime()
     with tempfile.TemporaryDirectory(prefix="ortview-") as folder:
         request, reply = Path(folder, "request"), Path(folder, "reply")
-        request.write_bytes(pickle.dumps((job, args)))
+        request.write_bytes(pickle.dumps((function, args)))
         command = [*python_command(__name__), str(request), str(reply)]
-        steps: list[str] = []
+        last_step = ""
 
         def note(step: str) -> None:
-            steps[:] = [step]
+            nonlocal last_step
+            last_step = step
             if progress:
                 progress(step)
 
         status, log = _wait_for(command, timeout_s, note)
         if not reply.exists():
-            raise OrtviewError(
-                _crash(status, log, timeout_s, "".join(f" while {s}" for s in steps))
-            )
+            raise OrtviewError(why_it_ended(status, log, timeout_s, last_step))
         result: Result | OrtviewError = pickle.loads(reply.read_bytes())
     if isinstance(result, OrtviewError):
         raise result
@@ -94,10 +94,7 @@ def _wait_for(
         try:
             timer.start()
             for raw in process.stdout or ():
-                # On Windows, ORT logs in UTF-16.
-                line = _COLOUR_CODE.sub(
-                    "", raw.replace(b"\0", b"").decode(errors="replace")
-                ).rstrip()
+                line = decoded(raw).rstrip()
                 if line.startswith(_PROGRESS_MARK):
                     progress(line.removeprefix(_PROGRESS_MARK))
                 elif line:
@@ -109,19 +106,27 @@ def _wait_for(
     return None if timed_out.is_set() else status, "\n".join(lines)
 
 
-def _crash(status: int | None, log: str, timeout_s: float | None, when: str) -> str:
+def why_it_ended(status: int | None, log: str, timeout_s: float | None, last_step: str) -> str:
+    """For a process that gave no result. `status` is None after a time-out."""
     if status is None:
         return f"ONNX Runtime did not finish within {timeout_s:g} s."
+    if status == _CANNOT_REPLY:
+        return (
+            f"Cannot write to the folder for temporary files: {log.splitlines()[-1]}. "
+            "Free some space, or set TMPDIR to another."
+        )
     cause = f"exit status {status}"
     if -status in set(signal.Signals):
         cause = signal.Signals(-status).name
-    hint = (
-        " It may have run out of memory."
-        if cause == "SIGKILL"
-        else " Try another provider or release."
-    )
-    last_words = f" Its last message: {strings.head(log.splitlines()[-1], 300)}" if log else ""
-    return f"ONNX Runtime crashed{when} ({cause}).{hint}{last_words}"
+    when = f" while {last_step}" if last_step else ""
+    sentences = [f"ONNX Runtime crashed{when} ({cause})."]
+    if cause == "SIGKILL":
+        sentences.append("It may have run out of memory.")
+    else:
+        sentences.append("Try another provider or release.")
+    if log:
+        sentences.append(f"Its last message: {strings.head(log.splitlines()[-1], 300)}")
+    return " ".join(sentences)
 
 
 def _exit_with_parent() -> None:
@@ -135,8 +140,8 @@ def _serve(request: Path, reply: Path) -> None:
     if os.name == "posix":
         threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
-        job, args = pickle.loads(request.read_bytes())
-        result = job(*args)
+        function, args = pickle.loads(request.read_bytes())
+        result = function(*args)
     except OrtviewError as error:
         result = error
     except ImportError as error:
@@ -144,7 +149,11 @@ def _serve(request: Path, reply: Path) -> None:
     except Exception as error:  # ORT's own errors share no base class
         result = OrtviewError(f"ONNX Runtime failed: {error}")
     scratch = reply.with_suffix(".part")
-    scratch.write_bytes(pickle.dumps(result))
+    try:
+        scratch.write_bytes(pickle.dumps(result))
+    except OSError as error:
+        print(f"\n{error.strerror}", flush=True)
+        os._exit(_CANNOT_REPLY)
     scratch.replace(reply)
 
 

@@ -1,72 +1,95 @@
 """Find out what a profile does not say, and store it in the profile."""
 
-import re
 import shutil
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
+from datetime import UTC, datetime
+from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import polars as pl
 from msgspec.structs import replace
 
-from ortview.analysis.catalogue import ADDED_PREFIX, FUSION_SUFFIX, catalogue
+from ortview.analysis.catalogue import catalogue
 from ortview.analysis.join import exported_modules, join
 from ortview.analysis.scope import Scope
-from ortview.capture import child, jobs, reasons
-from ortview.capture.jobs import Build, Placement
-from ortview.capture.settings import Settings
+from ortview.capture import child, in_child, reasons
+from ortview.capture.availability import Resolved
+from ortview.capture.in_child import Partitions, Profiled
+from ortview.capture.ort_log import scrubbed
+from ortview.capture.workload import Model
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Facts, Reason, as_event
-from ortview.core.files import StrPath, whole_file
 from ortview.core.trace import Trace
 from ortview.model.graph import Graph
-from ortview.ort import providers
+from ortview.ort import names, providers
 
-_PROBE_TIMEOUT_S = 900
 _REGISTRY_TIMEOUT_S = 60
 
 
-def session_facts(
-    settings: Settings, build: Build, loaded: list[str], graph: Graph | None
-) -> Facts:
-    def public(options: dict[str, str]) -> dict[str, str]:
-        return {key: reasons.scrubbed(value) for key, value in options.items()}
+class Placement(NamedTuple):
+    """What a second session, made with ORT's log on, revealed."""
 
+    loaded: list[str]
+    partitions: Partitions
+    log: str
+
+
+def _without_folders(options: dict[str, str]) -> dict[str, str]:
+    return {key: scrubbed(value) for key, value in options.items()}
+
+
+def session_facts(model: Model, resolved: Resolved, raw: Profiled, graph: Graph | None) -> Facts:
+    settings = resolved.settings
     return Facts(
-        ort_version=build.version,
-        requested_providers=list(settings.providers),
-        loaded_providers=loaded,
-        provider_options={name: public(own) for name, own in settings.providers.items() if own},
-        options=public(settings.options),
-        model_name=settings.model.name if isinstance(settings.model, Path) else None,
+        ort_version=raw.ort_version,
+        requested_providers=resolved.requested,
+        loaded_providers=raw.loaded,
+        load_errors=resolved.missing,
+        provider_options={
+            name: _without_folders(own) for name, own in settings.providers.items() if own
+        },
+        plugins={
+            name: plugin.module or PurePath(plugin.library or "").name
+            for name, plugin in settings.plugins.items()
+        },
+        options=_without_folders(settings.described()),
+        model_name=model.name if isinstance(model, Path) else None,
+        model_sha256=graph.sha256 if graph else None,
         opsets=graph.opsets if graph else {},
+        recorded_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        origin_unix_ns=raw.origin_unix_ns,
+        run_times=raw.run_times,
     )
 
 
 def explained(
-    facts: Facts, settings: Settings, build: Build, trace: Trace, graph: Graph | None
+    facts: Facts, trace: Trace, graph: Graph | None, ask_ort: Callable[[], Placement]
 ) -> Facts:
-    """The facts with load errors, reasons and partitions. Only then is a second session made."""
-    missing = [name for name in facts.requested_providers if name not in facts.loaded_providers]
+    """The facts with load errors, reasons and partitions. Only for those is `ask_ort` called."""
+    facts = replace(facts, modules=exported_modules(Scope.of(trace, None, graph)))
+    dropped = [
+        name
+        for name in facts.requested_providers
+        if name not in facts.loaded_providers and name not in facts.load_errors
+    ]
     accelerators = list(filter(providers.is_accelerator, facts.loaded_providers))
     nodes = catalogue(trace)
     has_questions = (nodes["provider"] == providers.CPU).any() or nodes["partition"].any()
-    probe, log = None, ""
-    if set(missing) & set(build.available) or (accelerators and has_questions):
-        # If the probe fails, the reasons stay unknown and say so.
-        with suppress(OrtviewError):
-            probe, log = child.run(jobs.placement, settings, timeout_s=_PROBE_TIMEOUT_S)
-    facts = replace(
-        facts, load_errors={name: reasons.load_error(name, build, log) for name in missing}
-    )
-    facts = replace(facts, modules=exported_modules(Scope.of(trace, None, graph)))
-    if probe is None or not set(accelerators) & set(probe.loaded):
+    if not dropped and not (accelerators and has_questions):
+        return facts
+
+    placement = Placement([], [], "")
+    with suppress(OrtviewError):  # the reasons then stay unknown, and the views say so
+        placement = ask_ort()
+    errors = {name: reasons.load_error(name, placement.log) for name in dropped}
+    facts = replace(facts, load_errors=facts.load_errors | errors)
+    if not set(accelerators) & set(placement.loaded):
         return facts
     return replace(
         facts,
-        cpu_reasons=_cpu_reasons(trace, graph, accelerators[-1], log),
-        partitions=_partitions(nodes.filter("partition"), probe),
+        cpu_reasons=_cpu_reasons(trace, graph, accelerators[-1], placement.log),
+        partitions=partition_contents(nodes.filter("partition"), placement.partitions),
     )
 
 
@@ -76,48 +99,44 @@ def _cpu_nodes(trace: Trace, graph: Graph | None) -> Iterator[tuple[str, reasons
     on_cpu = trace.nodes.filter(pl.col("provider") == providers.CPU)
     for node, name, op, index in on_cpu.select("node", "name", "op", "index").iter_rows():
         inputs = trace.shapes["inputs"][shape[node]]
-        if joined and node in joined.origin:
-            origin = joined.graph.nodes[joined.origin[node]]
+        if joined and (origin := joined.main_node(node)):
             domain, opset = origin.domain or "ai.onnx", joined.graph.opset(origin)
             yield name, reasons.CpuNode((origin.name,), origin.op, domain, opset, inputs)
+        elif name == names.for_unnamed(op, index):
+            yield name, reasons.CpuNode(("",), op, "ai.onnx", None, inputs)
         else:
-            bare = re.sub(FUSION_SUFFIX, "", re.sub(ADDED_PREFIX, "", name))
-            known_as = ("",) if name == f"{op}_{index}" else (name, bare)
+            known_as = name, names.without_optimiser_marks(name)
             yield name, reasons.CpuNode(known_as, op, "ai.onnx", None, inputs)
 
 
 def _cpu_reasons(trace: Trace, graph: Graph | None, provider: str, log: str) -> dict[str, Reason]:
     nodes = dict(_cpu_nodes(trace, graph))
     own = catalogue(trace).filter(pl.col("provider") == provider)
-    compiles = providers.compiles(provider) or bool(len(own) and own["partition"].all())
-    registry: list[jobs.Kernel] = []
+    compiles = providers.about(provider).compiles or (len(own) > 0 and own["partition"].all())
+    registry: list[in_child.Kernel] = []
     if nodes and not compiles:
         with suppress(OrtviewError):
-            registry = child.run(jobs.registry, timeout_s=_REGISTRY_TIMEOUT_S)[0]
+            registry = child.run(in_child.registry, timeout_s=_REGISTRY_TIMEOUT_S)[0]
     evidence = reasons.Evidence(provider, log, registry, compiles)
     return {name: evidence.reason(node) for name, node in nodes.items()}
 
 
-def _partitions(fused: pl.DataFrame, probe: Placement) -> dict[str, list[tuple[str, str]]]:
-    """ORT lists a provider's partitions in the order of the counter that ends their names."""
-    listed = defaultdict(list)
-    for provider, contents in probe.partitions:
-        listed[provider].append(contents)
+def partition_contents(fused: pl.DataFrame, listed: Partitions) -> dict[str, list[tuple[str, str]]]:
+    """ORT lists partitions in the order of the counter that ends their names. It lists the single
+    nodes of the other providers among them, and those do not count."""
+    fusing = set(fused["provider"])
+    counted = [(provider, contents) for provider, contents in listed if provider in fusing]
     found = {}
     for name, provider in fused.select("name", "provider").iter_rows():
-        counter = re.search(r"_(\d+)$", name)
-        if counter and name.startswith(provider) and int(counter[1]) < len(listed[provider]):
-            found[name] = listed[provider][int(counter[1])]
+        number = names.partition_counter(name, provider)
+        if number is not None and number < len(counted) and counted[number][0] == provider:
+            found[name] = counted[number][1]
     return found
 
 
-def save_with_facts(profile: Path, facts: Facts, target: StrPath, inputs: list[StrPath]) -> None:
+def copy_with_facts(profile: Path, facts: Facts, copy: Path) -> None:
     """The facts go first, where they survive a file that is later cut off."""
-    with (
-        whole_file(target, inputs) as scratch,
-        profile.open("rb") as old,
-        scratch.open("wb") as new,
-    ):
+    with profile.open("rb") as old, copy.open("wb") as new:
         opening = old.readline()
         new.write(opening + as_event(facts) + b"," + opening.removeprefix(b"["))
         shutil.copyfileobj(old, new)

@@ -1,38 +1,55 @@
 """Inputs for a model: those given, and valid ones made from its signature for the rest."""
 
 import os
-import re
+import shlex
 import zipfile
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ortview.capture.jobs import Feeds
+from ortview.capture.input_sizes import Sizes
+from ortview.capture.input_values import made_up
+from ortview.capture.workload import Feeds, RunFailed
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.core.files import StrPath
+from ortview.core.files import StrPath, user_path
 from ortview.core.trace import Array
 from ortview.model.graph import Graph, GraphInput
 
 Given = Mapping[str, Any] | StrPath | None
+
 _MOST_ELEMENTS = 1 << 31
-_TOKENS, _PAST_TOKENS, _PIXELS, _ANY_SIZE = 128, 32, 224, 16
+_SEQUENCE_LENGTH = 2
+_MOST_OPTIONS_SHOWN = 8
 
 
-class Inputs(NamedTuple):
+@dataclass(frozen=True)
+class Inputs:
     feeds: Feeds
     assumed_dims: dict[str, int]
+    assumed_values: dict[str, str]  # in words, by input
+
+    @property
+    def shapes(self) -> dict[str, str]:
+        return {name: _described(feed) for name, feed in self.feeds.items()}
+
+
+def _described(feed: Array | list[Array]) -> str:
+    if isinstance(feed, list):
+        return f"a sequence of {len(feed)}"
+    return f"{feed.dtype.name}[{','.join(map(str, feed.shape))}]"
 
 
 def _read(given: Given) -> Feeds:
     if given is None or isinstance(given, Mapping):
-        return {name: np.asarray(value) for name, value in (given or {}).items()}
+        return dict(given or {})
     if not isinstance(given, str | os.PathLike):
         raise OrtviewError("Give inputs as a dict of arrays by name, or as the path of an .npz.")
     try:
-        with np.load(Path(given).expanduser(), allow_pickle=False) as archive:
+        with np.load(user_path(given), allow_pickle=False) as archive:
             return dict(archive)
     except OSError as error:
         raise OrtviewError(f"Cannot read {given}: {error.strerror or error}.") from error
@@ -49,104 +66,122 @@ def _refuse_unknown(kind: str, given: set[str], known: list[str]) -> None:
         raise OrtviewError(f"The model has no {kind} called {unknown[0]!r}. {has}")
 
 
-def _guess(dim: str, value: GraphInput, axis: int, has_past: bool) -> int:
-    name, rank = dim.lower(), len(value.dims or ())
-    if "batch" in name:
-        return 1
-    if "past" in name:
-        return _PAST_TOKENS
-    if re.search("height|width", name) or (rank == 4 and axis >= 2 and "seq" not in name):
-        return _PIXELS
-    if "channel" in name or (rank == 4 and axis == 1):
-        return 3
-    if re.search("seq|token|len", name) or (axis == 1 and "int" in (value.dtype or "")):
-        return 1 if has_past and "encoder" not in name else _TOKENS
-    return 1 if axis == 0 else _ANY_SIZE
-
-
-def _terms(dim: str, symbols: set[str]) -> list[str]:
-    """A size such as `past_sequence_length + 1` follows from the sizes that it names."""
-    if dim == "total_sequence_length" and {"past_sequence_length", "sequence_length"} <= symbols:
-        return ["past_sequence_length", "sequence_length"]
-    return [term.strip() for term in dim.split("+")]
-
-
-def _values(value: GraphInput, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    name, dtype = value.name.lower(), np.dtype(value.dtype or "float32")
-    if dtype.kind == "O":
-        return np.full(shape, "a", object)
-    if dtype.kind == "b" or "mask" in name:
-        return np.ones(shape, dtype)
-    if dtype.kind not in "iu":
-        # Positive, so that Log, Sqrt and Div stay finite.
-        return np.asarray(rng.uniform(0.05, 1, shape)).astype(dtype)
-    if dtype.itemsize == 1:
-        return np.asarray(rng.integers(0, 128, shape)).astype(dtype)
-    if "position" in name and shape:
-        return np.ascontiguousarray(np.broadcast_to(np.arange(shape[-1], dtype=dtype), shape))
-    # Zero is a valid index into anything; one is a valid id, count, length or divisor.
-    return np.full(shape, not re.search("type|segment|ind(ex|ices)|idx|label", name), dtype)
-
-
-def _check(value: GraphInput, array: Array, sizes: dict[str, int]) -> None:
-    """Refuse a given array that does not fit, and learn symbolic sizes from one that does."""
+def _checked(value: GraphInput, given: Any) -> Array:
+    """Plain numbers take the input's type. An array must already have it."""
+    has_type = isinstance(given, np.ndarray | np.generic)
+    try:
+        array = np.asarray(given, None if has_type else value.dtype)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise OrtviewError(f"The input {value.name!r} is not a {value.dtype} array.") from error
     is_text = value.dtype == "object" and array.dtype.kind in "OU"
     if value.dtype and array.dtype.name != value.dtype and not is_text:
         raise OrtviewError(f"The input {value.name!r} must be {value.dtype}, not {array.dtype}.")
     if value.dims is None:
-        return
-    pairs = list(zip(value.dims, array.shape, strict=False))
-    if len(value.dims) != array.ndim or any(isinstance(d, int) and d != n for d, n in pairs):
+        return array
+    pairs = zip(value.dims, array.shape, strict=False)
+    fits = all(isinstance(dim, str) or dim == size for dim, size in pairs)
+    if len(value.dims) != array.ndim or not fits:
         raise OrtviewError(
             f"The input {value.name!r} must have the shape {list(value.dims)}, "
             f"not {list(array.shape)}."
         )
-    sizes |= {dim: size for dim, size in pairs if isinstance(dim, str)}
+    return array
 
 
-def make_inputs(graph: Graph, given: Given = None, dims: Mapping[str, int] | None = None) -> Inputs:
-    feeds, sizes = _read(given), dict(dims or {})
-    written = [dim for value in graph.inputs for dim in value.dims or () if isinstance(dim, str)]
-    symbols = {term for dim in written for term in _terms(dim, set()) if not term.isdigit()}
-    _refuse_unknown(
-        "input", set(feeds) - set(graph.weights), [value.name for value in graph.inputs]
-    )
-    _refuse_unknown("symbolic size", set(sizes) - set(written), sorted(symbols))
-    if not all(isinstance(size, int | np.integer) and size >= 0 for size in sizes.values()):
+def _shape_to_make(value: GraphInput, sizes: Sizes) -> tuple[int, ...]:
+    if value.dtype is None:
+        raise OrtviewError(
+            f"The input {value.name!r} is neither a tensor nor a sequence of tensors, and ortview "
+            "makes no other. Run the model yourself in ortview.session()."
+        )
+    if value.dims is None:
+        layout = ", its elements stacked on the first axis" if value.is_sequence else ""
+        raise OrtviewError(
+            f"The model gives no rank for its input {value.name!r}. Give it with --inputs{layout}."
+        )
+    shape = sizes.shape_of(value)
+    if np.prod(shape, dtype=float) > _MOST_ELEMENTS:
+        raise OrtviewError(f"The input {value.name!r} would be too large: {list(shape)}.")
+    return shape
+
+
+def _filled(value: GraphInput, shape: tuple[int, ...], numbers: Any) -> Array:
+    try:
+        return np.full(shape, np.asarray(numbers).astype(value.dtype), value.dtype)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise OrtviewError(
+            f"Cannot fill the input {value.name!r}, {value.dtype}{list(shape)}, with {numbers}. "
+            "Give one number, or one for each place on its last axis."
+        ) from error
+
+
+def make_inputs(
+    graph: Graph,
+    given: Given = None,
+    dims: Mapping[str, int] | None = None,
+    values: Mapping[str, Any] | None = None,
+) -> Inputs:
+    """`values` fill inputs whose shapes are made up as usual."""
+    feeds, sizes, values = _read(given), Sizes(graph, dims or {}), values or {}
+    input_names = [value.name for value in graph.inputs]
+    _refuse_unknown("input", {*feeds, *values} - set(graph.weights), input_names)
+    _refuse_unknown("symbolic size", set(sizes.known) - sizes.written, sorted(sizes.symbols))
+    if not all(isinstance(size, int | np.integer) and size >= 0 for size in sizes.known.values()):
         raise OrtviewError("A size must be a whole number, zero or more.")
-    for value in graph.inputs:
-        if value.name in feeds:
-            _check(value, feeds[value.name], sizes)
-    assumed: dict[str, int] = {}
-    has_past = any("past" in symbol.lower() for symbol in symbols)
 
-    def size_of(dim: int | str, value: GraphInput, axis: int) -> int:
-        if isinstance(dim, int) or dim.isdigit():
-            return int(dim)
-        if dim not in sizes and len(terms := _terms(dim, symbols)) > 1:
-            return sum(size_of(term, value, axis) for term in terms)
-        if dim not in sizes:
-            # PyTorch gives ids and their mask separate nameless sizes, which must agree.
-            alike = [
-                a
-                for a in feeds.values()
-                if (a.ndim, a.dtype.name) == (len(value.dims or ()), value.dtype)
+    shapes = {}
+    for value in (value for value in graph.inputs if value.name in feeds):
+        if value.is_sequence:
+            feeds[value.name] = [_checked(value, element) for element in feeds[value.name]]
+        else:
+            feeds[value.name] = _checked(value, feeds[value.name])
+            shapes[value.name] = feeds[value.name].shape
+            sizes.learn(value, shapes[value.name])
+    missing = [value for value in graph.inputs if value.name not in feeds]
+    shapes |= {value.name: _shape_to_make(value, sizes) for value in missing}
+    symbolic_axes = {
+        value.name: [axis for axis, dim in enumerate(value.dims or ()) if isinstance(dim, str)]
+        for value in graph.inputs
+    }
+
+    rng, assumed_values = np.random.default_rng(0), {}
+    for value in missing:
+        if value.name in values:
+            array = _filled(value, shapes[value.name], values[value.name])
+        else:
+            array, assumed_values[value.name] = made_up(value, shapes, symbolic_axes, rng)
+        feeds[value.name] = [array] * _SEQUENCE_LENGTH if value.is_sequence else array
+    return Inputs(feeds, sizes.assumed, assumed_values)
+
+
+def _as_options(inputs: Inputs) -> list[str]:
+    """The options that would give these very inputs, for the user to change."""
+    options = [("--dim", f"{dim}={size}") for dim, size in inputs.assumed_dims.items()]
+    for name, words in inputs.assumed_values.items():
+        if not words.startswith(("random", "counting")):
+            options.append(("--value", f"{name}={words.strip('[]').replace(' ', '')}"))
+    return [f"{flag} {shlex.quote(setting)}" for flag, setting in options]
+
+
+@contextmanager
+def explaining_failure(inputs: Inputs) -> Iterator[None]:
+    """Add what was made up, and how to change it, to the error of a run that fails."""
+    try:
+        yield
+    except RunFailed as error:
+        if not inputs.assumed_values and not inputs.assumed_dims:
+            raise
+        made = [
+            f"  {name}: {inputs.shapes[name]}, {words}"
+            for name, words in inputs.assumed_values.items()
+        ]
+        lines = [str(error), "These inputs were made up:", *made[:_MOST_OPTIONS_SHOWN]]
+        if len(made) > _MOST_OPTIONS_SHOWN:
+            lines.append(f"  and {len(made) - _MOST_OPTIONS_SHOWN} more")
+        if options := _as_options(inputs):
+            lines += [
+                "Change what was assumed:",
+                f"  {' '.join(options[: 2 * _MOST_OPTIONS_SHOWN])}",
             ]
-            is_shared = bool(alike and re.fullmatch(r"s\d+", dim))
-            sizes[dim] = assumed[dim] = (
-                alike[0].shape[axis] if is_shared else _guess(dim, value, axis, has_past)
-            )
-        return sizes[dim]
-
-    rng = np.random.default_rng(0)
-    for value in (value for value in graph.inputs if value.name not in feeds):
-        if value.dtype is None or value.dims is None:
-            raise OrtviewError(
-                f"The model gives no tensor type and rank for its input {value.name!r}. Give it "
-                "with --inputs, or run the model yourself in ortview.session()."
-            )
-        shape = tuple(size_of(dim, value, axis) for axis, dim in enumerate(value.dims))
-        if np.prod(shape, dtype=float) > _MOST_ELEMENTS:
-            raise OrtviewError(f"The input {value.name!r} would be too large: {list(shape)}.")
-        feeds[value.name] = _values(value, shape, rng)
-    return Inputs(feeds, assumed)
+        lines.append("Real inputs go in with --inputs X.npz.")
+        raise RunFailed("\n".join(lines)) from error

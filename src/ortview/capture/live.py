@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ortview.capture import jobs
+from ortview.capture import in_child
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Facts
 from ortview.core.trace import Notice, Trace
@@ -25,9 +25,12 @@ def is_session(source: object) -> bool:
 
 
 def take_profile(session: Any, progress: Progress | None) -> Trace:
+    import onnxruntime
+
+    origin_unix_ns = in_child.clock_origin(session)
     path = session.end_profiling()
     if not path and session in _taken:
-        return replace(_taken[session], warnings=(*_taken[session].warnings, _AGAIN))
+        return _taken[session].with_warnings(_AGAIN)
     if not path and session.get_session_options().enable_profiling:
         raise OrtviewError(
             "This session's profiling has already ended. Load the path that end_profiling() "
@@ -42,7 +45,8 @@ def take_profile(session: Any, progress: Progress | None) -> Trace:
         )
     loaded: list[str] = session.get_providers()
     facts = Facts(
-        ort_version=jobs.build().version,
+        ort_version=onnxruntime.__version__,
+        origin_unix_ns=origin_unix_ns,
         loaded_providers=loaded,
         # A session forgets the providers that it was asked for and did not get.
         requested_providers=loaded if any(map(providers.is_accelerator, loaded)) else [],

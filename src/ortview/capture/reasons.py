@@ -1,22 +1,16 @@
 """Read ORT's log and kernel registry for why a provider did not load, or did not take a node."""
 
-import getpass
 import re
-import socket
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-from ortview.capture.jobs import Build, Kernel
+from ortview.capture.in_child import Kernel
+from ortview.capture.ort_log import plain_message, scrubbed
 from ortview.core import shapes, strings, units
-from ortview.core.facts import Reason
+from ortview.core.facts import Cause, Reason
 from ortview.ort import providers
 
 _OPEN_ENDED = 1 << 30
-_FOLDER = re.compile(r"(?<![\w:/.])(?:[A-Za-z]:\\|/)(?:[^\s\"'\\/]+[\\/])+")
-_LOG_PREFIX = re.compile(r"^.*?\[[EWF]:onnxruntime:[^\]]*\]\s*")
-_SOURCE_PLACE = re.compile(r"\S+\.(?:cc|cpp|h):\d+ .*?\) (?:const )?(?:\[with .*?\] )?")
 _LOAD_FAILURES = (
     r"Failed to load library .*",
     r"Error loading .*|LoadLibrary failed .*",
@@ -24,45 +18,36 @@ _LOAD_FAILURES = (
     r"(?<=EP Error ).*?(?= when using |$)",
     r"Failed to create \w+ExecutionProvider\..*?(?= Please |$)",
 )
-_NO_KERNEL = re.compile(r"kernel not found in registries for Op type: (\S+) node name: ?(.*)")
-_ON_PURPOSE = re.compile(r"Force fallback to CPU execution for node: (.*?) because")
+_NO_KERNEL = re.compile(
+    r"kernel (?:not found in registries|not supported\. Fallback to CPU execution provider) "
+    r"for Op type: (\S+) node name: ?(.*)"
+)
+_SHAPE_ARITHMETIC = re.compile(r"Force fallback to CPU execution for node:? (.*?) because")
+_FORCED_BY_OPTION = re.compile(r"Force CPU execution for node: (.*)")
+_DROPPED = re.compile(r"Dropping the \w+ node: (.*?) to CPU because (.*?)\.?$", re.MULTILINE)
+_UNSUPPORTED_FORM = re.compile(r"Operator \[(\w+)\] is not supported by the impl")
 
 
-def scrubbed(text: str) -> str:
-    """Without folders, or the names of this machine and its user: profiles get shared."""
-    with suppress(RuntimeError):
-        if len(home := str(Path.home())) > 1:
-            text = re.sub(re.escape(home) + r"(?![\w.-])", "", text)
-    text = re.sub(r"hostname=\S+", "", _FOLDER.sub("", text))
-    with suppress(OSError, KeyError):
-        for private in filter(None, (socket.gethostname(), getpass.getuser())):
-            # A very short name is more likely an ordinary word.
-            text = re.sub(rf"\b{re.escape(private)}\b", "…", text) if len(private) > 4 else text
-    return text
-
-
-def load_error(provider: str, build: Build, log: str) -> Reason:
+def load_error(provider: str, log: str) -> Reason:
+    """For a provider that is in the build, and was dropped when the session was made."""
     name = providers.short(provider)
-    if provider not in build.available:
-        has = units.listing([providers.short(other) for other in build.available], 8)
-        return Reason(
-            "not-in-build", f"{name} is not in this build of ONNX Runtime, which has {has}"
-        )
-    lines = [_SOURCE_PLACE.sub("", _LOG_PREFIX.sub("", line)) for line in log.splitlines()]
+    lines = [plain_message(line) for line in log.splitlines()]
     # With several providers asked for, prefer the lines that name this one.
-    own = [line for line in lines if providers.key(provider) in line.lower()]
-    for candidates in (own, lines):
-        found = [
-            match[0].strip().rstrip(".")
-            for pattern in _LOAD_FAILURES
-            if (match := next(filter(None, map(re.compile(pattern).search, candidates)), None))
-        ]
-        if found:
-            said = ". ".join(x for x in found if not any(x in y and x != y for y in found))
-            return Reason(
-                "not-loaded", strings.head(scrubbed(f"{name} failed to load: {said}"), 600)
-            )
-    return Reason("not-loaded", f"{name} failed to load, and ONNX Runtime logged no reason")
+    own_lines = [line for line in lines if providers.key(provider) in line.lower()]
+    failures = _failures(own_lines) or _failures(lines)
+    if not failures:
+        return Reason(Cause.NOT_LOADED, f"{name} failed to load, and ONNX Runtime logged no reason")
+    detail = scrubbed(f"{name} failed to load: {'. '.join(failures)}")
+    return Reason(Cause.NOT_LOADED, strings.head(detail, 600))
+
+
+def _failures(lines: list[str]) -> list[str]:
+    """The first of each kind, apart from those that another one quotes."""
+    text, found = "\n".join(lines), []
+    for pattern in _LOAD_FAILURES:
+        if match := re.search(pattern, text, re.MULTILINE):
+            found.append(match[0].strip().rstrip("."))
+    return [one for one in found if not any(one in other and one != other for other in found)]
 
 
 @dataclass(frozen=True)
@@ -86,30 +71,53 @@ class Evidence:
         return {(op, name.strip()) for op, name in _NO_KERNEL.findall(self.log)}
 
     @cached_property
-    def _forced(self) -> set[str]:
-        return set(_ON_PURPOSE.findall(self.log))
+    def _shape_arithmetic(self) -> set[str]:
+        return set(_SHAPE_ARITHMETIC.findall(self.log))
+
+    @cached_property
+    def _named_reasons(self) -> dict[str, Reason]:
+        """What the log says of single nodes, in so many words."""
+        name, found = providers.short(self.provider), {}
+        for node in _FORCED_BY_OPTION.findall(self.log):
+            found[node.strip()] = Reason(Cause.ON_PURPOSE, f"An option of {name} keeps it there")
+        for node, why in _DROPPED.findall(self.log):
+            found[node] = Reason(Cause.DECLINED, f"{name} declined it because {why}")
+        return found
+
+    @cached_property
+    def _unsupported_forms(self) -> set[str]:
+        return set(_UNSUPPORTED_FORM.findall(self.log))
 
     def reason(self, node: CpuNode) -> Reason:
         name = providers.short(self.provider)
-        is_logged = any((node.op, known) in self._without_kernel for known in node.names)
-        is_forced = bool(self._forced.intersection(node.names))
-        # An unnamed node could be any of the unnamed ones that the log mentions.
-        if (
-            is_forced
-            and (any(node.names) or not is_logged)
-            and (any(node.names) or _is_integer(node))
-        ):
-            return Reason("on-purpose", "ONNX Runtime keeps shape arithmetic on the CPU on purpose")
+        for known_as in filter(None, node.names):
+            if known_as in self._named_reasons:
+                return self._named_reasons[known_as]
+        lacks_kernel = any((node.op, known_as) in self._without_kernel for known_as in node.names)
+        if self._is_shape_arithmetic(node, lacks_kernel):
+            detail = "ONNX Runtime keeps shape arithmetic on the CPU on purpose"
+            return Reason(Cause.ON_PURPOSE, detail)
+        if node.op in self._unsupported_forms:
+            detail = f"{name} has {node.op}, but not for some node's attributes or shapes"
+            return Reason(Cause.DECLINED, detail)
         if self.compiles:
-            return Reason("declined", f"{name} compiles what it supports, and declined {node.op}")
+            return Reason(
+                Cause.DECLINED, f"{name} compiles what it supports, and declined {node.op}"
+            )
         if gap := self._gap_in_registry(node, name):
-            return Reason("no-kernel", gap)
-        if is_logged:
-            tensors = shapes.parse(node.inputs)
-            case = [f"opset {node.opset}"] * bool(node.opset) + [t.dtype for t in tensors[:1]]
-            detail = f" ({', '.join(case)})" if case else ""
-            return Reason("no-kernel", f"{name} has no kernel for {node.op}{detail}")
-        return Reason("unknown", "ONNX Runtime gave no reason")
+            return Reason(Cause.NO_KERNEL, gap)
+        if lacks_kernel:
+            return Reason(Cause.NO_KERNEL, f"{name} has no kernel for {_case(node)}")
+        return Reason(Cause.UNKNOWN, "ONNX Runtime gave no reason")
+
+    def _is_shape_arithmetic(self, node: CpuNode, lacks_kernel: bool) -> bool:
+        if not self._shape_arithmetic.intersection(node.names):
+            return False
+        if any(node.names):
+            return True
+        # An unnamed node could be any of the unnamed ones that the log mentions.
+        dtypes = [tensor.dtype for tensor in shapes.parse(node.inputs)]
+        return not lacks_kernel and all("int" in dtype or dtype == "bool" for dtype in dtypes)
 
     def _gap_in_registry(self, node: CpuNode, name: str) -> str | None:
         own = [kernel for kernel in self.registry if kernel.provider == self.provider]
@@ -132,7 +140,8 @@ class Evidence:
         return None
 
 
-def _is_integer(node: CpuNode) -> bool:
-    return all(
-        "int" in tensor.dtype or tensor.dtype == "bool" for tensor in shapes.parse(node.inputs)
-    )
+def _case(node: CpuNode) -> str:
+    """`Resize (opset 24, float)`."""
+    details = [f"opset {node.opset}"] if node.opset else []
+    details += [tensor.dtype for tensor in shapes.parse(node.inputs)[:1]]
+    return f"{node.op} ({', '.join(details)})" if details else node.op

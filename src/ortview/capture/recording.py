@@ -3,86 +3,122 @@
 import dataclasses
 import statistics
 import tempfile
-from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ortview.capture import child, explain, jobs
-from ortview.capture.inputs import Given, make_inputs
-from ortview.capture.settings import Settings
+from ortview.capture import child, explain, in_child
+from ortview.capture.availability import resolve
+from ortview.capture.inputs import explaining_failure
+from ortview.capture.job import Job
+from ortview.capture.workload import Workload
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.core.files import StrPath, check_target
+from ortview.core.facts import Facts
+from ortview.core.files import Target
 from ortview.core.trace import Notice, Trace
 from ortview.model.graph import Graph
+from ortview.ort import providers
+from ortview.ort.settings import Settings
 from ortview.reader.damage import ORT_EVENT_LIMIT
 from ortview.reader.read import read
 
 # Fence events and inlined functions can make this many events of one node.
 _MOST_EVENTS_A_NODE = 30
 _HEADROOM = 0.95
+_PLACEMENT_TIMEOUT_S = 900
+_CONTEXT_KEY = "ep.context_enable"
 
 
-def _fitting_runs(
-    settings: Settings, graph: Graph, feeds: jobs.Feeds, wanted: int, limit: int
-) -> int:
-    """How many runs stay under the event limit. Where in doubt, profile one and count."""
-    has_subgraphs = any("(graph)" in node.attributes.values() for node in graph.nodes)
-    if not has_subgraphs and (len(graph.nodes) + 1) * _MOST_EVENTS_A_NODE * wanted < limit:
-        return wanted
-    with tempfile.TemporaryDirectory(prefix="ortview-") as folder:
-        trial = read([child.run(jobs.profiled, settings, feeds, 1, Path(folder))[0].path])
+@dataclass(frozen=True)
+class Plan:
+    warmup: int = 3
+    repeat: int = 20
+    event_limit: int = ORT_EVENT_LIMIT
+
+    def __post_init__(self) -> None:
+        if self.repeat < 1 or self.warmup < 0:
+            raise OrtviewError("Record at least one run, after zero or more warm-up runs.")
+
+
+def without_side_effects(workload: Workload) -> Workload:
+    """ORT writes a context model with each session, and fails if that file is already there."""
+    if _CONTEXT_KEY not in workload.settings.config:
+        return workload
+    return workload.with_change(Settings(config={_CONTEXT_KEY: "0"}))
+
+
+def _within_event_limit(plan: Plan, workload: Workload, graph: Graph, folder: Path) -> Plan:
+    """Where in doubt, profile one run and count its events."""
+    wanted = plan.warmup + plan.repeat
+    most_events = (len(graph.nodes) + 1) * _MOST_EVENTS_A_NODE * wanted
+    if most_events < plan.event_limit and not graph.has_subgraphs:
+        return plan
+    trial = read([child.run(in_child.profiled, workload, 0, 1, folder)[0].path])
     events = max(trial.events - len(trial.startup) - len(trial.device), 1)
-    return max(min(wanted, int(limit * _HEADROOM) // events), 1)
+    runs = max(int(plan.event_limit * _HEADROOM) // events, 1)
+    if runs >= wanted:
+        return plan
+    warmup = min(plan.warmup, runs // 2)
+    return dataclasses.replace(plan, warmup=warmup, repeat=runs - warmup)
+
+
+def _ask_ort(workload: Workload) -> explain.Placement:
+    (loaded, partitions), log = child.run(
+        in_child.placement, workload, timeout_s=_PLACEMENT_TIMEOUT_S
+    )
+    return explain.Placement(loaded, partitions, log)
 
 
 def record(
-    settings: Settings,
-    graph: Graph,
-    given: Given,
-    dims: Mapping[str, int] | None,
-    *,
-    warmup: int,
-    repeat: int,
-    output: StrPath | None,
+    job: Job,
+    plan: Plan,
+    target: Target | None = None,
     progress: child.Progress | None = None,
-    event_limit: int = ORT_EVENT_LIMIT,
 ) -> Trace:
-    if repeat < 1 or warmup < 0:
-        raise OrtviewError("Record at least one run, after zero or more warm-up runs.")
-    sources = [source for source in (settings.model, given) if isinstance(source, str | Path)]
-    if output is not None:
-        check_target(output, sources)
-    feeds, assumed_dims = make_inputs(graph, given, dims)
-    runs = _fitting_runs(settings, graph, feeds, warmup + repeat, event_limit)
-    notices = []
-    if runs < warmup + repeat:
-        warmup = min(warmup, runs // 2)
-        message = f"Recorded {units.count(runs - warmup, 'run')}, not {repeat:,}"
-        notices.append(
-            Notice("fewer-runs", f"{message}, to stay under ONNX Runtime's event limit.")
-        )
-    (_, unprofiled_us), _ = child.run(
-        jobs.timed, settings, feeds, warmup, runs - warmup, progress=progress
-    )
-    with tempfile.TemporaryDirectory(prefix="ortview-") as folder:
-        raw, _ = child.run(jobs.profiled, settings, feeds, runs, Path(folder), progress=progress)
+    model, graph, inputs = job.model, job.graph, job.inputs
+    resolved = resolve(job.settings)
+    resolved = resolved._replace(requested=resolved.requested or [providers.CPU])
+    workload = Workload(model, resolved.settings, inputs.feeds)
+    aside = without_side_effects(workload)
+    with tempfile.TemporaryDirectory(prefix="ortview-") as name, explaining_failure(inputs):
+        folder = Path(name)
+        fitted = _within_event_limit(plan, aside, graph, folder)
+        runs = fitted.warmup, fitted.repeat
+        (_, unprofiled_us), _ = child.run(in_child.timed, aside, *runs, progress=progress)
+        raw, _ = child.run(in_child.profiled, workload, *runs, folder, progress=progress)
         trace = read([raw.path])
         if progress:
             progress("finding out why nodes ran where they did")
         facts = replace(
-            explain.session_facts(settings, raw.build, raw.loaded, graph),
-            inputs={
-                name: f"{a.dtype.name}{list(a.shape)}".replace(" ", "") for name, a in feeds.items()
-            },
-            assumed_dims=assumed_dims,
-            warmup_runs=warmup,
+            explain.session_facts(model, resolved, raw, graph),
+            inputs=inputs.shapes,
+            assumed_dims=inputs.assumed_dims,
+            assumed_values=inputs.assumed_values,
+            warmup_runs=fitted.warmup,
             unprofiled_median_us=round(statistics.median(unprofiled_us), 1),
         )
-        facts = explain.explained(facts, settings, raw.build, trace, graph)
-        target = Path(folder, "with-facts.json") if output is None else Path(output).expanduser()
-        explain.save_with_facts(raw.path, facts, target, list(sources))
-        trace = read([target])
-    trace = dataclasses.replace(trace, warnings=(*trace.warnings, *notices))
-    return trace if output else dataclasses.replace(trace, name=graph.name, paths=())
+        facts = explain.explained(facts, trace, graph, lambda: _ask_ort(aside))
+        trace = saved(trace, raw.path, facts, target, graph.name)
+    if fitted == plan:
+        return trace
+    message = (
+        f"Recorded {units.count(fitted.repeat, 'run')}, not {plan.repeat:,}, to stay under "
+        "ONNX Runtime's event limit."
+    )
+    return trace.with_warnings(Notice("fewer-runs", message))
+
+
+def saved(trace: Trace, raw: Path, facts: Facts, target: Target | None, name: str) -> Trace:
+    """Write the profile with its facts, if there is a target, and return what reading it gives."""
+    paths: tuple[Path, ...] = ()
+    if target:
+        with target.writing() as scratch:
+            explain.copy_with_facts(raw, facts, scratch)
+        if not target.is_stdout:
+            name, paths = target.path.name, (target.path,)
+    events = trace.events + 1
+    return dataclasses.replace(
+        trace, name=name, paths=paths, events=events, facts=facts, modules=facts.modules
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 from ortview.charts import style
 from ortview.charts.style import Spec, safe
-from ortview.ort import names
+from ortview.ort.labels import shortened
 from ortview.views import palette
 from ortview.views.blocks import SWATCH, Bar, Block, Heading, Phrase, Phrases, Span, Text
 
@@ -181,7 +181,7 @@ class Board:
 
 
 def row_label(text: str) -> str:
-    return names.shortened(text, _LABEL_CHARACTERS)
+    return shortened(text, _LABEL_CHARACTERS)
 
 
 def row_axis(rows: list[str]) -> Spec:

@@ -11,7 +11,7 @@ from ortview.charts.timeline import MOST_BARS, timeline_panel
 from ortview.comparison.changes import steps
 from ortview.comparison.pair import SIDES, Pair
 from ortview.core import strings, units
-from ortview.ort import names
+from ortview.ort.labels import display_name
 from ortview.timeline.window import run_window
 from ortview.views import comparison, palette
 from ortview.views.blocks import Heading, muted
@@ -31,7 +31,7 @@ def timelines(pair: Pair, most: int = MOST_BARS) -> Items:
         panel.follows_previous = bool(side)
         items += [
             Heading(
-                f"Timeline of {SIDES[side]}", f"{strings.tail(scope.trace.name, 60)}, run {run}"
+                f"Timeline of {SIDES[side]}", f"{strings.tail(pair.names[side], 60)}, run {run}"
             ),
             panel,
         ]
@@ -43,7 +43,7 @@ def waterfall(pair: Pair) -> Items:
     deltas_us = np.array([delta_us for _, delta_us in changed])
     reached_us = a.mean_us + np.cumsum(deltas_us)
     unit, scale = units.time_unit(top_us := max(a.mean_us, *reached_us, 1))
-    titles = ["A", *(names.label(name) for name, _ in changed), "B"]
+    titles = ["A", *(display_name(name) for name, _ in changed), "B"]
     labels = [
         units.duration(a.mean_us),
         *map(units.duration_change, deltas_us),
@@ -107,13 +107,13 @@ def largest_changes(pair: Pair, by: str, top: int) -> Items:
     )
     if rows.is_empty():
         return [heading, muted(table.empty)]
-    deltas_us = rows["delta_us"].to_numpy()
+    deltas_us = rows["typical_delta_us"].to_numpy()
     unit, scale = units.time_unit(reach_us := float(np.abs(deltas_us).max()) or 1)
-    titles = [names.label(name) for name in rows["name"]]
+    titles = [display_name(name) for name in rows["name"]]
     hovers = [
         hover(
             strings.tail(title, 90),
-            f"{units.duration(row['a_us'])} → {units.duration(row['b_us'])}",
+            f"{units.duration(row['a_typical_us'])} → {units.duration(row['b_typical_us'])}",
             row["change"],
             row["matched_by"] and f"matched by {row['matched_by']}",
         )

@@ -10,7 +10,8 @@ from ortview.charts import panels, style
 from ortview.charts.board import Board, Panel, bars, labels_after
 from ortview.charts.style import Spec, hover, safe
 from ortview.core import strings, units
-from ortview.ort import names, providers
+from ortview.ort import providers
+from ortview.ort.labels import display_name
 from ortview.views import columns, header, palette
 from ortview.views import memory as memory_words
 from ortview.views import threads as thread_words
@@ -141,7 +142,7 @@ def module_tree(scope: Scope) -> Spec:
     if not modules.has_modules(scope):
         return style.message(NO_PATHS, "Modules")
     # A parent never takes less time than its child, so the costliest still form a tree.
-    tree = modules.by_module(scope).sort("work_us", "depth", descending=[True, False])
+    tree = modules.by_module(scope).sort("typical_us", "depth", descending=[True, False])
     root = modules.whole_model(scope).row(0, named=True) | {
         "module": "",
         "parent": None,
@@ -151,7 +152,7 @@ def module_tree(scope: Scope) -> Spec:
     rows = [root, *tree.head(_MOST_MODULES).to_dicts()]
     ids = {row["module"]: str(number) for number, row in enumerate(rows)}
     times = [
-        f"{units.duration(row['work_per_run_us'])}, {units.share(row['share'])}" for row in rows
+        f"{units.duration(row['typical_us'])}, {units.share(row['typical_share'])}" for row in rows
     ]
     trace = {
         "type": "icicle",
@@ -159,7 +160,7 @@ def module_tree(scope: Scope) -> Spec:
         "parents": [ids.get(row["parent"], "") for row in rows],
         "labels": [safe(module_title(row)) for row in rows],
         # Whole microseconds, since Plotly draws nothing if rounding lets children outgrow a parent.
-        "values": [row["work_us"] for row in rows],
+        "values": [row["work_us"] - row["stalled_work_us"] for row in rows],
         "branchvalues": "total",
         "text": list(map(safe, times)),
         "textinfo": "label+text",
@@ -200,7 +201,7 @@ def _largest_outputs(scope: Scope) -> Spec:
         hovers = [
             hover(
                 columns.node_label(row),
-                names.label(row["op"]),
+                display_name(row["op"]),
                 strings.head(row["outputs"] or "", 90),
             )
             for row in rows

@@ -12,7 +12,8 @@ from ortview.charts.style import hover
 from ortview.charts.timeline import MOST_BARS, MOST_LANES, calls_in_view, timeline_panel
 from ortview.core import shapes, strings, units
 from ortview.core.errors import OrtviewError
-from ortview.ort import names, providers
+from ortview.ort import providers
+from ortview.ort.labels import display_name
 from ortview.timeline import tracks
 from ortview.timeline.window import run_window
 from ortview.views import columns, header, slowest
@@ -84,15 +85,15 @@ def _row_title(row: Row, by: str) -> str:
     if by == "node":
         return columns.node_label(row)
     if by == "shape":
-        return strings.head(f"{names.label(row['op'])} {shapes.compact(row['inputs'])}", 40)
-    return providers.short(row["provider"]) if by == "provider" else names.label(row[by])
+        return strings.head(f"{display_name(row['op'])} {shapes.compact(row['inputs'])}", 40)
+    return providers.short(row["provider"]) if by == "provider" else display_name(row[by])
 
 
 def _row_hover(row: Row, title: str) -> str:
     where = " on ".join(
-        filter(None, [names.label(row.get("op", "")), providers.short(row.get("provider", ""))])
+        filter(None, [display_name(row.get("op", "")), providers.short(row.get("provider", ""))])
     )
-    device = f"device {units.duration(row['device_per_run_us'])}, host " * (
+    device = f"device {units.duration(row['typical_device_us'])}, host " * (
         row["device_us"] is not None
     )
     spread = (
@@ -102,18 +103,18 @@ def _row_hover(row: Row, title: str) -> str:
     )
     inputs = strings.head(shapes.compact(row.get("inputs")), 90)
     calls = units.number(row["calls_per_run"])
-    per_run = f"{device}{units.duration(row['per_run_us'])} a run; calls a run: {calls}"
+    per_run = f"{device}{units.duration(row['typical_host_us'])} a run; calls a run: {calls}"
     return hover(strings.tail(title, 90), where, per_run, spread, inputs)
 
 
 def ranking(rows: pl.DataFrame, by: str) -> Panel:
     """Rows of a hotspot table, by their time in a run."""
-    listed, time_us = rows.to_dicts(), rows["work_per_run_us"].to_numpy()
+    listed, time_us = rows.to_dicts(), rows["typical_us"].to_numpy()
     unit, scale = units.time_unit(longest_us := float(time_us.max(initial=0)))
     titles = [_row_title(row, by) for row in listed]
     names_provider = by in ("node", "op", "shape") and rows["provider"].n_unique() > 1
     labels = [
-        f"{units.duration(row['work_per_run_us'])}, {units.share(row['share'])}"
+        f"{units.duration(row['typical_us'])}, {units.share(row['typical_share'])}"
         + (f", {providers.short(row['provider'])}" if names_provider else "")
         for row in listed
     ]
@@ -134,7 +135,7 @@ def ranking(rows: pl.DataFrame, by: str) -> Panel:
 
 
 def slowest_of(scope: Scope, by: str, top: int) -> Items:
-    rows = slowest.table(scope, by).rows.sort("work_us", descending=True, maintain_order=True)
+    rows = slowest.table(scope, by).rows.sort("typical_us", descending=True, maintain_order=True)
     heading = slowest.heading(scope, by)
     heading = Heading(heading.text, f"per run; {heading.note}")
     return [heading, header.no_nodes(scope) or ranking(rows.head(max(top, 0)), by)]

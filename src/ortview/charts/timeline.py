@@ -9,7 +9,8 @@ from ortview.charts.board import BAR_HEIGHT, CHARACTERS_ACROSS, Panel, bars, lab
 from ortview.charts.style import Spec, hover
 from ortview.core import shapes, strings, units
 from ortview.core.trace import NONE, Array, Trace
-from ortview.ort import names, providers
+from ortview.ort import providers
+from ortview.ort.labels import display_name
 from ortview.timeline import tracks
 from ortview.timeline.tracks import Lane
 from ortview.timeline.window import Window, run_window
@@ -72,14 +73,14 @@ def _call_hovers(trace: Trace, calls: Array, device: Array | None) -> list[str]:
     for n, ((name, op, provider), (inputs, outputs)) in enumerate(zip(nodes, tensors, strict=True)):
         kind = "launch" if providers.is_asynchronous(provider) else "took"
         lines = [
-            f"{names.label(op)} on {providers.short(provider)}",
+            f"{display_name(op)} on {providers.short(provider)}",
             f"{kind} {units.duration(own['dur_us'][n])}",
         ]
         lines += [f"{shapes.compact(inputs)} → {shapes.compact(outputs)}"] * (inputs is not None)
         if events:
             lines[1] = f"device {units.duration(events[n][1])}: {events[n][0]}"
             name, lines = ("in no call", lines[1:2]) if calls[n] == NONE else (name, lines)
-        title = strings.tail(names.label(name or op), _LONGEST_HOVER_LINE)
+        title = strings.tail(display_name(name or op), _LONGEST_HOVER_LINE)
         found.append(hover(title, *(strings.head(line, _LONGEST_HOVER_LINE) for line in lines)))
     return found
 

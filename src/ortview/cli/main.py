@@ -3,20 +3,22 @@
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from types import FrameType
 
 import click
 
-from ortview.cli import reading, running, viewer, writing
+from ortview.cli import check, compare, doctor, export, record, report, summary, tune, view
 from ortview.cli.options import Command
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
-from ortview.core.progress import write_error
+from ortview.core.streams import write_error
 from ortview.core.version import __version__
 
-_UNUSABLE, _INTERRUPTED = 2, 130
+_UNUSABLE = 2
+_SIGNALLED = 128  # plus the signal's number, as shells report it
 
 
 class _Group(Command, click.Group):
@@ -28,7 +30,7 @@ class _Group(Command, click.Group):
             return super().parse_args(ctx, args)
         if first in self.commands or first in ("--help", "-h", "--version"):
             return super().parse_args(ctx, args)
-        if first.isalpha() and not Path(first).exists():
+        if first.isalpha() and not os.path.exists(first):  # noqa: PTH110  (never raises)
             from difflib import get_close_matches
 
             for meant in get_close_matches(first, self.commands, n=1):
@@ -67,33 +69,53 @@ def cli() -> None:
 
 
 for command in (
-    viewer.view,
-    reading.summary,
-    reading.compare,
-    reading.check,
-    writing.report,
-    writing.export,
-    running.record,
-    running.tune,
-    running.doctor,
+    view.view,
+    summary.summary,
+    compare.compare,
+    check.check,
+    report.report,
+    export.export,
+    record.record,
+    tune.tune,
+    doctor.doctor,
 ):
     cli.add_command(command)
+
+
+def _sentence(error: Exception) -> str:
+    if isinstance(error, OrtviewError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this profile."
+    if isinstance(error, OSError):
+        where = f" ({strings.head(str(error.filename), 300)})" if error.filename else ""
+        return f"{error.strerror or error}{where}."
+    if os.environ.get("ORTVIEW_TRACEBACK"):
+        raise error
+    return (
+        f"This is a fault in ortview: {type(error).__name__}: {strings.head(str(error), 300)}. "
+        "Set ORTVIEW_TRACEBACK=1 to see where."
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(cli.main(arguments, "ortview", standalone_mode=False) or 0)
-    except OrtviewError as error:
-        write_error(f"ortview: {strings.visible_lines(str(error))}\n")
     except click.ClickException as error:
         shown = io.StringIO()
         error.show(shown)
         write_error(strings.visible_lines(shown.getvalue()))
-    except MemoryError:
-        write_error("ortview: There is not enough memory for this profile.\n")
     except (click.Abort, KeyboardInterrupt):
-        return _INTERRUPTED
+        return _SIGNALLED + signal.SIGINT
+    except Exception as error:  # Python's own status, 1, would read as a failed gate
+        write_error(f"ortview: {strings.visible_lines(_sentence(error))}\n")
     return _UNUSABLE
+
+
+def _unwind(number: int, _: FrameType | None) -> None:
+    """Leave as Ctrl-C does, through every `finally`, so that no scratch file stays."""
+    signal.signal(number, signal.SIG_IGN)
+    raise SystemExit(_SIGNALLED + number)
 
 
 def entry() -> None:
@@ -101,6 +123,7 @@ def entry() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Start-up is mostly imports, whose objects the collector would search again and again.
     gc.set_threshold(1_000_000)
+    signal.signal(signal.SIGTERM, _unwind)
     status = main()
     gc.freeze()
     sys.exit(status)

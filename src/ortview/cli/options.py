@@ -37,15 +37,6 @@ def key_values(ctx: click.Context, _: click.Parameter, texts: tuple[str, ...]) -
     return dict(text.partition("=")[::2] for text in texts)
 
 
-def _sizes(
-    ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
-) -> dict[str, int]:
-    return {
-        name: click.INT(size, parameter, ctx)
-        for name, size in key_values(ctx, parameter, texts).items()
-    }
-
-
 PATH = click.Path(allow_dash=True, readable=False)
 duration = _parsed_with(units.parse_duration_us)
 share = _parsed_with(units.parse_share)
@@ -71,14 +62,12 @@ output_format = click.option(
     show_default=True,
     help="How to print the result.",
 )
-dims = click.option(
-    "--dim",
-    "dims",
-    multiple=True,
-    metavar="NAME=SIZE",
-    callback=_sizes,
-    help="Set a symbolic size. Repeatable.",
-)
-inputs = click.option(
-    "--inputs", type=PATH, metavar="X.npz", help="Real inputs, by name; the rest are made up."
-)
+
+
+force = click.option("--force", is_flag=True, help="Replace a file of another kind.")
+
+
+def target(metavar: str, help_text: str) -> Callable[[Any], Any]:
+    return click.option(
+        "-o", "--output", "target", required=True, type=PATH, metavar=metavar, help=help_text
+    )

@@ -1,15 +1,12 @@
 """Results go to standard output, and warnings to standard error."""
 
-import io
 import json
-import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ortview.core import strings
-from ortview.core.errors import OrtviewError
-from ortview.core.progress import write_error
+from ortview.core.streams import is_terminal, write_error, write_text
 
 if TYPE_CHECKING:
     from ortview.analysis.scope import Scope
@@ -21,7 +18,7 @@ def say(text: str) -> None:
 
 
 def say_warnings(*scopes: "Scope") -> None:
-    from ortview.analysis.join import warnings
+    from ortview.analysis.model_fit import warnings
 
     for scope in {id(scope.trace): scope for scope in scopes}.values():
         for notice in warnings(scope):
@@ -29,17 +26,7 @@ def say_warnings(*scopes: "Scope") -> None:
 
 
 def _write(text: str) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A redirect on Windows gets a legacy code page, which has no µ or block characters.
-        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="replace")
-    try:
-        print(text, flush=True)
-    except OSError as error:
-        # Python would try the write again as it exits, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise OrtviewError(f"Cannot write the result: {error.strerror}.") from error
+    write_text(text + "\n", sys.stdout)
 
 
 def emit(
@@ -65,6 +52,6 @@ def emit_summary(scope: "Scope", form: str, top: int | None) -> None:
 
         return documents.summary(scope, top)
 
-    if form != "text" or not sys.stdout.isatty():
+    if form != "text" or not is_terminal(sys.stdout):
         say_warnings(scope)
     emit(form, lambda: summary.view(scope, summary.TOP if top is None else top), document)

@@ -1,9 +1,12 @@
 """Open what a command names, with progress on standard error."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ortview.core.errors import OrtviewError
+from ortview.core.files import user_path
 from ortview.core.progress import progress_line
 
 if TYPE_CHECKING:
@@ -38,3 +41,11 @@ def pair_of(
         b_runs,
         SMALLEST_CHANGE if min_change is None else min_change,
     )
+
+
+def folder_among(paths: Sequence[str]) -> Path | None:
+    """The folder, if that is all that was named."""
+    # Unlike Path.is_dir, this leaves a name that is too long for the reader to explain.
+    if len(paths) == 1 and os.path.isdir(user_path(paths[0])):  # noqa: PTH112
+        return user_path(paths[0])
+    return None

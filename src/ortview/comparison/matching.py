@@ -11,19 +11,20 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 from ortview.comparison.nodes import Content, Node, in_one_layer
+from ortview.ort import fusions, names
 
 NAME, PLAIN_NAME, STRUCTURE, CONTENTS = "name", "normalised name", "structure", "partition contents"
+FUSION = "fusion"
 
 # Numbered names count only if this share of them is on both sides.
 _NUMBERING_AGREES = 0.8
 # Providers order independent branches differently, which moves a node past a few others.
 _ORDER_SLACK = 2
 _FUSION_REACH = 12
-_HEART_OF_FUSION = {"Erf": "Gelu"}
+_FAMILY_OF_KEY_OP = {"Erf": "Gelu"}
 _FUSING = re.compile(
     r"^(Fused|Bias|Skip|Quick|Fast|Embed|Q[A-Z])|Gemm|Gelu|LayerNorm|ToFloat|QuantizeMat"
 )
-_FUSED_NAME = re.compile(r"_nchwc|Fusion")
 _FUSIBLE = re.compile(
     r"Add|Sub|Mul|Div|Pow|Sqrt|ReduceMean|Erf|Tanh|Clip|BatchNormalization|(Leaky)?Relu"
     r"|(Hard)?Sigmoid|HardSwish"
@@ -49,6 +50,12 @@ class _Matcher:
         self.matches.append(Match((a, b), how))
         self.match_of.update(dict.fromkeys([*a, *b], self.matches[-1]))
 
+    def add_from(self, side: int, own: list[Node], others: list[Node], how: str) -> None:
+        if side == 0:
+            self.add(own, others, how)
+        else:
+            self.add(others, own, how)
+
     def join(self, match: Match, side: int, node: Node) -> None:
         match.sides[side].append(node)
         self.match_of[node] = match
@@ -71,7 +78,7 @@ def _alike(a: Node, b: Node) -> bool:
 
 
 def _kind(node: Node | Content) -> str:
-    return _HEART_OF_FUSION.get(node.family, node.family)
+    return _FAMILY_OF_KEY_OP.get(node.family, node.family)
 
 
 def _by_names(matcher: _Matcher) -> None:
@@ -98,7 +105,7 @@ def _by_names(matcher: _Matcher) -> None:
             if node.plain_name in owner:
                 members[owner[node.plain_name]].append(node)
         for partition, nodes in members.items():
-            matcher.add(*(([partition], nodes) if side == 0 else (nodes, [partition])), CONTENTS)
+            matcher.add_from(side, [partition], nodes, CONTENTS)
 
 
 def _by_structure(matcher: _Matcher) -> None:
@@ -151,6 +158,36 @@ def _into_partitions(matcher: _Matcher, side: int) -> None:
             matcher.join(found, side, node)
 
 
+def _by_fused_attention(matcher: _Matcher, side: int) -> None:
+    """Fused Attention nodes pair up, in order, with the other side's Softmax nodes. Each takes the
+    unmatched products and reshapes around its Softmax with it."""
+    fused = [node for node in matcher.left(1 - side) if node.family == "Attention"]
+    left = matcher.left(side)
+    cores = [node for node in left if node.op == "Softmax"]
+    if not fused or len(fused) != len(cores) or not all(map(in_one_layer, fused, cores)):
+        return
+    replaced = {core: [core] for core in cores}
+    positions = [core.position for core in cores]
+    # Matched products, such as the one after the attention, lie between two layers' parts.
+    walls = [
+        n.position for n in matcher.nodes[side] if n in matcher.match_of and n.family == "MatMul"
+    ]
+    for node in left:
+        if node.family not in fusions.NAMELESS["Attention"].ops and not node.is_helper:
+            continue
+        at = bisect(positions, node.position)
+        for core in reversed(cores[max(at - 1, 0) : at + 1]):
+            if core.layer:
+                belongs = node.layer == core.layer and node.module.startswith(core.module)
+            else:
+                belongs = bisect(walls, node.position) == bisect(walls, core.position)
+            if belongs:
+                replaced[core].append(node)
+                break
+    for attention, core in zip(fused, cores, strict=True):
+        matcher.add_from(side, replaced[core], [attention], FUSION)
+
+
 def _could_hold(match: Match, side: int, node: Node) -> bool:
     """Whether the other side of a match can be doing this node's work as well."""
     own_ops, others = {n.op for n in match.sides[side]}, match.sides[1 - side]
@@ -158,10 +195,12 @@ def _could_hold(match: Match, side: int, node: Node) -> bool:
         return any(other.family in ("Conv", "MatMul") for other in others)
     if any(other.contents for other in others):
         return node.is_helper
+    if match.how == FUSION:
+        return False
     own_names = {n.name for n in match.sides[side]}
     return node.is_helper or any(
         (other.op not in own_ops and _FUSING.search(other.op))
-        or (other.name not in own_names and _FUSED_NAME.search(other.name))
+        or (other.name not in own_names and names.shows_fusion(other.name))
         for other in others
     )
 
@@ -200,6 +239,8 @@ def match(a: list[Node], b: list[Node]) -> list[Match]:
     if [(n.name, n.op, n.inside) for n in a] == [(n.name, n.op, n.inside) for n in b]:
         return [Match(([first], [second]), NAME) for first, second in zip(a, b, strict=True)]
     _by_names(matcher)
+    for side in (0, 1):
+        _by_fused_attention(matcher, side)
     _by_structure(matcher)
     for side in (0, 1):
         _into_partitions(matcher, side)

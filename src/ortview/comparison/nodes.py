@@ -4,22 +4,12 @@ import re
 from dataclasses import dataclass
 
 from ortview.analysis import hotspots
-from ortview.analysis.catalogue import ADDED_PREFIX, FUSION_SUFFIX
 from ortview.analysis.scope import Scope
 from ortview.core import shapes
 from ortview.core.trace import NONE
-from ortview.ort import ops
+from ortview.ort import names, ops
 
-_CONVERSION = r"_(De[qQ]|Q)uantizeLinear(_(In|Out)put)?(/duplicated)?"
-_QUANTISER = r"(_MatMul)?_quant(_scales_mul|_output_scale_mul)?|_output_quantized_cast|_bias_add"
-_ADDED = re.compile(
-    rf"{ADDED_PREFIX}|({FUSION_SUFFIX.removesuffix('+$')}|{_CONVERSION}|{_QUANTISER}"
-    r"|_Q4|(_bn|_mul)?_nchwc|_output_\d+|_quantized|_Add)+$"
-)
-_HASH = re.compile(r"\d{10,}")
 _LAYER = re.compile(r"(?:^|[./_])(\d+)(?=/|$)")
-# ORT's own names for what it inserts or fuses. Their counters shift when the graph changes.
-_OWN_NAMES = ("", "Memcpy", "gemm", "gemm_input_reshape", "gemm_output_reshape")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +39,10 @@ class Node:
     @property
     def is_helper(self) -> bool:
         """Whether it only converts a tensor for a neighbour."""
-        is_inserted = re.search(rf"{ops.INSERTED_CAST}|^gemm_(in|out)put_reshape", self.name)
-        return self.op in ops.CONVERSIONS or self.op.startswith("Reorder") or bool(is_inserted)
-
-
-def _plain(name: str) -> str:
-    return _HASH.sub("#", _ADDED.sub("", name))
+        is_converter = self.op not in (*ops.COPIES, "Transpose") and names.is_inserted(
+            self.name, self.op
+        )
+        return is_converter or self.op in ops.CONVERSIONS
 
 
 def in_one_layer(first: Node, second: Node) -> bool:
@@ -73,8 +61,8 @@ def nodes_of(scope: Scope) -> list[Node]:
     rows = hotspots.by_node(scope).sort("node").select(columns).iter_rows()
     found = []
     for position, (number, name, op, module, outputs, is_partition) in enumerate(rows):
-        plain, tensors = _plain(name), shapes.parse(outputs)
-        is_own = plain in (op, *_OWN_NAMES) or (is_partition and "#" not in plain)
+        plain, tensors = names.plain(name), shapes.parse(outputs)
+        is_own = names.is_orts_own(name, op) or (is_partition and not names.has_hash(name))
         found.append(
             Node(
                 number=number,
@@ -84,12 +72,12 @@ def nodes_of(scope: Scope) -> list[Node]:
                 family="partition" if is_partition else ops.family(op),
                 inside=inside(number),
                 plain_name=None if is_own else plain,
-                is_numbered=bool(re.fullmatch(r"(node_)?[A-Z][A-Za-z]*_\d+|n\d+|node_\d+", plain)),
+                is_numbered=names.is_counted(plain),
                 module=module,
                 layer=tuple(_LAYER.findall(module)),
                 dims=tensors[0].dims if tensors else None,
                 contents=tuple(
-                    Content(inner, _plain(inner), ops.family(inner_op))
+                    Content(inner, names.plain(inner), ops.family(inner_op))
                     for inner, inner_op in partitions.get(name, [])
                 ),
             )

@@ -1,19 +1,20 @@
 """Two scopes, A and B: the input of every comparison."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from ortview.analysis import hotspots
-from ortview.analysis.budget import fitted_self_us
+from ortview.analysis.budget import fitted_us, timed_on_device
 from ortview.analysis.latency import Latency, latency
 from ortview.analysis.scope import Scope
 from ortview.comparison.matching import Match, match
 from ortview.comparison.nodes import Node, nodes_of
-from ortview.core.cache import cached
+from ortview.core.cache import HasCache, cached
 from ortview.core.errors import OrtviewError
+from ortview.core.trace import Array
 
 SMALLEST_CHANGE = 0.05
 FEWEST_RUNS = 5
@@ -26,16 +27,35 @@ def run_count(scope: Scope) -> int:
     return 1 if scope.is_replay else len(scope.runs)
 
 
+def call_times(scope: Scope) -> tuple[Array, Array]:
+    """Each selected call's time, and how much of that was a stall: on the device, where known."""
+    on_device = scope.trace.nodes["provider"].is_in(timed_on_device(scope)).to_numpy()
+    on_device = on_device[scope.calls["node"].to_numpy()]
+    return (
+        np.where(on_device, scope.calls["device_us"], fitted_us(scope, "self_us")),
+        np.where(on_device, scope.calls["stalled_device_us"], fitted_us(scope, "stalled_us")),
+    )
+
+
 @cached
 def timed_nodes(scope: Scope) -> pl.DataFrame:
-    """The selected nodes in execution order, with time_us: their part of the mean run."""
-    total_us = np.bincount(scope.calls["node"], fitted_self_us(scope), len(scope.trace.nodes))
+    """The selected nodes in execution order, with their parts of the mean run: time_us, and
+    typical_us, which leaves the stalls out."""
     nodes = hotspots.by_node(scope).sort("node")
-    return nodes.with_columns(time_us=total_us[nodes["node"].to_numpy()] / run_count(scope))
+
+    def per_run_us(by_call_us: Array) -> Array:
+        total_us = np.bincount(scope.calls["node"], by_call_us, len(scope.trace.nodes))
+        found: Array = total_us[nodes["node"].to_numpy()] / run_count(scope)
+        return found
+
+    time_us, stalled_us = call_times(scope)
+    return nodes.with_columns(
+        time_us=per_run_us(time_us), typical_us=per_run_us(time_us - stalled_us)
+    )
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
+class Pair(HasCache):
     a: Scope
     b: Scope
     smallest_change: float = SMALLEST_CHANGE
@@ -52,14 +72,29 @@ class Pair:
         return self.a, self.b
 
     @property
+    def names(self) -> tuple[str, str]:
+        """Two files of one name get as many of their folders as it takes to tell them apart."""
+        a, b = self.a.trace, self.b.trace
+        if a.name == b.name and a.paths and b.paths:
+            a_folders, b_folders = (trace.paths[0].absolute().parent.parts for trace in (a, b))
+            for depth in range(1, max(len(a_folders), len(b_folders)) + 1):
+                if a_folders[-depth:] != b_folders[-depth:]:
+                    return str(Path(*a_folders[-depth:], a.name)), str(
+                        Path(*b_folders[-depth:], b.name)
+                    )
+        return a.name, b.name
+
+    @property
     def latencies(self) -> list[Latency]:
         return [found for scope in self.scopes if (found := latency(scope))]
 
-    @cached_property
+    @property
+    @cached
     def nodes(self) -> tuple[list[Node], list[Node]]:
         return nodes_of(self.a), nodes_of(self.b)
 
-    @cached_property
+    @property
+    @cached
     def matches(self) -> list[Match]:
         """None at all for unrelated models, whose few matches would be coincidences."""
         found = match(*self.nodes)
@@ -76,7 +111,7 @@ class Pair:
 
     def _time_shares(self, matches: list[Match]) -> tuple[float, float]:
         def share(side: int) -> float:
-            time_us = timed_nodes(self.scopes[side])["time_us"].to_numpy()
+            time_us = timed_nodes(self.scopes[side])["typical_us"].to_numpy()
             matched = [node.position for found in matches for node in found.sides[side]]
             if not time_us.sum():
                 return len(matched) / max(len(time_us), 1)
@@ -88,7 +123,8 @@ class Pair:
         """The other side's nodes that match one of this side's."""
         return self._counterparts[side].get(node, [])
 
-    @cached_property
+    @property
+    @cached
     def _counterparts(self) -> list[dict[int, list[int]]]:
         return [
             {

@@ -1,16 +1,36 @@
 """What a recording knows that ORT's profile does not. This is a stored format: only add fields."""
 
+from enum import StrEnum
+
 import msgspec
 
 EVENT_NAME = "ortview_facts"
 VERSION = 1
 
 
+class Cause(StrEnum):
+    NOT_IN_BUILD = "not-in-build"
+    NOT_LOADED = "not-loaded"
+    FAILED = "failed"
+    NO_KERNEL = "no-kernel"
+    ON_PURPOSE = "on-purpose"
+    DECLINED = "declined"
+    UNKNOWN = "unknown"
+
+
 class Reason(msgspec.Struct, frozen=True):
     """Why a node ran on the CPU."""
 
-    cause: str  # not-in-build, not-loaded, no-kernel, on-purpose, declined or unknown
+    cause: str  # a Cause, or one that a later release added
     detail: str
+
+
+class RunTimes(msgspec.Struct, frozen=True):
+    """Medians over the profiled runs. Wall time beyond the caller's CPU time was spent waiting."""
+
+    wall_us: float
+    cpu_us: float  # of all the process's threads, spinning ones included
+    caller_cpu_us: float  # of the thread that called Run()
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -29,6 +49,13 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     cpu_reasons: dict[str, Reason] = {}  # by the node's name in the profile
     modules: dict[str, str] = {}  # by node name, where the name itself has no path
     partitions: dict[str, list[tuple[str, str]]] = {}  # node name → (name, op) of its contents
+    model_sha256: str | None = None
+    recorded_at: str | None = None  # ISO 8601, in UTC
+    origin_unix_ns: int | None = None  # the instant from which the events' times count
+    run_times: RunTimes | None = None
+    assumed_values: dict[str, str] = {}  # by input, in words
+    run_errors: dict[str, int] = {}  # how many runs raised each message
+    plugins: dict[str, str] = {}  # by provider: its module, or its library's file name
 
 
 def as_event(facts: Facts) -> bytes:

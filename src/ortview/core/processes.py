@@ -18,4 +18,9 @@ def python_command(module: str) -> list[str]:
 def python_environment(**extra: str) -> dict[str, str]:
     here = os.getcwd()  # noqa: PTH109
     paths = [path for path in sys.path if path not in ("", here)]
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths), "PYTHONUTF8": "1", **extra}
+    return child_environment(PYTHONPATH=os.pathsep.join(paths), **extra)
+
+
+def child_environment(**extra: str) -> dict[str, str]:
+    """ORT's official builds send telemetry unless told not to, and ortview uses no network."""
+    return {**os.environ, "PYTHONUTF8": "1", "ORT_DISABLE_TELEMETRY": "1", **extra}

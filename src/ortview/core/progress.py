@@ -1,6 +1,5 @@
-"""Standard error, and a line of progress there that shows only if the work takes a while."""
+"""A line of progress on standard error that shows only if the work takes a while."""
 
-import os
 import sys
 import time
 from collections.abc import Iterator
@@ -8,19 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from ortview.core import strings
+from ortview.core.streams import is_terminal, write_error
 
 _QUIET_S = 0.7
 _REDRAW_S = 0.1
 # In a log, each update is a line of its own.
 _LOG_EVERY_S = 5
-
-
-def write_error(text: str) -> None:
-    """A closed standard error must not change the exit status, which a gate depends on."""
-    try:
-        print(text, end="", file=sys.stderr, flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def reading(events: int, share: float | None) -> str:
@@ -31,7 +23,7 @@ class ProgressLine:
     def __init__(self) -> None:
         # In a notebook, standard error would leave an empty red box behind.
         self._in_notebook = "ipykernel" in sys.modules and "IPython.display" in sys.modules
-        self._redraws = self._in_notebook or (bool(sys.stderr) and sys.stderr.isatty())
+        self._redraws = self._in_notebook or is_terminal(sys.stderr)
         self._next_s = time.monotonic() + (_QUIET_S if self._redraws else 2 * _QUIET_S)
         self._shown = ""
         self._output: Any = None

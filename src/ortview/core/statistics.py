@@ -1,6 +1,7 @@
 """Intervals and tests. Seeded, and symmetric in the two sides."""
 
 import math
+from enum import StrEnum
 
 import numpy as np
 
@@ -11,6 +12,27 @@ _CONFIDENCE = 0.95
 _FALSE_DISCOVERY_RATE = 0.05
 # ORT truncates times to whole microseconds, so no spread is truly zero.
 _LEAST_VARIANCE_US2 = 0.25
+
+
+class Word(StrEnum):
+    """What B is, next to A."""
+
+    FASTER = "faster"
+    SLOWER = "slower"
+    SAME = "same"
+    UNCLEAR = "unclear"
+
+
+def judge(ratio: float, interval: tuple[float, float], smallest_change: float) -> Word:
+    """The one meaning of these words. `ratio` is B's time over A's."""
+    (low, high), limit = interval, 1 + smallest_change
+    if low > 1 and ratio > limit:
+        return Word.SLOWER
+    if high < 1 and ratio < 1 / limit:
+        return Word.FASTER
+    if 1 / limit <= low and high <= limit:
+        return Word.SAME
+    return Word.UNCLEAR
 
 
 def _log_medians(time_us: Array) -> Array:

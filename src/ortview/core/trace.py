@@ -1,6 +1,6 @@
 """The tables that a profile is read into. Times are microseconds and sizes are bytes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ortview.core.cache import HasCache
 from ortview.core.facts import Facts
 
 Array = NDArray[Any]
@@ -31,7 +32,7 @@ class PoolStates:
 
 
 @dataclass(frozen=True, eq=False)
-class Trace:
+class Trace(HasCache):
     """One profile. A column named after a table (`node`, `run`, `shape`) is a row number in it.
 
     calls    by start: call, node, shape, run, thread, depth, parent (a call), start_us, dur_us,
@@ -59,3 +60,10 @@ class Trace:
     warnings: tuple[Notice, ...]
     facts: Facts | None
     modules: dict[str, str]  # by node name: from the facts or the model, where names have no path
+
+    @property
+    def has_shapes(self) -> bool:
+        return bool(self.shapes["inputs"].is_not_null().any())
+
+    def with_warnings(self, *more: Notice) -> "Trace":
+        return replace(self, warnings=(*self.warnings, *more))

@@ -1,7 +1,7 @@
 """How times, sizes, shares and counts are written, in every view."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ortview.core.errors import OrtviewError
 
@@ -70,6 +70,11 @@ def times(ratio: float | None) -> str:
 
 def count(amount: int, noun: str, plural: str | None = None) -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def span(written: Callable[[float], str], low: float, high: float) -> str:
+    """`2 ms to 5 ms`, or just `2 ms`."""
+    return " to ".join(dict.fromkeys([written(low), written(high)]))
 
 
 def listing(items: Sequence[str], most: int = 3) -> str:

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ortview.capture import child, jobs
-from ortview.capture.settings import Settings
+from ortview.capture import availability, child, in_child
+from ortview.capture.job import Job
 from ortview.capture.trial import Trial, try_provider
+from ortview.capture.workload import Workload
 from ortview.core import processes, units
 from ortview.core.errors import OrtviewError
 from ortview.ort import providers
+from ortview.ort.settings import Settings, provider_chain
 
 ROUNDS = 3
 _WARM_UP_RUNS = 3
@@ -32,6 +34,7 @@ class Candidate:
     detail: str | None = None
     rounds_us: list[float] = field(default_factory=list)  # the median of each round
     rank: int | None = None  # equal for ties; None unless the status is ok
+    settings: Settings = field(default_factory=Settings)
 
     @property
     def median_us(self) -> float | None:
@@ -107,8 +110,7 @@ def ranked(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def tune(
-    base: Settings,
-    feeds: jobs.Feeds,
+    job: Job,
     threads: list[int] | None,
     rounds: int,
     timeout_s: float,
@@ -117,28 +119,34 @@ def tune(
     if rounds < 2 or timeout_s <= 0 or min(threads or [1]) < 1:
         raise OrtviewError("Use at least 2 rounds, a positive time limit and at least 1 thread.")
 
-    def settings_of(candidate: Candidate) -> Settings:
-        chosen = {candidate.provider: base.providers.get(candidate.provider, {})}
-        return replace(base, providers=chosen, threads=candidate.threads or 0)
-
+    base, feeds = job.settings, job.inputs.feeds
+    on_cpu = replace(base, providers={}, plugins={})
     progress("running on the CPU, for reference")
-    reference = try_provider(settings_of(Candidate(providers.CPU, None)), feeds, timeout_s)
-    listed = list(base.providers) or child.run(jobs.build, timeout_s=timeout_s)[0].available
-    others = [name for name in listed if name != providers.CPU and providers.runs_locally(name)]
+    reference = try_provider(Workload(job.model, on_cpu, feeds), timeout_s)
+    build = availability.this_build()
+    listed = list(base.providers) or [*build.available, *build.plugins, *base.plugins]
     counts = sorted(set(threads or thread_counts(processes.usable_cores())))
-    candidates = [Candidate(providers.CPU, count) for count in counts]
-    candidates += [Candidate(name, None) for name in others]
+    candidates = [Candidate(providers.CPU, n, settings=replace(on_cpu, threads=n)) for n in counts]
+    for name in filter(providers.is_accelerator, dict.fromkeys(listed)):
+        chain = provider_chain(name, base.providers.get(name))
+        resolved = availability.resolve(replace(base, providers=chain), build)
+        candidates.append(Candidate(name, None, settings=resolved.settings))
+        if name in resolved.missing:
+            candidates[-1].status, candidates[-1].detail = (
+                "not-loaded",
+                resolved.missing[name].detail,
+            )
     for number in range(rounds + 1):
         # The order alternates, so that a machine that warms or cools favours no one.
         for candidate in [c for c in candidates if c.status == "ok"][:: -1 if number % 2 else 1]:
-            settings = settings_of(candidate)
+            workload = Workload(job.model, candidate.settings, feeds)
             try:
                 if number:
                     progress(f"round {number}/{rounds}: {candidate.title}")
-                    candidate.rounds_us.append(_one_round(settings, feeds, timeout_s))
+                    candidate.rounds_us.append(_one_round(workload, timeout_s))
                 elif candidate.provider != providers.CPU:
                     progress(f"trying {candidate.title}")
-                    judge(candidate, try_provider(settings, feeds, timeout_s), reference)
+                    judge(candidate, try_provider(workload, timeout_s), reference)
             except OrtviewError as error:
                 candidate.status, candidate.detail = "failed", str(error).rstrip(".")
     found = ranked(candidates)
@@ -147,23 +155,9 @@ def tune(
     return found
 
 
-def _one_round(settings: Settings, feeds: jobs.Feeds, timeout_s: float) -> float:
-    arguments = settings, feeds, _WARM_UP_RUNS, _MOST_RUNS_A_ROUND, _ROUND_S
-    (loaded, times_us), _ = child.run(jobs.timed, *arguments, timeout_s=timeout_s)
-    if not set(settings.providers) <= set(loaded):
+def _one_round(workload: Workload, timeout_s: float) -> float:
+    arguments = workload, _WARM_UP_RUNS, _MOST_RUNS_A_ROUND, _ROUND_S
+    (loaded, times_us), _ = child.run(in_child.timed, *arguments, timeout_s=timeout_s)
+    if workload.settings.first_provider not in loaded:
         raise OrtviewError("The provider loaded once, and then did not.")
     return statistics.median(times_us)
-
-
-def session_code(best: Candidate, base: Settings) -> str:
-    options = base.providers.get(best.provider)
-    chosen: list[object] = [(best.provider, options) if options else best.provider]
-    chosen += [providers.CPU] * (best.provider != providers.CPU)
-    model = "model.onnx" if isinstance(base.model, bytes) else base.model.as_posix()
-    lines = ["import onnxruntime", ""]
-    lines += ["onnxruntime.preload_dlls()"] * (providers.key(best.provider) in ("cuda", "tensorrt"))
-    lines.append("options = onnxruntime.SessionOptions()")
-    lines += [f"options.intra_op_num_threads = {best.threads}"] * bool(best.threads)
-    lines.append(f"providers = {chosen!r}")
-    lines.append(f"session = onnxruntime.InferenceSession({model!r}, options, providers=providers)")
-    return "\n".join(lines)

@@ -9,8 +9,19 @@ import polars as pl
 
 from ortview.analysis import tables
 from ortview.analysis.scope import Scope
+from ortview.core.files import FileKind, first_bytes
 from ortview.core.trace import NONE
 from ortview.ort import providers
+from ortview.reader.folder import PROFILE
+from ortview.timeline.tracks import pack_rows
+
+_OPENING = b'{"traceEvents":['
+PERFETTO = FileKind(
+    "an export for Perfetto",
+    (".json",),
+    lambda path: first_bytes(path).startswith(_OPENING + b'\n{"ph":"M","pid":1,'),
+    never_replaces=PROFILE,
+)
 
 _Event = dict[str, Any]
 _ARGUMENTS = ("op", "provider", "run", "self_us", "inputs", "outputs")
@@ -61,15 +72,11 @@ def _events(scope: Scope) -> Iterator[_Event]:
     tied = trace.device.filter(
         pl.col("call") != NONE, pl.col("call").is_in(scope.calls["call"].implode())
     )
-    busy_until_us: list[int] = []
-    for name, start_us, dur_us, call in tied.select(
-        "name", "start_us", "dur_us", "call"
-    ).iter_rows():
-        lane = next(
-            (n for n, until_us in enumerate(busy_until_us) if until_us <= start_us),
-            len(busy_until_us),
-        )
-        busy_until_us[lane : lane + 1] = [start_us + dur_us]
+    rows = pack_rows(
+        tied["start_us"].to_numpy(), (tied["start_us"] + tied["dur_us"] + 1).to_numpy()
+    )
+    events = tied.select("name", "start_us", "dur_us", "call").iter_rows()
+    for lane, (name, start_us, dur_us, call) in zip(rows.tolist(), events, strict=True):
         args = {"node": trace.nodes["name"][trace.calls["node"][call]]}
         yield tracks.slice(
             f"device {lane}" if lane else "device", None, name, start_us, dur_us, args
@@ -80,7 +87,7 @@ def _events(scope: Scope) -> Iterator[_Event]:
 
 def write_perfetto(scope: Scope, path: Path) -> None:
     with path.open("wb") as file:
-        file.write(b'{"traceEvents":[')
+        file.write(_OPENING)
         for number, event in enumerate(_events(scope)):
             file.write((b",\n" if number else b"\n") + msgspec.json.encode(event))
         file.write(b"\n]}\n")

@@ -6,7 +6,8 @@ from typing import Literal
 import polars as pl
 
 from ortview.core import strings, units
-from ortview.ort import names
+from ortview.findings.remedy import Remedy
+from ortview.ort.labels import display_name
 
 Severity = Literal["warning", "note"]
 
@@ -42,15 +43,13 @@ class Diagnosis:
 
     severity: Severity
     title: str
-    advice: str
-    code: tuple[str, ...] = ()
+    remedy: Remedy
     detail: str = ""
     cost_us: float | None = None
     nodes: pl.DataFrame | None = None  # with the columns node and name
     run: int | None = None  # where the evidence is, if not in the typical run
 
     def finding(self, rule_id: str) -> Finding:
-        advice = strings.visible(self.advice)
         return Finding(
             id=rule_id,
             severity=self.severity,
@@ -58,8 +57,22 @@ class Diagnosis:
             cost_us=self.cost_us,
             detail=strings.visible(self.detail),
             nodes=[] if self.nodes is None else self.nodes["name"].to_list(),
-            remedy="\n".join([f"# {advice}", *self.code]) if self.code else advice,
+            remedy=self.remedy.text,
         )
+
+
+@dataclass(frozen=True)
+class NotEvaluated:
+    """A rule's answer where the profile lacks what it needs. That is not the same as all clear."""
+
+    reason: str
+
+
+Outcome = Diagnosis | NotEvaluated | None
+
+NO_NODES = NotEvaluated("the selected runs have no node events")
+NO_SHAPES = NotEvaluated("the file has no shapes, which ONNX Runtime writes from 1.11")
+LAUNCH_TIMES = NotEvaluated("the node times may be launch times")
 
 
 def severity_of(cost_us: float) -> Severity:
@@ -68,8 +81,12 @@ def severity_of(cost_us: float) -> Severity:
 
 def op_names(nodes: pl.DataFrame) -> str:
     """`Resize and Det`, in the order of the rows."""
-    return units.listing([names.label(op) for op in nodes["op"].unique(maintain_order=True)])
+    return units.listing([display_name(op) for op in nodes["op"].unique(maintain_order=True)])
 
 
 def a_run(cost_us: float) -> str:
     return f"{units.duration(cost_us)} a run"
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(part for part in parts if part)

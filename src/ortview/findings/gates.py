@@ -6,12 +6,13 @@ import polars as pl
 
 from ortview.analysis import placement
 from ortview.analysis.budget import providers_seen
+from ortview.analysis.failures import has_failures
 from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.findings.finding import op_names
-from ortview.findings.rules import RULES, findings
+from ortview.findings.finding import NO_NODES, NotEvaluated, op_names
+from ortview.findings.rules import RULES, findings, outcomes
 from ortview.ort import providers
 
 # One cause gives one finding, but a gate must not pass because a worse one took its place.
@@ -21,11 +22,15 @@ _STAND_INS = {
 }
 
 
+_NEED_NO_NODES = ("provider-not-loaded", "slow-startup", "warm-up")
+
+
 class Gate(NamedTuple):
     name: str
     passed: bool
     message: str
     nodes: pl.DataFrame | None = None
+    was_evaluated: bool = True  # a gate that was not does not pass
 
 
 def require_known_findings(ids: list[str]) -> None:
@@ -58,7 +63,24 @@ def _finding_gate(scope: Scope, finding_id: str) -> Gate:
         stands_in = found.severity == "warning" and found.id in _STAND_INS.get(finding_id, ())
         if found.id == finding_id or stands_in:
             return Gate(finding_id, False, found.title)
+    outcome = outcomes(scope)[finding_id]
+    if outcome is None and not len(scope.calls) and finding_id not in _NEED_NO_NODES:
+        outcome = NO_NODES
+    if isinstance(outcome, NotEvaluated):
+        return Gate(finding_id, False, f"Not evaluated: {outcome.reason}", was_evaluated=False)
     return Gate(finding_id, True, "Not found")
+
+
+def _latency_gate(scope: Scope, median_us: float, limit_us: float) -> Gate:
+    facts, measure = scope.trace.facts, "The median profiled run"
+    # The unprofiled runs stand for the usual selection, and not for another.
+    is_usual = scope.selected.tolist() == scope.select(None).selected.tolist()
+    if facts and facts.unprofiled_median_us and is_usual:
+        median_us, measure = facts.unprofiled_median_us, "The median unprofiled run"
+    passed = median_us <= limit_us
+    relation = "within" if passed else "over"
+    message = f"{measure}, {units.duration(median_us)}, is {relation} {units.duration(limit_us)}"
+    return Gate("max-latency", passed, message)
 
 
 def check(
@@ -70,12 +92,9 @@ def check(
         return [Gate("runs", False, "The profile has no complete run to check")]
     gates = [_provider_gate(scope, allowed)] if allowed else []
     if max_latency_us is not None:
-        passed = timing.median_us <= max_latency_us
-        message = (
-            f"The median run, {units.duration(timing.median_us)}, is "
-            f"{'within' if passed else 'over'} {units.duration(max_latency_us)}"
-        )
-        gates.append(Gate("max-latency", passed, message))
+        gates.append(_latency_gate(scope, timing.median_us, max_latency_us))
+    if has_failures(scope):
+        fail_on = ["failed-runs", *fail_on]
     gates += [_finding_gate(scope, one) for one in dict.fromkeys(fail_on)]
     return gates or [
         Gate("runs", True, f"{units.count(timing.runs, 'run')}; no other check was asked for")

@@ -7,91 +7,104 @@ import polars as pl
 from ortview.analysis import budget, hotspots, placement
 from ortview.analysis.scope import Scope
 from ortview.core import units
-from ortview.findings.finding import Diagnosis, a_run, op_names, severity_of
-from ortview.ort import ops
+from ortview.findings.finding import (
+    LAUNCH_TIMES,
+    Diagnosis,
+    Outcome,
+    a_run,
+    op_names,
+    severity_of,
+)
+from ortview.findings.remedy import Remedy
+from ortview.ort import names, ops, providers
+from ortview.ort.settings import Settings
 
 # ConvInteger has no fused, packed kernel; a healthy int8 transformer converts for under 10%.
 _MOST_CONV_INTEGER = 0.2
 _MOST_CONVERSIONS = 0.15
 _MOST_CASTS = 0.05
 _MOST_LAYOUT = 0.15
-_RESCALING = r"_quant_(scales_mul|output_scale_mul)|_output_quantized_cast"
 
 
-class _Share(NamedTuple):
+class Share(NamedTuple):
+    """Some nodes, and their part of the typical time."""
+
     nodes: pl.DataFrame
     share: float
     cost_us: float
 
+    @classmethod
+    def of(cls, scope: Scope, which: pl.Expr) -> "Share":
+        nodes = hotspots.by_node(scope).filter(which)
+        return cls(nodes, float(nodes["typical_share"].sum()), float(nodes["typical_us"].sum()))
+
     def __str__(self) -> str:
         return f"{units.share(self.share)} of node time: {a_run(self.cost_us)}"
 
-
-def _share(scope: Scope, which: pl.Expr) -> _Share:
-    """Nothing, where node times may be launch times: a share of those means nothing."""
-    nodes = hotspots.by_node(scope).filter(which)
-    if budget.untimed(scope) or budget.maybe_launching(scope):
-        nodes = nodes.clear()
-    return _Share(nodes, float(nodes["share"].sum()), float(nodes["work_per_run_us"].sum()))
+    def diagnosis(self, title: str, remedy: Remedy, detail: str = "") -> Diagnosis:
+        return Diagnosis(severity_of(self.cost_us), title, remedy, detail, self.cost_us, self.nodes)
 
 
-def quant_overhead(scope: Scope) -> Diagnosis | None:
-    converts = pl.col("op").is_in(ops.CONVERSIONS) | pl.col("name").str.contains(_RESCALING)
+def _has_only_launch_times(scope: Scope) -> bool:
+    """A share of those means nothing."""
+    return bool(budget.untimed(scope) or budget.maybe_launching(scope))
+
+
+def quant_overhead(scope: Scope) -> Outcome:
+    converts = pl.col("op").is_in(ops.CONVERSIONS) | pl.col("name").str.contains(names.RESCALING)
     # Any quantised model must convert its inputs and its outputs.
     work = pl.col("node").filter(~converts & ~pl.col("harmless"))
-    conversions = _share(scope, converts & pl.col("node").is_between(work.min(), work.max()))
-    convolutions = _share(scope, pl.col("op") == "ConvInteger")
-    advice = "Quantise statically (onnxruntime.quantization.quantize_static), or keep floats."
+    conversions = Share.of(scope, converts & pl.col("node").is_between(work.min(), work.max()))
+    convolutions = Share.of(scope, pl.col("op") == "ConvInteger")
+    if conversions.nodes.is_empty() and convolutions.nodes.is_empty():
+        return None
+    if _has_only_launch_times(scope):
+        return LAUNCH_TIMES
+
+    own_advice = (providers.about(name).int8_advice for name in placement.accelerators(scope))
+    advice = next(filter(None, own_advice), None)
+    statically = "Quantise statically (onnxruntime.quantization.quantize_static), or keep floats."
     if convolutions.share > _MOST_CONV_INTEGER:
-        found, title = (
-            convolutions,
+        return convolutions.diagnosis(
             f"ConvInteger, the slow form of int8 Conv, takes {convolutions}",
+            Remedy(advice or statically),
+            f"Conversions around it take another {a_run(conversions.cost_us)}.",
         )
-        detail = f"Conversions around it take another {a_run(conversions.cost_us)}."
-    elif conversions.share > _MOST_CONVERSIONS:
-        found, title = conversions, f"Quantising and dequantising between nodes take {conversions}"
-        detail = f"The time is in {op_names(conversions.nodes)}."
-        if not conversions.nodes["op"].eq("DynamicQuantizeLinear").any():
-            advice = "Quantise the ops between the conversions too, or keep floats."
-    else:
+    if conversions.share <= _MOST_CONVERSIONS:
         return None
-    if any(provider.startswith("CUDA") for provider in placement.accelerators(scope)):
-        advice = "On CUDA, use fp16 or fp32: it has few int8 kernels."
-    severity = severity_of(found.cost_us)
-    return Diagnosis(severity, title, advice, (), detail, found.cost_us, found.nodes)
-
-
-def fp16_casts(scope: Scope) -> Diagnosis | None:
-    casts = _share(scope, placement.ON_CPU & pl.col("name").str.contains(ops.INSERTED_CAST))
-    if casts.share <= _MOST_CASTS:
-        return None
-    return Diagnosis(
-        severity_of(casts.cost_us),
-        f"Casts to and from fp16 take {casts}",
-        "On the CPU, use an fp32 or int8 model.",
-        detail="The CPU has no fp16 kernel for these ops, so ONNX Runtime runs them in fp32.",
-        cost_us=casts.cost_us,
-        nodes=casts.nodes,
+    if not advice and "DynamicQuantizeLinear" not in conversions.nodes["op"]:
+        advice = "Quantise the ops between the conversions too, or keep floats."
+    return conversions.diagnosis(
+        f"Quantising and dequantising between nodes take {conversions}",
+        Remedy(advice or statically),
+        f"The time is in {op_names(conversions.nodes)}.",
     )
 
 
-def layout_overhead(scope: Scope) -> Diagnosis | None:
-    layout = _share(scope, pl.col("op").is_in(ops.LAYOUT))
+def fp16_casts(scope: Scope) -> Outcome:
+    casts = Share.of(scope, placement.ON_CPU & pl.col("inserted") & (pl.col("op") == "Cast"))
+    if len(casts.nodes) and _has_only_launch_times(scope):
+        return LAUNCH_TIMES
+    if casts.share <= _MOST_CASTS:
+        return None
+    return casts.diagnosis(
+        f"Casts to and from fp16 take {casts}",
+        Remedy("On the CPU, use an fp32 or int8 model."),
+        "The CPU has no fp16 kernel for these ops, so ONNX Runtime runs them in fp32.",
+    )
+
+
+def layout_overhead(scope: Scope) -> Outcome:
+    layout = Share.of(scope, pl.col("op").is_in(ops.LAYOUT))
+    if len(layout.nodes) and _has_only_launch_times(scope):
+        return LAUNCH_TIMES
     if layout.share <= _MOST_LAYOUT:
         return None
     title = f"Layout changes ({op_names(layout.nodes)}) take {layout}"
-    transposes = _share(scope, pl.col("op") == "Transpose")
-    if transposes.share > layout.share / 2:
+    if Share.of(scope, pl.col("op") == "Transpose").share > layout.share / 2:
         advice = "Export the model in the layout that its ops use (NCHW for Conv)."
-        severity = severity_of(layout.cost_us)
-        return Diagnosis(severity, title, advice, cost_us=layout.cost_us, nodes=layout.nodes)
-    level = "onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED"
-    return Diagnosis(
-        "note",
-        title,
-        "Record once more without the blocked layout, and compare:",
-        code=(f"options.graph_optimization_level = {level}",),
-        detail="Reorders often pay for themselves in faster convolutions.",
-        cost_us=layout.cost_us,
-        nodes=layout.nodes,
-    )
+        return layout.diagnosis(title, Remedy(advice))
+    advice = "Record once more without the blocked layout, and compare:"
+    detail = "Reorders often pay for themselves in faster convolutions."
+    remedy = Remedy(advice, Settings(optimization="extended"))
+    return Diagnosis("note", title, remedy, detail, layout.cost_us, layout.nodes)

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
-from ortview.findings import device, fallback, operators, pool, runs
-from ortview.findings.finding import Diagnosis, Finding
+from ortview.findings import device, fallback, operators, pool, runs, trust
+from ortview.findings.finding import Diagnosis, Finding, Outcome
 
-RULES: dict[str, Callable[[Scope], Diagnosis | None]] = {
+RULES: dict[str, Callable[[Scope], Outcome]] = {
+    "failed-runs": trust.failed_runs,
     "provider-not-loaded": fallback.provider_not_loaded,
     "all-cpu": fallback.all_cpu,
     "cpu-fallback": fallback.cpu_fallback,
@@ -17,8 +18,9 @@ RULES: dict[str, Callable[[Scope], Diagnosis | None]] = {
     "launch-bound": device.launch_bound,
     "warm-up": runs.warm_up,
     "new-shape": runs.new_shape,
-    "noisy": runs.noisy,
-    "profiler-overhead": runs.profiler_overhead,
+    "stalls": trust.stalls,
+    "noisy": trust.noisy,
+    "profiler-overhead": trust.profiler_overhead,
     "slow-startup": runs.slow_startup,
     "arena-growth": runs.arena_growth,
     "oversubscribed": pool.oversubscribed,
@@ -30,18 +32,25 @@ RULES: dict[str, Callable[[Scope], Diagnosis | None]] = {
 }
 
 
+# These explain, or void, everything else, whatever that costs.
+_FIRST = ("failed-runs", "provider-not-loaded")
+
+
 def _rank(item: tuple[str, Diagnosis]) -> tuple[bool, bool, float]:
-    rule_id, said = item
-    # A provider that never loaded explains everything else, whatever that costs.
-    return rule_id != "provider-not-loaded", said.severity != "warning", -(said.cost_us or 0)
+    rule_id, diagnosis = item
+    return rule_id not in _FIRST, diagnosis.severity != "warning", -(diagnosis.cost_us or 0)
 
 
 @cached
+def outcomes(scope: Scope) -> dict[str, Outcome]:
+    return {rule_id: rule(scope) for rule_id, rule in RULES.items()}
+
+
 def diagnoses(scope: Scope) -> dict[str, Diagnosis]:
     """By id: warnings, then notes, each by cost."""
-    found = [(rule_id, said) for rule_id, rule in RULES.items() if (said := rule(scope))]
+    found = [(key, one) for key, one in outcomes(scope).items() if isinstance(one, Diagnosis)]
     return dict(sorted(found, key=_rank))
 
 
 def findings(scope: Scope) -> list[Finding]:
-    return [said.finding(rule_id) for rule_id, said in diagnoses(scope).items()]
+    return [diagnosis.finding(rule_id) for rule_id, diagnosis in diagnoses(scope).items()]

@@ -1,162 +1,153 @@
-"""Rules about whole runs and the session."""
+"""Rules about first runs, and about the session as a whole."""
 
 import numpy as np
 import polars as pl
 
-from ortview.analysis import hotspots, memory, outliers
-from ortview.analysis.budget import budget, providers_seen
-from ortview.analysis.latency import is_noisy, latency, noise, startup_us
-from ortview.analysis.parts import GAPS
+from ortview.analysis import hotspots, memory
+from ortview.analysis.latency import startup_us
 from ortview.analysis.phases import WARM_UP, WARM_UP_RATIO
 from ortview.analysis.scope import Scope
+from ortview.analysis.warm_up import extra_time_by_node, first_runs_of_shapes, repeats_of
 from ortview.core import units
-from ortview.findings.finding import Diagnosis, a_run, op_names, severity_of
+from ortview.findings.finding import (
+    NO_SHAPES,
+    Diagnosis,
+    NotEvaluated,
+    Outcome,
+    op_names,
+    sentences,
+)
+from ortview.findings.remedy import Remedy, on_provider
 from ortview.ort import providers
+from ortview.ort.settings import Settings
 
 _NEW_SHAPE_RATIO = 3
 # Any run can lose a scheduler's slice; a search or a rebuild takes far longer.
 _LEAST_NEW_SHAPE_US = 1_000
-_TINY_NODE_US = 10
-_MANY_GAPS = 0.2
 _SLOW_STARTUP_US = 2e6
+_CONTEXT_MODEL = {
+    "ep.context_enable": "1",
+    "ep.context_file_path": "compiled.onnx",
+    "ep.context_embed_mode": "1",
+}
 _FEWEST_GROWING_RUNS = 3
+_SHRINKAGE_KEY = "memory.enable_memory_arena_shrinkage"
 
 
-def _uses(scope: Scope, provider: str) -> bool:
-    return provider in map(providers.key, providers_seen(scope))
-
-
-def _paid_by(nodes: pl.DataFrame) -> str:
+def _where_it_went(nodes: pl.DataFrame) -> str:
     return f"Most of the extra time went to {op_names(nodes)}." if len(nodes) else ""
 
 
-def warm_up(scope: Scope) -> Diagnosis | None:
-    runs, advice = scope.all_runs, "Run each input shape a few times before you time it."
+def warm_up(scope: Scope) -> Outcome:
+    runs, remedy = scope.all_runs, Remedy("Run each input shape a few times before you time it.")
     if runs["complete"].sum() == 1 and runs["calls"][0]:
         title = "The only run is a cold one, so its times are probably too high"
-        return Diagnosis("note", title, advice, detail="A first run also allocates and compiles.")
-    warm = runs.filter(pl.col("phase") == WARM_UP)
-    later = outliers.repeats_of(scope, warm["run"].to_numpy())
-    if (
-        warm.is_empty()
-        or later.is_empty()
-        or _slow_sights(scope)["run"].is_in(warm["run"].implode()).any()
-    ):
+        return Diagnosis("note", title, remedy, "A first run also allocates and compiles.")
+    first_runs = runs.filter(pl.col("phase") == WARM_UP)
+    later = repeats_of(scope, first_runs["run"].to_numpy())
+    is_new_shape = _slow_new_shapes(scope)["run"].is_in(first_runs["run"].implode()).any()
+    if first_runs.is_empty() or later.is_empty() or is_new_shape:
         return None
-    warm_us, steady_us = warm["dur_us"].to_numpy(), float(np.median(later["dur_us"]))
+    steady_us = float(np.median(later["dur_us"]))
     # A recording calls its first runs warm-up whether or not they were slow.
-    slow = np.flatnonzero(warm_us > WARM_UP_RATIO * steady_us)
+    slow = np.flatnonzero(first_runs["dur_us"].to_numpy() > WARM_UP_RATIO * steady_us)
     if not len(slow):
         return None
-    warm, warm_us = warm.head(slow[-1] + 1), warm_us[: slow[-1] + 1]
-    nodes = outliers.who_paid(scope, warm["run"].to_numpy(), later["run"].to_numpy())
-    took = f"The first run took {units.duration(warm_us[0])}"
-    if len(warm) > 1:
-        took = f"The first {len(warm)} runs took up to {units.duration(warm_us.max())}"
+    first_runs = first_runs.head(slow[-1] + 1)
+    first_us = first_runs["dur_us"].to_numpy()
+    nodes = extra_time_by_node(scope, first_runs["run"].to_numpy(), later["run"].to_numpy())
+    took = f"The first run took {units.duration(first_us[0])}"
+    if len(first_runs) > 1:
+        took = f"The first {len(first_runs)} runs took up to {units.duration(first_us.max())}"
     return Diagnosis(
         "note",
         f"{took}, against {units.duration(steady_us)} once warm",
-        advice,
-        detail=_paid_by(nodes),
-        cost_us=max(float(warm_us.mean()) - steady_us, 0),
+        remedy,
+        detail=_where_it_went(nodes),
+        cost_us=max(float(first_us.mean()) - steady_us, 0),
         nodes=nodes,
-        run=int(warm_us.argmax()),
+        run=int(first_us.argmax()),
     )
 
 
-def _slow_sights(scope: Scope) -> pl.DataFrame:
+def _slow_new_shapes(scope: Scope) -> pl.DataFrame:
     first_us, repeat_us = pl.col("dur_us"), pl.col("repeat_us")
-    return outliers.first_sights(scope).filter(
+    return first_runs_of_shapes(scope).filter(
         first_us > _NEW_SHAPE_RATIO * repeat_us, first_us - repeat_us >= _LEAST_NEW_SHAPE_US
     )
 
 
-def new_shape(scope: Scope) -> Diagnosis | None:
-    slow = _slow_sights(scope)
+def _new_shape_remedy(scope: Scope) -> Remedy:
+    advice = "Pad or bucket inputs to a few shapes, and warm each one."
+    for provider in hotspots.by_provider(scope)["provider"]:
+        record = providers.about(provider)
+        if record.new_shape_advice:
+            return Remedy(sentences(advice, record.new_shape_advice))
+        if record.quick_new_shapes:
+            return Remedy(advice, on_provider(scope, provider, record.quick_new_shapes))
+    return Remedy(advice)
+
+
+def new_shape(scope: Scope) -> Outcome:
+    if not scope.trace.has_shapes:
+        return NO_SHAPES
+    slow = _slow_new_shapes(scope)
     if slow.is_empty():
         return None
     extra_us = (slow["dur_us"] - slow["repeat_us"]).to_numpy()
-    worst = slow.row(int(extra_us.argmax()), named=True)
-    run = np.array([worst["run"]])
-    nodes = outliers.who_paid(scope, run, outliers.repeats_of(scope, run)["run"].to_numpy())
-    advice, code = "Pad or bucket inputs to a few shapes, and warm each one.", ""
-    if _uses(scope, "tensorrt"):
-        advice += " Give TensorRT their range with trt_profile_min_shapes, _opt_ and _max_."
-    elif _uses(scope, "cuda"):
-        code = 'providers = [("CUDAExecutionProvider", {"cudnn_conv_algo_search": "HEURISTIC"})]'
+    run, first_us, repeat_us = slow.select("run", "dur_us", "repeat_us").row(int(extra_us.argmax()))
+    worst = np.array([run])
+    nodes = extra_time_by_node(scope, worst, repeats_of(scope, worst)["run"].to_numpy())
+    example = (
+        f"Run {run} took {units.duration(first_us)}, and its repeats {units.duration(repeat_us)}."
+    )
     return Diagnosis(
         "warning",
         f"The first run of a new input shape takes {units.duration(extra_us.mean())} longer than "
         f"its repeats ({units.count(len(slow), 'shape')})",
-        advice,
-        code=(code,) if code else (),
-        detail=f"Run {worst['run']} took {units.duration(worst['dur_us'])}, and its repeats "
-        f"{units.duration(worst['repeat_us'])}. {_paid_by(nodes)}".strip(),
+        _new_shape_remedy(scope),
+        detail=sentences(example, _where_it_went(nodes)),
         cost_us=float(extra_us.mean()),
         nodes=nodes,
-        run=worst["run"],
+        run=run,
     )
 
 
-def noisy(scope: Scope) -> Diagnosis | None:
-    ratio = noise(scope)
-    if ratio is None or not is_noisy(scope):
-        return None
-    cost_us = float(hotspots.by_node(scope)["per_run_us"].sum()) * (1 - 1 / ratio)
-    return Diagnosis(
-        severity_of(cost_us),
-        f"Node times vary widely between equal runs, probably from other work: {a_run(cost_us)}",
-        "Record again on a quiet machine.",
-        detail=f"Nodes take {units.times(ratio)} their lower-quartile time on average. On a quiet "
-        "machine that stays well under 1.5×.",
-        cost_us=cost_us,
-        run=int(scope.selected[scope.runs["dur_us"].to_numpy().argmax()]),
+def _startup_remedy(scope: Scope) -> Remedy:
+    partitions = hotspots.by_node(scope).filter("partition")
+    if partitions.is_empty():
+        advice = "Save the optimised model once, and load that one from then on:"
+        return Remedy(advice, Settings(optimized_model_path="optimised.onnx"))
+    provider = partitions["provider"][0]
+    cache, facts = providers.about(provider).compile_cache, scope.trace.facts
+    if cache and not (facts and provider in facts.plugins):
+        advice = f"Keep what {providers.short(provider)} builds between sessions:"
+        return Remedy(advice, on_provider(scope, provider, cache))
+    return Remedy(
+        "If the provider can, save its compiled model once, and load that one from then on:",
+        Settings(config=_CONTEXT_MODEL),
     )
 
 
-def profiler_overhead(scope: Scope) -> Diagnosis | None:
-    nodes, spent = hotspots.by_node(scope), budget(scope)
-    if nodes.is_empty() or spent.gaps_us <= _MANY_GAPS * spent.total_us:
-        return None
-    node_us, gaps_us = float(np.median(nodes["median_us"])), spent.gaps_us / len(scope.runs)
-    if node_us >= _TINY_NODE_US:
-        return None
-    facts, timing = scope.trace.facts, latency(scope)
-    advice = "Time it with profiling off, as `ortview record` does."
-    if facts and facts.unprofiled_median_us and timing:
-        advice = f"Quote the unprofiled latency, {units.duration(facts.unprofiled_median_us)}."
-    return Diagnosis(
-        "note",
-        f"The profiler itself probably makes up much of the {GAPS} between nodes: {a_run(gaps_us)}",
-        advice,
-        detail=f"The median node takes {units.duration(node_us)}, about as long as recording it. "
-        "That cannot be subtracted exactly.",
-        cost_us=gaps_us,
-    )
-
-
-def slow_startup(scope: Scope) -> Diagnosis | None:
+def slow_startup(scope: Scope) -> Outcome:
+    if scope.trace.startup.is_empty():
+        return NotEvaluated("the file does not cover the session's start")
     time_us = startup_us(scope.trace)
     if time_us < _SLOW_STARTUP_US:
         return None
-    advice = "Save the optimised model once, and load that one from then on:"
-    code = 'options.optimized_model_filepath = "optimised.onnx"'
-    if _uses(scope, "tensorrt"):
-        advice = "Keep TensorRT's engines between sessions:"
-        code = 'providers = [("TensorrtExecutionProvider", {"trt_engine_cache_enable": "1"})]'
-    elif hotspots.by_node(scope)["partition"].any():
-        advice = "If the provider can, save its compiled model, and load that one from then on:"
-        code = 'options.add_session_config_entry("ep.context_enable", "1")'
     return Diagnosis(
         "note",
         f"Loading and initialising the session took {units.duration(time_us)}",
-        advice,
-        code=(code,),
+        _startup_remedy(scope),
         detail="It is paid once a session, and is in no run's time.",
     )
 
 
-def arena_growth(scope: Scope) -> Diagnosis | None:
+def arena_growth(scope: Scope) -> Outcome:
+    if not memory.has_memory(scope.trace):
+        return NotEvaluated(
+            "the file has no allocator figures, which ONNX Runtime writes from 1.28"
+        )
     if memory.most_growths(scope.trace) < _FEWEST_GROWING_RUNS:
         return None
     growing = memory.late_growth(scope.trace)
@@ -169,11 +160,13 @@ def arena_growth(scope: Scope) -> Diagnosis | None:
         "warning",
         f"The memory arena keeps growing on unchanged shapes: {units.size(risen_bytes)} "
         f"over {growing['run'].n_unique()} runs",
-        "Check whether you keep earlier outputs, which pin it. To return memory after each run:",
-        code=(
-            "run_options = onnxruntime.RunOptions()",
-            f'run_options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "{arena}")',
-            "session.run(None, feeds, run_options)",
+        Remedy(
+            "Check whether you keep earlier outputs, which pin it. To return memory after a run:",
+            statements=(
+                "run_options = onnxruntime.RunOptions()",
+                f'run_options.add_run_config_entry("{_SHRINKAGE_KEY}", "{arena}")',
+                "outputs = session.run(None, feeds, run_options)",
+            ),
         ),
         detail=f"It reached {units.size(growing['held_bytes'].to_numpy().max())}.",
         nodes=calls.unique("node", keep="first", maintain_order=True),

@@ -1,5 +1,6 @@
 """Floating-point (or integer) operations of one call: two for each multiply-add."""
 
+from collections import Counter
 from math import prod
 
 from ortview.core.shapes import Tensor
@@ -7,7 +8,9 @@ from ortview.model.graph import Graph, GraphNode
 from ortview.ort import ops
 
 
-def flops(graph: Graph, node: GraphNode, inputs: list[Tensor], outputs: list[Tensor]) -> int | None:
+def flops(
+    graph: Graph, node: GraphNode, inputs: list[Tensor], outputs: list[Tensor], is_blocked: bool
+) -> int | None:
     """From the shapes in the profile, and the weights that pre-packing hid from it."""
     if not inputs or not outputs:
         return None
@@ -26,9 +29,9 @@ def flops(graph: Graph, node: GraphNode, inputs: list[Tensor], outputs: list[Ten
     dims, channels = outputs[0].dims, weight.dims[0]
     if len(dims) != len(weight.dims):
         return None
-    is_channels_last = dims[-1] == channels != dims[1] and inputs[0].dims[-1:] == weight.dims[1:2]
-    is_padded = not is_channels_last and channels < dims[1] < channels + 16
-    results = outputs[0].elements // dims[1] * channels if is_padded else outputs[0].elements
+    results = outputs[0].elements
+    if is_blocked and dims[1] > channels:
+        results = results // dims[1] * channels
     return 2 * results * prod(weight.dims[1:])
 
 
@@ -47,6 +50,10 @@ def _inner_size(node: GraphNode, left: Tensor, right: Tensor | None, result: Ten
         return int(node.attributes["K"])
     if not left.dims:
         return None
+    # A fused transpose may also move the batch axes. K is the size that the result has lost.
+    lost = Counter(left.dims) - Counter(result.dims[:-1])
+    if len(left.dims) == len(result.dims) > 2 and lost.total() == 1 and 1 not in lost:
+        return next(iter(lost))
     # A fused transpose swaps the left side's last two axes. M is the one that the result kept.
     if (
         len(left.dims) > 1

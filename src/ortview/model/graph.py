@@ -22,14 +22,16 @@ class GraphNode:
 @dataclass(frozen=True)
 class GraphInput:
     name: str
-    dtype: str | None  # as numpy names it; None for a sequence, a map or a type numpy lacks
+    dtype: str | None  # as numpy names it; None if the model does not say, as for a map
     dims: tuple[int | str, ...] | None  # None if even the rank is unknown
+    is_sequence: bool = False  # then the dtype and the dims are those of one element
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
     name: str
     path: Path | None
+    sha256: str
     opsets: dict[str, int]
     inputs: list[GraphInput]
     nodes: list[GraphNode] = field(default_factory=list)  # subgraphs' too
@@ -47,6 +49,17 @@ class Graph:
             for tensor in dict.fromkeys(filter(None, node.inputs)):
                 found.setdefault(tensor, []).append(number)
         return found
+
+    @property
+    def has_subgraphs(self) -> bool:
+        return any("(graph)" in node.attributes.values() for node in self.nodes)
+
+    def adjacent(self, number: int, upstream: bool) -> list[int]:
+        """The nodes that feed a node, or those that it feeds."""
+        node = self.nodes[number]
+        if upstream:
+            return [self.producer[tensor] for tensor in node.inputs if tensor in self.producer]
+        return [user for tensor in node.outputs for user in self.consumers.get(tensor, [])]
 
     def opset(self, node: GraphNode) -> int | None:
         return self.opsets.get(node.domain or "ai.onnx")

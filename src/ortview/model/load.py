@@ -1,14 +1,14 @@
 """Read an ONNX file into a Graph, without its external weights."""
 
+import hashlib
 import os
 import re
-from pathlib import Path
 
 import onnx
 
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
-from ortview.core.files import StrPath
+from ortview.core.files import StrPath, user_path
 from ortview.core.shapes import Tensor
 from ortview.model.graph import Graph, GraphInput, GraphNode
 
@@ -19,7 +19,7 @@ _SIMPLE_ATTRIBUTES = ("INT", "INTS", "FLOAT", "FLOATS", "STRING")
 def load_graph(model: StrPath | bytes) -> Graph:
     if not isinstance(model, str | bytes | os.PathLike):
         raise OrtviewError("Give the model as a path, or as bytes from SerializeToString().")
-    path = None if isinstance(model, bytes) else Path(model).expanduser()
+    path = None if isinstance(model, bytes) else user_path(model)
     name = path.name if path else "model"
     try:
         content = path.read_bytes() if path else model
@@ -35,6 +35,7 @@ def load_graph(model: StrPath | bytes) -> Graph:
     graph = Graph(
         name=name,
         path=path,
+        sha256=hashlib.sha256(content).hexdigest(),
         opsets={opset.domain or "ai.onnx": opset.version for opset in proto.opset_import},
         inputs=[_input(value) for value in proto.graph.input if value.name not in constants],
     )
@@ -48,8 +49,12 @@ def _text(value: str | bytes) -> str:
 
 
 def _input(value: onnx.ValueInfoProto) -> GraphInput:
-    tensor = value.type.tensor_type
-    if not value.type.HasField("tensor_type") or not tensor.elem_type:
+    kind = value.type
+    if kind.HasField("optional_type"):
+        kind = kind.optional_type.elem_type
+    is_sequence = kind.HasField("sequence_type")
+    tensor = kind.sequence_type.elem_type.tensor_type if is_sequence else kind.tensor_type
+    if not tensor.elem_type:
         return GraphInput(value.name, None, None)
     dims = tuple(
         dim.dim_value
@@ -58,7 +63,7 @@ def _input(value: onnx.ValueInfoProto) -> GraphInput:
         for axis, dim in enumerate(tensor.shape.dim)
     )
     dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name
-    return GraphInput(value.name, dtype, dims if tensor.HasField("shape") else None)
+    return GraphInput(value.name, dtype, dims if tensor.HasField("shape") else None, is_sequence)
 
 
 def _weight(tensor: onnx.TensorProto) -> Tensor:

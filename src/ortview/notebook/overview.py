@@ -12,8 +12,9 @@ from ortview.charts.svg import svg
 from ortview.charts.timeline import MOST_BARS
 from ortview.comparison.pair import Pair
 from ortview.findings.rules import findings
-from ortview.views import comparison, header, runs
+from ortview.views import comparison, header
 from ortview.views.findings import title
+from ortview.views.recording import recording
 
 _PLOTLY = "application/vnd.plotly.v1+json"
 # A saved notebook is indented, and JupyterLab adds a picture; together they stay under 1 MB.
@@ -29,7 +30,7 @@ def profile_board(scope: Scope, most_bars: int = MOST_BARS) -> Board:
     board.add(*panels.run_timeline(scope, most=most_bars))
     if len(scope.calls):
         board.add(*panels.slowest_of(scope, "op", _TOP), *panels.pool_time(scope))
-    return board.add(*runs.recording(scope, in_full=False))
+    return board.add(*recording(scope, in_full=False))
 
 
 def comparison_board(pair: Pair, most_bars: int = MOST_BARS) -> Board:

@@ -7,12 +7,17 @@ CONTROL_FLOW = ("If", "Loop", "Scan")
 SHAPE_READERS = ("Shape", "Size")
 CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 LAYOUT = ("Transpose", "ReorderInput", "ReorderOutput")
-INSERTED_CAST = r"^Inserted(PrecisionFree)?Cast_"
 
-# The `op_name` that a compiling provider gives to a whole partition.
-PARTITION_PATTERN = (
-    r"^(OpenVINO-EP-subgraph|TRTKernel|MGXKernel|DmlFusedNode|QNN_|MkldnnCustomOp|DnnlCustomOp)"
-    r"|\d{10,}"
+# With equal shapes, these still take longer for some values than for others.
+VALUE_DEPENDENT = (
+    *CONTROL_FLOW,
+    *("SequenceMap", "NonMaxSuppression", "BeamSearch", "WhisperBeamSearch", "GreedySearch"),
+    "Sampling",
+)
+# ORT lists only tensors among a call's outputs, so these may succeed and list none.
+MAY_GIVE_NO_TENSOR = (
+    r"^(If|Loop|Identity|ZipMap|SplitToSequence|Optional|OptionalGetElement"
+    r"|Sequence(Construct|Empty|Erase|Insert|Map))$"
 )
 
 _FAMILY_BY_PART = (

@@ -1,32 +1,160 @@
-"""What is known about execution providers by name. Plugins choose their own, so the set is open."""
+"""One record for each execution provider. Plugins choose their own names, so the set is open."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 SUFFIX = "ExecutionProvider"
 CPU = "CPUExecutionProvider"
 UNKNOWN = "unknown"
 
-_KNOWN = (
-    "CPU CUDA Tensorrt NvTensorRTRTX MIGraphX ROCM OpenVINO Dnnl VitisAI QNN Nnapi VSINPU Js "
-    "CoreML Dml Rknpu WebNN WebGpu Xnnpack CANN ACL ArmNN SNPE Azure"
+# From Okabe and Ito's set for colour-blind readers. Providers that can meet in a session differ.
+_BLUE, _GREEN, _ORANGE, _PINK = "#56a8e0", "#12a87e", "#e69f00", "#cc79a7"
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str  # as ORT spells it, without the suffix
+    aliases: tuple[str, ...] = ()
+    colour: str | None = None
+    is_asynchronous: bool = False  # a node's host time is only the time to launch its work
+    compiles: bool = False  # it fuses what it takes into partitions, and has no kernel for each op
+    partition_op: str | None = None  # a pattern for the `op_name` of such a partition
+    runs_locally: bool = True
+    has_fp16: bool = False
+    device: str = "cpu"  # where its tensors live, as I/O binding names it
+
+    build: str | None = None  # the package of an ORT that has it built in
+    plugin: str | None = None  # the package that adds it to an ordinary ORT
+    needs: str | None = None  # advice for when it is installed and does not load
+    preloads_libraries: bool = False  # onnxruntime.preload_dlls() finds what pip installed for it
+    second: str | None = None  # the provider to register after it, for the nodes that it declines
+    device_profiler: str = "the device vendor's profiler"
+    int8_advice: str | None = None
+    new_shape_advice: str | None = None
+
+    # Provider options, spelt as Python's binding wants them. A plugin ignores `compile_cache`.
+    graph_capture: Mapping[str, str] = field(default_factory=dict)
+    compile_cache: Mapping[str, str] = field(default_factory=dict)
+    quick_new_shapes: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def full_name(self) -> str:
+        return self.name + SUFFIX
+
+
+_RECORDS = (
+    Provider("CPU", colour=_BLUE),
+    Provider(
+        "CUDA",
+        colour=_GREEN,
+        is_asynchronous=True,
+        has_fp16=True,
+        device="cuda",
+        build="onnxruntime-gpu",
+        needs="Install an NVIDIA driver, and CUDA and cuDNN: `pip install "
+        '"onnxruntime-gpu[cuda,cudnn]"`, then call onnxruntime.preload_dlls() before the session.',
+        preloads_libraries=True,
+        device_profiler="Nsight Systems or a build with `--enable_cuda_profiling`",
+        int8_advice="On CUDA, use fp16 or fp32: it has few int8 kernels.",
+        graph_capture={"enable_cuda_graph": "1"},
+        quick_new_shapes={"cudnn_conv_algo_search": "HEURISTIC"},
+    ),
+    Provider(
+        "Tensorrt",
+        aliases=("trt",),
+        colour=_ORANGE,
+        compiles=True,
+        partition_op="TRTKernel",
+        has_fp16=True,
+        device="cuda",
+        build="onnxruntime-gpu",
+        needs="Install an NVIDIA driver, CUDA, cuDNN and TensorRT, on the library path.",
+        preloads_libraries=True,
+        second="CUDA",
+        new_shape_advice="Give TensorRT their range with trt_profile_min_shapes, _opt_ and _max_.",
+        graph_capture={"trt_cuda_graph_enable": "True"},
+        compile_cache={"trt_engine_cache_enable": "True", "trt_engine_cache_path": "engines"},
+    ),
+    Provider(
+        "NvTensorRTRTX",
+        aliases=("tensorrt-rtx",),
+        colour=_ORANGE,
+        compiles=True,
+        has_fp16=True,
+        device="cuda",
+        plugin="onnxruntime-ep-nv-tensorrt-rtx",
+    ),
+    Provider(
+        "MIGraphX",
+        colour=_ORANGE,
+        is_asynchronous=True,
+        compiles=True,
+        partition_op="MGXKernel",
+        has_fp16=True,
+    ),
+    Provider("ROCM", colour=_GREEN, is_asynchronous=True, has_fp16=True),
+    Provider(
+        "OpenVINO",
+        colour=_PINK,
+        compiles=True,
+        partition_op="OpenVINO-EP-subgraph",
+        build="onnxruntime-openvino",
+        plugin="onnxruntime-ep-openvino",
+        needs="OpenVINO's plugin serves Intel's processors only; a GPU or NPU needs its driver.",
+        compile_cache={"cache_dir": "openvino_cache"},
+    ),
+    Provider(
+        "WebGpu",
+        colour=_GREEN,
+        is_asynchronous=True,
+        has_fp16=True,
+        device="webgpu",
+        build="onnxruntime-webgpu",
+        plugin="onnxruntime-ep-webgpu",
+        needs="Install a Vulkan, Direct3D 12 or Metal driver for the GPU.",
+        graph_capture={"enableGraphCapture": "1"},
+    ),
+    Provider(
+        "Dml",
+        aliases=("directml",),
+        colour=_PINK,
+        is_asynchronous=True,
+        partition_op="DmlFusedNode",
+        has_fp16=True,
+        device="dml",
+        build="onnxruntime-directml",
+    ),
+    Provider(
+        "CoreML",
+        colour=_GREEN,
+        compiles=True,
+        has_fp16=True,
+        build="onnxruntime, on macOS",
+        compile_cache={"ModelCacheDirectory": "coreml_cache"},
+    ),
+    Provider("QNN", colour=_PINK, compiles=True, partition_op="QNN_", plugin="onnxruntime-qnn"),
+    Provider("VitisAI", compiles=True),
+    Provider("Dnnl", aliases=("onednn",), partition_op="MkldnnCustomOp|DnnlCustomOp"),
+    Provider("Js", is_asynchronous=True),
+    Provider("Azure", runs_locally=False),
+    *map(
+        Provider, ("Nnapi", "VSINPU", "Rknpu", "WebNN", "Xnnpack", "CANN", "ACL", "ArmNN", "SNPE")
+    ),
 )
-_ALIASES = {"trt": "tensorrt", "directml": "dml", "onednn": "dnnl"}
-_SPELLING = {name.lower(): name for name in _KNOWN.split()}
-_ASYNCHRONOUS = {"cuda", "rocm", "dml", "webgpu", "js"}
-_COMPILING = {"tensorrt", "nvtensorrtrtx", "migraphx", "openvino", "coreml", "qnn", "vitisai"}
-_PACKAGES = {
-    "cuda": "onnxruntime-gpu",
-    "tensorrt": "onnxruntime-gpu",
-    "openvino": "onnxruntime-openvino",
-    "dml": "onnxruntime-directml",
-    "webgpu": "onnxruntime-webgpu",
-    "qnn": "onnxruntime-qnn",
-    "coreml": "onnxruntime, on macOS",
+_BY_SPELLING = {
+    spelling: record for record in _RECORDS for spelling in (record.name.lower(), *record.aliases)
 }
-_NEEDS = {
-    "cuda": "Install an NVIDIA driver, and CUDA and cuDNN: `pip install "
-    '"onnxruntime-gpu[cuda,cudnn]"`, then call onnxruntime.preload_dlls() before the session.',
-    "tensorrt": "Install an NVIDIA driver, CUDA, cuDNN and TensorRT, on the library path.",
-    "webgpu": "Install a Vulkan, Direct3D 12 or Metal driver for the GPU.",
-}
+
+PARTITION_OPS = tuple(record.partition_op for record in _RECORDS if record.partition_op)
+
+
+def _spelling(provider: str) -> str:
+    return provider.strip().lower().removesuffix(SUFFIX.lower())
+
+
+def about(provider: str) -> Provider:
+    """The record for a short name, a full name or an alias, in any case. A bare one if unknown."""
+    return _BY_SPELLING.get(_spelling(provider)) or Provider(short(provider))
 
 
 def short(provider: str) -> str:
@@ -36,45 +164,37 @@ def short(provider: str) -> str:
 
 def key(provider: str) -> str:
     """One spelling for the short name, the full name and any case."""
-    name = provider.strip().lower().removesuffix(SUFFIX.lower())
-    return _ALIASES.get(name, name)
+    return _spelling(about(provider).name)
 
 
 def is_known(provider: str) -> bool:
-    return key(provider) in _SPELLING
+    return _spelling(provider) in _BY_SPELLING
 
 
 def could_be_one(name: str) -> bool:
-    """A plugin's provider goes by its full name."""
-    return is_known(name) or name.lower().endswith(SUFFIX.lower())
+    """An unknown plugin's provider goes by its full name."""
+    return is_known(name) or SUFFIX.lower() in name.lower()
 
 
 def full(provider: str) -> str:
     """The name that ORT expects, where the provider is a known one."""
-    return _SPELLING[key(provider)] + SUFFIX if is_known(provider) else provider
+    return about(provider).full_name if is_known(provider) else provider
 
 
 def is_asynchronous(provider: str) -> bool:
-    """Whether a node's host time is only the time to launch its work."""
-    return key(provider) in _ASYNCHRONOUS
-
-
-def compiles(provider: str) -> bool:
-    """Whether it fuses what it takes into partitions, and has no kernel for each op."""
-    return key(provider) in _COMPILING
-
-
-def runs_locally(provider: str) -> bool:
-    return key(provider) != "azure"
+    return about(provider).is_asynchronous
 
 
 def is_accelerator(provider: str) -> bool:
-    return provider not in (CPU, UNKNOWN) and runs_locally(provider)
+    return provider not in (CPU, UNKNOWN) and about(provider).runs_locally
 
 
-def install_advice(provider: str, is_in_build: bool) -> str:
+def install_advice(provider: str, is_installed: bool) -> str:
     """What to do about a provider that did not load."""
-    if is_in_build:
-        return _NEEDS.get(key(provider), f"Install the driver and libraries of {short(provider)}.")
-    package = _PACKAGES.get(key(provider), f"a build with {short(provider)}")
-    return f"Uninstall every onnxruntime package, then install {package}."
+    record = about(provider)
+    if is_installed:
+        return record.needs or f"Install the driver and libraries of {record.name}."
+    if record.plugin:
+        return f"Add its plugin to the ONNX Runtime that you have: `pip install {record.plugin}`."
+    build = record.build or f"a build with {record.name}"
+    return f"Uninstall every onnxruntime package, then install {build}."

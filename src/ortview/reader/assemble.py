@@ -24,7 +24,10 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
     spans = Spans(calls["start_us"], calls["start_us"] + calls["dur_us"], calls["thread"])
     calls["parent"], calls["depth"] = nest.find_parents(spans)
     calls["self_us"] = _self_us(calls["dur_us"], calls["parent"])
-    run, ambiguous = nest.find_runs(spans, runs)
+    run, is_ambiguous = nest.find_runs(spans, runs)
+    ambiguous = np.flatnonzero(is_ambiguous)
+    if len(ambiguous):
+        nest.share_out(spans, calls["site"], calls["parent"], runs, run, ambiguous)
     calls["run"] = np.where(run == NONE, np.int32(len(runs.start_us)), run)
     run_table = _run_table(runs, executors, spans, calls)
 
@@ -68,7 +71,7 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
         ),
         events=whole.events,
         device_shift_us=shift_us,
-        warnings=(*warnings, *fact_warnings, *_ambiguity(ambiguous)),
+        warnings=(*warnings, *fact_warnings, *_ambiguity(len(ambiguous))),
         facts=stored_facts,
         modules=stored_facts.modules if stored_facts else {},
     )
@@ -169,6 +172,6 @@ def _facts(stored: tuple[bytes, bytes] | None) -> tuple[facts.Facts | None, list
 def _ambiguity(calls: int) -> list[Notice]:
     message = (
         f"{units.count(calls, 'call')} ran in parallel mode during several runs at once. The file "
-        "does not say which run they belong to; each went to the latest."
+        "does not say which run they belong to; they were shared out evenly."
     )
     return [Notice("ambiguous-runs", message)] if calls else []

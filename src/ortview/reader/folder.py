@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortview.core.errors import OrtviewError
+from ortview.core.files import FileKind
 from ortview.reader.source import opened
 
 _NAME = re.compile(r"\.json(l|\.gz|\.zst)?$", re.IGNORECASE)
@@ -19,15 +20,28 @@ class Entry(NamedTuple):
     modified_s: float
 
 
-def _is_profile(path: Path) -> bool:
-    """An empty file with ORT's name counts: opening it explains why it is empty."""
+def _start_of(path: Path) -> bytes | None:
+    """The first bytes of its content, or None if it cannot be read."""
     with suppress(OrtviewError), opened(path) as file:
         start = b""
         for block in file.blocks():
-            if len(start := start + block) > _START_BYTES:
+            start += block
+            if len(start) > _START_BYTES:
                 break
-        return bool(_ORT_EVENT.search(start)) or (not start and "profile" in path.name)
-    return False
+        return start
+    return None
+
+
+def has_events(path: Path) -> bool:
+    return bool(_ORT_EVENT.search(_start_of(path) or b""))
+
+
+def _is_profile(path: Path) -> bool:
+    """An empty file with ORT's name counts: opening it explains why it is empty."""
+    return has_events(path) or ("profile" in path.name and _start_of(path) == b"")
+
+
+PROFILE = FileKind("an ONNX Runtime profile", (".json",), has_events)
 
 
 def profiles_in(folder: Path) -> list[Entry]:

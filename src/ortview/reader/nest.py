@@ -1,5 +1,6 @@
 """Rebuild what the file leaves unsaid: which call encloses which, and each call's run and node."""
 
+from bisect import bisect_left, insort
 from typing import NamedTuple
 
 import numpy as np
@@ -77,12 +78,12 @@ def _containing(spans: Spans, at_us: Array) -> Array:
     return np.where((latest >= 0) & (at_us <= spans.end_us[found]), found, NONE)
 
 
-def find_runs(events: Spans, runs: Spans) -> tuple[Array, int]:
-    """Each event's run, and how many could have belonged to more than one."""
+def find_runs(events: Spans, runs: Spans) -> tuple[Array, Array]:
+    """Each event's run, and whether it could have belonged to another."""
     run = np.full(len(events.start_us), NONE, np.int32)
     runs_by_thread = groups(runs.thread)
     run_ends_us = np.sort(runs.end_us)
-    ambiguous = 0
+    is_ambiguous = np.zeros(len(run), bool)
     for thread, rows in groups(events.thread).items():
         at_us = events.start_us[rows]
         if thread in runs_by_thread:
@@ -93,8 +94,37 @@ def find_runs(events: Spans, runs: Spans) -> tuple[Array, int]:
             # Parallel mode: the nodes run on a thread that never calls Run() itself.
             run[rows] = _containing(runs, at_us)
             begun = np.searchsorted(runs.start_us, at_us, "right")
-            ambiguous += int(np.sum(begun - np.searchsorted(run_ends_us, at_us, "right") > 1))
-    return run, ambiguous
+            is_ambiguous[rows] = begun - np.searchsorted(run_ends_us, at_us, "right") > 1
+    return run, is_ambiguous
+
+
+def share_out(
+    calls: Spans, site: Array, parent: Array, runs: Spans, run: Array, rows: Array
+) -> None:
+    """Reassign the calls of `rows`, which lie in several runs, so that each run has each node once.
+
+    A call goes to the first to end of the runs that hold it and lack its node.
+    """
+    is_settled = np.ones(len(run), bool)
+    is_settled[rows] = False
+    taken = set(zip(run[is_settled].tolist(), site[is_settled].tolist(), strict=True))
+    starts_us, ends_us = runs.start_us.tolist(), runs.end_us.tolist()
+    open_runs: list[int] = []
+    next_run = 0
+    for row in rows.tolist():
+        if parent[row] != NONE:
+            run[row] = run[parent[row]]
+            continue
+        while next_run < len(starts_us) and starts_us[next_run] <= calls.start_us[row]:
+            insort(open_runs, next_run, key=ends_us.__getitem__)
+            next_run += 1
+        del open_runs[: bisect_left(open_runs, calls.start_us[row], key=ends_us.__getitem__)]
+        for candidate in open_runs:
+            holds_it = ends_us[candidate] + _SLACK_US >= calls.end_us[row]
+            if holds_it and (candidate, site[row]) not in taken:
+                run[row] = candidate
+                break
+        taken.add((run[row], site[row]))
 
 
 def find_passes(calls: Spans, depth: Array, executors: Spans) -> Array:

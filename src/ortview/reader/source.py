@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ortview.core.errors import OrtviewError
+from ortview.core.files import user_path
 from ortview.reader import limits
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | IO[str]
@@ -136,9 +137,11 @@ def opened(source: Source) -> Iterator[Opened]:
             elif isinstance(source, str) and re.match(r'\s*[\[{]\s*[{"]', source):
                 raise OrtviewError("That is JSON text, not a path. Pass text.encode().")
             elif source == "-":
+                if sys.stdin is None:
+                    raise OrtviewError("Cannot read standard input: it is closed.")
                 yield Opened("standard input", None, None, _Counted(sys.stdin.buffer))
             elif isinstance(source, str | os.PathLike):
-                path = Path(source).expanduser()
+                path = user_path(source)
                 name = str(path)
                 stream = _Counted(stack.enter_context(_open(path)))
                 if path.is_file():

@@ -10,7 +10,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from ortview.core import strings
-from ortview.ort import names
+from ortview.ort.labels import shortened
 from ortview.views import palette
 from ortview.views.blocks import Span
 
@@ -63,7 +63,7 @@ def width_of(line: Line) -> int:
 
 def fit(text: str, cells: int, keep_end: bool = False, right: bool = False) -> str:
     """Exactly `cells` wide."""
-    text = strings.visible(names.shortened(text, cells) if keep_end else text)
+    text = strings.visible(shortened(text, cells) if keep_end else text)
     if cells <= 0:
         return ""
     if cell_len(text) > cells:

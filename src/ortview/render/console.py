@@ -5,6 +5,7 @@ import sys
 
 from rich.segment import Segment, Segments
 
+from ortview.core.streams import is_terminal
 from ortview.render.cells import Line, Theme
 from ortview.render.sheet import Sheet
 from ortview.views.blocks import Block
@@ -29,7 +30,7 @@ def plain(blocks: list[Block], cells: int = _PLAIN_CELLS) -> str:
 
 def for_stdout(blocks: list[Block]) -> str:
     """With colour, and to the terminal's width, if standard output is one."""
-    if not (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
+    if not (is_terminal(sys.stdout) or os.environ.get("FORCE_COLOR")):
         return plain(blocks)
     from rich.console import Console
 

@@ -6,9 +6,20 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from ortview.analysis import budget, join, latency, memory, outliers, tables, threads
+from ortview.analysis import (
+    budget,
+    failures,
+    hotspots,
+    latency,
+    memory,
+    model_fit,
+    noise,
+    tables,
+    threads,
+)
+from ortview.analysis.generation import generation
 from ortview.analysis.scope import Scope
-from ortview.comparison.changes import changes, other_delta_us
+from ortview.comparison.changes import GROUP_COLUMNS, NODE_COLUMNS, changes, other_delta_us
 from ortview.comparison.pair import Pair
 from ortview.comparison.verdict import changed_findings, verdict
 from ortview.core.trace import Notice
@@ -16,6 +27,7 @@ from ortview.findings.gates import Gate
 from ortview.findings.rules import findings
 
 SCHEMA = 1
+_CONTEXT_BANDS = 8
 Document = dict[str, Any]
 
 
@@ -37,7 +49,7 @@ def _runs(scope: Scope) -> Document:
         "median_us": timing.median_us if timing else None,
         "mean_us": timing.mean_us if timing else None,
         "p95_us": timing.p95_us if timing else None,
-        "stopped_early": outliers.stopped_early(scope),
+        "stopped_early": failures.failed_runs(scope)["run"].to_list(),
     }
 
 
@@ -57,14 +69,16 @@ def _threads(scope: Scope) -> Document | None:
 
 
 def _decoding(scope: Scope) -> Document | None:
-    found = latency.generation(scope)
+    found = generation(scope)
     if found is None:
         return None
     return {
-        "prompts": found.prompts,
+        "prompts": len(found.prompts),
         "prefill_median_us": found.prefill_median_us,
-        "steps": found.steps,
+        "steps": len(found.steps),
         "steps_per_second": found.steps_per_second,
+        "by_prompt_length": found.by_prompt_length().to_dicts(),
+        "by_context": found.by_context(_CONTEXT_BANDS).to_dicts(),
     }
 
 
@@ -75,7 +89,7 @@ def summary(scope: Scope, top: int | None = None) -> Document:
         "file": trace.name,
         "events": trace.events,
         "device_events": len(trace.device),
-        "warnings": _notices(join.warnings(scope)),
+        "warnings": _notices(model_fit.warnings(scope)),
         "startup_us": latency.startup_us(trace),
         "runs": _runs(scope),
         "budget": {
@@ -86,43 +100,45 @@ def summary(scope: Scope, top: int | None = None) -> Document:
         "providers": _by_self_time(tables.providers(scope), None),
         "ops": _by_self_time(tables.ops(scope), top),
         "nodes": _by_self_time(tables.nodes(scope), top),
+        "slowest": hotspots.by_node(scope)["name"][:top].to_list(),
+        "stalls": noise.stalled_calls(scope).drop("call")[:top].to_dicts(),
         "threads": _threads(scope),
         "memory": memory.by_provider(scope).to_dicts(),
         "shapes": latency.shape_groups(scope)[:top].to_dicts(),
         "decoding": _decoding(scope),
         "findings": [asdict(finding) for finding in findings(scope)],
         "facts": msgspec.to_builtins(trace.facts),
-        "joined_share": join.joined_share(scope),
+        "joined_share": model_fit.joined_share(scope),
     }
 
 
 def comparison(pair: Pair) -> Document:
     found, (a, b), (came, went) = verdict(pair), pair.latencies, changed_findings(pair)
-    times = ("a_us", "b_us", "delta_us", "speedup", "within_noise")
     return {
         "schema": SCHEMA,
-        "verdict": found.word,
+        "verdict": found.word.value,
         "a_us": a.mean_us,
         "b_us": b.mean_us,
         "ratio": found.ratio,
         "ratio_interval": found.interval,
+        "typical_ratio": found.typical_ratio,
         "caveats": _notices(found.caveats),
         "advice": found.advice,
         "matched_share": dict(zip("ab", pair.matched_share, strict=True)),
-        "rows": changes(pair).select("name", "a", "b", *times, "matched_by", "change").to_dicts(),
+        "rows": changes(pair).select(NODE_COLUMNS).to_dicts(),
         "other_delta_us": other_delta_us(pair),
         **{
-            f"by_{by}": changes(pair, by).select("name", *times).to_dicts()
+            f"by_{by}": changes(pair, by).select(GROUP_COLUMNS).to_dicts()
             for by in ("op", "module", "provider")
         },
         "findings": {"came": list(map(asdict, came)), "went": list(map(asdict, went))},
         **{
             side: {
-                "file": scope.trace.name,
+                "file": name,
                 "runs": _runs(scope),
-                "warnings": _notices(join.warnings(scope)),
+                "warnings": _notices(model_fit.warnings(scope)),
             }
-            for side, scope in zip("ab", pair.scopes, strict=True)
+            for side, name, scope in zip("ab", pair.names, pair.scopes, strict=True)
         },
     }
 
@@ -134,7 +150,8 @@ def gates(results: list[Gate]) -> Document:
             "passed": passed,
             "message": message,
             "nodes": [] if nodes is None else nodes["name"].to_list(),
+            "evaluated": was_evaluated,
         }
-        for name, passed, message, nodes in results
+        for name, passed, message, nodes, was_evaluated in results
     ]
     return {"schema": SCHEMA, "passed": all(gate.passed for gate in results), "checks": checks}

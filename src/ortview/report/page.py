@@ -1,7 +1,6 @@
 """One self-contained page about a profile or a comparison."""
 
 import json
-from pathlib import Path
 
 from plotly.offline import get_plotlyjs
 
@@ -14,8 +13,9 @@ from ortview.charts.style import Spec
 from ortview.comparison.changes import GROUPINGS
 from ortview.comparison.pair import Pair
 from ortview.core import strings
-from ortview.core.files import StrPath, whole_file
+from ortview.core.files import FileKind, Target, first_bytes
 from ortview.core.version import __version__
+from ortview.reader.folder import PROFILE
 from ortview.render import markup
 from ortview.views import comparison, findings, header, memory, provider_use, runs, slowest, threads
 from ortview.views.blocks import Block, Heading
@@ -25,6 +25,13 @@ _ROW_LIMITS = (1_000, 200, 20)
 # The browser itself then refuses any request.
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+)
+
+REPORT = FileKind(
+    "an ortview report",
+    (".html", ".htm"),
+    lambda path: " · ortview</title>".encode() in first_bytes(path),
+    never_replaces=PROFILE,
 )
 
 Sections = dict[str, list[Block | Spec]]
@@ -63,25 +70,16 @@ def _page(title: str, top: list[Block], sections: Sections, most_rows: int) -> s
 """
 
 
-def _save(
-    title: str, top: list[Block], sections: Sections, target: StrPath, scopes: list[Scope]
-) -> Path:
-    inputs = [
-        path
-        for scope in scopes
-        for path in (*scope.trace.paths, scope.graph and scope.graph.path)
-        if path
-    ]
-    with whole_file(target, inputs) as scratch:
+def _save(title: str, top: list[Block], sections: Sections, target: Target) -> None:
+    with target.writing() as scratch:
         for most_rows in _ROW_LIMITS:
             page = _page(title, top, sections, most_rows).encode(errors="replace")
             if len(page) <= _MOST_BYTES:
                 break
         scratch.write_bytes(page)
-    return Path(target).expanduser()
 
 
-def save_profile(scope: Scope, target: StrPath) -> Path:
+def save_profile(scope: Scope, target: Target) -> None:
     sections: Sections = {
         "Findings": [*findings.view(scope)],
         "Timeline": [figures.timeline(scope)],
@@ -103,10 +101,10 @@ def save_profile(scope: Scope, target: StrPath) -> Path:
             "Memory": [*[figures.allocators(scope)] * has_memory(scope.trace), *memory.view(scope)],
         }
     sections["Runs"] = [figures.runs(scope), *runs.view(scope)]
-    return _save(scope.trace.name, header.header(scope), sections, target, [scope])
+    _save(scope.trace.name, header.header(scope), sections, target)
 
 
-def save_comparison(pair: Pair, target: StrPath) -> Path:
+def save_comparison(pair: Pair, target: Target) -> None:
     sections: Sections = {
         "Timelines": [Board().add(*comparing.timelines(pair)).figure()],
         "Latency": [
@@ -121,5 +119,5 @@ def save_comparison(pair: Pair, target: StrPath) -> Path:
             comparison.table(pair, by),
         ]
     sections["Nodes"].insert(0, Board().add(*comparing.largest_changes(pair, "node", 10)).figure())
-    title = " → ".join(strings.tail(scope.trace.name, 40) for scope in pair.scopes)
-    return _save(title, comparison.overview(pair), sections, target, list(pair.scopes))
+    title = " → ".join(strings.tail(name, 40) for name in pair.names)
+    _save(title, comparison.overview(pair), sections, target)

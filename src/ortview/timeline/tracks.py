@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis.catalogue import ancestors, catalogue
-from ortview.analysis.latency import has_concurrent_runs
 from ortview.analysis.parts import CONTROL_FLOW, COPIES, OUTSIDE
+from ortview.analysis.phases import has_concurrent_runs
 from ortview.core.cache import cached
 from ortview.core.trace import NONE, Array, Trace
 from ortview.ort import providers
@@ -20,7 +20,7 @@ from ortview.reader.nest import groups
 from ortview.timeline.window import Window, run_window
 
 MODULE_LEVELS = 3
-_MOST_THREAD_LANES = 8
+_ROUNDING_US = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ def _lane(
     bars: tuple[Array, Array, Array],
     texts: tuple[str, ...] = (),
 ) -> Lane:
-    """Bars that still overlap (several device streams, say) begin where the earlier one ends."""
+    """A bar that still overlaps, if only by ORT's rounding, begins where the earlier one ends."""
     start_us, end_us, item = bars
     end_us = np.maximum.accumulate(end_us)
     start_us = np.maximum(start_us, np.concatenate([start_us[:1], end_us[:-1]]))
@@ -121,18 +121,44 @@ def work_lanes(trace: Trace) -> list[Lane]:
         depth, part = number // len(parts), parts[number % len(parts)]
         title = "↳" * min(depth, 3) + ("flow" if part == CONTROL_FLOW else providers.short(part))
         overlaps = np.any(start_us[rows[1:]] < end_us[rows[:-1]])
-        by_thread = groups(thread[rows] % _MOST_THREAD_LANES) if overlaps else {}
+        by_thread = groups(thread[rows]) if overlaps else {}
         for slot, own in by_thread.items() or [(None, slice(None))]:
             bars = start_us[rows[own]], end_us[rows[own]], rows[own]
             lanes.append(_lane("host", title if slot is None else f"{title} t{slot}", part, bars))
     if len(trace.device):
-        device_us = trace.device["start_us"].to_numpy()
-        bars = device_us, device_us + trace.device["dur_us"].to_numpy(), np.arange(len(device_us))
-        owner = next(
-            (p for p in nodes["provider"] if providers.is_accelerator(p)), providers.UNKNOWN
-        )
-        lanes.append(_lane("device", "device", owner, bars))
+        lanes += _device_lanes(trace)
     return lanes
+
+
+def pack_rows(start_us: Array, end_us: Array) -> Array:
+    """A row for each bar, in order of start: the first in which it overlaps no other."""
+    row = np.zeros(len(start_us), np.int32)
+    if np.all(start_us[1:] + _ROUNDING_US >= end_us[:-1]):
+        return row
+    busy_until_us: list[int] = []
+    for bar, (start, end) in enumerate(zip(start_us.tolist(), end_us.tolist(), strict=True)):
+        free = (n for n, until_us in enumerate(busy_until_us) if until_us <= start + _ROUNDING_US)
+        row[bar] = next(free, len(busy_until_us))
+        if row[bar] == len(busy_until_us):
+            busy_until_us.append(end)
+        busy_until_us[row[bar]] = end
+    return row
+
+
+def _device_lanes(trace: Trace) -> list[Lane]:
+    """One for each stream that is busy at once."""
+    start_us = trace.device["start_us"].to_numpy()
+    end_us = start_us + trace.device["dur_us"].to_numpy()
+    owner = next(filter(providers.is_accelerator, trace.nodes["provider"]), providers.UNKNOWN)
+    return [
+        _lane(
+            "device",
+            f"device {row + 1}" if row else "device",
+            owner,
+            (start_us[own], end_us[own], own),
+        )
+        for row, own in groups(pack_rows(start_us, end_us)).items()
+    ]
 
 
 def module_lanes(trace: Trace, run: int | None) -> list[Lane]:

@@ -11,7 +11,8 @@ from ortview.analysis.budget import launching
 from ortview.analysis.catalogue import catalogue
 from ortview.core import units
 from ortview.core.trace import Array
-from ortview.ort import names, providers
+from ortview.ort import providers
+from ortview.ort.labels import display_name
 from ortview.render.cells import Line, Theme, as_cursor_row, fit
 from ortview.timeline.navigator import Navigator
 from ortview.timeline.window import Window, device_windows
@@ -103,7 +104,7 @@ class Waterfall(Canvas):
                     indent + fit(node_label(row), name_cells - len(indent), keep_end=True) + " "
                 ),
                 theme.text(
-                    fit(names.label(row["op"]), op_cells - 1) + " " * bool(op_cells), "muted"
+                    fit(display_name(row["op"]), op_cells - 1) + " " * bool(op_cells), "muted"
                 ),
                 theme.text(
                     fit(providers.short(row["provider"]), provider_cells),

@@ -1,16 +1,26 @@
 """What changed between A and B, and whether to believe it."""
 
+import math
 from dataclasses import replace
 
 import polars as pl
 
-from ortview.analysis import join, threads
-from ortview.comparison.changes import GROUPINGS, changes, moves, other_delta_us, total_delta_us
+from ortview.analysis import model_fit, threads
+from ortview.analysis.budget import timed_on_device
+from ortview.comparison.changes import (
+    GROUPINGS,
+    changes,
+    moves,
+    other_delta_us,
+    stalled_delta_us,
+    total_delta_us,
+)
 from ortview.comparison.pair import SIDES, Pair
 from ortview.comparison.verdict import changed_findings, verdict
 from ortview.core import strings, units
 from ortview.core.errors import OrtviewError
-from ortview.ort import names
+from ortview.core.statistics import Word
+from ortview.ort.labels import display_name
 from ortview.views import header, palette
 from ortview.views.blocks import (
     Bar,
@@ -27,18 +37,24 @@ from ortview.views.blocks import (
 )
 
 TOP = 10
+_NOTICEABLE_DIFFERENCE = 0.04
 _TONES = {"faster": "good", "slower": "warning", "same": "strong", "unclear": "strong"}
 
 
 def sentence(pair: Pair) -> str:
     found = verdict(pair)
-    if found.word == "faster":
-        return f"B is faster: {units.times(1 / found.ratio)} the speed of A"
-    if found.word == "slower":
-        return f"B is slower: {units.times(found.ratio)} the time of A"
-    if found.word == "same":
+    if found.word is Word.SAME:
         return f"B is the same as A, within {pair.smallest_change * 100:g}%"
-    return f"Unclear: B measured {units.times(found.ratio)} the time of A"
+    if found.has_failed_runs:
+        return "No verdict: some runs failed"
+    if found.word is Word.UNCLEAR:
+        return f"Unclear: B measured {units.times(found.ratio)} the time of A"
+    ratio, aside = found.ratio, ""
+    if abs(math.log(found.typical_ratio / found.ratio)) > _NOTICEABLE_DIFFERENCE:
+        ratio, aside = found.typical_ratio, ", interruptions aside"
+    if found.word is Word.FASTER:
+        return f"B is faster: {units.times(1 / ratio)} the speed of A{aside}"
+    return f"B is slower: {units.times(ratio)} the time of A{aside}"
 
 
 def headline(pair: Pair) -> Phrases:
@@ -52,7 +68,7 @@ def headline(pair: Pair) -> Phrases:
 
 def side_line(pair: Pair, side: int, run: int | None = None) -> Phrases:
     scope = pair.scopes[side]
-    name = [Span(f"{SIDES[side]} ", "strong"), Span(strings.tail(scope.trace.name, 44), "accent")]
+    name = [Span(f"{SIDES[side]} ", "strong"), Span(strings.tail(pair.names[side], 44), "accent")]
     shown = [[Span(f"showing run {run}", "muted")]] * (run is not None and len(scope.selected) > 1)
     return Phrases([name, [Span(header.selection(scope))], *shown])
 
@@ -72,7 +88,7 @@ def caveats(pair: Pair) -> list[Block]:
     blocks: list[Block] = [
         warning(f"{side}: {notice.message}")
         for side, scope in zip(SIDES, pair.scopes, strict=True)
-        for notice in join.warnings(scope)
+        for notice in model_fit.warnings(scope)
     ]
     blocks += [warning(caveat.message) for caveat in found.caveats]
     return blocks + (
@@ -98,7 +114,7 @@ def findings(pair: Pair) -> list[Block]:
 
 
 def _delta(row: Row) -> str:
-    return "~ " * bool(row["within_noise"]) + units.duration_change(row["delta_us"])
+    return "~ " * bool(row["within_noise"]) + units.duration_change(row["typical_delta_us"])
 
 
 def _time(time_us: float) -> str:
@@ -115,7 +131,7 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     for word in find.lower().split():
         rows = rows.filter(text.str.to_lowercase().str.contains(word, literal=True))
     colour = (
-        pl.when(pl.col("delta_us") > 0)
+        pl.when(pl.col("typical_delta_us") > 0)
         .then(pl.lit(palette.SLOWER))
         .otherwise(pl.lit(palette.FASTER))
     )
@@ -125,19 +141,21 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     is_by_node = by == "node" and bool(pair.matches)
     pools_differ = len({threads.pool_size(scope) for scope in pair.scopes}) > 1
     shown = [
-        Column(by if by != "node" or is_by_node else "op", "name", names.label, "name"),
-        Column("A", "a_us", _time),
-        Column("B", "b_us", _time),
+        Column(by if by != "node" or is_by_node else "op", "name", display_name, "name"),
+        Column("A", "a_typical_us", _time),
+        Column("B", "b_typical_us", _time),
         Column(
             "change" + " (~ noise)" * bool(rows["within_noise"].any()),
-            "delta_us",
+            "typical_delta_us",
             kind="change",
             describe=_delta,
         ),
-        Column("speed-up", "speedup", units.times, rank=1 if pools_differ else 3),
+        Column("speed-up", "typical_speedup", units.times, rank=1 if pools_differ else 3),
     ]
     if (rows["change"] != "").any():
-        shown.append(Column("what changed", "change", kind="text", rank=2))
+        shown.append(
+            Column("what changed", "change", kind="text", rank=2, narrowest=32 if by == "op" else 0)
+        )
     if is_by_node:
         shown.append(Column("matched by", "matched_by", lambda how: how or "", "text", rank=4))
     return Table(
@@ -146,24 +164,33 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
 
 
 def accounting(pair: Pair) -> Phrases:
-    other_us, total_us = other_delta_us(pair), total_delta_us(pair)
-    total, nodes, other = map(units.duration_change, (total_us, total_us - other_us, other_us))
+    other_us, total_us, stalls_us = (
+        other_delta_us(pair),
+        total_delta_us(pair),
+        stalled_delta_us(pair),
+    )
+    parts = {"nodes": total_us - other_us - stalls_us, "stalls": stalls_us, "other": other_us}
+    if not round(stalls_us):
+        del parts["stalls"]
+    listed = ", ".join(f"{part} {units.duration_change(us)}" for part, us in parts.items())
     a, b = map(units.share, pair.matched_share)
-    said = [f"mean {total}: nodes {nodes}, other {other}", f"matched A {a}, B {b}"]
-    return Phrases([[Span(text, "muted")] for text in said])
+    texts = [f"mean {units.duration_change(total_us)}: {listed}", f"matched A {a}, B {b}"]
+    if any(map(timed_on_device, pair.scopes)):
+        texts.append("by device time where known")
+    return Phrases([[Span(text, "muted")] for text in texts])
 
 
 def row_detail(row: Row) -> list[Block]:
     """What a narrow table has no room for."""
     how = f"matched by {row['matched_by']}" if row["matched_by"] else ""
     noise = "within the noise" if row["within_noise"] else ""
-    speed = f"speed-up {units.times(row['speedup'])}" if row["speedup"] else ""
+    speed = f"speed-up {units.times(row['typical_speedup'])}" if row["typical_speedup"] else ""
     said = [Span(row["change"], "strong"), Span(speed), Span(noise), Span(how, "muted")]
     members = [
         Text(
             [
                 Span(f"{side} ", "strong"),
-                Span(units.listing([names.label(n) for n in row[side.lower()]]) or "nothing"),
+                Span(units.listing([display_name(n) for n in row[side.lower()]]) or "nothing"),
             ]
         )
         for side in SIDES

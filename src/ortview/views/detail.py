@@ -4,12 +4,13 @@ from typing import Any
 
 import polars as pl
 
-from ortview.analysis import hotspots, join, placement, threads
+from ortview.analysis import hotspots, join, placement, threads, work
 from ortview.analysis.catalogue import catalogue
 from ortview.analysis.scope import Scope
 from ortview.core import shapes, strings, units
 from ortview.core.trace import NONE
-from ortview.ort import names, providers
+from ortview.ort import providers
+from ortview.ort.labels import display_name
 from ortview.views import glyphs, palette
 from ortview.views.blocks import Block, Phrase, Phrases, Span, Text, figure, provider_mark
 from ortview.views.columns import node_label
@@ -97,13 +98,14 @@ def _from_model(scope: Scope, call: _Row) -> list[Block]:
     joined = join.join(scope)
     if joined is None:
         return []
-    if call["node"] not in joined.origin:
+    origin, weights = joined.main_node(call["node"]), joined.graph.weights
+    if origin is None:
         return [Text([Span(f"no node of {joined.graph.name} matches this one", "muted")])]
-    origin, weights = joined.graph.nodes[joined.origin[call["node"]]], joined.graph.weights
-    items = [figure("model", f"{origin.op}, opset {joined.graph.opset(origin)}")]
-    if (flops := join.call_flops(scope, call["node"], call["shape"])) is not None:
+    stands_for = op_counts([node.op for node in joined.model_nodes(call["node"])])
+    items = [figure("model", f"{stands_for}, opset {joined.graph.opset(origin)}")]
+    if (flops := work.call_flops(scope, call["node"], call["shape"])) is not None:
         items.append(figure("FLOPs", f"{flops:,}"))
-        rate = join.model_columns(scope).filter(pl.col("node") == call["node"])["gflops_per_s"]
+        rate = work.model_columns(scope).filter(pl.col("node") == call["node"])["gflops_per_s"]
         items += [figure("GFLOP/s", units.number(value)) for value in rate.drop_nulls()]
     if known := [str(weights[name]) for name in origin.inputs if name in weights]:
         items.append(figure("weights", shapes.compact(" ".join(known))))
@@ -115,7 +117,7 @@ def _from_model(scope: Scope, call: _Row) -> list[Block]:
             edges.append(
                 [
                     Span(f"{label} ", "muted"),
-                    Span(units.listing([strings.tail(names.label(n), 40) for n in found])),
+                    Span(units.listing([strings.tail(display_name(n), 40) for n in found])),
                 ]
             )
     return [Phrases(items), Phrases(edges)] if edges else [Phrases(items)]
@@ -126,9 +128,9 @@ def view(scope: Scope, call_number: int) -> list[Block]:
     node = catalogue(scope.trace).row(call["node"], named=True)
     identity = [[Span(node_label(node), "strong")], provider_mark(node["provider"])]
     if not node["partition"]:
-        identity.insert(1, [Span(names.label(node["op"]))])
+        identity.insert(1, [Span(display_name(node["op"]))])
     if node["module_inferred"] or node["name"] in scope.trace.modules:
-        where = f"in {names.label(node['module'])}" + " (inferred)" * node["module_inferred"]
+        where = f"in {display_name(node['module'])}" + " (inferred)" * node["module_inferred"]
         identity.append([Span(where, "muted")])
     tensors = _tensors(scope, call, node)
     return [

@@ -5,7 +5,7 @@ from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.findings.finding import Diagnosis, Finding
 from ortview.findings.rules import diagnoses
-from ortview.ort import names
+from ortview.ort.labels import display_name
 from ortview.views.blocks import Block, Code, Heading, Span, Target, Text, muted, prose
 
 _EVIDENCE_NODES = 4
@@ -19,8 +19,8 @@ def title(finding: Finding, target: Target | None = None, spaced: bool = False) 
 
 
 def _remedy(said: Diagnosis) -> list[Block]:
-    advice = Text([Span("→ ", "good"), *prose(said.advice)], indent=2, hang=2)
-    return [advice, Code(said.code, indent=4)] if said.code else [advice]
+    advice = Text([Span("→ ", "good"), *prose(said.remedy.advice)], indent=2, hang=2)
+    return [advice, Code(said.remedy.code, indent=4)] if said.remedy.code else [advice]
 
 
 def _in_full(scope: Scope, finding: Finding, said: Diagnosis, find: str) -> list[Block]:
@@ -36,7 +36,7 @@ def _in_full(scope: Scope, finding: Finding, said: Diagnosis, find: str) -> list
     ]
     blocks += [muted(said.detail, indent=2)] if said.detail else []
     for node, name in nodes[:_EVIDENCE_NODES]:
-        label = Span(names.label(name) or f"node {node}")
+        label = Span(display_name(name) or f"node {node}")
         blocks.append(Text([label], indent=4, target=Target(node, said.run), remedy=finding.remedy))
     if len(nodes) > _EVIDENCE_NODES:
         blocks.append(

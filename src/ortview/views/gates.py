@@ -13,6 +13,8 @@ def view(scope: Scope, results: list[Gate]) -> list[Block]:
     blocks: list[Block] = [header.headline(scope)]
     for gate in results:
         mark = Span("pass  ", "good") if gate.passed else Span("FAIL  ", "warning")
+        if not gate.was_evaluated:
+            mark = Span("????  ", "warning")
         blocks.append(Text([mark, Span(f"{gate.name}: ", "muted"), Span(gate.message)], hang=6))
         if gate.nodes is not None:
             shown = [columns.NODE, columns.OP_FIRST, columns.PROVIDER, *columns.times(scope)]

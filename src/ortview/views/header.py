@@ -1,13 +1,16 @@
 """The first lines of every view: latency, what was left out, and where a run's time goes."""
 
-from ortview.analysis import budget, hotspots, join, latency
-from ortview.analysis.outliers import stopped_early
-from ortview.analysis.parts import GAPS, OUTSIDE
+import polars as pl
+
+from ortview.analysis import budget, hotspots, latency, model_fit
+from ortview.analysis.generation import generation
+from ortview.analysis.parts import GAPS, OUTSIDE, STALLS
 from ortview.analysis.phases import INCOMPLETE, STEADY, WARM_UP
 from ortview.analysis.scope import Scope
 from ortview.core import strings, units
 from ortview.findings.rules import findings
-from ortview.ort import names, providers
+from ortview.ort import providers
+from ortview.ort.labels import display_name
 from ortview.views import palette
 from ortview.views.blocks import (
     Bar,
@@ -63,13 +66,21 @@ def latency_phrases(scope: Scope) -> list[Phrase]:
     return [*found, [Span(selection(scope))]]
 
 
+def _generation_phrases(scope: Scope) -> list[Phrase]:
+    found, items = generation(scope), []
+    if found and len(found.prompts):
+        times_us = found.by_prompt_length()["median_us"].sort()
+        items.append(figure("prefill", units.span(units.duration, times_us[0], times_us[-1])))
+    if found and len(found.steps):
+        items.append(figure("decode", f"{units.number(found.steps_per_second)} steps/s"))
+    return items
+
+
 def headline(scope: Scope) -> Phrases:
     items = [[Span(strings.tail(scope.trace.name, 48), "accent")], *latency_phrases(scope)]
     facts, timing = scope.trace.facts, latency.latency(scope)
-    if generation := latency.generation(scope):
-        if generation.prefill_median_us is not None:
-            items.append(figure("prefill", units.duration(generation.prefill_median_us)))
-        items.append(figure("decode", f"{units.number(generation.steps_per_second)} steps/s"))
+    if generation(scope):
+        items += _generation_phrases(scope)
     elif (shapes := scope.runs["shape_group"].n_unique()) > 1:
         items.append([Span(f"{shapes:,} input shapes")])
     essential = len(items)
@@ -101,7 +112,7 @@ def budget_bar(scope: Scope, title: str = "run") -> Bar:
             time_us / runs,
             units.share(time_us / spent.total_us),
             palette.colour(part),
-            is_minor=part in (GAPS, OUTSIDE),
+            is_minor=part in (STALLS, GAPS, OUTSIDE),
         )
         for part, time_us in spent.parts.items()
     ]
@@ -109,18 +120,22 @@ def budget_bar(scope: Scope, title: str = "run") -> Bar:
 
 
 def device_bar(scope: Scope) -> Bar | None:
-    device = budget.device_time(scope)
-    if device is None or not device.tied_us:
+    if not budget.timed_on_device(scope):
         return None
-    by_op = list(device.by_op.items())
-    shown = [(strings.head(names.label(op), 24), time_us) for op, time_us in by_op[:_DEVICE_OPS]]
-    if len(by_op) > _DEVICE_OPS:
-        shown.append(("other", sum(time_us for _, time_us in by_op[_DEVICE_OPS:])))
+    timed = hotspots.by_op(scope).filter(pl.col("typical_device_us") > 0)
+    times_us = [
+        (strings.head(display_name(op), 24), us)
+        for op, us in timed.select("op", "typical_us").rows()
+    ]
+    shown = times_us[:_DEVICE_OPS]
+    if len(times_us) > _DEVICE_OPS:
+        shown.append(("other", sum(time_us for _, time_us in times_us[_DEVICE_OPS:])))
+    total_us = sum(time_us for _, time_us in shown)
     parts = [
-        Part(op, time_us / scope.node_run_count, units.share(time_us / device.tied_us), colour)
+        Part(op, time_us, units.share(time_us / total_us), colour)
         for (op, time_us), colour in zip(shown, palette.DEVICE_OPS, strict=False)
     ]
-    return Bar("device", parts, total=units.duration(device.tied_us / scope.node_run_count))
+    return Bar("device", parts, total=units.duration(total_us))
 
 
 def bars(scope: Scope) -> list[Bar]:
@@ -128,14 +143,7 @@ def bars(scope: Scope) -> list[Bar]:
 
 
 def notices(scope: Scope) -> list[Block]:
-    found: list[Block] = [warning(notice.message) for notice in join.warnings(scope)]
-    if failed := stopped_early(scope):
-        which = f"{'Run' if len(failed) == 1 else 'Runs'} {units.listing(list(map(str, failed)))}"
-        found.append(
-            warning(
-                f"{which} stopped early and probably failed. Select other runs to leave that out."
-            )
-        )
+    found: list[Block] = [warning(notice.message) for notice in model_fit.warnings(scope)]
     if scope.is_replay and len(scope.node_runs):
         found.append(
             muted(
@@ -154,16 +162,16 @@ def answer(scope: Scope) -> Text | None:
     ops = hotspots.by_op(scope).head(1)
     if ops.is_empty():
         return None
-    op, provider, share = ops.select("op", "provider", "share").row(0)
+    op, provider, share = ops.select("op", "provider", "typical_share").row(0)
     measure = "host time" if budget.untimed(scope) else "node time"
-    return Text(
-        [
-            Span("No warnings. ", "good" if not scope.trace.warnings else "muted"),
-            Span("Slowest op: ", "muted"),
-            Span(strings.head(names.label(op), 32), "strong"),
-            Span(f" on {providers.short(provider)}, {units.share(share)} of {measure}"),
-        ][bool(scope.trace.warnings) :]
-    )
+    spans = [
+        Span("Slowest op: ", "muted"),
+        Span(strings.head(display_name(op), 32), "strong"),
+        Span(f" on {providers.short(provider)}, {units.share(share)} of {measure}"),
+    ]
+    if not model_fit.warnings(scope):
+        spans.insert(0, Span("No warnings. ", "good"))
+    return Text(spans)
 
 
 def header(scope: Scope) -> list[Block]:

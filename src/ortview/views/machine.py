@@ -38,7 +38,9 @@ def health(found: Health) -> list[Block]:
         blocks.append(Heading("Providers", "each tried on a tiny model, in its own process"))
     width = max((len(providers.short(one.provider)) for one in found.providers), default=0) + 2
     for one in found.providers:
-        state = Span("is listed, loads and runs", "good")
+        state = Span(
+            "is a plugin, loads and runs" if one.plugin else "is listed, loads and runs", "good"
+        )
         if not one.runs:
             said = (
                 "is listed and loads, but runs no node"

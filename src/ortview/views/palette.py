@@ -1,22 +1,16 @@
-"""Every colour. Provider colours follow Okabe and Ito's set for colour-blind readers."""
+"""Every colour, apart from each provider's own, which is in its record."""
 
 from zlib import crc32
 
-from ortview.analysis.parts import CONTROL_FLOW, COPIES, GAPS, OUTSIDE
+from ortview.analysis.parts import CONTROL_FLOW, COPIES, GAPS, OUTSIDE, STALLS
 from ortview.ort import providers
 
-_BY_PART = {COPIES: "#d55e00", CONTROL_FLOW: "#a99f7e", GAPS: "#8d939c", OUTSIDE: "#6f7784"}
-_BY_PROVIDER = {
-    "cpu": "#56a8e0",
-    "cuda": "#12a87e",
-    "rocm": "#12a87e",
-    "tensorrt": "#e69f00",
-    "migraphx": "#e69f00",
-    "webgpu": "#12a87e",
-    "dml": "#cc79a7",
-    "openvino": "#cc79a7",
-    "coreml": "#12a87e",
-    "qnn": "#cc79a7",
+_BY_PART = {
+    COPIES: "#d55e00",
+    CONTROL_FLOW: "#a99f7e",
+    STALLS: "#c2566b",
+    GAPS: "#8d939c",
+    OUTSIDE: "#6f7784",
 }
 _SPARE = ("#c9b918", "#a48be0", "#8fb339", "#e08f8f")
 
@@ -79,8 +73,8 @@ def colour(part: str) -> str:
     """The colour of a provider, or of another part of a run's time."""
     if part in _BY_PART:
         return _BY_PART[part]
-    name = providers.key(part)
-    return _BY_PROVIDER.get(name) or _SPARE[crc32(name.encode(errors="replace")) % len(_SPARE)]
+    spare = _SPARE[crc32(providers.key(part).encode(errors="replace")) % len(_SPARE)]
+    return providers.about(part).colour or spare
 
 
 def legible(hex_colour: str, dark: bool | None) -> str:

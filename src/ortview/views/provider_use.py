@@ -8,7 +8,8 @@ import polars as pl
 from ortview.analysis import budget, hotspots, placement
 from ortview.analysis.scope import Scope
 from ortview.core import strings, units
-from ortview.ort import names, providers
+from ortview.ort import providers
+from ortview.ort.labels import display_name
 from ortview.views import columns
 from ortview.views.blocks import Block, Column, Heading, Span, Table, Text, muted, warning
 from ortview.views.header import no_nodes
@@ -19,7 +20,7 @@ _MOST_REASONS = 50
 def op_counts(ops: list[str], most: int = 4) -> str:
     """`Conv ×3, Relu`."""
     counted = Counter(ops).most_common()
-    shown = [names.label(op) + (f" ×{count}" if count > 1 else "") for op, count in counted[:most]]
+    shown = [display_name(op) + (f" ×{count}" if count > 1 else "") for op, count in counted[:most]]
     return ", ".join(shown + ["…"] * (len(counted) > most))
 
 
@@ -56,7 +57,7 @@ def _islands(scope: Scope, find: str) -> list[Block]:
     rows = rows.filter(pl.col("members").list.set_intersection(wanted.implode()).list.len() > 0)
     shown = [
         Column("ops", "node", kind="text", describe=lambda row: op_counts(row["ops"])),
-        Column("costliest node", "name", names.label, "name", rank=1),
+        Column("costliest node", "name", display_name, "name", rank=1),
         Column("CPU/run", "per_run_us", units.duration),
         Column("copies", "copies", units.number),
         Column("copying/run", "copies_per_run_us", units.duration, rank=2),
@@ -81,7 +82,7 @@ def _reasons(scope: Scope, find: str) -> list[Block]:
     by_reason: dict[str, list[str]] = {}
     for name in placement.work_on_cpu(scope, find)["name"]:
         if reason := placement.cpu_reason(scope, name):
-            by_reason.setdefault(reason.detail, []).append(strings.tail(names.label(name), 40))
+            by_reason.setdefault(reason.detail, []).append(strings.tail(display_name(name), 40))
     return [
         Text(
             [
@@ -99,7 +100,7 @@ def _copies(scope: Scope, find: str) -> list[Block]:
     if placement.copies(scope).is_empty():
         return []
     note = "a copy to the host also waits for earlier device work" * bool(budget.launching(scope))
-    shown = [columns.NODE, columns.OP_FIRST, Column("time/run", "per_run_us", units.duration)]
+    shown = [columns.NODE, columns.OP_FIRST, columns.HOST_TIME]
     shown += [Column("copied", "copied_bytes", units.size), columns.INPUTS]
     return [Heading("Copies", note), Table(shown, placement.copies(scope, find))]
 
@@ -124,7 +125,7 @@ def _harmless(scope: Scope, find: str) -> list[Block]:
     nodes = placement.harmless_on_cpu(scope, find)
     if nodes.is_empty():
         return []
-    shown = [columns.OP_FIRST, Column("time/run", "per_run_us", units.duration), columns.NODES]
+    shown = [columns.OP_FIRST, columns.HOST_TIME, columns.NODES]
     heading = Heading("Harmless on the CPU", "shape arithmetic and control flow")
     return [heading, Table(shown, hotspots.summed(scope, nodes, "op", "provider"))]
 
@@ -143,6 +144,6 @@ def view(scope: Scope, find: str = "") -> list[Block]:
         own = ops.filter(pl.col("provider") == provider)
         blocks += [
             Heading(f"Ops on {providers.short(provider)}"),
-            Table(shown, own, full_bar=ops["share"][0]),
+            Table(shown, own, full_bar=ops["typical_share"][0]),
         ]
     return blocks + (_harmless(scope, find) if has_accelerator else [])

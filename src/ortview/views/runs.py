@@ -2,40 +2,50 @@
 
 import polars as pl
 
-from ortview.analysis import join, latency
+from ortview.analysis import latency
+from ortview.analysis.generation import Generation, generation
 from ortview.analysis.scope import Scope
 from ortview.core import units
-from ortview.ort import providers
 from ortview.views import palette
-from ortview.views.blocks import Block, Chart, Column, Heading, Phrases, Table, figure
+from ortview.views.blocks import Block, Chart, Column, Heading, Table
 from ortview.views.header import no_nodes
+from ortview.views.recording import recording
 
 _CONTEXT_BANDS = 8
-_LARGEST_CHANCE_SHARE = 0.25
 _MEDIAN = Column("median", "median_us", units.duration)
 
 
-def shapes(scope: Scope, most: int | None = None) -> list[Block]:
-    """Latency by context length for a decoder, and by input shape for any other model."""
-    if found := latency.generation(scope):
-        note = (
-            f"{units.count(found.steps, 'step')}, {units.number(found.steps_per_second)} a second"
-        )
-        if found.prefill_median_us is not None:
-            tokens = units.number(found.prompt_tokens)
-            prompts = f"{units.count(found.prompts, 'prompt')} of {tokens} tokens"
-            note += f"; prefill {units.duration(found.prefill_median_us)} ({prompts})"
+def _decoding(found: Generation, most: int) -> list[Block]:
+    blocks: list[Block] = []
+    if len(found.prompts):
+        shown = [
+            Column("prompt", "tokens", lambda tokens: units.count(tokens, "token"), "text"),
+            Column("prompts", "prompts", units.number),
+            Column("first token after", "median_us", units.duration),
+            Column("tokens/s", "tokens_per_s", units.number),
+        ]
+        heading = Heading("Prefill", units.count(len(found.prompts), "prompt"))
+        blocks += [heading, Table(shown, found.by_prompt_length()).head(most)]
+    if len(found.steps):
         context = Column(
             "context",
             "low",
             kind="text",
-            describe=lambda r: f"{r['low']:,} to {r['high']:,} tokens",
+            describe=lambda row: f"{units.span(units.number, row['low'], row['high'])} tokens",
         )
-        rows = latency.latency_by_context(found, min(most or _CONTEXT_BANDS, _CONTEXT_BANDS))
-        return [
-            Heading("Decoding", note),
-            Table([context, Column("steps", "steps"), _MEDIAN], rows),
+        steps = units.count(len(found.steps), "step")
+        heading = Heading("Decoding", f"{steps}, {units.number(found.steps_per_second)} a second")
+        blocks += [
+            heading,
+            Table([context, Column("steps", "steps"), _MEDIAN], found.by_context(most)),
         ]
+    return blocks
+
+
+def shapes(scope: Scope, most: int | None = None) -> list[Block]:
+    """Latency by context length for a decoder, and by input shape for any other model."""
+    if found := generation(scope):
+        return _decoding(found, min(most or _CONTEXT_BANDS, _CONTEXT_BANDS))
     if (
         scope.all_runs["shape_group"].n_unique() < 2
         or len(groups := latency.shape_groups(scope)) < 2
@@ -44,45 +54,7 @@ def shapes(scope: Scope, most: int | None = None) -> list[Block]:
     shown = [Column("inputs", "inputs", kind="text"), Column("runs", "runs", units.number), _MEDIAN]
     shown += [Column("p95", "p95_us", units.duration, rank=1), Column("first run", "run", rank=2)]
     table = Table(shown, groups.rename({"first_run": "run"})).head(most)
-    return [Heading("Input shapes", "of the node that tells them apart; warm-up left out"), table]
-
-
-def _pairs(values: dict[str, str] | dict[str, int]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in values.items())
-
-
-def _overhead(share: float) -> str:
-    if share < -_LARGEST_CHANCE_SHARE:
-        return (
-            "an unknown amount: the unprofiled runs were slower, so the machine was probably busy"
-        )
-    return units.share(share) if share > 0 else "nothing measurable"
-
-
-def recording(scope: Scope, in_full: bool = True) -> list[Block]:
-    """What `record` or `session` stored, and how well a model fits."""
-    facts, said = scope.trace.facts, {}
-    if facts:
-        overhead = latency.profiler_overhead(scope)
-        said = {
-            "model": facts.model_name,
-            "ONNX Runtime": facts.ort_version,
-            "asked for": ", ".join(map(providers.short, facts.requested_providers)),
-            "loaded": ", ".join(map(providers.short, facts.loaded_providers)),
-            "profiling adds": None if overhead is None else _overhead(overhead),
-            "assumed": _pairs(facts.assumed_dims),
-        }
-    if facts and in_full:
-        said |= {"opsets": _pairs(facts.opsets), "options": _pairs(facts.options)}
-        said |= {providers.short(name): _pairs(own) for name, own in facts.provider_options.items()}
-    if facts and (in_full or facts.assumed_dims):
-        said |= {
-            "inputs": _pairs(dict(list(facts.inputs.items())[:8])) + ", …" * (len(facts.inputs) > 8)
-        }
-    if scope.graph and (share := join.joined_share(scope)) is not None:
-        said[f"joined to {scope.graph.name}"] = f"{units.share(share)} of node time"
-    items = [figure(label, value) for label, value in said.items() if value]
-    return [Heading("Recording"), Phrases(items)] if items else []
+    return [Heading("Input shapes", "those that vary; warm-up left out"), table]
 
 
 def view(scope: Scope) -> list[Block]:
@@ -101,7 +73,7 @@ def view(scope: Scope) -> list[Block]:
         Column("latency", "dur_us", units.duration, "bar"),
         Column("calls", "calls", units.number, rank=2),
         Column("starts at", "start_us", units.duration, rank=3),
-        *[Column("context", "context", units.number, rank=1)] * bool(latency.generation(scope)),
+        *[Column("context", "context", units.number, rank=1)] * bool(generation(scope)),
     ]
     chart: list[Block] = []
     if len(scope.runs) > 2:

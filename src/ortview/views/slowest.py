@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ortview.analysis import budget, hotspots, join, modules
+from ortview.analysis import budget, hotspots, modules, work
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.ort import names
+from ortview.ort.labels import display_name
 from ortview.views import columns
 from ortview.views.blocks import Block, Column, Heading, Row, Table, muted
 from ortview.views.header import no_nodes
@@ -23,7 +23,9 @@ _GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
 
 def module_title(row: Row) -> str:
     """`layer.* ×12`."""
-    return names.label(row["title"]) + (f" ×{row['repeats']}" if row["title"].endswith("*") else "")
+    return display_name(row["title"]) + (
+        f" ×{row['repeats']}" if row["title"].endswith("*") else ""
+    )
 
 
 def _module_label(row: Row) -> str:
@@ -48,7 +50,7 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
             inferred,
         ]
         rows = modules.by_module(scope, find)
-        return Table(shown, rows, order=("share", True), after_sort=modules.in_tree_order)
+        return Table(shown, rows, order=("typical_share", True), after_sort=modules.in_tree_order)
     provider, last = columns.PROVIDER, [columns.NODES, columns.CALLS, *spread]
     if by == "node":
         rows, first = hotspots.by_node(scope, find), [columns.NODE, columns.OP]
@@ -58,7 +60,7 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
             first[1], provider = replace(columns.OP, rank=1), replace(provider, rank=3)
         first += [columns.MODULE] * any("/" not in name for name in scope.trace.modules)
         if scope.graph:
-            rows = rows.join(join.model_columns(scope), on="node", maintain_order="left")
+            rows = rows.join(work.model_columns(scope), on="node", maintain_order="left")
             last.insert(0, _GFLOPS)
     elif by == "op":
         rows, first = hotspots.by_op(scope, find), [columns.OP_FIRST]
@@ -68,9 +70,17 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
             [columns.OP_FIRST, replace(columns.INPUTS, rank=0)],
         )
     return Table(
-        [*first, provider, *columns.times(scope), columns.SHARE, columns.CUMULATIVE, *last],
+        [
+            *first,
+            provider,
+            *columns.times(scope),
+            columns.SHARE,
+            columns.CUMULATIVE,
+            *columns.stalls(scope),
+            *last,
+        ],
         hotspots.with_cumulative_share(rows),
-        order=("share", True),
+        order=("typical_share", True),
         after_sort=hotspots.with_cumulative_share,
     )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ortview.analysis.scope import Scope
 from ortview.views import findings, header, runs, slowest, threads
 from ortview.views.blocks import Block, Heading
+from ortview.views.recording import recording
 
 TOP = 5
 
@@ -12,7 +13,7 @@ TOP = 5
 def view(scope: Scope, top: int = TOP) -> list[Block]:
     blocks: list[Block] = [header.headline(scope), *header.bars(scope), *header.notices(scope)]
     if reason := header.no_nodes(scope):
-        return [*blocks, reason, *findings.brief(scope), *runs.recording(scope, in_full=False)]
+        return [*blocks, reason, *findings.brief(scope), *recording(scope, in_full=False)]
     return [
         *blocks,
         *findings.brief(scope),
@@ -22,5 +23,5 @@ def view(scope: Scope, top: int = TOP) -> list[Block]:
         replace(slowest.table(scope, "node").head(top), order=None),
         *runs.shapes(scope, min(top, 3) or 1),
         *threads.brief(scope),
-        *runs.recording(scope, in_full=False),
+        *recording(scope, in_full=False),
     ]

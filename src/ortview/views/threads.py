@@ -12,7 +12,6 @@ from ortview.views.blocks import (
     SWATCH,
     Bar,
     Block,
-    Column,
     Heading,
     Part,
     Phrases,
@@ -56,7 +55,7 @@ def core_list(cores: list[int]) -> str:
 def description(pool: Pool) -> str:
     size = f"pool of {pool.size}: the caller and {units.count(pool.size - 1, 'worker')}"
     idle = pool.size - pool.active_threads
-    cores = f"; {units.count(len(pool.cores), 'core')} seen" if pool.cores else ""
+    cores = f"; {units.count(len(pool.cores), 'core')} seen" if pool.knows_cores else ""
     return size + f" ({idle} took no task)" * bool(idle) + cores
 
 
@@ -121,7 +120,7 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     shown = [
         columns.NODE,
         columns.OP,
-        Column("time/run", "per_run_us", units.duration),
+        columns.HOST_TIME,
         columns.SHARE,
     ]
     empty = "Nothing matches the filter." if find else "Every CPU node used it."
@@ -131,6 +130,6 @@ def view(scope: Scope, find: str = "") -> list[Block]:
             [*shown, columns.INPUTS],
             threads.serial_nodes(scope, find),
             empty,
-            full_bar=hotspots.by_node(scope)["share"][0],
+            full_bar=hotspots.by_node(scope)["typical_share"][0],
         ),
     ]

@@ -6,7 +6,8 @@ import polars as pl
 from ortview.analysis.phases import REPLAY, STEADY, WARM_UP
 from ortview.analysis.scope import Scope, calls_of
 from ortview.core.cache import cached
-from ortview.core.trace import Array
+from ortview.core.trace import Array, Trace
+from ortview.ort import ops
 
 # Name the nodes that together account for this much of the extra time.
 _EXPLAINED = 0.8
@@ -22,7 +23,7 @@ def repeats_of(scope: Scope, runs: Array) -> pl.DataFrame:
 
 
 @cached
-def first_sights(scope: Scope) -> pl.DataFrame:
+def first_runs_of_shapes(scope: Scope) -> pl.DataFrame:
     """The first run of each later set of shapes that came again: run, dur_us and repeat_us."""
     runs = scope.all_runs.filter(
         pl.col("phase").is_in([WARM_UP, STEADY]), pl.col("shape_group") > 0
@@ -33,19 +34,15 @@ def first_sights(scope: Scope) -> pl.DataFrame:
     return groups.drop_nulls().sort("run")
 
 
-def who_paid(scope: Scope, slow_runs: Array, other_runs: Array) -> pl.DataFrame:
-    """The nodes that explain most of what the slow runs took beyond the others."""
+def extra_time_by_node(scope: Scope, slow_runs: Array, other_runs: Array) -> pl.DataFrame:
+    """The nodes that explain most of what the slow runs took beyond the others, with extra_us."""
     trace = scope.trace
     other_runs = other_runs[(scope.all_runs["phase"].gather(other_runs) != REPLAY).to_numpy()]
-
-    def mean_us(runs: Array) -> Array:
-        calls = calls_of(trace, runs[:_MOST_REFERENCE_RUNS])
-        total_us = np.bincount(calls["node"], calls["self_us"], len(trace.nodes))
-        return total_us / min(max(len(runs), 1), _MOST_REFERENCE_RUNS)
-
+    extra_us = _mean_node_us(trace, slow_runs) - _mean_node_us(trace, other_runs)
     extra = pl.col("extra_us")
-    nodes = trace.nodes.with_columns(extra_us=mean_us(slow_runs) - mean_us(other_runs))
-    ranked = nodes.filter(extra > 0).sort(extra, descending=True, maintain_order=True)
+    ranked = trace.nodes.with_columns(extra_us=extra_us).filter(extra > 0)
+    ranked = ranked.sort(extra, descending=True, maintain_order=True)
+
     dur_us = trace.runs["dur_us"].to_numpy()
     run_extra_us = dur_us[slow_runs].mean() - (dur_us[other_runs].mean() if len(other_runs) else 0)
     if ranked["extra_us"].sum() < run_extra_us / 2:
@@ -53,15 +50,11 @@ def who_paid(scope: Scope, slow_runs: Array, other_runs: Array) -> pl.DataFrame:
     return ranked.filter(extra.cum_sum() - extra < _EXPLAINED * extra.sum())
 
 
-@cached
-def stopped_early(scope: Scope) -> list[int]:
-    """Selected runs that probably failed: ORT marks none, but the failing node has no output."""
-    runs = scope.runs.filter("complete", pl.col("calls") > 0)
-    if runs.is_empty() or scope.all_runs["calls"].n_unique() == 1:
-        return []
-    top = scope.trace.calls.select("run", "shape").filter(scope.trace.calls["depth"] == 0)
-    ends = top.group_by("run").agg(pl.col("shape").last(), count=pl.len())
-    short = ends.filter(
-        pl.col("count") < pl.col("count").max(), pl.col("run").is_in(runs["run"].implode())
-    )
-    return sorted(short["run"].filter(scope.trace.shapes["outputs"].gather(short["shape"]) == ""))
+def _mean_node_us(trace: Trace, runs: Array) -> Array:
+    runs = runs[:_MOST_REFERENCE_RUNS]
+    calls = calls_of(trace, runs)
+    total_us = np.bincount(calls["node"], calls["self_us"] + calls["device_us"], len(trace.nodes))
+    if len(trace.device):
+        # A copy to the host only waits for the work that the device events already show.
+        total_us[(trace.nodes["op"] == ops.COPY_TO_HOST).to_numpy()] = 0
+    return total_us / max(len(runs), 1)

@@ -4,16 +4,16 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import click
 
 from ortview.cli import options, output
+from ortview.cli.compare import emit_comparison
 from ortview.cli.options import PATH, Command
-from ortview.cli.reading import emit_comparison
-from ortview.cli.sources import pair_of, scope_of
+from ortview.cli.sources import folder_among, pair_of, scope_of
 from ortview.core import units
 from ortview.core.errors import OrtviewError
+from ortview.core.streams import is_terminal
 from ortview.reader.folder import profiles_in
 from ortview.reader.source import Source
 
@@ -66,14 +66,14 @@ def view(
     summary or the comparison.
     """
     paths = paths or (".",)
-    folder = Path(paths[0]) if len(paths) == 1 and Path(paths[0]).is_dir() else None
+    folder = folder_among(paths)
     is_pair = len(paths) == 2 or bool(a_runs or b_runs)
     if is_pair and (folder or len(paths) > 2):
         raise OrtviewError("--a-runs and --b-runs need one or two profiles.")
     found = profiles_in(folder) if folder else []
-    has_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    has_terminal = is_terminal(sys.stdout) and os.environ.get("TERM") != "dumb"
     piped = None
-    if has_terminal and not sys.stdin.isatty():
+    if has_terminal and not is_terminal(sys.stdin):
         piped = _keyboard_after_pipe()
         has_terminal = piped is not None
     if has_terminal:

@@ -1,0 +1,54 @@
+"""What `record`, `tune` and `compare` are asked to run, checked and put together once."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ortview.capture import availability
+from ortview.capture.child import require_onnxruntime
+from ortview.capture.inputs import Given, make_inputs
+from ortview.capture.job import Job
+from ortview.capture.workload import Model
+from ortview.core.errors import OrtviewError
+from ortview.core.files import StrPath, user_path
+from ortview.ort.settings import ProviderChoice, Settings, provider_table
+
+Libraries = Iterable[StrPath] | StrPath | None
+
+
+def model_source(model: StrPath | bytes) -> Model:
+    if isinstance(model, bytes):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        raise OrtviewError("Give the model as a path, or as bytes from SerializeToString().")
+    return user_path(model)
+
+
+def make_job(
+    model: StrPath | bytes,
+    inputs: Given = None,
+    providers: Sequence[ProviderChoice] | None = None,
+    *,
+    dims: Mapping[str, int] | None = None,
+    values: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    optimization: str = "all",
+    config: Mapping[str, str] | None = None,
+    plugins: Libraries = None,
+    custom_ops: Libraries = None,
+) -> Job:
+    require_onnxruntime()
+    from ortview.model.load import load_graph  # onnx takes a second to import
+
+    source = model_source(model)
+    settings = Settings(
+        providers=provider_table(providers),
+        plugins=availability.providers_of_libraries(availability.library_paths(plugins)),
+        custom_ops=availability.library_paths(custom_ops),
+        threads=threads,
+        optimization=None if optimization == "all" else optimization,
+        config={key: str(value) for key, value in (config or {}).items()},
+    )
+    graph = load_graph(source)
+    files = [one for one in (source, inputs) if isinstance(one, str | os.PathLike)]
+    return Job(source, graph, settings, make_inputs(graph, inputs, dims, values), files)

@@ -1,0 +1,84 @@
+"""Values for an input that was not given: valid ones, that make the model do its usual work."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from ortview.core.trace import Array
+from ortview.model.graph import GraphInput
+
+_SAMPLE_RATE = 16_000
+_MOST_SCALARS = 4
+_LENGTH = re.compile(r"(^|_)(seq_?)?len(gth)?s?($|_)")
+_IMAGE_SIZE = re.compile(r"(im|img|image|target)_?(size|shape)s?$")
+_INDEX = re.compile("type|segment|ind(ex|ices)|idx|label|^(sid|speaker)")
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+class Made(NamedTuple):
+    array: Array
+    description: str
+
+
+def _filled(shape: tuple[int, ...], value: object, dtype: np.dtype) -> Made:
+    return Made(np.full(shape, value, dtype), str(value))
+
+
+def _described_length(name: str, shapes: Shapes, symbolic_axes: dict[str, list[int]]) -> int | None:
+    """For `text_lengths`, the length of `text`; or else of the first input that has one."""
+    stem = _LENGTH.sub("", name)
+    others = [other for other, shape in shapes.items() if len(shape) > 1 and other.lower() != name]
+    if re.search("total|seqlens_k", name):
+        stem = "attention_mask"
+    others.sort(key=lambda other: not (stem and stem in other.lower()))
+    if not others:
+        return None
+    shape = shapes[others[0]]
+    axes = [axis for axis in symbolic_axes[others[0]] if axis > 0]
+    length = shape[axes[-1] if axes else 1]
+    return length - 1 if name == "seqlens_k" else length  # GroupQueryAttention counts from 0
+
+
+def made_up(
+    value: GraphInput, shapes: Shapes, symbolic_axes: dict[str, list[int]], rng: np.random.Generator
+) -> Made:
+    """`shapes` has every input's, by name."""
+    name, shape, dtype = value.name.lower(), shapes[value.name], np.dtype(value.dtype or "float32")
+    is_few_numbers = int(np.prod(shape)) <= _MOST_SCALARS and all(
+        isinstance(dim, int) for dim in value.dims or ()
+    )
+    if dtype.kind == "O":
+        return _filled(shape, "a", dtype)
+    if dtype.kind == "b" or "mask" in name:
+        return _filled(shape, 1, dtype)
+    if name in ("sr", "sample_rate", "sampling_rate"):
+        return _filled(shape, _SAMPLE_RATE, dtype)
+    images = [other[-2:] for other in shapes.values() if len(other) == 4]
+    if _IMAGE_SIZE.search(name) and images and shape[-1:] == (2,):
+        return _filled(shape, list(images[0]), dtype)
+    if "int" not in dtype.name:
+        if (is_few_numbers and len(shape) <= 1) or re.search("scale|speed|temperature", name):
+            return _filled(shape, 1, dtype)
+        # Positive, so that Log, Sqrt and Div stay finite.
+        return Made(np.asarray(rng.uniform(0.05, 1, shape)).astype(dtype), "random 0.05 to 1")
+    if dtype.itemsize == 1:
+        top = 7 if dtype.name.endswith("int4") else 127
+        return Made(np.asarray(rng.integers(0, top + 1, shape)).astype(dtype), f"random 0 to {top}")
+    if "position" in name and shape:
+        first = _first_position(shape[-1], shapes)
+        counting = np.broadcast_to(np.arange(first, first + shape[-1], dtype=dtype), shape)
+        return Made(np.ascontiguousarray(counting), f"counting from {first}")
+    if _LENGTH.search(name) and np.prod(shape[1:]) == 1 and not name.startswith("min"):
+        length = _described_length(name, shapes, symbolic_axes)
+        if length is not None:
+            return _filled(shape, length + 1 if name.startswith("max") else length, dtype)
+    # Zero is a valid index into anything; one is a valid id, count or divisor.
+    return _filled(shape, 0 if _INDEX.search(name) else 1, dtype)
+
+
+def _first_position(tokens: int, shapes: Shapes) -> int:
+    """A decoder's new tokens follow those in its cache, which its mask also covers."""
+    mask = shapes.get("attention_mask", ())
+    return max(mask[-1] - tokens, 0) if mask else 0

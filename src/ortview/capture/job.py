@@ -1,0 +1,18 @@
+"""A model to run, with the settings and the inputs that were asked for."""
+
+from dataclasses import dataclass, field
+
+from ortview.capture.inputs import Inputs
+from ortview.capture.workload import Model
+from ortview.core.files import StrPath
+from ortview.model.graph import Graph
+from ortview.ort.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Model
+    graph: Graph
+    settings: Settings
+    inputs: Inputs
+    files: list[StrPath] = field(default_factory=list)  # which no output may replace

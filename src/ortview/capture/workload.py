@@ -1,0 +1,29 @@
+"""A model with its settings and inputs: all that a child process needs to run it."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ortview.core.errors import OrtviewError
+from ortview.ort.settings import Settings
+
+Model = Path | bytes
+Feeds = dict[str, Any]  # an array for each input, or a list of arrays for a sequence
+
+
+@dataclass(frozen=True)
+class Workload:
+    model: Model
+    settings: Settings = field(default_factory=Settings)
+    feeds: Feeds = field(default_factory=dict)
+
+    @property
+    def model_for_ort(self) -> str | bytes:
+        return self.model if isinstance(self.model, bytes) else str(self.model)
+
+    def with_change(self, change: Settings) -> "Workload":
+        return replace(self, settings=self.settings.changed_by(change))
+
+
+class RunFailed(OrtviewError):
+    """The model loaded, and then raised on its inputs."""

@@ -1,0 +1,56 @@
+"""`ortview check`: gates for CI."""
+
+import click
+
+from ortview.cli import options, output
+from ortview.cli.options import PATH, Command
+from ortview.cli.sources import scope_of
+
+
+@click.command(
+    cls=Command,
+    epilog="""
+    ortview check profile.json --provider cuda --max-latency 5ms
+    ortview check profile.json --fail-on cpu-fallback --fail-on noisy""",
+)
+@click.argument("profile", type=PATH)
+@click.option(
+    "--provider",
+    "allowed",
+    multiple=True,
+    metavar="NAME",
+    help="Fail if real work ran anywhere else. Repeatable.",
+)
+@click.option(
+    "--max-latency",
+    metavar="TIME",
+    callback=options.duration,
+    help="Fail if the median run takes longer.",
+)
+@click.option(
+    "--fail-on", multiple=True, metavar="FINDING_ID", help="Fail on this finding. Repeatable."
+)
+@options.runs
+@options.output_format
+def check(
+    profile: str,
+    allowed: tuple[str, ...],
+    max_latency: float | None,
+    fail_on: tuple[str, ...],
+    runs: str | None,
+    form: str,
+) -> int:
+    """Exit with 1 unless a profile meets some conditions, for CI.
+
+    Shape arithmetic on the CPU passes --provider. A profile with no runs never passes.
+    """
+    from ortview.findings import gates
+    from ortview.render import documents
+    from ortview.views import gates as presented
+
+    gates.require_known_findings(list(fail_on))
+    scope = scope_of([profile], runs)
+    results = gates.check(scope, list(allowed), max_latency, list(fail_on))
+    output.say_warnings(scope)
+    output.emit(form, lambda: presented.view(scope, results), lambda: documents.gates(results))
+    return int(not all(gate.passed for gate in results))

@@ -1,0 +1,31 @@
+"""`ortview doctor`: which providers work here."""
+
+from dataclasses import asdict
+
+import click
+
+from ortview.cli import model_options, options, output
+from ortview.cli.options import Command
+from ortview.core.progress import progress_line
+
+
+@click.command(
+    cls=Command,
+    epilog="""
+    ortview doctor
+    ortview doctor --provider cuda""",
+)
+@model_options.provider("Also say how to get this one.")
+@model_options.plugin
+@options.output_format
+def doctor(chosen: tuple[str, ...], plugins: tuple[str, ...], form: str) -> None:
+    """Check which providers really load and run here."""
+    from ortview.capture.availability import library_paths
+    from ortview.capture.doctor import examine
+    from ortview.ort.settings import provider_table
+    from ortview.render.documents import SCHEMA
+    from ortview.views import machine
+
+    with progress_line() as line:
+        health = examine(list(provider_table(chosen)), library_paths(plugins), line.say)
+    output.emit(form, lambda: machine.health(health), lambda: {"schema": SCHEMA, **asdict(health)})

@@ -1,0 +1,78 @@
+"""`ortview export`: data for other tools."""
+
+import click
+
+from ortview.cli import options, output
+from ortview.cli.options import PATH, Command
+from ortview.cli.sources import scope_of
+from ortview.core.errors import OrtviewError
+from ortview.core.files import STANDARD_STREAM, Target
+
+_FORM_BY_ENDING = {".parquet": "parquet", ".csv": "csv", ".json": "perfetto"}
+
+
+@click.command(
+    cls=Command,
+    epilog="""
+    ortview export profile.json -o calls.parquet
+    ortview export profile.json -o nodes.csv --table nodes
+    ortview export profile.json -o run7.perfetto.json --runs 7""",
+)
+@click.argument("profiles", nargs=-1, required=True, type=PATH, metavar="PROFILE...")
+@options.target("FILE", "X.parquet, X.csv or X.perfetto.json; or - for standard output.")
+@click.option(
+    "--to",
+    "form",
+    type=click.Choice(["parquet", "csv", "perfetto"]),
+    help="What to write. Default: what the name ends in, and csv on standard output.",
+)
+@click.option(
+    "--table",
+    type=click.Choice(["calls", "nodes", "ops", "runs"]),
+    help="For Parquet and CSV. Default: calls.",
+)
+@options.runs
+@options.model
+@options.force
+def export(
+    profiles: tuple[str, ...],
+    target: str,
+    form: str | None,
+    table: str | None,
+    runs: str | None,
+    model: str | None,
+    force: bool,
+) -> None:
+    """Write a table, or a repaired trace for Perfetto."""
+    from ortview.export import perfetto, tabular
+    from ortview.views.header import selection
+
+    form = form or _form_by_name(target)
+    if form == "perfetto" and table:
+        raise OrtviewError(
+            "--table is for .parquet and .csv. A trace for Perfetto has all the calls."
+        )
+    kinds = {"parquet": tabular.PARQUET, "csv": tabular.CSV, "perfetto": perfetto.PERFETTO}
+    file = Target.checked(target, kinds[form], [*profiles, model], force)
+    scope = scope_of(profiles, runs, model)
+    output.say_warnings(scope)
+    with file.writing() as scratch:
+        if form == "perfetto":
+            perfetto.write_perfetto(scope, scratch)
+        elif form == "csv":
+            tabular.write_csv(tabular.table(scope, table or "calls"), scratch)
+        else:
+            tabular.write_parquet(tabular.table(scope, table or "calls"), scratch)
+    if not file.is_stdout:
+        output.say(f"wrote {target}" if table == "runs" else f"wrote {target}: {selection(scope)}")
+
+
+def _form_by_name(target: str) -> str:
+    if target == STANDARD_STREAM:
+        return "csv"
+    for ending, form in _FORM_BY_ENDING.items():
+        if target.lower().endswith(ending):
+            return form
+    raise OrtviewError(
+        f"Cannot tell what to write to {target}. End it in .parquet, .csv or .perfetto.json."
+    )

@@ -1,0 +1,104 @@
+"""The options of the commands that run a model, and the Python arguments that they become."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ortview.cli.options import PATH, key_values
+from ortview.core.errors import OrtviewError
+from ortview.ort import providers
+
+Decorator = Callable[[Any], Any]
+
+
+def _sizes(
+    ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, int]:
+    pairs = key_values(ctx, parameter, texts)
+    return {name: click.INT(size, parameter, ctx) for name, size in pairs.items()}
+
+
+def _numbers(
+    ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, list[float] | float]:
+    found: dict[str, list[float] | float] = {}
+    for name, text in key_values(ctx, parameter, texts).items():
+        numbers = [click.FLOAT(one, parameter, ctx) for one in text.split(",")]
+        found[name] = numbers if len(numbers) > 1 else numbers[0]
+    return found
+
+
+def pairs(flag: str, name: str, metavar: str, help_text: str, parse: Any = key_values) -> Decorator:
+    return click.option(flag, name, multiple=True, metavar=metavar, callback=parse, help=help_text)
+
+
+def provider(help_text: str) -> Decorator:
+    return click.option("--provider", "chosen", multiple=True, metavar="NAME", help=help_text)
+
+
+plugin = click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    type=PATH,
+    metavar="LIBRARY",
+    help="A plugin provider that pip did not install.",
+)
+threads = click.option(
+    "--threads",
+    type=click.IntRange(0, 4096),
+    metavar="N",
+    help="Intra-op threads. Default: ORT's choice.",
+)
+optimization = click.option(
+    "--optimization",
+    type=click.Choice(["none", "basic", "extended", "all"]),
+    default="all",
+    metavar="LEVEL",
+    help="none, basic, extended or all (the default).",
+)
+_SHARED = (
+    pairs(
+        "--provider-option",
+        "provider_options",
+        "KEY=VALUE",
+        "For the first provider; or PROVIDER:KEY=VALUE.",
+    ),
+    pairs("--config", "config", "KEY=VALUE", "A session config entry."),
+    pairs("--dim", "dims", "NAME=SIZE", "Set a symbolic size.", _sizes),
+    pairs("--value", "values", "INPUT=N[,N...]", "Fill an input with these numbers.", _numbers),
+    click.option(
+        "--inputs", type=PATH, metavar="X.npz", help="Real inputs, by name; the rest are made up."
+    ),
+    plugin,
+    click.option(
+        "--custom-ops", multiple=True, type=PATH, metavar="LIBRARY", help="A library of custom ops."
+    ),
+)
+
+
+def shared(command: Any) -> Any:
+    for option in reversed(_SHARED):
+        command = option(command)
+    return command
+
+
+def provider_choices(
+    chosen: tuple[str, ...], options: dict[str, str]
+) -> list[tuple[str, dict[str, str]]]:
+    table: dict[str, dict[str, str]] = {providers.full(name): {} for name in chosen}
+    for text, value in options.items():
+        name, _, key = text.rpartition(":")
+        owner = providers.full(name) if name else next(iter(table), "")
+        if owner not in table:
+            raise OrtviewError(f"The provider option {text!r} is for no --provider that was given.")
+        table[owner][key] = value
+    return list(table.items())
+
+
+def as_arguments(
+    chosen: tuple[str, ...], provider_options: dict[str, str], **others: Any
+) -> dict[str, Any]:
+    """The other options have the names of the Python arguments."""
+    return {"providers": provider_choices(chosen, provider_options), **others}

@@ -1,0 +1,46 @@
+"""`ortview record`: profile a model."""
+
+import shlex
+from typing import Any
+
+import click
+
+from ortview.cli import model_options, options, output
+from ortview.cli.options import PATH, Command
+from ortview.core.files import STANDARD_STREAM
+
+
+@click.command(
+    cls=Command,
+    epilog="""
+    ortview record model.onnx -o profile.json
+    ortview record model.onnx -o cuda.json --provider cuda --dim batch_size=8""",
+)
+@click.argument("model", type=PATH, metavar="MODEL.onnx")
+@options.target("X.json", "The profile to write, or - for standard output.")
+@model_options.provider("In order of preference. Default: cpu.")
+@click.option(
+    "--repeat", type=click.IntRange(min=1), default=20, metavar="N", help="Timed runs. Default: 20."
+)
+@click.option(
+    "--warmup",
+    type=click.IntRange(min=0),
+    default=3,
+    metavar="N",
+    help="Runs before those. Default: 3.",
+)
+@model_options.threads
+@model_options.optimization
+@model_options.shared
+@options.output_format
+@options.force
+def record(model: str, target: str, form: str, **how: Any) -> None:
+    """Profile a model, with the reason for each node on the CPU."""
+    from ortview.api import running
+
+    profile = running.record(model, output=target, **model_options.as_arguments(**how))
+    if target == STANDARD_STREAM:
+        output.say_warnings(profile._scope)
+        return
+    output.emit_summary(profile._scope, form, None)
+    output.say(f"wrote {target}. Open it with: {shlex.join(['ortview', target, '--model', model])}")

@@ -1,0 +1,146 @@
+"""Rules about whether the times can be believed: failures, stalls, noise and the profiler."""
+
+import numpy as np
+import polars as pl
+
+from ortview.analysis import failures, hotspots, noise
+from ortview.analysis.phases import WARM_UP, has_concurrent_runs
+from ortview.analysis.scope import Scope
+from ortview.core import units
+from ortview.findings.finding import (
+    NO_NODES,
+    NO_SHAPES,
+    Diagnosis,
+    NotEvaluated,
+    Outcome,
+    a_run,
+    severity_of,
+)
+from ortview.findings.remedy import Remedy
+from ortview.ort.labels import display_name, shortened
+
+# Below this share of the time, stalls change no figure on the screen.
+_LEAST_STALLED_SHARE = 0.002
+_STALLS_NAMED = 3
+_FEWEST_RUNS_FOR_STALLS = 2
+_TINY_NODE_US = 10
+_MANY_GAPS = 0.2
+
+
+def failed_runs(scope: Scope) -> Outcome:
+    failed, unseen = failures.failed_runs(scope), failures.unseen_failures(scope.trace)
+    if failed.is_empty() and not unseen:
+        return None if scope.trace.has_shapes or not len(scope.calls) else NO_SHAPES
+    errors = scope.trace.facts.run_errors if scope.trace.facts else {}
+    raised = " ".join(f"{message}." for message in list(errors)[:2])
+    if failed.is_empty():
+        title = f"{units.count(unseen, 'run')} raised an error, and left no events"
+        return Diagnosis("warning", title, Remedy("Fix the error."), raised)
+
+    name, op = failed.select("name", "op").row(0)
+    place = shortened(display_name(name or op), 40)
+    if len(failed) == len(scope.selected):
+        title = f"Every selected run failed, at {place}: these times mean nothing"
+        advice = "Fix the error, and record again."
+    else:
+        which = units.listing([str(run) for run in failed["run"]])
+        title = f"{len(failed):,} of {len(scope.selected):,} runs failed ({which}), at {place}"
+        advice = "Fix the error. Until then, leave those runs out with `--runs`."
+    return Diagnosis(
+        "warning",
+        title,
+        Remedy(advice),
+        detail=raised or f"The run ends at a {display_name(op)} node that gave no output.",
+        nodes=failed.unique("node", maintain_order=True),
+        run=failed["run"][0],
+    )
+
+
+def stalls(scope: Scope) -> Outcome:
+    if (scope.all_runs["phase"] != WARM_UP).sum() < _FEWEST_RUNS_FOR_STALLS:
+        return NotEvaluated("it takes two warm runs")
+    calls = noise.stalled_calls(scope)
+    stalled_us = float(calls["excess_us"].sum())
+    if stalled_us <= _LEAST_STALLED_SHARE * float(scope.runs["dur_us"].sum()):
+        return None
+    examples = [
+        f"{shortened(display_name(name or op), 32)} took {units.duration(took_us)} in run {run} "
+        f"(usually {units.duration(took_us - excess_us)})"
+        for name, op, run, took_us, excess_us in calls.head(_STALLS_NAMED)
+        .select("name", "op", "run", "took_us", "excess_us")
+        .iter_rows()
+    ]
+    cost_us = stalled_us / scope.node_run_count
+    title = f"{len(calls):,} calls stalled, for {a_run(cost_us)}; the rankings leave that out"
+    if len(calls) == 1:
+        title = f"One call stalled, and the rankings leave that out: {examples.pop()}"
+    return Diagnosis(
+        "note",
+        title,
+        Remedy("This is usually preemption or paging. If it recurs, look at what else is running."),
+        detail=f"{'; '.join(examples)}." if examples else "",
+        cost_us=cost_us,
+        nodes=calls.unique("node", keep="first", maintain_order=True),
+        run=calls["run"][0],
+    )
+
+
+def noise_evidence(scope: Scope) -> list[str]:
+    found, evidence = noise.noise(scope), []
+    if found.was_kept_waiting:
+        evidence.append(
+            f"a run waited for a processor {units.share(found.waiting_share)} of the time"
+        )
+    if found.is_stalled_steadily:
+        evidence.append(f"calls stalled in {found.stalled_runs} of {len(scope.selected)} runs")
+    if found.is_spread_widely:
+        evidence.append(f"nodes take {units.times(found.spread)} their lower-quartile time")
+    return evidence
+
+
+def noisy(scope: Scope) -> Outcome:
+    found = noise.noise(scope)
+    if has_concurrent_runs(scope.trace):
+        return NotEvaluated("the runs overlap, and so disturb one another")
+    if not noise.is_noisy(scope):
+        if found.spread is None and found.waiting_share is None:
+            return NotEvaluated(f"it takes {noise.FEWEST_RUNS_FOR_SPREAD} runs of equal shapes")
+        return None
+    run_us, undisturbed_us = (
+        float(scope.runs["dur_us"].to_numpy().mean()),
+        noise.undisturbed_run_us(scope),
+    )
+    evidence = noise_evidence(scope)
+    # The stalls have a finding of their own.
+    cost_us = max(float(noise.typical_run_us(scope).to_numpy().mean()) - undisturbed_us, 0)
+    return Diagnosis(
+        severity_of(run_us - undisturbed_us),
+        f"The machine was probably busy: {evidence[0]}",
+        Remedy("Record again on a quiet machine."),
+        detail=f"Also, {units.listing(evidence[1:])}." if evidence[1:] else "",
+        cost_us=cost_us,
+        run=int(scope.selected[scope.runs["dur_us"].to_numpy().argmax()]),
+    )
+
+
+def profiler_overhead(scope: Scope) -> Outcome:
+    nodes, runs = hotspots.by_node(scope), scope.runs.filter(pl.col("calls") > 0)
+    if runs.is_empty():
+        return NO_NODES
+    # Medians, so that a stall between two nodes decides nothing.
+    gaps_us = float(np.median(runs["executor_us"] - runs["busy_us"]))
+    node_us = float(np.median(nodes["median_us"]))
+    if gaps_us <= _MANY_GAPS * np.median(runs["dur_us"]) or node_us >= _TINY_NODE_US:
+        return None
+    facts = scope.trace.facts
+    advice = "Time it with profiling off, as `ortview record` does."
+    if facts and facts.unprofiled_median_us:
+        advice = f"Quote the unprofiled latency, {units.duration(facts.unprofiled_median_us)}."
+    return Diagnosis(
+        "note",
+        f"The profiler itself probably makes up much of the gaps between nodes: {a_run(gaps_us)}",
+        Remedy(advice),
+        detail=f"The median node takes {units.duration(node_us)}, about as long as recording it. "
+        "That cannot be subtracted exactly.",
+        cost_us=gaps_us,
+    )

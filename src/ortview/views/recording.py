@@ -1,0 +1,79 @@
+"""How a profile was recorded."""
+
+from collections import defaultdict
+
+from ortview.analysis import latency, model_fit
+from ortview.analysis.scope import Scope
+from ortview.core import units
+from ortview.core.facts import Facts
+from ortview.ort import providers
+from ortview.views.blocks import Block, Heading, Phrases, figure
+
+_MOST_INPUTS = 8
+_LARGEST_CHANCE_SHARE = 0.25
+
+
+def _pairs(values: dict[str, str] | dict[str, int]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in values.items())
+
+
+def _overhead(share: float) -> str:
+    if share < -_LARGEST_CHANCE_SHARE:
+        return (
+            "an unknown amount: the unprofiled runs were slower, so the machine was probably busy"
+        )
+    return units.share(share) if share > 0 else "nothing measurable"
+
+
+def assumptions(dims: dict[str, int], values: dict[str, str]) -> str:
+    """`batch=1; ids and mask: 1; image: random 0.05 to 1`."""
+    inputs_by_value = defaultdict(list)
+    for name, value in values.items():
+        inputs_by_value[value].append(name)
+    listed = [f"{units.listing(names, 4)}: {value}" for value, names in inputs_by_value.items()]
+    return "; ".join(filter(None, [_pairs(dims), *listed]))
+
+
+def _inputs(facts: Facts) -> str:
+    text = _pairs(dict(list(facts.inputs.items())[:_MOST_INPUTS]))
+    return f"{text}, …" if len(facts.inputs) > _MOST_INPUTS else text
+
+
+def _further_facts(facts: Facts) -> dict[str, str | None]:
+    stated = {
+        "recorded": facts.recorded_at,
+        "model hash": (facts.model_sha256 or "")[:12],
+        "opsets": _pairs(facts.opsets),
+        "options": _pairs(facts.options),
+        "plugins": ", ".join(facts.plugins.values()),
+    }
+    if facts.run_times:
+        wall, cpu = map(units.duration, (facts.run_times.wall_us, facts.run_times.cpu_us))
+        stated["CPU time"] = f"{cpu} in a run of {wall}"
+    return stated | {
+        providers.short(name): _pairs(own) for name, own in facts.provider_options.items()
+    }
+
+
+def recording(scope: Scope, in_full: bool = True) -> list[Block]:
+    """What `record` or `session` stored, and how well a model fits."""
+    facts = scope.trace.facts
+    stated: dict[str, str | None] = {}
+    if facts:
+        overhead = latency.profiler_overhead(scope)
+        stated = {
+            "model": facts.model_name,
+            "ONNX Runtime": facts.ort_version,
+            "asked for": ", ".join(map(providers.short, facts.requested_providers)),
+            "loaded": ", ".join(map(providers.short, facts.loaded_providers)),
+            "profiling adds": None if overhead is None else _overhead(overhead),
+            "assumed": assumptions(facts.assumed_dims, facts.assumed_values),
+        }
+        if in_full:
+            stated |= _further_facts(facts)
+        if in_full or facts.assumed_dims:
+            stated["inputs"] = _inputs(facts)
+    if scope.graph and (share := model_fit.joined_share(scope)) is not None:
+        stated[f"joined to {scope.graph.name}"] = f"{units.share(share)} of node time"
+    items = [figure(label, value) for label, value in stated.items() if value]
+    return [Heading("Recording"), Phrases(items)] if items else []

@@ -1,0 +1,97 @@
+"""Providers and custom ops that come as libraries beside an ordinary ONNX Runtime."""
+
+from pathlib import Path
+
+import onnx
+import onnx_models
+import pytest
+from record_samples import vulkan_environment
+from support import process, run_program
+
+OPENVINO, WEBGPU = "OpenVINOExecutionProvider", "WebGpuExecutionProvider"
+
+
+@pytest.fixture
+def python(envs, here):
+    Path("mlp.onnx").write_bytes(onnx_models.mlp(layers=1, width=32, rows=4))
+    Path("encoder.onnx").write_bytes(onnx_models.routed_encoder(layers=1))
+    return envs / "plugins/bin/python"
+
+
+@pytest.fixture
+def run(envs, python):
+    return lambda command: process(
+        *command.split(), python=python, environment=vulkan_environment(envs)
+    )
+
+
+def library(envs, pattern):
+    return next((envs / "plugins").glob(f"lib/*/site-packages/{pattern}"))
+
+
+def test_record_on_openvinos_plugin(python, with_openvino_plugin):
+    command = "record mlp.onnx -o p.json --provider openvino --repeat 2 --format json"
+    found = with_openvino_plugin(*command.split()).json
+    assert [row["provider"] for row in found["providers"]] == [OPENVINO]
+    assert found["facts"]["plugins"] == {OPENVINO: "onnxruntime_ep_openvino"}
+    assert "Tanh" in str(found["facts"]["partitions"])
+
+
+def test_doctor_finds_the_plugins(run):
+    found = {
+        one["provider"]: one for one in run("doctor --provider qnn --format json").json["providers"]
+    }
+    assert (found[WEBGPU]["runs"], found[WEBGPU]["plugin"]) == (True, "onnxruntime_ep_webgpu")
+    assert found[OPENVINO]["runs"] or "Intel" in found[OPENVINO]["advice"]
+    assert found["QNNExecutionProvider"]["advice"].endswith("`pip install onnxruntime-qnn`.")
+
+
+def test_a_plugin_by_its_library_and_its_reasons(run, envs):
+    plugin = library(envs, "onnxruntime_ep_webgpu/libonnxruntime_providers_webgpu.so")
+    found = run(f"record encoder.onnx -o p.json --plugin {plugin} --repeat 2 --format json").json
+    assert found["facts"]["loaded_providers"][0] == WEBGPU
+    assert {(row["op"], row["cpu_cause"]) for row in found["nodes"] if row["cpu_cause"]} == {
+        ("Hardmax", "no-kernel")
+    }
+    assert str(envs) not in Path("p.json").read_text("utf-8")
+
+
+def test_a_file_that_is_no_plugin(run):
+    result = run("record mlp.onnx -o p.json --plugin mlp.onnx")
+    assert (result.status, "Cannot load the plugin" in result.err) == (2, True)
+
+
+def test_tune_times_a_plugin(run):
+    found = run("tune mlp.onnx --provider webgpu --threads 1 --rounds 2 --format json").json
+    assert {one["provider"]: one["status"] for one in found["candidates"]}[WEBGPU] == "ok"
+
+
+def test_a_session_on_a_plugin_explains_itself_with_its_own_options(python, envs):
+    code = """
+import numpy as np, onnxruntime, ortview
+for _ in range(2):
+    options = onnxruntime.SessionOptions()
+    with ortview.session("encoder.onnx", options, ["webgpu"]) as s:
+        s.run(None, {"x": np.ones((1, 32, 64), np.float32)})
+    print(s.get_providers()[0], ortview.load(s).findings()[0].detail)
+"""
+    result = run_program(python, "-c", code, environment=vulkan_environment(envs))
+    assert result.out.count(f"{WEBGPU} WebGpu has no kernel for Hardmax") == 2, result.err
+
+
+def test_custom_ops(run, envs):
+    b = onnx_models.Builder()
+    upper = b.add(
+        "StringUpper",
+        "upper",
+        b.input("text", [2], onnx.TensorProto.STRING),
+        domain="ai.onnx.contrib",
+    )
+    graph = b.graph()
+    graph.output.append(onnx.helper.make_tensor_value_info(upper, onnx.TensorProto.STRING, [2]))
+    opsets = [onnx.helper.make_opsetid("", 17), onnx.helper.make_opsetid("ai.onnx.contrib", 1)]
+    onnx.save(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10), "upper.onnx")
+    assert "--custom-ops" in run("record upper.onnx -o p.json").err
+    ops = library(envs, "onnxruntime_extensions/_extensions_pydll*.so")
+    found = run(f"record upper.onnx -o p.json --custom-ops {ops} --format json").json
+    assert found["ops"][0]["op"] == "StringUpper"

@@ -1,0 +1,61 @@
+"""Real profiles on which it is easy to mislead, each against what is known to be true of it."""
+
+import pytest
+from support import cli, finding
+
+import ortview
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "verdict", "status"),
+    [
+        ("edited_mnist_one_stall", "edited_mnist_10x_slower", "slower", 1),
+        ("minilm_int8_seq32", "minilm_fp32_seq128", "slower", 1),
+        ("denormals_pair_a", "denormals_pair_b", "slower", 1),
+        ("magika_same_a", "magika_same_b", "unclear", 0),
+        ("mlp_same_a", "mlp_same_b", "unclear", 0),
+        ("no_run_failed", "every_run_failed", "unclear", 1),
+    ],
+)
+def test_verdicts(case, a, b, verdict, status):
+    result = cli("compare", case(a), case(b), "--fail-above", "5%", "--format", "json")
+    assert (result.json["verdict"], result.status) == (verdict, status)
+
+
+@pytest.mark.parametrize(
+    ("name", "op", "typical_us"),
+    [("edited_mnist_one_stall", "Softmax", 4), ("stalls_magika", "Concat", 22)],
+)
+def test_a_stall_is_named_and_not_ranked(case, name, op, typical_us):
+    p = ortview.load(case(name))
+    stalled = p.nodes().filter(op=op).sort("stalled_per_run_us").row(-1, named=True)
+    assert stalled["typical_us"] == pytest.approx(typical_us, abs=3)
+    assert stalled["name"] in finding(p, "stalls").nodes
+    assert stalled["name"] not in p.to_dict()["slowest"][:5]
+    assert (finding(p, "noisy"), finding(p, "serial-nodes")) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "phases"),
+    [
+        ("piper_as_decoder", {"warm-up": 3, "steady": 8}),
+        ("piper_one_sentence", {"steady": 8}),
+        ("six_callers_parallel_mode", {"steady": 40}),
+    ],
+)
+def test_ordinary_runs_of_one_input_shape(case, name, phases):
+    found = ortview.load(case(name)).to_dict()
+    assert {phase: len(runs) for phase, runs in found["runs"]["phases"].items()} == phases
+    assert len(found["shapes"]) == 1
+
+
+def test_three_prompts(case):
+    found = ortview.load(case("smollm_prompts_16_128_512")).to_dict()["decoding"]
+    assert [row["tokens"] for row in found["by_prompt_length"]] == [16, 128, 512]
+
+
+def test_an_fp16_model_is_its_own_and_its_casts_are_small(case):
+    profile = case("fp16_cnn")
+    p = ortview.load(profile, profile.with_name("fp16_cnn.onnx"))
+    casts = finding(p, "fp16-casts")
+    assert (p.warnings, casts is None or casts.severity == "note") == ([], True)

@@ -70,7 +70,10 @@ def deep(folder: Path, is_renamed: bool) -> Path:
     target = folder / f"deep-{'renamed' if is_renamed else 'plain'}.json"
     if not target.exists():
         _record(
-            _chain(3_000, "_other" * is_renamed), [{"t0": np.ones(4, np.float32)}] * 10, 1, target
+            _chain(3_000, "_other" if is_renamed else ""),
+            [{"t0": np.ones(4, np.float32)}] * 10,
+            1,
+            target,
         )
     return target
 

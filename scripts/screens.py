@@ -70,7 +70,7 @@ def as_svg(screen, size):
                 marks.append(_rectangle(x + left, y + top, width, height, ink))
             elif glyph != " ":
                 place = f'x="{x * CELL_WIDTH}" y="{y * CELL_HEIGHT + 14}"'
-                weight = ' font-weight="bold"' * bool(style.bold)
+                weight = ' font-weight="bold"' if style.bold else ""
                 marks.append(f'<text {place} fill="{ink}"{weight}>{html.escape(glyph)}</text>')
             x += cell_len(glyph)
     return (

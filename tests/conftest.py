@@ -1,29 +1,41 @@
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import run_program
+from support import cases, run_program
 
-os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "ORTVIEW_TRACEBACK": "1"}
 
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    deadline=None,
-    database=None,
-    max_examples=40,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="No slow tests, and a tenth of the random cases."
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--quick"):
+        config.option.markexpr = "not slow"
+        # The tables are tiny, and the cores are busy with other tests.
+        os.environ |= {"ORTVIEW_QUICK": "1", "POLARS_MAX_THREADS": "1"}
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        deadline=None,
+        database=None,
+        max_examples=cases(40),
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """With ORTVIEW_NO_SKIPS set, as in CI, a missing browser or environment is a failure."""
     report = yield
-    if report.skipped and os.environ.get("ORTVIEW_NO_SKIPS"):
+    lacks_profiles = re.search("ORTVIEW_(CORPUS|CASES)", str(report.longrepr))
+    if report.skipped and os.environ.get("ORTVIEW_NO_SKIPS") and not lacks_profiles:
         report.outcome, report.longrepr = "failed", f"Must not be skipped: {report.longrepr[2]}"
     return report
 
@@ -115,3 +127,28 @@ def with_openvino_plugin(envs, intel_python):
         return run_program(envs / "plugins/bin/python", "-c", code, *arguments)
 
     return run
+
+
+_SLOW_FIXTURES = {"browser", "case", "corpus", "envs", "minilm"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def quick_tests_start_no_process(request, monkeypatch):
+    def refuse(*_, **__):
+        pytest.fail("This test starts a process: mark it as slow")
+
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr("subprocess.Popen.__init__", refuse)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """All the tests there are slow, and Jupyter takes seconds to import."""
+    if config.getoption("--quick") and collection_path.name == "notebook":
+        return True
+    return None

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from unittest.mock import patch
 
 from ortview.tui.app import Viewer
 from ortview.tui.loading import LoadingScreen
@@ -21,9 +22,11 @@ async def loaded(pilot):
 @asynccontextmanager
 async def viewer(sources, size=(80, 24), folder=None, **request):
     app = Viewer(Request(sources, **{"is_pair": len(sources) == 2} | request), folder)
-    async with app.run_test(size=size, notifications=True) as pilot:
-        await loaded(pilot)
-        yield pilot
+    # The app freezes the collector, and thaws it for the next profile: slow among all the tests.
+    with patch("ortview.tui.loading.gc"):
+        async with app.run_test(size=size, notifications=True) as pilot:
+            await loaded(pilot)
+            yield pilot
 
 
 def drive(sources, *steps, **settings):

@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx_models
-import onnxruntime
 
 import ortview
 from ortview.cli.main import main
 from ortview.core import shapes
 from ortview.core.facts import Facts, as_event
+
+os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "ORTVIEW_TRACEBACK": "1"}
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_profiles"
@@ -36,6 +37,11 @@ HOSTILE_NAMES = [
     "=cmd()",
     "层\u202e",
 ]
+
+
+def cases(count):
+    """How many random cases to try."""
+    return max(count // 10, 2) if os.environ.get("ORTVIEW_QUICK") else count
 
 
 def event(name, ts, dur, cat="Session", tid=1, **args):
@@ -97,11 +103,12 @@ def _pass(nodes, now, gap, tid):
     return [*events, event("SequentialExecutor::Execute", start, now - start, tid=tid)], now
 
 
-def events_of(runs, gap=1, outside=2, startup=100):
-    """Each node follows a gap, and each run ends with time outside the executor."""
+def events_of(runs, gap=1, outside=2, startup=100, worker=1):
+    """Each node follows a gap, and each run ends with time outside the executor. Nodes run on
+    the thread `worker`, and Run() is called on thread 1."""
     events, now = [event("session_initialization", 0, startup)], startup + 10
     for nodes in runs:
-        own, end = _pass(nodes, now, gap, 1) if nodes else ([], now)
+        own, end = _pass(nodes, now, gap, worker) if nodes else ([], now)
         events += [*own, event("model_run", now, end + outside - now)]
         now = end + outside + 10
     return events
@@ -131,6 +138,8 @@ def steady(*times_us):
 
 
 def new_session(model, folder, threads=1, **settings):
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(Path(folder, "profile"))
     options.intra_op_num_threads = threads
@@ -221,7 +230,10 @@ def retimed(raw, extra_us):
     """A real profile in which `extra_us(event)` is added to calls, and all later events move."""
     events = json.loads(gzip.decompress(raw) if raw.startswith(b"\x1f") else raw)
     calls = sorted((e["ts"] + e["dur"], extra_us(e)) for e in events if e["cat"] == "Node")
-    ends, added = [end for end, _ in calls], np.cumsum([0] + [extra for _, extra in calls])
+    ends, added = (
+        np.array([end for end, _ in calls]),
+        np.cumsum([0] + [extra for _, extra in calls]),
+    )
     for e in events:
         start, end = (
             int(t + added[np.searchsorted(ends, t, "right")]) for t in (e["ts"], e["ts"] + e["dur"])

@@ -5,7 +5,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import SAMPLES, built, finding, node, retimed
+from support import SAMPLES, built, cases, finding, node, retimed
 
 import ortview
 from ortview.analysis.budget import budget
@@ -80,7 +80,7 @@ def test_a_node_that_alone_is_often_slow_varies_by_itself():
     assert stalls(built(runs)) == []
 
 
-@settings(max_examples=25)
+@settings(max_examples=cases(25))
 @given(st.sampled_from(HEALTHY), st.data())
 def test_planted_stalls_move_neither_the_top_nor_the_verdict(raw, data):
     healthy = ortview.load(raw)

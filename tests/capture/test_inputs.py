@@ -33,6 +33,7 @@ def test_lengths_describe_their_input_and_scales_are_one():
     }
 
 
+@pytest.mark.slow
 def test_every_assumed_value_is_listed_and_a_chosen_one_is_not(here):
     (here / "m.onnx").write_bytes(speech_model())
     result = cli(
@@ -41,6 +42,7 @@ def test_every_assumed_value_is_listed_and_a_chosen_one_is_not(here):
     assert "assumed batch_size=1; input: 1; input_lengths: 49; sid: 0; sr: 16000" in result.out
 
 
+@pytest.mark.slow
 def test_a_failed_run_shows_what_was_assumed_and_the_options_that_change_it(here):
     (here / "m.onnx").write_bytes(speech_model())
     error = cli("record", "m.onnx", "-o", "p.json").err
@@ -72,6 +74,7 @@ def sequence_model(kind):
         ({"items": np.ones((4, 2, 3), np.float32)}, "float[8,3]"),
     ],
 )
+@pytest.mark.slow
 def test_a_sequence(given, output):
     element = helper.make_tensor_type_proto(onnx_models.FLOAT, ["n", 3])
     model = sequence_model(helper.make_sequence_type_proto(element))
@@ -85,6 +88,7 @@ def test_a_map_is_refused_truthfully():
 
 
 @pytest.mark.parametrize("dtype", ["FLOAT8E4M3FN", "FLOAT8E5M2", "INT4", "UINT4"])
+@pytest.mark.slow
 def test_types_that_numpy_lacks(dtype):
     b = onnx_models.Builder()
     x = b.input("x", [3, 5], getattr(onnx.TensorProto, dtype))

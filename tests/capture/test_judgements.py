@@ -126,6 +126,7 @@ def test_only_a_provider_that_did_the_work_right_is_credited(trial, status):
     assert candidate.status == status
 
 
+@pytest.mark.slow
 def test_doctor_sees_packages_that_clash(tmp_path, monkeypatch):
     other = tmp_path / "onnxruntime_directml-1.0.dist-info"
     other.mkdir()

@@ -37,6 +37,7 @@ def scratch(tmp_path_factory, monkeypatch):
     return Path(tempfile.tempdir)
 
 
+@pytest.mark.slow
 def test_record_stores_its_facts_in_one_event(cnn, scratch):
     began_s = time.time()
     options = "--repeat 6 --threads 2 --optimization basic --config session.disable_prepacking=1"
@@ -84,6 +85,7 @@ def test_orts_own_report_still_reads_it(monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_inputs_from_dims_a_dict_and_an_npz(cnn):
     np.savez("x.npz", image=np.zeros((5, 1, 28, 28), np.float32))
     for batch, given in (
@@ -96,6 +98,7 @@ def test_inputs_from_dims_a_dict_and_an_npz(cnn):
         assert "assumed_dims" not in p.to_dict()["facts"]
 
 
+@pytest.mark.slow
 def test_every_usual_dtype():
     b, kinds = (
         onnx_models.Builder(),
@@ -155,6 +158,7 @@ def test_bad_arguments(cnn, arguments, said):
         ortview.record(cnn, **arguments)
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_load_or_run(here):
     b = onnx_models.Builder()
     reshaping = b.model(b.add("Reshape", "r", b.input("x", ["n"]), b.constant([7, 7])))
@@ -167,6 +171,7 @@ def test_a_model_that_does_not_load_or_run(here):
     assert not list(here.iterdir())
 
 
+@pytest.mark.slow
 def test_a_crash_and_a_hang_become_messages():
     with pytest.raises(ortview.OrtviewError, match="crashed"):
         child.run(os.abort)
@@ -174,11 +179,13 @@ def test_a_crash_and_a_hang_become_messages():
         child.run(time.sleep, 600, timeout_s=0.5)
 
 
+@pytest.mark.slow
 def test_a_provider_that_is_not_in_the_build(cnn):
     first = ortview.record(cnn, providers=["rocm"], repeat=1).findings()[0]
     assert (first.id, "ROCM is not in this build" in first.detail) == ("provider-not-loaded", True)
 
 
+@pytest.mark.slow
 def test_it_stays_under_the_event_limit():
     job = make_job(onnx_models.loop(iterations=50))
     trace = recording.record(job, recording.Plan(warmup=2, repeat=99, event_limit=2000))
@@ -285,6 +292,7 @@ def test_a_provider_that_fails_in_a_run_is_not_taken_for_the_users_doing():
     )
 
 
+@pytest.mark.slow
 def test_children_send_no_telemetry(monkeypatch):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
     assert child.run(os.getenv, "ORT_DISABLE_TELEMETRY")[0] == "1"

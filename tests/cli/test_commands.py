@@ -27,6 +27,7 @@ def test_every_help_has_an_example(command):
     assert re.search(r"Examples:\n  ortview ", cli(*command.split(), "--help").out)
 
 
+@pytest.mark.slow
 def test_help_imports_nothing_heavy():
     imported = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "ortview", "--help"],
@@ -37,6 +38,7 @@ def test_help_imports_nothing_heavy():
     assert not re.search(r"\| +(polars|textual|numpy|plotly|onnx)\b", imported)
 
 
+@pytest.mark.slow
 def test_version_and_completion():
     assert cli("--version").out == f"ortview {ortview.__version__}\n"
     completing = {"_ORTVIEW_COMPLETE": "bash_complete", "COMP_CWORD": "1"}
@@ -69,6 +71,7 @@ def test_top_cuts_the_lists():
     assert len(whole["nodes"]) == whole["providers"][0]["nodes"]
 
 
+@pytest.mark.slow
 def test_a_legacy_encoding_is_no_crash():
     assert "µs" in process("summary", FP32, environment={"PYTHONIOENCODING": "cp1251"}).out
 

@@ -32,6 +32,7 @@ def test_a_profile_is_never_replaced(files, command, force):
     assert Path("b.json").read_bytes() == FALLBACK.read_bytes()
 
 
+@pytest.mark.slow
 def test_nor_one_that_comes_on_standard_input(files):
     with Path("a.json").open("rb") as profile:
         assert process("export", "-", "-o", "a.json", stdin=profile).status == 2
@@ -48,6 +49,7 @@ def test_nor_one_that_comes_on_standard_input(files):
         "record model.onnx --repeat 1 -o x.json",
     ],
 )
+@pytest.mark.slow
 def test_only_an_empty_file_or_one_of_the_kind_is_replaced(files, command):
     target = Path(command.split()[-1])
     target.write_text('{"mine": 1}')
@@ -66,6 +68,7 @@ def test_a_link_stays_a_link_and_the_mode_stays(files):
     assert Path("real.csv").read_text("utf-8").startswith("file,run")
 
 
+@pytest.mark.slow
 def test_standard_output(files):
     assert cli("report", "a.json", "-o", "-").out.startswith("<!doctype html>")
     assert cli("export", "a.json", "-o", "-", "--table", "ops").out.startswith("file,op,")
@@ -102,6 +105,7 @@ def test_odd_names_that_exist_open_and_are_written(files):
     "command", ["export a.json -o x.parquet", "record model.onnx -o x.json", "tune model.onnx"]
 )
 @pytest.mark.parametrize("limit_bytes", [2_000, 200_000])
+@pytest.mark.slow
 def test_a_full_disk(files, command, limit_bytes):
     import resource
 
@@ -119,6 +123,7 @@ def test_a_full_disk(files, command, limit_bytes):
 
 
 @posix_only
+@pytest.mark.slow
 def test_closed_streams(files):
     no_output = process("summary", "a.json", preexec_fn=lambda: os.close(1))
     assert (no_output.status, "standard output is closed" in no_output.err) == (2, True)
@@ -150,6 +155,7 @@ def test_a_fault_of_our_own_is_no_failed_gate(files, monkeypatch):
 
 
 @posix_only
+@pytest.mark.slow
 def test_sigterm_leaves_no_temporary_file(files, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("scratch")
     command = [sys.executable, "-m", "ortview", "record", "model.onnx", "-o", "x.json"]

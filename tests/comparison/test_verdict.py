@@ -106,7 +106,9 @@ def test_one_slower_node_of_a_real_profile_fails_the_gate(tmp_path):
         ortview.load(FP32).to_dict()["runs"]["median_us"],
     )
     b = slowed(
-        FP32, tmp_path / "b.json", lambda e: round(run_us * 0.2) * e["name"].startswith(name)
+        FP32,
+        tmp_path / "b.json",
+        lambda e: round(run_us * 0.2) if e["name"].startswith(name) else 0,
     )
     result = cli("compare", FP32, b, "--fail-above", "5%", "--format", "json")
     assert (result.status, result.json["verdict"], result.json["rows"][0]["b"]) == (

@@ -82,7 +82,9 @@ def kept_outputs(keep):
         session, kept = new_session(chain("a"), folder), []
         given = {"x": onnxruntime.OrtValue.ortvalue_from_numpy(np.ones(1_000_000, np.float32))}
         for _ in range(40):
-            kept = kept * keep + [session.run_with_ort_values(None, given)]
+            if not keep:
+                kept.clear()
+            kept.append(session.run_with_ort_values(None, given))
         return ortview.load(session)
 
 

@@ -173,6 +173,7 @@ def test_jupyterlab(browser, lab, tmp_path):
     assert errors == []
 
 
+@pytest.mark.slow
 def test_the_example_runs_and_exports_with_a_picture(tmp_path):
     source = ROOT / "examples/mnist.ipynb"
     notebook = NotebookClient(
@@ -186,6 +187,7 @@ def test_the_example_runs_and_exports_with_a_picture(tmp_path):
     assert source.stat().st_size < 20_000
 
 
+@pytest.mark.slow
 def test_progress_shows_in_a_notebook_and_leaves_nothing_behind():
     code = (
         "from ortview.core import progress\nprogress._QUIET_S = 0\n"

@@ -14,6 +14,7 @@ by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @by_page
+@pytest.mark.slow
 def test_commands_and_snippets(page, here):
     """Blocks marked sh install or benchmark, and are not run here."""
     (here / "model.onnx").write_bytes(onnx_models.mnist_cnn())

@@ -147,6 +147,7 @@ BOMBS = {
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 @pytest.mark.parametrize("kind", BOMBS)
+@pytest.mark.slow
 def test_refusals_stay_under_a_cap_on_memory_and_time(kind, tmp_path):
     make, said = BOMBS[kind]
     (tmp_path / "x.json").write_bytes(make())

@@ -66,9 +66,10 @@ def test_form(form, tmp_path):
     path = tmp_path / "profile.json"
     path.write_bytes((SILENT_FORMS | PASTED_FORMS)[form]())
     assert figures(path) == figures(CLEAN)
-    assert warning_ids(ortview.load(path)) == ["other-text"] * (form in PASTED_FORMS)
+    assert warning_ids(ortview.load(path)) == (["other-text"] if form in PASTED_FORMS else [])
 
 
+@pytest.mark.slow
 def test_open_files_and_standard_input():
     assert figures(io.BytesIO(CLEAN)) == figures(io.StringIO(CLEAN.decode())) == figures(CLEAN)
     piped = process(
@@ -77,6 +78,7 @@ def test_open_files_and_standard_input():
     assert piped["nodes"] == figures(CLEAN)["nodes"]
 
 
+@pytest.mark.slow
 def test_workers_do_not_run_a_script_without_a_main_guard_again(tmp_path):
     path, script = tmp_path / "large.json", tmp_path / "script.py"
     path.write_bytes(as_bytes(events_of([[node("a", 5, padding="x" * 40_000)]] * 1000)))

@@ -3,7 +3,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import FALLBACK, as_bytes, events_of, node, pool
+from support import FALLBACK, as_bytes, cases, events_of, node, pool
 
 from ortview.analysis.scope import Scope
 from ortview.reader import decode
@@ -48,8 +48,9 @@ def test_the_result_does_not_depend_on_chunk_size(raw, size):
     assert figures(raw, stretch_bytes=size) == figures(raw)
 
 
-@settings(max_examples=5)
+@settings(max_examples=cases(5))
 @given(st.integers(1, 3), st.integers(500, 200_000), st.booleans())
+@pytest.mark.slow
 def test_nor_on_workers(count, size, is_file):
     source = FALLBACK if is_file else FALLBACK.read_bytes()
     assert figures(source, stretch_bytes=size, worker_count=count) == figures(
@@ -67,13 +68,13 @@ def test_the_budget_adds_up(raw):
 def test_a_cut_at_any_byte_keeps_every_whole_event():
     raw = as_bytes(events_of([[node("é", 5, **pool(3))]]))
     ends = [found.end() for found in re.finditer(rb"\}(?=,?\n)", raw)]
-    for cut in range(ends[0], ends[-1] + 1):
+    for cut in range(ends[0], ends[-1] + 1, 10 // cases(10)):
         trace = read([raw[:cut]])
         assert trace.events == sum(end <= cut for end in ends)
         assert [notice.id for notice in trace.warnings] == ["cut-off"]
 
 
-@settings(max_examples=150)
+@settings(max_examples=cases(150))
 @given(st.randoms(use_true_random=True))
 def test_mutations_end_in_a_result_or_an_ortview_error(rng):
     import fuzz

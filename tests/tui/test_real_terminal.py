@@ -63,6 +63,7 @@ class Terminal:
         "$PYTHON -m ortview x.json 2>log",
     ],
 )
+@pytest.mark.slow
 def test_no_escape_code_from_a_name_reaches_the_terminal(here, command):
     (here / "x.json").write_bytes(hostile_profile())
     terminal = Terminal(command)
@@ -75,6 +76,7 @@ def test_no_escape_code_from_a_name_reaches_the_terminal(here, command):
     assert b"\x1b]0;title" not in terminal.seen
 
 
+@pytest.mark.slow
 def test_text_typed_right_after_the_filter_key_is_not_taken_for_commands(here):
     terminal = Terminal(f"$PYTHON -m ortview {FALLBACK}")
     terminal.wait_for("93 calls")
@@ -84,6 +86,7 @@ def test_text_typed_right_after_the_filter_key_is_not_taken_for_commands(here):
     assert terminal.status() == 0
 
 
+@pytest.mark.slow
 def test_quitting_works_while_it_loads(here):
     os.mkfifo("endless")
     terminal = Terminal("$PYTHON -m ortview endless")
@@ -92,6 +95,7 @@ def test_quitting_works_while_it_loads(here):
     assert terminal.status() == 0
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_worker_and_no_file(here):
     command = [sys.executable, "-m", "ortview", "export", "-", "-o", "x.csv"]
     running = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -105,6 +109,7 @@ def test_ctrl_c_leaves_no_worker_and_no_file(here):
     assert not list(here.iterdir())
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet():
     command = [sys.executable, "-m", "ortview", "summary", FP32, "--format", "json"]
     running = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -113,6 +118,7 @@ def test_a_closed_pipe_is_quiet():
     assert running.wait() == 0
 
 
+@pytest.mark.slow
 def test_a_closed_standard_error_does_not_fail_a_gate():
     command = [sys.executable, "-m", "ortview", "compare", FP32, "--fail-above", "5%"]
     running = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)

@@ -7,7 +7,18 @@ from pathlib import Path
 import onnx_models
 import pytest
 from driving import click_on, cursor_line, drive, viewer
-from support import FALLBACK, FP32, INT8, SAMPLES, as_bytes, events_of, hostile_profile, node, pool
+from support import (
+    FALLBACK,
+    FP32,
+    INT8,
+    SAMPLES,
+    as_bytes,
+    cases,
+    events_of,
+    hostile_profile,
+    node,
+    pool,
+)
 from textual import events
 
 from ortview.reader.folder import profiles_in
@@ -101,16 +112,16 @@ def test_the_mouse_picks_zooms_and_drags():
     windows = []
 
     async def wheel(pilot):
-        lanes = pilot.app.screen.query_one("Lanes")
+        lanes = pilot.app.screen.query_one("TrackView")
         for _ in range(6):
             lanes.post_message(events.MouseScrollUp(lanes, 40, 2, 0, 0, 0, False, False, False))
         await pilot.pause()
         windows.append(pilot.app.screen.navigator.window)
 
     async def drag(pilot):
-        await pilot.mouse_down("Lanes", offset=(50, 1))
-        await pilot.hover("Lanes", offset=(30, 1))
-        await pilot.mouse_up("Lanes", offset=(30, 1))
+        await pilot.mouse_down("TrackView", offset=(50, 1))
+        await pilot.hover("TrackView", offset=(30, 1))
+        await pilot.mouse_up("TrackView", offset=(30, 1))
         windows.append(pilot.app.screen.navigator.window)
 
     bar, row, *_ = drive([PROFILE], click_on("MatMul"), click_on("Memcpy_token_0"), wheel, drag)
@@ -161,9 +172,12 @@ def test_a_finding_leads_to_its_evidence_and_copies_its_remedy():
 
 
 def test_fifty_thousand_rows():
-    many = as_bytes(events_of([[node(f"n{n}", 1 + n) for n in range(50_000)]]))
+    many = as_bytes(events_of([[node(f"n{n}", 1 + n) for n in range(cases(50_000))]]))
     first, last = drive([many], ["2"], ["end"])
-    assert (cursor_line(first).split()[0], cursor_line(last).split()[0]) == ("▶n49999", "▶n0")
+    assert (cursor_line(first).split()[0], cursor_line(last).split()[0]) == (
+        f"▶n{cases(50_000) - 1}",
+        "▶n0",
+    )
     assert "time/run" in last
 
 
@@ -246,9 +260,9 @@ def test_the_picker(tmp_path):
 
 def test_comparison_links_cursor_and_zoom():
     async def check(pilot):
-        a, b = pilot.app.screen.sides
-        assert a.span.span_us == pytest.approx(b.span.span_us)
-        assert a.span.span_us < 2000
+        a, b = pilot.app.screen.timelines.sides
+        assert a.window.span_us == pytest.approx(b.window.span_us)
+        assert a.window.span_us < 2000
         assert {
             side.trace.nodes["name"][side.trace.calls["node"][side.marks.cursor]] for side in (a, b)
         } == {"/enc/layer.0/Attention"}
@@ -294,10 +308,32 @@ def test_random_keys_and_clicks_never_crash(sources):
     ]
 
     async def monkey(pilot):
-        for _ in range(80):
+        for _ in range(cases(80)):
             if rng.random() < 0.25:
                 await pilot.click(offset=(rng.randrange(80), rng.randrange(24)))
             else:
                 await pilot.press(rng.choice(keys))
 
     assert drive(sources, monkey)[0].strip()
+
+
+def test_each_provider_has_its_colour_in_the_header_and_on_its_track():
+    colours = {}
+
+    async def look(pilot):
+        for strip in pilot.app.screen._compositor.render_strips():
+            title = strip.text.split()[0] if strip.text.strip() else ""
+            used = {
+                segment.style.color.name
+                for segment in strip
+                if segment.style and segment.style.color
+            }
+            colours.setdefault(title, used)
+
+    drive([FALLBACK], look, size=(160, 48))
+    webgpu, cpu, copies = "#12a87e", "#56a8e0", "#d55e00"
+    assert {webgpu, copies} <= colours["run"]
+    assert [colours[title] & {webgpu, cpu, copies} for title in ("WebGpu", "CPU")] == [
+        {webgpu},
+        {cpu},
+    ]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis.catalogue import catalogue
-from ortview.analysis.parts import CONTROL_FLOW, COPIES, GAPS, OUTSIDE, STALLS
+from ortview.analysis.parts import Part
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 from ortview.core.trace import NONE, Array
@@ -37,9 +37,13 @@ class Budget:
     @property
     def parts(self) -> dict[str, float]:
         """With stalls as a part of their own."""
-        in_nodes = self.by_part | {COPIES: self.copies_us}
+        in_nodes = self.by_part | {Part.COPIES: self.copies_us}
         typical = {part: us - self.stalled_by_part.get(part, 0) for part, us in in_nodes.items()}
-        rest = {STALLS: self.stalled_us, GAPS: self.gaps_us, OUTSIDE: self.outside_us}
+        rest = {
+            Part.STALLS: self.stalled_us,
+            Part.GAPS: self.gaps_us,
+            Part.OUTSIDE: self.outside_us,
+        }
         return {part: time_us for part, time_us in (typical | rest).items() if time_us > 0}
 
     @property
@@ -66,9 +70,9 @@ def _by_part(scope: Scope, column: str) -> dict[str, float]:
 @cached
 def budget(scope: Scope) -> Budget:
     by_part = _by_part(scope, "self_us")
-    copies_us = by_part.pop(COPIES, 0.0)
-    if CONTROL_FLOW in by_part:
-        by_part[CONTROL_FLOW] = by_part.pop(CONTROL_FLOW)
+    copies_us = by_part.pop(Part.COPIES, 0.0)
+    if Part.CONTROL_FLOW in by_part:
+        by_part[Part.CONTROL_FLOW] = by_part.pop(Part.CONTROL_FLOW)
     dur_us, executor_us, busy_us = (
         scope.runs.select("dur_us", "executor_us", "busy_us").sum().row(0)
     )

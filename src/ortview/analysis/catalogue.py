@@ -1,9 +1,11 @@
 """What each node is, whichever runs are selected: its part of the budget, its module and more."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
-from ortview.analysis.parts import CONTROL_FLOW, COPIES
+from ortview.analysis.parts import Part
 from ortview.core import shapes
 from ortview.core.cache import cached
 from ortview.core.trace import NONE, Trace
@@ -13,15 +15,30 @@ HARMLESS_ELEMENTS = 4_096
 _ALL_INTEGER = r"^((u?int\d+|bool)\[[\d,]*\] ?)+$"
 
 
+class Node(NamedTuple):
+    """A row of the catalogue."""
+
+    node: int
+    name: str
+    op: str
+    provider: str
+    depth: int
+    part: str  # its provider, or a Part
+    partition: bool
+    inserted: bool  # by ORT
+    harmless: bool
+    module: str
+    module_inferred: bool
+
+
 @cached
 def catalogue(trace: Trace) -> pl.DataFrame:
-    """The nodes, with part, partition, inserted (by ORT), harmless, module, module_inferred."""
     op = pl.col("op")
     nodes = trace.nodes.with_columns(
         part=pl.when(op.is_in(ops.COPIES))
-        .then(pl.lit(COPIES))
+        .then(pl.lit(Part.COPIES))
         .when(op.is_in(ops.CONTROL_FLOW))
-        .then(pl.lit(CONTROL_FLOW))
+        .then(pl.lit(Part.CONTROL_FLOW))
         .otherwise("provider"),
         partition=op.str.contains(names.PARTITION_OP)
         | pl.col("name").str.starts_with(pl.col("provider") + "_"),
@@ -59,10 +76,11 @@ def _with_modules(nodes: pl.DataFrame, known: dict[str, str]) -> pl.DataFrame:
     around = found.with_columns(nodes["node"], nodes["parent"]).filter(lost)
     if not found["own"].is_null().all():
         for _, before, after, node, parent in around.iter_rows():
-            shared = max(
-                {*ancestors(before or "")} & {*ancestors(after or "")}, key=len, default=""
-            )
-            modules[node] = shared or (modules[parent] if parent != NONE else "")
+            shared = set(ancestors(before or "")) & set(ancestors(after or ""))
+            if shared:
+                modules[node] = max(shared, key=len)
+            elif parent != NONE:
+                modules[node] = modules[parent]
     module = pl.Series(modules, dtype=pl.String)
     return nodes.with_columns(module=module, module_inferred=lost & (module != ""))
 

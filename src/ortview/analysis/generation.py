@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ortview.analysis.phases import DECODE, PREFILL
+from ortview.analysis.phases import Phase, in_phase
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 
@@ -51,10 +51,10 @@ class Generation:
 
 @cached
 def generation(scope: Scope) -> Generation | None:
-    if not (scope.all_runs["phase"] == DECODE).any():
+    if not (scope.all_runs["phase"] == Phase.DECODE).any():
         return None
-    prompts = scope.runs.filter(pl.col("phase") == PREFILL)
+    prompts = scope.runs.filter(in_phase(Phase.PREFILL))
     if prompts.is_empty():
-        prompts = scope.all_runs.filter(pl.col("phase") == PREFILL)
-    steps = scope.runs.filter(pl.col("phase") == DECODE)
+        prompts = scope.all_runs.filter(in_phase(Phase.PREFILL))
+    steps = scope.runs.filter(in_phase(Phase.DECODE))
     return Generation(prompts.select("context", "dur_us"), steps.select("context", "dur_us"))

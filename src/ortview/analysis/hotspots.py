@@ -6,6 +6,8 @@ elsewhere. typical_us is work_us in one run, without stalls, and rows are ranked
 narrows the rows; shares stay those of the whole.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -23,6 +25,25 @@ _SPREAD = (
     pl.col("self_us").median().alias("median_us"),
     pl.col("self_us").quantile(0.95, "linear").alias("p95_us"),
 )
+
+
+class Hotspot(NamedTuple):
+    """A row of any of these tables, or of the module tree. Some fields are only in some."""
+
+    node: int
+    typical_us: float
+    typical_share: float
+    typical_host_us: float
+    typical_device_us: float | None
+    calls_per_run: float
+    name: str = ""
+    op: str = ""
+    provider: str = ""
+    part: str = ""
+    module: str = ""
+    inputs: str | None = None
+    median_us: float | None = None
+    p95_us: float | None = None
 
 
 def _with_work(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:

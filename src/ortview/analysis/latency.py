@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ortview.analysis.phases import INCOMPLETE, PHASES, WARM_UP
+from ortview.analysis.phases import Phase, in_phase
 from ortview.analysis.run_inputs import described_inputs
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
@@ -38,7 +38,7 @@ def latency(scope: Scope) -> Latency | None:
         median_us=float(median_us),
         p95_us=float(p95_us),
         typical_run=int(scope.selected[nearest]),
-        is_cold=scope.selected.tolist() == [0] if len(dur_us) == 1 else False,
+        is_cold=len(dur_us) == 1 and scope.selected[0] == 0,
     )
 
 
@@ -53,14 +53,14 @@ def opening_run(scope: Scope) -> int | None:
 
 def runs_by_phase(scope: Scope) -> dict[str, list[int]]:
     runs = scope.all_runs
-    found = {phase: runs["run"].filter(runs["phase"] == phase).to_list() for phase in PHASES}
+    found = {phase.value: runs["run"].filter(runs["phase"] == phase).to_list() for phase in Phase}
     return {phase: numbers for phase, numbers in found.items() if numbers}
 
 
 def left_out(scope: Scope) -> dict[str, int]:
     """How many runs of each phase are not selected."""
     phases = scope.all_runs["phase"].filter(~scope.all_runs["run"].is_in(scope.selected))
-    return {phase: count for phase in PHASES if (count := int((phases == phase).sum()))}
+    return {phase.value: count for phase in Phase if (count := int((phases == phase).sum()))}
 
 
 def profiler_overhead(scope: Scope) -> float | None:
@@ -78,7 +78,7 @@ def startup_us(trace: Trace) -> int:
 @cached
 def shape_groups(scope: Scope) -> pl.DataFrame:
     """Latency by input shapes, over complete runs with nodes, warm-up left out."""
-    runs = scope.all_runs.filter(~pl.col("phase").is_in([WARM_UP, INCOMPLETE]), pl.col("calls") > 0)
+    runs = scope.all_runs.filter(~in_phase(Phase.WARM_UP, Phase.INCOMPLETE), pl.col("calls") > 0)
     groups = runs.group_by("shape_group", maintain_order=True).agg(
         first_run=pl.col("run").first(),
         runs=pl.len().cast(pl.Int64),

@@ -7,9 +7,8 @@ from ortview.analysis import hotspots
 from ortview.analysis.phases import phased_runs
 from ortview.analysis.scope import Scope, calls_of
 from ortview.core.cache import cached
+from ortview.core.schemas import CALL_MEMORY
 from ortview.core.trace import Array, Trace
-
-_COLUMNS = ("in_use_bytes", "held_bytes", "grown_bytes", "peak_bytes")
 
 
 def has_memory(trace: Trace) -> bool:
@@ -18,8 +17,8 @@ def has_memory(trace: Trace) -> bool:
 
 def _measured(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
     if not has_memory(trace):
-        calls = calls.clear().with_columns(pl.lit(0, pl.Int64).alias(name) for name in _COLUMNS)
-    calls = calls.select("call", "node", "run", "start_us", "dur_us", *_COLUMNS)
+        calls = calls.clear().with_columns(pl.lit(0, pl.Int64).alias(name) for name in CALL_MEMORY)
+    calls = calls.select("call", "node", "run", "start_us", "dur_us", *CALL_MEMORY)
     missing = calls["in_use_bytes"] < 0
     return calls.filter(~missing) if missing.any() else calls
 
@@ -56,7 +55,7 @@ def across_run(trace: Trace, run: int) -> pl.DataFrame:
 @cached
 def by_node(scope: Scope) -> pl.DataFrame:
     """The selected nodes, with the most in use just after each, fullest first."""
-    calls = _measured(scope.trace, scope.calls).select("node", *_COLUMNS)
+    calls = _measured(scope.trace, scope.calls).select("node", *CALL_MEMORY)
     sizes = calls.group_by("node").agg(
         pl.col("in_use_bytes", "held_bytes").max(), pl.col("grown_bytes").sum()
     )

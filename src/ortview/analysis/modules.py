@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from ortview.analysis import hotspots
 from ortview.analysis.catalogue import ancestors, catalogue
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
+from ortview.core.rows import typed_row
 from ortview.core.trace import Trace
 
 NO_MODULE = "(no module)"
@@ -43,10 +45,27 @@ def has_modules(scope: Scope) -> bool:
     return bool((hotspots.by_node(scope)["module"] != "").any())
 
 
-def whole_model(scope: Scope) -> pl.DataFrame:
-    """One row: the top-level modules together."""
+class Module(NamedTuple):
+    """A row of `by_module`."""
+
+    node: int  # the costliest
+    work_us: int
+    stalled_work_us: int
+    typical_us: float
+    typical_share: float
+    nodes: int
+    module: str = ""
+    parent: str | None = None
+    title: str = "all nodes"
+    depth: int = -1
+    repeats: int = 1
+
+
+def whole_model(scope: Scope) -> Module:
+    """The top-level modules together."""
     top = by_module(scope).filter(pl.col("depth") == 0)
-    return top.select("work_us", "stalled_work_us", "typical_us", "typical_share", "nodes").sum()
+    totals = pl.col("work_us", "stalled_work_us", "typical_us", "typical_share", "nodes").sum()
+    return typed_row(top.select(pl.col("node").first(), totals), 0, Module)
 
 
 def by_module(scope: Scope, find: str = "", fold: bool = True) -> pl.DataFrame:
@@ -55,7 +74,13 @@ def by_module(scope: Scope, find: str = "", fold: bool = True) -> pl.DataFrame:
     `repeats` counts the folded layers. Median and p95 are of its self time in one run, and are
     left out under a filter, which keeps only part of a module.
     """
-    return (_tree if find else _whole_tree)(scope, find, fold)
+    # A filter changes with every key, so its results are not kept.
+    return _tree(scope, find, fold) if find else _whole_tree(scope, fold)
+
+
+@cached
+def _whole_tree(scope: Scope, fold: bool) -> pl.DataFrame:
+    return _tree(scope, "", fold)
 
 
 def _tree(scope: Scope, find: str, fold: bool) -> pl.DataFrame:
@@ -71,9 +96,6 @@ def _tree(scope: Scope, find: str, fold: bool) -> pl.DataFrame:
     if not find:
         rows = rows.join(_spread(scope, members), on="module", how="left", maintain_order="left")
     return in_tree_order(rows)
-
-
-_whole_tree = cached(_tree)
 
 
 def _spread(scope: Scope, members: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from ortview.analysis import threads
 from ortview.analysis.budget import providers_seen
-from ortview.analysis.phases import INCOMPLETE, WARM_UP, has_concurrent_runs
+from ortview.analysis.phases import Phase, has_concurrent_runs, in_phase
 from ortview.analysis.scope import Scope
 from ortview.analysis.stalls import LEAST_STALL_US
 from ortview.core.cache import cached
@@ -107,7 +107,7 @@ def _waiting_share(scope: Scope) -> float | None:
 
 @cached
 def noise(scope: Scope) -> Noise:
-    warm = scope.runs.filter(~pl.col("phase").is_in([WARM_UP, INCOMPLETE]))
+    warm = scope.runs.filter(~in_phase(Phase.WARM_UP, Phase.INCOMPLETE))
     if 0 < len(warm) < len(scope.runs):
         return noise(scope.select(warm["run"].to_list()))
     if warm.is_empty():

@@ -1,6 +1,7 @@
 """Give each run its phase and its group of equal shapes."""
 
 from bisect import bisect_left
+from enum import StrEnum
 
 import numpy as np
 import polars as pl
@@ -11,9 +12,19 @@ from ortview.core.cache import cached
 from ortview.core.trace import Array, Trace
 from ortview.ort import providers
 
-WARM_UP, STEADY, PREFILL, DECODE = "warm-up", "steady", "prefill", "decode"
-REPLAY, INCOMPLETE = "replay", "incomplete"
-PHASES = (WARM_UP, STEADY, PREFILL, DECODE, REPLAY, INCOMPLETE)
+
+class Phase(StrEnum):
+    WARM_UP = "warm-up"
+    STEADY = "steady"
+    PREFILL = "prefill"
+    DECODE = "decode"
+    REPLAY = "replay"
+    INCOMPLETE = "incomplete"
+
+
+def in_phase(*phases: Phase) -> pl.Expr:
+    return pl.col("phase").is_in([phase.value for phase in phases])
+
 
 WARM_UP_RATIO = 1.5
 # A run whose shapes never return may just be a larger input, so it must stand out much more.
@@ -26,20 +37,21 @@ def phased_runs(trace: Trace) -> pl.DataFrame:
     runs, group = trace.runs, shape_groups(trace)
     has_nodes, complete = runs["calls"].to_numpy() > 0, runs["complete"].to_numpy()
 
-    phase = np.full(len(runs), PHASES.index(STEADY))
+    phase = np.full(len(runs), Phase.STEADY.value, dtype=object)
     steps = find_steps(trace, group[complete])
     if steps:
-        phase = np.where(steps.is_decode, PHASES.index(DECODE), PHASES.index(PREFILL))
+        phase[:] = Phase.PREFILL.value
+        phase[steps.is_decode] = Phase.DECODE.value
     dur_us = runs["dur_us"].to_numpy()[complete]
-    if len(phase) and phase[0] != PHASES.index(PREFILL):
-        phase[: _warm_up_runs(dur_us, group[complete])] = PHASES.index(WARM_UP)
+    if len(phase) and phase[0] != Phase.PREFILL:
+        phase[: _warm_up_runs(dur_us, group[complete])] = Phase.WARM_UP.value
     if trace.facts and not steps and trace.facts.warmup_runs < len(dur_us):
-        phase[: max(trace.facts.warmup_runs, 0)] = PHASES.index(WARM_UP)
+        phase[: max(trace.facts.warmup_runs, 0)] = Phase.WARM_UP.value
     if _could_replay(trace):
-        phase[~has_nodes & (np.cumsum(has_nodes) > 0)] = PHASES.index(REPLAY)
-    phase[~complete] = PHASES.index(INCOMPLETE)
+        phase[~has_nodes & (np.cumsum(has_nodes) > 0)] = Phase.REPLAY.value
+    phase[~complete] = Phase.INCOMPLETE.value
     return runs.with_columns(
-        phase=pl.Series(PHASES)[phase],
+        phase=pl.Series(phase.tolist(), dtype=pl.String),
         shape_group=pl.Series(group, dtype=pl.Int32),
         context=pl.Series(steps.context) if steps else pl.lit(None, pl.Int64),
     )

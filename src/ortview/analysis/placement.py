@@ -2,21 +2,22 @@
 
 from bisect import bisect
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from ortview.analysis import hotspots
 from ortview.analysis.budget import providers_seen
-from ortview.analysis.parts import COPIES
+from ortview.analysis.parts import Part
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 from ortview.core.facts import Cause, Facts, Reason
+from ortview.core.rows import typed_rows
 from ortview.core.trace import Trace
 from ortview.ort import ops, providers
 
 ON_CPU = pl.col("provider") == providers.CPU
-REAL_WORK = ~pl.col("harmless") & (pl.col("part") != COPIES)
+REAL_WORK = ~pl.col("harmless") & (pl.col("part") != Part.COPIES)
 _ISLAND_COLUMNS: dict[str, Any] = {
     "node": pl.Int32,
     "members": pl.List(pl.Int32),
@@ -46,13 +47,13 @@ def work_elsewhere(scope: Scope, allowed: list[str]) -> pl.DataFrame:
     """The nodes that did real work on none of the allowed providers."""
     keys = {providers.key(provider) for provider in allowed}
     others = [provider for provider in providers_seen(scope) if providers.key(provider) not in keys]
-    excused = (ON_CPU & pl.col("harmless")) | (pl.col("part") == COPIES)
+    excused = (ON_CPU & pl.col("harmless")) | (pl.col("part") == Part.COPIES)
     return hotspots.by_node(scope).filter(pl.col("provider").is_in(others), ~excused)
 
 
 @cached
 def _all_copies(scope: Scope) -> pl.DataFrame:
-    nodes = hotspots.by_node(scope).filter(pl.col("part") == COPIES)
+    nodes = hotspots.by_node(scope).filter(pl.col("part") == Part.COPIES)
     calls = scope.calls.select("node", "shape").filter(
         pl.col("node").is_in(nodes["node"].implode())
     )
@@ -66,28 +67,41 @@ def copies(scope: Scope, find: str = "") -> pl.DataFrame:
     return hotspots.keep_matching(scope, _all_copies(scope), find)
 
 
+class _Member(NamedTuple):
+    node: int
+    name: str
+    op: str
+    provider: str
+    inputs: str | None
+    outputs: str | None
+    typical_host_us: float
+    copied_bytes: float = 0
+
+
 @dataclass
 class _Island:
-    nodes: list[dict[str, Any]] = field(default_factory=list)
-    copies: list[dict[str, Any]] = field(default_factory=list)
+    nodes: list[_Member]
+    copies: list[_Member] = field(default_factory=list)
 
-    def touches(self, copy: dict[str, Any], side: str) -> bool:
+    def needs(self, copy: _Member) -> bool:
         """The file has no edges, so a copy belongs to an island that has its tensor's shape."""
-        return not copy["inputs"] or any(
-            copy["inputs"] in (node[side] or "") for node in self.nodes
-        )
+        if not copy.inputs:
+            return True
+        if copy.op == ops.COPY_TO_HOST:
+            return any(copy.inputs in (node.inputs or "") for node in self.nodes)
+        return any(copy.inputs in (node.outputs or "") for node in self.nodes)
 
-    def row(self, between: bool) -> tuple[Any, ...]:
-        costliest = max(self.nodes, key=lambda node: node["typical_host_us"])
+    def row(self, between: bool) -> tuple[object, ...]:
+        costliest = max(self.nodes, key=lambda node: node.typical_host_us)
         return (
-            costliest["node"],
-            [node["node"] for node in self.nodes],
-            costliest["name"],
-            [node["op"] for node in self.nodes],
-            sum(node["typical_host_us"] for node in self.nodes),
+            costliest.node,
+            [node.node for node in self.nodes],
+            costliest.name,
+            [node.op for node in self.nodes],
+            sum(node.typical_host_us for node in self.nodes),
             len(self.copies),
-            sum(copy["typical_host_us"] for copy in self.copies),
-            sum(copy["copied_bytes"] for copy in self.copies),
+            sum(copy.typical_host_us for copy in self.copies),
+            sum(copy.copied_bytes for copy in self.copies),
             between,
         )
 
@@ -98,34 +112,33 @@ def islands(scope: Scope) -> pl.DataFrame:
     found: list[_Island] = []
     accelerated: list[int] = []
     if accelerators(scope) and not work_on_cpu(scope).is_empty():
-        columns = ("node", "name", "op", "provider", "inputs", "outputs", "typical_host_us")
         work = hotspots.by_node(scope).filter(REAL_WORK | (~ON_CPU & pl.col("partition")))
         is_open = False
-        for node in work.sort("node").select(columns).iter_rows(named=True):
-            if node["provider"] != providers.CPU:
-                accelerated.append(node["node"])
+        for node in typed_rows(work.sort("node"), _Member):
+            if node.provider != providers.CPU:
+                accelerated.append(node.node)
             elif is_open:
                 found[-1].nodes.append(node)
             else:
                 found.append(_Island([node]))
-            is_open = node["provider"] == providers.CPU
+            is_open = node.provider == providers.CPU
         _attach_copies(found, copies(scope))
     first, last = min(accelerated, default=0), max(accelerated, default=0)
-    rows = [island.row(first < island.nodes[0]["node"] < last) for island in found]
+    rows = [island.row(first < island.nodes[0].node < last) for island in found]
     table = pl.DataFrame(rows, _ISLAND_COLUMNS, orient="row")
     cost_us = pl.col("per_run_us") + pl.col("copies_per_run_us")
     return table.with_columns(cost_us=cost_us).sort("cost_us", descending=True, maintain_order=True)
 
 
 def _attach_copies(found: list[_Island], copy_nodes: pl.DataFrame) -> None:
-    firsts = [island.nodes[0]["node"] for island in found]
-    lasts = [island.nodes[-1]["node"] for island in found]
-    for copy in copy_nodes.iter_rows(named=True):
-        if copy["op"] == ops.COPY_TO_HOST:
-            place, side = bisect(lasts, copy["node"]), "inputs"
+    firsts = [island.nodes[0].node for island in found]
+    lasts = [island.nodes[-1].node for island in found]
+    for copy in typed_rows(copy_nodes, _Member):
+        if copy.op == ops.COPY_TO_HOST:
+            place = bisect(lasts, copy.node)
         else:
-            place, side = bisect(firsts, copy["node"]) - 1, "outputs"
-        if 0 <= place < len(found) and found[place].touches(copy, side):
+            place = bisect(firsts, copy.node) - 1
+        if 0 <= place < len(found) and found[place].needs(copy):
             found[place].copies.append(copy)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ortview.analysis.phases import REPLAY, phased_runs
+from ortview.analysis.phases import Phase, phased_runs
 from ortview.analysis.selection import Selection, resolve
 from ortview.analysis.stalls import calls_with_stalls
 from ortview.core.cache import HasCache, cached
@@ -46,7 +46,7 @@ class Scope(HasCache):
     @property
     @cached
     def is_replay(self) -> bool:
-        return len(self.runs) > 0 and bool((self.runs["phase"] == REPLAY).all())
+        return len(self.runs) > 0 and bool((self.runs["phase"] == Phase.REPLAY).all())
 
     @property
     @cached

@@ -7,13 +7,13 @@ from numbers import Integral
 import numpy as np
 import polars as pl
 
-from ortview.analysis.phases import DECODE, PHASES, REPLAY, STEADY
+from ortview.analysis.phases import Phase
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.trace import Array
 
 Selection = str | int | slice | Iterable[int] | None
-_SYNTAX = f"Use all, a phase ({', '.join(PHASES)}), 7, -1, 2:10 or 0,3."
+_SYNTAX = f"Use all, a phase ({', '.join(Phase)}), 7, -1, 2:10 or 0,3."
 _NUMBER = r"-?\d{1,18}"
 
 
@@ -27,8 +27,10 @@ def resolve(runs: pl.DataFrame, selection: Selection) -> Array:
 
 
 def _as_text(selection: Selection) -> str:
-    if selection is None or isinstance(selection, str | Integral):
-        return "" if selection is None else str(selection)
+    if selection is None:
+        return ""
+    if isinstance(selection, str | Integral):
+        return str(selection)
     if isinstance(selection, slice):
         bounds = (selection.start, selection.stop, selection.step)
         return ":".join("" if bound is None else str(bound) for bound in bounds)
@@ -42,7 +44,7 @@ def _in_phase(runs: pl.DataFrame, phase: str) -> Array:
 
 
 def _default(runs: pl.DataFrame) -> Array:
-    for phase in (REPLAY, DECODE, STEADY):
+    for phase in (Phase.REPLAY, Phase.DECODE, Phase.STEADY):
         if len(found := _in_phase(runs, phase)):
             return found
     return np.arange(int(runs["complete"].sum()) or len(runs))
@@ -52,10 +54,11 @@ def _part(runs: pl.DataFrame, text: str) -> Array:
     complete = np.arange(int(runs["complete"].sum()))
     if text == "all":
         return complete
-    if (phase := text.replace("warmup", "warm-up")) in PHASES:
+    phase = text.replace("warmup", "warm-up")
+    if phase in list(Phase):
         if len(found := _in_phase(runs, phase)):
             return found
-        present = units.listing(runs["phase"].unique(maintain_order=True).to_list(), len(PHASES))
+        present = units.listing(runs["phase"].unique(maintain_order=True).to_list(), len(Phase))
         raise OrtviewError(f"This profile has no {phase} runs. It has {present or 'no'} runs.")
     if re.fullmatch(_NUMBER, text):
         number = int(text)

@@ -6,7 +6,7 @@ The excess is a stall. What is left is the call's typical time, on which everyth
 import numpy as np
 import polars as pl
 
-from ortview.analysis.phases import WARM_UP, phased_runs
+from ortview.analysis.phases import Phase, phased_runs
 from ortview.core.cache import cached
 from ortview.core.trace import Array, Trace
 from ortview.ort import ops, providers
@@ -48,7 +48,7 @@ def _stalled_us(trace: Trace, column: str) -> Array:
 
 def _judged(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
     """The warm calls, with usual_us and is_stall."""
-    is_warm = phased_runs(trace)["phase"] != WARM_UP
+    is_warm = phased_runs(trace)["phase"] != Phase.WARM_UP
     is_first = pl.struct("node", "shape").is_first_distinct()
     if is_warm.sum() >= _FEWEST_FOR_SPREAD:
         # A first run that was no slower than the rest must not move the ranking either.

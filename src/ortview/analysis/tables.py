@@ -64,10 +64,10 @@ def nodes(scope: Scope) -> pl.DataFrame:
 
 
 def ops(scope: Scope, by_shape: bool = False) -> pl.DataFrame:
-    rows = hotspots.by_shape(scope) if by_shape else hotspots.by_op(scope)
-    return rows.select(
-        "op", "provider", *["inputs"] * by_shape, "nodes", *_TOTALS, *_SPREAD, *_TYPICAL
-    )
+    figures = ("nodes", *_TOTALS, *_SPREAD, *_TYPICAL)
+    if by_shape:
+        return hotspots.by_shape(scope).select("op", "provider", "inputs", *figures)
+    return hotspots.by_op(scope).select("op", "provider", *figures)
 
 
 def providers(scope: Scope) -> pl.DataFrame:

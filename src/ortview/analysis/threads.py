@@ -149,5 +149,6 @@ def in_parallel_mode(scope: Scope) -> bool:
 
 
 def pool_size(scope: Scope) -> int | None:
-    found = pool(scope)
-    return found.size if found else 1 if has_one_thread(scope) else None
+    if found := pool(scope):
+        return found.size
+    return 1 if has_one_thread(scope) else None

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ortview.analysis.phases import REPLAY, STEADY, WARM_UP
+from ortview.analysis.phases import Phase, in_phase
 from ortview.analysis.scope import Scope, calls_of
 from ortview.core.cache import cached
 from ortview.core.trace import Array, Trace
@@ -17,7 +17,7 @@ _MOST_REFERENCE_RUNS = 200
 def repeats_of(scope: Scope, runs: Array) -> pl.DataFrame:
     """The warm runs with the same shapes as these, or all warm runs if there are none."""
     groups = scope.all_runs["shape_group"].gather(runs).to_list()
-    warm = scope.all_runs.filter("complete", pl.col("phase") != WARM_UP, ~pl.col("run").is_in(runs))
+    warm = scope.all_runs.filter("complete", ~in_phase(Phase.WARM_UP), ~pl.col("run").is_in(runs))
     alike = warm.filter(pl.col("shape_group").is_in(groups))
     return alike if len(alike) else warm
 
@@ -25,9 +25,7 @@ def repeats_of(scope: Scope, runs: Array) -> pl.DataFrame:
 @cached
 def first_runs_of_shapes(scope: Scope) -> pl.DataFrame:
     """The first run of each later set of shapes that came again: run, dur_us and repeat_us."""
-    runs = scope.all_runs.filter(
-        pl.col("phase").is_in([WARM_UP, STEADY]), pl.col("shape_group") > 0
-    )
+    runs = scope.all_runs.filter(in_phase(Phase.WARM_UP, Phase.STEADY), pl.col("shape_group") > 0)
     groups = runs.group_by("shape_group").agg(
         pl.col("run", "dur_us").first(), repeat_us=pl.col("dur_us").slice(1).median()
     )
@@ -37,7 +35,7 @@ def first_runs_of_shapes(scope: Scope) -> pl.DataFrame:
 def extra_time_by_node(scope: Scope, slow_runs: Array, other_runs: Array) -> pl.DataFrame:
     """The nodes that explain most of what the slow runs took beyond the others, with extra_us."""
     trace = scope.trace
-    other_runs = other_runs[(scope.all_runs["phase"].gather(other_runs) != REPLAY).to_numpy()]
+    other_runs = other_runs[(scope.all_runs["phase"].gather(other_runs) != Phase.REPLAY).to_numpy()]
     extra_us = _mean_node_us(trace, slow_runs) - _mean_node_us(trace, other_runs)
     extra = pl.col("extra_us")
     ranked = trace.nodes.with_columns(extra_us=extra_us).filter(extra > 0)

@@ -15,7 +15,7 @@ from ortview.experiments.tuning import Candidate
 from ortview.ort import session_code
 from ortview.ort.settings import ProviderChoice
 from ortview.render import console, documents
-from ortview.views import machine
+from ortview.views import tuning as tuning_view
 from ortview.views.blocks import Block
 
 
@@ -61,7 +61,7 @@ class Tuning:
         }
 
     def _blocks(self) -> list[Block]:
-        return machine.ranking(self._candidates, self.code, self._assumed_dims)
+        return tuning_view.ranking(self._candidates, self.code, self._assumed_dims)
 
     def __repr__(self) -> str:
         return console.plain(self._blocks())

@@ -51,5 +51,7 @@ def take_profile(session: Any, progress: Progress | None) -> Trace:
         # A session forgets the providers that it was asked for and did not get.
         requested_providers=loaded if any(map(providers.is_accelerator, loaded)) else [],
     )
-    _taken[session] = replace(read([Path(path)], progress), facts=facts)
+    _taken[session] = replace(
+        read([Path(path)], progress), facts=facts, origin_unix_ns=origin_unix_ns
+    )
     return _taken[session]

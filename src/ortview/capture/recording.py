@@ -120,5 +120,11 @@ def saved(trace: Trace, raw: Path, facts: Facts, target: Target | None, name: st
             name, paths = target.path.name, (target.path,)
     events = trace.events + 1
     return dataclasses.replace(
-        trace, name=name, paths=paths, events=events, facts=facts, modules=facts.modules
+        trace,
+        name=name,
+        paths=paths,
+        events=events,
+        facts=facts,
+        modules=facts.modules,
+        origin_unix_ns=facts.origin_unix_ns,
     )

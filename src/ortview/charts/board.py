@@ -3,16 +3,16 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ortview.charts import style
+from ortview.charts.marks import Mark
 from ortview.charts.style import Spec, safe
 from ortview.ort.labels import shortened
 from ortview.views import palette
-from ortview.views.blocks import SWATCH, Bar, Block, Heading, Phrase, Phrases, Span, Text
+from ortview.views.blocks import Bar, Block, Heading, Phrase, Phrases, Span, Text
 
 LINE_PX, ROW_PX, AXIS_PX, GAP_PX, RIGHT_PX = 19, 22, 24, 12, 24
-BAR_HEIGHT = 0.8
+BOLD_TONES = ("strong", "accent", "good")
 _LINE_CHARACTERS = 104
 _LABEL_CHARACTERS = 40
 _CHARACTER_PX = 7.2
@@ -25,53 +25,15 @@ class Panel:
     """Row n of `rows` is at y = n, from the top down."""
 
     rows: list[str]
-    traces: list[Spec]
+    marks: Sequence[Mark]
     x_range: tuple[float, float]
     unit: str | None  # None hides the x axis
     can_zoom: bool = False
     follows_previous: bool = False  # shares the x axis of the panel before
 
-
-def bars(
-    rows: Sequence[float],
-    starts: Sequence[float],
-    lengths: Sequence[float],
-    colour: Any,
-    hovers: Sequence[str],
-    **settings: Any,
-) -> Spec:
-    return {
-        "type": "bar",
-        "orientation": "h",
-        "y": list(rows),
-        "base": list(starts),
-        "x": list(lengths),
-        "width": BAR_HEIGHT,
-        "marker": {"color": colour, "line": {"width": 0}},
-        "hovertext": list(hovers),
-        "hovertemplate": style.HOVER,
-        **settings,
-    }
-
-
-def labels_inside(texts: Sequence[str], colour: str = palette.ON_COLOUR) -> Spec:
-    return {
-        "text": [safe(text) for text in texts],
-        "textposition": "inside",
-        "insidetextanchor": "start",
-        "textangle": 0,
-        "constraintext": "none",
-        "textfont": {"color": colour, "size": style.FONT_PX - 1},
-    }
-
-
-def labels_after(texts: Sequence[str]) -> Spec:
-    return {
-        "text": [safe(text) for text in texts],
-        "textposition": "outside",
-        "cliponaxis": False,
-        "constraintext": "none",
-    }
+    @property
+    def rows_px(self) -> int:
+        return ROW_PX * max(len(self.rows), 1)
 
 
 def tone_colour(tone: str) -> str | None:
@@ -99,23 +61,21 @@ def _flow(phrases: list[Phrase]) -> list[Phrase]:
 
 
 def lines_of(block: Block) -> list[Phrase]:
+    phrases: list[Phrase] = []
     match block:
         case Heading():
-            return _flow([[Span(block.text, "strong")], [Span(block.note)]][: 1 + bool(block.note)])
+            phrases.append([Span(block.text, "strong")])
+            if block.note:
+                phrases.append([Span(block.note)])
         case Text():
-            return _flow([block.spans])
+            phrases.append(block.spans)
         case Phrases():
-            return _flow(block.items)
+            phrases += block.items
         case Bar():
-            title = [[Span(f"{block.title} {block.total}".strip())]] * bool(block.title)
-            return _flow(
-                title
-                + [
-                    [Span(SWATCH, part.colour), Span(f"{part.label} "), Span(part.text, "strong")]
-                    for part in block.parts
-                ]
-            )
-    return []
+            if block.title:
+                phrases.append([Span(f"{block.title} {block.total}".strip())])
+            phrases += [part.key for part in block.parts]
+    return _flow(phrases)
 
 
 @dataclass
@@ -128,11 +88,12 @@ class Board:
         for item in filter(None, items):
             if isinstance(item, Panel):
                 self.panels.append((self.height_px + 3, item))
-                self.height_px += (
-                    6 + ROW_PX * max(len(item.rows), 1) + AXIS_PX * (item.unit is not None)
-                )
+                self.height_px += 6 + item.rows_px
+                if item.unit is not None:
+                    self.height_px += AXIS_PX
                 continue
-            self.height_px += GAP_PX * (isinstance(item, Heading) and bool(self.lines))
+            if isinstance(item, Heading) and self.lines:
+                self.height_px += GAP_PX
             for line in lines_of(item):
                 self.lines.append((self.height_px, line))
                 self.height_px += LINE_PX
@@ -161,7 +122,6 @@ class Board:
         data: list[Spec] = []
         for number, (top, panel) in enumerate(self.panels):
             own, before = (str(n + 1) if n > 0 else "" for n in (number, number - 1))
-            rows = max(len(panel.rows), 1)
             layout[f"xaxis{own}"] = style.axis(
                 anchor=f"y{own}",
                 type="linear",
@@ -174,9 +134,11 @@ class Board:
             )
             layout[f"yaxis{own}"] = row_axis(panel.rows) | {
                 "anchor": f"x{own}",
-                "domain": [1 - (top + ROW_PX * rows) / height, 1 - top / height],
+                "domain": [1 - (top + panel.rows_px) / height, 1 - top / height],
             }
-            data += [trace | {"xaxis": f"x{own}", "yaxis": f"y{own}"} for trace in panel.traces]
+            data += [
+                mark.trace() | {"xaxis": f"x{own}", "yaxis": f"y{own}"} for mark in panel.marks
+            ]
         return {"data": data, "layout": layout}
 
 
@@ -201,7 +163,7 @@ def row_axis(rows: list[str]) -> Spec:
 def _annotation(line: Phrase, y: float, left_px: int) -> Spec:
     pieces = []
     for text, tone in line:
-        piece = f"<b>{safe(text)}</b>" if tone in ("strong", "accent", "good") else safe(text)
+        piece = f"<b>{safe(text)}</b>" if tone in BOLD_TONES else safe(text)
         colour = tone_colour(tone)
         pieces.append(f'<span style="color:{colour}">{piece}</span>' if colour else piece)
     place = {"xref": "paper", "yref": "paper", "x": 0, "y": y, "xanchor": "left", "yanchor": "top"}

@@ -3,16 +3,17 @@
 import numpy as np
 
 from ortview.analysis.latency import opening_run
-from ortview.charts import style
-from ortview.charts.board import Panel, bars, labels_after
+from ortview.charts.board import Panel
+from ortview.charts.marks import Bars, Dots
 from ortview.charts.panels import HEADROOM, Items
 from ortview.charts.style import hover
 from ortview.charts.timeline import MOST_BARS, timeline_panel
-from ortview.comparison.changes import steps
+from ortview.comparison.changes import Change, steps
 from ortview.comparison.pair import SIDES, Pair
 from ortview.core import strings, units
+from ortview.core.rows import typed_rows
 from ortview.ort.labels import display_name
-from ortview.timeline.window import run_window
+from ortview.timeline.places import run_window
 from ortview.views import comparison, palette
 from ortview.views.blocks import Heading, muted
 
@@ -53,49 +54,38 @@ def waterfall(pair: Pair) -> Items:
     # Every bar is drawn rightwards, so that its label is always on the right.
     starts_us = np.array([0, *np.minimum(reached_us, reached_us - deltas_us), 0])
     lengths_us = np.array([a.mean_us, *np.abs(deltas_us), b.mean_us])
-    trace = bars(
+    bars = Bars(
         range(len(titles)),
         (starts_us / scale).tolist(),
         (lengths_us / scale).tolist(),
         [palette.SIDES[0], *colours, palette.SIDES[1]],
         [hover(title, label) for title, label in zip(titles, labels, strict=True)],
-        customdata=[a.mean_us, *deltas_us.tolist(), b.mean_us],
-        **labels_after(labels),
+        labels,
+        references=[a.mean_us, *deltas_us.tolist(), b.mean_us],
     )
     x_range = min(float(starts_us.min()), 0) / scale, top_us / scale * HEADROOM
     return [
         Heading("From A to B", "the mean run, by op type"),
-        Panel(titles, [trace], x_range, unit),
+        Panel(titles, [bars], x_range, unit),
     ]
 
 
 def distributions(pair: Pair) -> Items:
     times_us = [np.sort(scope.runs["dur_us"].to_numpy()) for scope in pair.scopes]
     unit, scale = units.time_unit(top_us := max(1, *(float(own[-1]) for own in times_us)))
-    traces = []
+    dots = []
     for side, own in enumerate(times_us):
         shown = own[np.linspace(0, len(own) - 1, min(len(own), _MOST_DOTS)).round().astype(int)]
         jitter = np.random.default_rng(0).uniform(-0.28, 0.28, len(shown)).round(2)
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "markers",
-                "name": SIDES[side],
-                "x": (shown / scale).tolist(),
-                "y": (side + jitter).tolist(),
-                "marker": {"color": palette.SIDES[side], "size": 7, "opacity": 0.6},
-                "hovertext": [
-                    hover(SIDES[side], units.duration(float(time_us))) for time_us in shown
-                ],
-                "hovertemplate": style.HOVER,
-            }
-        )
+        hovers = [hover(SIDES[side], units.duration(time_us)) for time_us in shown.tolist()]
+        rows, values = (side + jitter).tolist(), (shown / scale).tolist()
+        dots.append(Dots(rows, values, palette.SIDES[side], hovers, SIDES[side]))
     note = (
         "a dot a run" if max(map(len, times_us)) <= _MOST_DOTS else f"{_MOST_DOTS} quantiles a side"
     )
     return [
         Heading("Latency", note),
-        Panel(list(SIDES), traces, (0, top_us / scale * 1.05), unit, can_zoom=True),
+        Panel(list(SIDES), dots, (0, top_us / scale * 1.05), unit, can_zoom=True),
     ]
 
 
@@ -113,25 +103,18 @@ def largest_changes(pair: Pair, by: str, top: int) -> Items:
     hovers = [
         hover(
             strings.tail(title, 90),
-            f"{units.duration(row['a_typical_us'])} → {units.duration(row['b_typical_us'])}",
-            row["change"],
-            row["matched_by"] and f"matched by {row['matched_by']}",
+            f"{units.duration(row.a_typical_us)} → {units.duration(row.b_typical_us)}",
+            row.change,
+            f"matched by {row.matched_by}" if row.matched_by else "",
         )
-        for title, row in zip(titles, rows.iter_rows(named=True), strict=True)
+        for title, row in zip(titles, typed_rows(rows, Change), strict=True)
     ]
-    labels = labels_after([units.duration_change(delta_us) for delta_us in deltas_us])
-    trace = bars(
-        range(len(rows)),
-        [0] * len(rows),
-        (deltas_us / scale).tolist(),
-        rows["colour"].to_list(),
-        hovers,
-        **labels,
-    )
+    labels = [units.duration_change(delta_us) for delta_us in deltas_us]
+    bars = Bars.ranked((deltas_us / scale).tolist(), rows["colour"].to_list(), hovers, labels)
     margin_us = reach_us * (HEADROOM - 1)
     low_us, high_us = float(deltas_us.min()), float(deltas_us.max())
     x_range = (
         (low_us - margin_us if low_us < 0 else 0) / scale,
-        (max(high_us, 0) + margin_us * (high_us >= 0)) / scale,
+        (high_us + margin_us if high_us >= 0 else 0) / scale,
     )
-    return [heading, Panel(titles, [trace], x_range, unit)]
+    return [heading, Panel(titles, [bars], x_range, unit)]

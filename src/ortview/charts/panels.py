@@ -6,58 +6,58 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis import latency, threads
+from ortview.analysis.hotspots import Hotspot
 from ortview.analysis.scope import Scope
-from ortview.charts.board import CHARACTERS_ACROSS, Panel, bars, labels_after, labels_inside
+from ortview.charts.board import CHARACTERS_ACROSS, Panel
+from ortview.charts.marks import Bars, LabelPlace
 from ortview.charts.style import hover
-from ortview.charts.timeline import MOST_BARS, MOST_LANES, calls_in_view, timeline_panel
+from ortview.charts.timeline import MOST_BARS, MOST_TRACKS, calls_in_view, timeline_panel
 from ortview.core import shapes, strings, units
 from ortview.core.errors import OrtviewError
+from ortview.core.rows import typed_rows
 from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.timeline import tracks
-from ortview.timeline.window import run_window
+from ortview.timeline.places import run_window
 from ortview.views import columns, header, slowest
 from ortview.views import threads as thread_words
-from ortview.views.blocks import Bar, Block, Heading, Row, row_colour
+from ortview.views.blocks import Bar, Block, Heading, part_colour
 
 Items = list[Block | Panel | None]
 # Room after the longest bar for its label.
 HEADROOM = 1.25
 
 
-def stacked(stacks: list[Bar]) -> Items:
-    """Each bar fills the width, unless they have a scale in common."""
-    traces = []
-    for row, bar in enumerate(stacks):
-        values = np.array([part.value for part in bar.parts])
-        lengths = values / (bar.extent or values.sum() or 1)
-        hovers = [
+def _stack(bar: Bar, row: int) -> Bars:
+    values = np.array([part.value for part in bar.parts])
+    lengths = values / (bar.extent or values.sum() or 1)
+    labels = [f"{part.label} {part.text}" for part in bar.parts]
+    rooms = lengths * CHARACTERS_ACROSS
+    return Bars(
+        rows=[row] * len(values),
+        starts=(np.cumsum(lengths) - lengths).tolist(),
+        lengths=lengths.tolist(),
+        colour=[part.colour for part in bar.parts],
+        hovers=[
             hover(part.label, f"{units.duration(part.value)} a run, {part.text}")
             for part in bar.parts
-        ]
-        starts, colours = (
-            (np.cumsum(lengths) - lengths).tolist(),
-            [part.colour for part in bar.parts],
-        )
-        texts = [f"{part.label} {part.text}" for part in bar.parts]
-        rooms = lengths * CHARACTERS_ACROSS
-        inside = labels_inside(
-            [text * bool(len(text) < room) for text, room in zip(texts, rooms, strict=True)]
-        )
-        traces.append(
-            bars(
-                [row] * len(values),
-                starts,
-                lengths.tolist(),
-                colours,
-                hovers,
-                customdata=values.tolist(),
-                name=bar.title,
-                **inside,
-            )
-        )
-    legends = [replace(bar, title="") for bar in stacks] if len(stacks) == 1 else stacks
-    return [Panel([bar.title for bar in stacks], traces, (0, 1), None), *legends] if stacks else []
+        ],
+        labels=[
+            label if len(label) < room else "" for label, room in zip(labels, rooms, strict=True)
+        ],
+        label_place=LabelPlace.INSIDE,
+        name=bar.title,
+        references=values.tolist(),
+    )
+
+
+def stacked(stacks: list[Bar]) -> Items:
+    """Each bar fills the width, unless they have a scale in common."""
+    if not stacks:
+        return []
+    marks = [_stack(bar, row) for row, bar in enumerate(stacks)]
+    legends = [replace(stacks[0], title="")] if len(stacks) == 1 else stacks
+    return [Panel([bar.title for bar in stacks], marks, (0, 1), None), *legends]
 
 
 def chosen_run(scope: Scope, run: int | None) -> int | None:
@@ -74,64 +74,58 @@ def run_timeline(scope: Scope, run: int | None = None, most: int = MOST_BARS) ->
     if run is None or not len(trace.calls):
         return [Heading("Timeline"), header.no_nodes(scope)]
     note = header.run_caption(scope, run)
-    lanes = tracks.work_lanes(trace)
-    if (calls := calls_in_view(lanes, run_window(trace, run))) > most:
+    work = tracks.work_tracks(trace)
+    if (calls := calls_in_view(work, run_window(trace, run))) > most:
         note += f"; {calls:,} events in time bins, which explore() zooms into"
-    note += f"; the first {MOST_LANES} of {len(lanes)} lanes" * (len(lanes) > MOST_LANES)
+    if len(work) > MOST_TRACKS:
+        note += f"; the first {MOST_TRACKS} of {len(work)} tracks"
     return [Heading("Timeline", note), timeline_panel(trace, run, most=most)]
 
 
-def _row_title(row: Row, by: str) -> str:
+def _row_title(row: Hotspot, by: str) -> str:
     if by == "node":
-        return columns.node_label(row)
+        return columns.node_label(row.name, row.op, row.node)
     if by == "shape":
-        return strings.head(f"{display_name(row['op'])} {shapes.compact(row['inputs'])}", 40)
-    return providers.short(row["provider"]) if by == "provider" else display_name(row[by])
+        return strings.head(f"{display_name(row.op)} {shapes.compact(row.inputs)}", 40)
+    if by == "provider":
+        return providers.short(row.provider)
+    return display_name(row.module if by == "module" else row.op)
 
 
-def _row_hover(row: Row, title: str) -> str:
-    where = " on ".join(
-        filter(None, [display_name(row.get("op", "")), providers.short(row.get("provider", ""))])
-    )
-    device = f"device {units.duration(row['typical_device_us'])}, host " * (
-        row["device_us"] is not None
-    )
-    spread = (
-        f"median {units.duration(row['median_us'])}, p95 {units.duration(row['p95_us'])}"
-        if "p95_us" in row
-        else ""
-    )
-    inputs = strings.head(shapes.compact(row.get("inputs")), 90)
-    calls = units.number(row["calls_per_run"])
-    per_run = f"{device}{units.duration(row['typical_host_us'])} a run; calls a run: {calls}"
-    return hover(strings.tail(title, 90), where, per_run, spread, inputs)
+def _row_hover(row: Hotspot, title: str) -> str:
+    where = " on ".join(filter(None, [display_name(row.op), providers.short(row.provider)]))
+    calls = units.number(row.calls_per_run)
+    time = f"{units.duration(row.typical_host_us)} a run; calls a run: {calls}"
+    if row.typical_device_us is not None:
+        time = f"device {units.duration(row.typical_device_us)}, host {time}"
+    lines = [where, time]
+    if row.p95_us is not None:
+        lines.append(f"median {units.duration(row.median_us)}, p95 {units.duration(row.p95_us)}")
+    return hover(strings.tail(title, 90), *lines, strings.head(shapes.compact(row.inputs), 90))
 
 
-def ranking(rows: pl.DataFrame, by: str) -> Panel:
+def ranking(table: pl.DataFrame, by: str) -> Panel:
     """Rows of a hotspot table, by their time in a run."""
-    listed, time_us = rows.to_dicts(), rows["typical_us"].to_numpy()
-    unit, scale = units.time_unit(longest_us := float(time_us.max(initial=0)))
-    titles = [_row_title(row, by) for row in listed]
-    names_provider = by in ("node", "op", "shape") and rows["provider"].n_unique() > 1
-    labels = [
-        f"{units.duration(row['typical_us'])}, {units.share(row['typical_share'])}"
-        + (f", {providers.short(row['provider'])}" if names_provider else "")
-        for row in listed
-    ]
-    hovers = [_row_hover(row, title) for row, title in zip(listed, titles, strict=True)]
-    colours = [row_colour(row) for row in listed]
-    trace = bars(
-        range(len(rows)),
-        [0] * len(rows),
-        (time_us / scale).tolist(),
-        colours,
-        hovers,
-        customdata=rows["node"].to_list(),
-        **labels_after(labels),
+    rows = typed_rows(table, Hotspot)
+    longest_us = max((row.typical_us for row in rows), default=0)
+    unit, scale = units.time_unit(longest_us)
+    titles = [_row_title(row, by) for row in rows]
+    labels = [f"{units.duration(row.typical_us)}, {units.share(row.typical_share)}" for row in rows]
+    headroom = HEADROOM
+    if by != "provider" and len({row.provider for row in rows}) > 1:
+        labels = [
+            f"{text}, {providers.short(row.provider)}"
+            for text, row in zip(labels, rows, strict=True)
+        ]
+        headroom += 0.15
+    bars = Bars.ranked(
+        [row.typical_us / scale for row in rows],
+        [part_colour(row.part or row.provider) for row in rows],
+        [_row_hover(row, title) for row, title in zip(rows, titles, strict=True)],
+        labels,
+        references=[row.node for row in rows],
     )
-    return Panel(
-        titles, [trace], (0, (longest_us or 1) / scale * (HEADROOM + 0.15 * names_provider)), unit
-    )
+    return Panel(titles, [bars], (0, (longest_us or 1) / scale * headroom), unit)
 
 
 def slowest_of(scope: Scope, by: str, top: int) -> Items:

@@ -14,6 +14,8 @@ GRID = "rgba(128,128,128,0.2)"
 TRANSPARENT = "rgba(0,0,0,0)"
 # Not "responsive": JupyterLab resizes figures itself, and with that set collapses them to 29 px.
 CONFIG = {"displaylogo": False, "showSendToCloud": False}
+LEGEND = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
+MOST_POINTS = 1_000
 HOVER = "%{hovertext}<extra></extra>"
 
 

@@ -1,11 +1,11 @@
 """A board as a still picture, for wherever a notebook is shown without JavaScript."""
 
-import html
 from collections.abc import Callable, Iterator
+from itertools import groupby
 
 from ortview.charts import style
 from ortview.charts.board import (
-    BAR_HEIGHT,
+    BOLD_TONES,
     RIGHT_PX,
     ROW_PX,
     Board,
@@ -13,8 +13,8 @@ from ortview.charts.board import (
     row_label,
     tone_colour,
 )
-from ortview.charts.style import Spec
-from ortview.timeline.window import Window, ticks
+from ortview.charts.marks import BAR_HEIGHT, Bars, Bins, Dots, LabelPlace
+from ortview.timeline.viewport import Window, ticks
 from ortview.views import palette
 from ortview.views.blocks import Phrase
 
@@ -33,8 +33,11 @@ def _text(x: float, y: float, content: str, attributes: str = "") -> str:
 def _line(top_px: int, line: Phrase) -> str:
     pieces = []
     for text, tone in line:
-        colour, is_bold = tone_colour(tone), tone in ("strong", "accent", "good")
-        attributes = f' fill="{colour}"' * bool(colour) + ' font-weight="bold"' * is_bold
+        attributes = ""
+        if colour := tone_colour(tone):
+            attributes += f' fill="{colour}"'
+        if tone in BOLD_TONES:
+            attributes += ' font-weight="bold"'
         pieces.append(f"<tspan{attributes}>{style.safe(text)}</tspan>")
     return _text(5, top_px + 14, "".join(pieces), 'xml:space="preserve"')
 
@@ -45,48 +48,44 @@ def _box(left: float, right: float, middle_px: float, attributes: str) -> str:
     return f'<rect x="{left:.1f}" y="{middle_px - height / 2:.0f}" {size} {attributes}/>'
 
 
-def _bars(trace: Spec, x: Scale, y: Scale) -> Iterator[str]:
-    colours, texts = trace["marker"]["color"], trace.get("text") or [""] * len(trace["x"])
+def _bars(bars: Bars, x: Scale, y: Scale) -> Iterator[str]:
     for n, (row, start, length) in enumerate(
-        zip(trace["y"], trace["base"], trace["x"], strict=True)
+        zip(bars.rows, bars.starts, bars.lengths, strict=True)
     ):
         left, right = sorted((x(start), x(start + length)))
-        colour = colours if isinstance(colours, str) else colours[n]
-        yield _box(left, right - 0.6 * (right - left > 3), y(row), f'fill="{colour}"')
-        # The text is already escaped for Plotly, in a way that is also valid XML.
-        if trace.get("textposition") == "outside":
-            place = (left - 4, 'text-anchor="end"') if length < 0 else (right + 4, "")
-            yield _text(place[0], y(row) + 4, texts[n], place[1])
-        elif texts[n] and len(html.unescape(texts[n])) * _CHARACTER_PX + 4 < right - left:
-            yield _text(
-                left + 3,
-                y(row) + 4,
-                texts[n],
-                f'font-size="11" fill="{trace["textfont"]["color"]}"',
-            )
+        colour = bars.colour if isinstance(bars.colour, str) else bars.colour[n]
+        seam_px = 0.6 if right - left > 3 else 0
+        yield _box(left, right - seam_px, y(row), f'fill="{colour}"')
+        label, baseline = style.safe(bars.labels[n]), y(row) + 4
+        if bars.label_place is LabelPlace.INSIDE:
+            if label and len(bars.labels[n]) * _CHARACTER_PX + 4 < right - left:
+                yield _text(left + 3, baseline, label, f'font-size="11" fill="{palette.ON_COLOUR}"')
+        elif length < 0:
+            yield _text(left - 4, baseline, label, 'text-anchor="end"')
+        else:
+            yield _text(right + 4, baseline, label)
 
 
-def _bins(trace: Spec, x: Scale, y: Scale) -> Iterator[str]:
-    row, colour = sum(trace["y"]) / 2, trace["colorscale"][-1][1]
-    shades = [round(share * 0.7 + 0.3, 1) if share else 0 for share in trace["z"][0]]
+def _bins(bins: Bins, x: Scale, y: Scale) -> Iterator[str]:
+    shades = [round(share * 0.7 + 0.3, 1) if share else 0 for share in bins.filled]
     first = 0
-    for end in range(1, len(shades) + 1):
-        if end == len(shades) or shades[end] != shades[first]:
-            left, right = (x(trace["x0"] + (n - 0.5) * trace["dx"]) for n in (first, end))
-            if shades[first]:
-                yield _box(left, right, y(row), f'fill="{colour}" opacity="{shades[first]}"')
-            first = end
+    for shade, alike in groupby(shades):
+        end = first + len(list(alike))
+        if shade:
+            left, right = x(bins.start + first * bins.step), x(bins.start + end * bins.step)
+            yield _box(left, right, y(bins.row), f'fill="{bins.colour}" opacity="{shade}"')
+        first = end
 
 
-def _dots(trace: Spec, x: Scale, y: Scale) -> Iterator[str]:
-    for value, row in zip(trace["x"], trace["y"], strict=True):
+def _dots(dots: Dots, x: Scale, y: Scale) -> Iterator[str]:
+    for value, row in zip(dots.values, dots.rows, strict=True):
         place = f'cx="{x(value):.1f}" cy="{y(row):.1f}"'
-        yield f'<circle {place} r="3" opacity="0.6" fill="{trace["marker"]["color"]}"/>'
+        yield f'<circle {place} r="3" opacity="0.6" fill="{dots.colour}"/>'
 
 
 def _panel(top_px: int, panel: Panel, left_px: int) -> Iterator[str]:
     low, high = panel.x_range
-    bottom_px = top_px + ROW_PX * max(len(panel.rows), 1)
+    bottom_px = top_px + panel.rows_px
 
     def x(value: float) -> float:
         return left_px + min(max((value - low) / (high - low), 0), 1) * (
@@ -96,18 +95,21 @@ def _panel(top_px: int, panel: Panel, left_px: int) -> Iterator[str]:
     def y(row: float) -> float:
         return top_px + (row + 0.5) * ROW_PX
 
-    for tick in (
-        ticks(Window(low * _TICK_PRECISION, high * _TICK_PRECISION), 0, _TICKS)
-        if panel.unit
-        else ()
-    ):
+    precise = Window(low * _TICK_PRECISION, high * _TICK_PRECISION)
+    for tick in ticks(precise, 0, _TICKS) if panel.unit else []:
         value = tick / _TICK_PRECISION
         yield f'<path d="M{x(value):.0f} {top_px}V{bottom_px}" stroke="{style.GRID}"/>'
         yield _text(x(value), bottom_px + 15, f"{value:g} {panel.unit}", 'text-anchor="middle"')
     for row, label in enumerate(panel.rows):
         yield _text(left_px - 8, y(row) + 4, style.safe(row_label(label)), 'text-anchor="end"')
-    for trace in panel.traces:
-        yield from {"bar": _bars, "heatmap": _bins, "scatter": _dots}[trace["type"]](trace, x, y)
+    for mark in panel.marks:
+        match mark:
+            case Bars():
+                yield from _bars(mark, x, y)
+            case Bins():
+                yield from _bins(mark, x, y)
+            case Dots():
+                yield from _dots(mark, x, y)
 
 
 def svg(board: Board) -> str:

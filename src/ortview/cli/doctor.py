@@ -24,8 +24,10 @@ def doctor(chosen: tuple[str, ...], plugins: tuple[str, ...], form: str) -> None
     from ortview.capture.doctor import examine
     from ortview.ort.settings import provider_table
     from ortview.render.documents import SCHEMA
-    from ortview.views import machine
+    from ortview.views import doctor as doctor_view
 
     with progress_line() as line:
         health = examine(list(provider_table(chosen)), library_paths(plugins), line.say)
-    output.emit(form, lambda: machine.health(health), lambda: {"schema": SCHEMA, **asdict(health)})
+    output.emit(
+        form, lambda: doctor_view.health(health), lambda: {"schema": SCHEMA, **asdict(health)}
+    )

@@ -4,7 +4,7 @@ import math
 
 from ortview.analysis import budget, failures, noise, threads
 from ortview.comparison import machine
-from ortview.comparison.matching import NAME
+from ortview.comparison.matching import MatchedBy
 from ortview.comparison.pair import FEWEST_RUNS, SIDES, Pair, timed_nodes
 from ortview.core import units
 from ortview.core.trace import Notice
@@ -62,7 +62,9 @@ def _shapes(pair: Pair) -> Notice | None:
     differing = []
     for match in pair.matches:
         a, b = match.sides[0][0], match.sides[1][0]
-        is_comparable = match.how == NAME and a_is_fixed[a.position] and b_is_fixed[b.position]
+        is_comparable = (
+            match.how is MatchedBy.NAME and a_is_fixed[a.position] and b_is_fixed[b.position]
+        )
         if is_comparable and a.dims and b.dims and math.prod(a.dims) != math.prod(b.dims):
             differing.append([str(list(dims)).replace(" ", "") for dims in (a.dims, b.dims)])
     if differing:

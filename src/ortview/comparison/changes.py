@@ -4,11 +4,12 @@ Rows are ranked and judged by their typical times, which leave stalls out.
 """
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ortview.analysis.parts import GAPS, OUTSIDE, STALLS
+from ortview.analysis.parts import Part
 from ortview.analysis.scope import Scope
 from ortview.comparison import rows as grouping
 from ortview.comparison.pair import FEWEST_RUNS, Pair, call_times, run_count, timed_nodes
@@ -28,6 +29,23 @@ _TYPICAL = ("a_typical_us", "b_typical_us", "typical_delta_us", "typical_speedup
 # What users get. Columns are only ever added.
 NODE_COLUMNS = ("name", "a", "b", *_TIMES, "matched_by", "change", *_TYPICAL)
 GROUP_COLUMNS = ("name", *_TIMES, "change", *_TYPICAL)
+
+
+class Change(NamedTuple):
+    """A row of `changes`."""
+
+    name: str
+    a: list[str]
+    b: list[str]
+    a_nodes: list[int]
+    b_nodes: list[int]
+    a_typical_us: float
+    b_typical_us: float
+    typical_delta_us: float
+    typical_speedup: float | None
+    within_noise: bool | None
+    matched_by: str | None
+    change: str
 
 
 def _table(rows: list[Row]) -> pl.DataFrame:
@@ -137,5 +155,5 @@ def steps(pair: Pair, most: int) -> list[tuple[str, float]]:
     if len(rows) > most:
         found.append((f"{len(rows) - most} more ops", float(rows["typical_delta_us"][most:].sum())))
     if round(stalled_delta_us(pair)):
-        found.append((STALLS, stalled_delta_us(pair)))
-    return [*found, (f"{GAPS}, {OUTSIDE}", other_delta_us(pair))]
+        found.append((Part.STALLS, stalled_delta_us(pair)))
+    return [*found, (f"{Part.GAPS}, {Part.OUTSIDE}", other_delta_us(pair))]

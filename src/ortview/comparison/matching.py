@@ -9,12 +9,19 @@ from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 
 from ortview.comparison.nodes import Content, Node, in_one_layer
 from ortview.ort import fusions, names
 
-NAME, PLAIN_NAME, STRUCTURE, CONTENTS = "name", "normalised name", "structure", "partition contents"
-FUSION = "fusion"
+
+class MatchedBy(StrEnum):
+    NAME = "name"
+    PLAIN_NAME = "normalised name"
+    CONTENTS = "partition contents"
+    FUSION = "fusion"
+    STRUCTURE = "structure"
+
 
 # Numbered names count only if this share of them is on both sides.
 _NUMBERING_AGREES = 0.8
@@ -36,7 +43,7 @@ Key = Callable[[Node], Hashable | None]
 @dataclass(eq=False)
 class Match:
     sides: tuple[list[Node], list[Node]]
-    how: str
+    how: MatchedBy
     has_absorbed: bool = False
 
 
@@ -46,11 +53,11 @@ class _Matcher:
         self.matches: list[Match] = []
         self.match_of: dict[Node, Match] = {}
 
-    def add(self, a: list[Node], b: list[Node], how: str) -> None:
+    def add(self, a: list[Node], b: list[Node], how: MatchedBy) -> None:
         self.matches.append(Match((a, b), how))
         self.match_of.update(dict.fromkeys([*a, *b], self.matches[-1]))
 
-    def add_from(self, side: int, own: list[Node], others: list[Node], how: str) -> None:
+    def add_from(self, side: int, own: list[Node], others: list[Node], how: MatchedBy) -> None:
         if side == 0:
             self.add(own, others, how)
         else:
@@ -93,11 +100,11 @@ def _by_names(matcher: _Matcher) -> None:
         if len(a) == len(b):
             for first, second in zip(a, b, strict=True):
                 if _alike(first, second):
-                    matcher.add([first], [second], NAME)
+                    matcher.add([first], [second], MatchedBy.NAME)
     # A helper is named after a tensor, so it follows a match but never makes one.
     for a, b in matcher.grouped(lambda node: None if node.is_helper else plain(node)):
         if {node.family for node in a} & {node.family for node in b}:
-            matcher.add(a, b, PLAIN_NAME)
+            matcher.add(a, b, MatchedBy.PLAIN_NAME)
     for side in (0, 1):
         owner = {inner.plain_name: n for n in matcher.left(side) for inner in n.contents}
         members = defaultdict(list)
@@ -105,7 +112,7 @@ def _by_names(matcher: _Matcher) -> None:
             if node.plain_name in owner:
                 members[owner[node.plain_name]].append(node)
         for partition, nodes in members.items():
-            matcher.add_from(side, [partition], nodes, CONTENTS)
+            matcher.add_from(side, [partition], nodes, MatchedBy.CONTENTS)
 
 
 def _by_structure(matcher: _Matcher) -> None:
@@ -129,7 +136,7 @@ def _by_structure(matcher: _Matcher) -> None:
         for a, b in matcher.grouped(key):
             if len(a) == len(b) and all(map(is_plausible, a, b)):
                 for first, second in zip(a, b, strict=True):
-                    matcher.add([first], [second], STRUCTURE)
+                    matcher.add([first], [second], MatchedBy.STRUCTURE)
 
 
 def _into_partitions(matcher: _Matcher, side: int) -> None:
@@ -137,7 +144,7 @@ def _into_partitions(matcher: _Matcher, side: int) -> None:
     spare: Counter[tuple[Match, str]] = Counter()
     listed: set[tuple[Match, str]] = set()
     for found in matcher.matches:
-        if found.how == CONTENTS:
+        if found.how == MatchedBy.CONTENTS:
             claimed = {node.plain_name for node in found.sides[side]}
             contents = found.sides[1 - side][0].contents
             spare.update((found, _kind(one)) for one in contents if one.plain_name not in claimed)
@@ -185,7 +192,7 @@ def _by_fused_attention(matcher: _Matcher, side: int) -> None:
                 replaced[core].append(node)
                 break
     for attention, core in zip(fused, cores, strict=True):
-        matcher.add_from(side, replaced[core], [attention], FUSION)
+        matcher.add_from(side, replaced[core], [attention], MatchedBy.FUSION)
 
 
 def _could_hold(match: Match, side: int, node: Node) -> bool:
@@ -195,7 +202,7 @@ def _could_hold(match: Match, side: int, node: Node) -> bool:
         return any(other.family in ("Conv", "MatMul") for other in others)
     if any(other.contents for other in others):
         return node.is_helper
-    if match.how == FUSION:
+    if match.how == MatchedBy.FUSION:
         return False
     own_names = {n.name for n in match.sides[side]}
     return node.is_helper or any(
@@ -237,7 +244,9 @@ def _absorb(matcher: _Matcher, side: int) -> list[tuple[Match, Node]]:
 def match(a: list[Node], b: list[Node]) -> list[Match]:
     matcher = _Matcher(a, b)
     if [(n.name, n.op, n.inside) for n in a] == [(n.name, n.op, n.inside) for n in b]:
-        return [Match(([first], [second]), NAME) for first, second in zip(a, b, strict=True)]
+        return [
+            Match(([first], [second]), MatchedBy.NAME) for first, second in zip(a, b, strict=True)
+        ]
     _by_names(matcher)
     for side in (0, 1):
         _by_fused_attention(matcher, side)

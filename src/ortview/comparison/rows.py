@@ -106,7 +106,7 @@ def node_rows(pair: Pair) -> list[Row]:
             _matched_row(
                 [a[node.position] for node in _main_first(in_a, in_b)],
                 [b[node.position] for node in _main_first(in_b, in_a)],
-                f"{match.how} + neighbours" if match.has_absorbed else match.how,
+                f"{match.how} + neighbours" if match.has_absorbed else match.how.value,
             )
         )
     matched_a = {node.node for row in rows for node in row.a}

@@ -1,6 +1,6 @@
 """The tables that a profile is read into. Times are microseconds and sizes are bytes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ortview.core import schemas
 from ortview.core.cache import HasCache
 from ortview.core.facts import Facts
 
@@ -33,18 +34,7 @@ class PoolStates:
 
 @dataclass(frozen=True, eq=False)
 class Trace(HasCache):
-    """One profile. A column named after a table (`node`, `run`, `shape`) is a row number in it.
-
-    calls    by start: call, node, shape, run, thread, depth, parent (a call), start_us, dur_us,
-             self_us, device_us; pool_state, pooled, core, distribution_us, own_us, wait_us;
-             and, if the file has them, in_use_bytes, held_bytes, grown_bytes, peak_bytes
-    nodes    by first call: node, name, op, provider, index, parent (a node), depth
-    shapes   inputs and outputs (null if not recorded), input_bytes, parameter_bytes, output_bytes
-    runs     by start: run, thread, start_us, dur_us, executor_us, busy_us (the union of its
-             calls), self_us (their sum), calls, complete. An incomplete run comes last
-    device   by start: name, start_us, dur_us, call, startup
-    startup  loading and initialisation: name, start_us, dur_us
-    """
+    """One profile. `schemas` has the columns of its tables."""
 
     name: str
     paths: tuple[Path, ...]
@@ -60,6 +50,9 @@ class Trace(HasCache):
     warnings: tuple[Notice, ...]
     facts: Facts | None
     modules: dict[str, str]  # by node name: from the facts or the model, where names have no path
+    origin_unix_ns: int | None = None  # when start_us was 0, if that is known
+    layers: pl.DataFrame = field(default_factory=schemas.LAYERS.to_frame)
+    layer_times: pl.DataFrame = field(default_factory=schemas.LAYER_TIMES.to_frame)
 
     @property
     def has_shapes(self) -> bool:
@@ -67,3 +60,29 @@ class Trace(HasCache):
 
     def with_warnings(self, *more: Notice) -> "Trace":
         return replace(self, warnings=(*self.warnings, *more))
+
+
+class Call(NamedTuple):
+    """A row of `Trace.calls`."""
+
+    call: int
+    node: int
+    shape: int
+    run: int
+    start_us: int
+    dur_us: int
+    self_us: int
+    device_us: int
+    pool_state: int = NONE
+    pooled: bool = False
+    wait_us: int = 0
+    in_use_bytes: int = NONE
+
+
+class Shape(NamedTuple):
+    """A row of `Trace.shapes`."""
+
+    inputs: str | None
+    outputs: str | None
+    parameter_bytes: int | None
+    output_bytes: int | None

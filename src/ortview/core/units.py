@@ -10,14 +10,20 @@ _US_PER_UNIT = {"us": 1, "µs": 1, "μs": 1, "ms": 1e3, "s": 1e6}
 
 
 def _three_digits(value: float) -> str:
-    size = abs(value)
-    return f"{value:,.{2 if size < 9.995 else 1 if size < 99.95 else 0}f}"
+    if abs(value) < 9.995:
+        return f"{value:.2f}"
+    if abs(value) < 99.95:
+        return f"{value:.1f}"
+    return f"{value:,.0f}"
 
 
 def time_unit(span_us: float) -> tuple[str, float]:
     """The unit that suits a span, and the microseconds in it."""
-    size = abs(span_us)
-    return ("µs", 1) if size < 999.5 else ("ms", 1e3) if size < 999_500 else ("s", 1e6)
+    if abs(span_us) < 999.5:
+        return "µs", 1
+    if abs(span_us) < 999_500:
+        return "ms", 1e3
+    return "s", 1e6
 
 
 def duration(time_us: float | None) -> str:

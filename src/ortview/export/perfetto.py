@@ -13,7 +13,7 @@ from ortview.core.files import FileKind, first_bytes
 from ortview.core.trace import NONE
 from ortview.ort import providers
 from ortview.reader.folder import PROFILE
-from ortview.timeline.tracks import pack_rows
+from ortview.timeline.track import pack_rows
 
 _OPENING = b'{"traceEvents":['
 PERFETTO = FileKind(

@@ -5,7 +5,7 @@ import polars as pl
 
 from ortview.analysis import hotspots, memory
 from ortview.analysis.latency import startup_us
-from ortview.analysis.phases import WARM_UP, WARM_UP_RATIO
+from ortview.analysis.phases import WARM_UP_RATIO, Phase, in_phase
 from ortview.analysis.scope import Scope
 from ortview.analysis.warm_up import extra_time_by_node, first_runs_of_shapes, repeats_of
 from ortview.core import units
@@ -43,7 +43,7 @@ def warm_up(scope: Scope) -> Outcome:
     if runs["complete"].sum() == 1 and runs["calls"][0]:
         title = "The only run is a cold one, so its times are probably too high"
         return Diagnosis("note", title, remedy, "A first run also allocates and compiles.")
-    first_runs = runs.filter(pl.col("phase") == WARM_UP)
+    first_runs = runs.filter(in_phase(Phase.WARM_UP))
     later = repeats_of(scope, first_runs["run"].to_numpy())
     is_new_shape = _slow_new_shapes(scope)["run"].is_in(first_runs["run"].implode()).any()
     if first_runs.is_empty() or later.is_empty() or is_new_shape:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis import failures, hotspots, noise
-from ortview.analysis.phases import WARM_UP, has_concurrent_runs
+from ortview.analysis.phases import Phase, has_concurrent_runs
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.findings.finding import (
@@ -57,7 +57,7 @@ def failed_runs(scope: Scope) -> Outcome:
 
 
 def stalls(scope: Scope) -> Outcome:
-    if (scope.all_runs["phase"] != WARM_UP).sum() < _FEWEST_RUNS_FOR_STALLS:
+    if (scope.all_runs["phase"] != Phase.WARM_UP).sum() < _FEWEST_RUNS_FOR_STALLS:
         return NotEvaluated("it takes two warm runs")
     calls = noise.stalled_calls(scope)
     stalled_us = float(calls["excess_us"].sum())

@@ -3,6 +3,7 @@
 from typing import Any
 
 import ipywidgets
+import numpy as np
 import polars as pl
 from plotly.graph_objects import FigureWidget
 
@@ -12,13 +13,13 @@ from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
 from ortview.charts import panels, style
 from ortview.charts.board import Board, Panel, row_axis
-from ortview.charts.timeline import MOST_BARS, calls_in_view, frame_of, lane_traces, lanes_of
+from ortview.charts.timeline import MOST_BARS, calls_in_view, frame_of, track_marks, tracks_of
 from ortview.core import units
 from ortview.core.trace import NONE
-from ortview.render import markup
-from ortview.timeline import tracks
+from ortview.render import html
+from ortview.timeline.places import call_to_show, call_window, run_window
 from ortview.timeline.tracks import MODULE_LEVELS
-from ortview.timeline.window import Window, call_window, run_window
+from ortview.timeline.viewport import Window
 from ortview.views import columns, detail, header, palette
 from ortview.views.blocks import Heading, muted
 
@@ -53,12 +54,12 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         )
         self._status, self._details = ipywidgets.HTML(), ipywidgets.HTML()
         self._details.add_class("ortview-details")
-        self._details.value = markup.fragment(
+        self._details.value = html.fragment(
             [muted("Drag to zoom, double-click to zoom out, and click a bar for its details.")]
         )
         self._figure = self._make_figure(run)
         head = ipywidgets.HTML(
-            f"<style>{markup.inline_styles()}</style>{markup.fragment(header.header(scope))}"
+            f"<style>{html.inline_styles()}</style>{html.fragment(header.header(scope))}"
         )
         controls = ipywidgets.HBox(
             [self._run, self._find, self._status], layout={"flex_flow": "row wrap"}
@@ -70,7 +71,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         self._show_run()
 
     def _make_figure(self, run: int) -> FigureWidget:
-        lanes = lanes_of(self._trace, run)
+        lanes = tracks_of(self._trace, run)
         # Each lane has bars and bins, of which one is empty at any time.
         count = len(lanes) + MODULE_LEVELS - sum(lane.kind == "module" for lane in lanes)
         slots = [{"type": kind, **empty} for _ in range(count) for kind, empty in _EMPTY.items()]
@@ -78,11 +79,11 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         ranking = self._ranking()
         board = Board().add(
             Heading("Timeline"),
-            Panel([lane.title for lane in lanes], slots, (0, 1), "", can_zoom=True),
+            Panel([lane.title for lane in lanes], [], (0, 1), "", can_zoom=True),
         )
         ranking.rows = [f"{row:>40}" for row in ranking.rows]  # room for whatever a filter finds
         board.add(Heading("Slowest nodes", f"per run; {columns.timing_note(self._scope)}"), ranking)
-        figure = FigureWidget(board.figure())
+        figure = FigureWidget(board.figure() | {"data": [*slots, *board.figure()["data"]]})
         figure._config = figure._config | style.CONFIG | {"doubleClick": "reset"}
         for trace in figure.data:
             if trace.type == "bar":
@@ -115,13 +116,13 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
             return
         call = int(picked)
         if trace.xaxis != "x":
-            call = tracks.call_to_show(self._trace, self._run.value, int(picked))
+            call = call_to_show(self._trace, self._run.value, int(picked))
             own = call_window(self._trace, call)
             self._run.value = self._trace.calls["run"][call]
             if not own.touches(self._window):
                 self._window = self._window.shifted(own.middle_us - self._window.middle_us)
         self._node = self._trace.calls["node"][call]
-        self._details.value = markup.fragment(detail.view(self._scope, call))
+        self._details.value = html.fragment(detail.view(self._scope, call))
         self._draw()
 
     def _marked(self, spec: style.Spec, nodes: list[int]) -> style.Spec:
@@ -137,20 +138,26 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
 
     def _draw(self) -> None:
         trace, window, run = self._trace, self._window, self._run.value
-        lanes, ranking = lanes_of(trace, run), self._ranking()
+        lanes, ranking = tracks_of(trace, run), self._ranking()
         if self._find.value.strip():
             wanted = matching(trace, self._find.value).to_numpy()
-            lanes = [tracks.only_nodes(trace, lane, wanted) for lane in lanes]
+            lanes = [
+                lane if lane.is_outline else lane.take(wanted[lane.nodes(np.arange(len(lane)))])
+                for lane in lanes
+            ]
         self._is_drawing = True
         try:
             self._set_axes([lane.title for lane in lanes], ranking)
-            self._set_traces(lane_traces(trace, lanes, window, self._frame), ranking.traces[0])
+            self._set_traces(
+                [mark.trace() for mark in track_marks(lanes, window, self._frame)],
+                ranking.marks[0].trace(),
+            )
         finally:
             self._is_drawing = False
         calls = calls_in_view(lanes, window)
         state = f"{header.run_caption(self._scope, run)}; {units.count(calls, 'event')} in view"
         state += ", in bins: zoom in for each" * (calls > MOST_BARS)
-        self._status.value = markup.fragment([muted(state, indent=2)])
+        self._status.value = html.fragment([muted(state, indent=2)])
 
     def _set_axes(self, lane_titles: list[str], ranking: Panel) -> None:
         frame, layout = self._frame, self._figure.layout

@@ -8,6 +8,9 @@ from plotly.graph_objects import Figure
 from ortview.analysis.scope import Scope
 from ortview.charts import comparing, figures
 from ortview.charts.board import Board
+from ortview.charts.latency import by_run
+from ortview.charts.memory import allocators
+from ortview.charts.modules import flame_graph
 from ortview.comparison.pair import Pair
 from ortview.core.errors import OrtviewError
 
@@ -36,15 +39,15 @@ class ProfilePlots:
 
     def runs(self) -> Figure:
         """The latency of every run, marked by phase."""
-        return Figure(figures.runs(self._scope))
+        return Figure(by_run(self._scope))
 
     def modules(self) -> Figure:
         """The module tree as an icicle, with repeated layers folded."""
-        return Figure(figures.module_tree(self._scope))
+        return Figure(flame_graph(self._scope))
 
     def memory(self) -> Figure:
         """Bytes in use and held, in a run and across runs. Before ORT 1.28, the largest outputs."""
-        return Figure(figures.allocators(self._scope))
+        return Figure(allocators(self._scope))
 
 
 class ComparisonPlots:

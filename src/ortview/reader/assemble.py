@@ -7,15 +7,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from ortview.core import facts, units
+from ortview.core import facts, schemas, units
 from ortview.core.trace import NONE, Array, Notice, PoolStates, Trace
 from ortview.reader import device, identity, nest
 from ortview.reader.decode import CALL_TYPES, DEVICE_TYPES, SPAN_TYPES, Batch, Columns, ShapeKey
 from ortview.reader.gather import take_columns, take_rows
 from ortview.reader.nest import Spans
 from ortview.reader.schema import DECODE_ERRORS
-
-_MEMORY_COLUMNS = ("in_use_bytes", "held_bytes", "grown_bytes", "peak_bytes")
 
 
 def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[Notice]) -> Trace:
@@ -54,7 +52,6 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
     del calls["order"]
 
     stored_facts, fact_warnings = _facts(whole.stored_facts)
-    startup_schema = {"name": pl.String, "start_us": pl.Int64, "dur_us": pl.Int64}
     return Trace(
         name=name,
         paths=paths,
@@ -63,7 +60,7 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
         shapes=_shape_table(whole.shapes),
         runs=run_table,
         device=device_table,
-        startup=pl.DataFrame(whole.startup, startup_schema, orient="row").sort("start_us"),
+        startup=pl.DataFrame(whole.startup, schemas.STARTUP, orient="row").sort("start_us"),
         pool=PoolStates(
             take_rows(whole.pool_tasks, np.int32),
             take_rows(whole.pool_cores, np.int16),
@@ -74,12 +71,13 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
         warnings=(*warnings, *fact_warnings, *_ambiguity(len(ambiguous))),
         facts=stored_facts,
         modules=stored_facts.modules if stored_facts else {},
+        origin_unix_ns=stored_facts.origin_unix_ns if stored_facts else None,
     )
 
 
 def _sorted_calls(calls: Columns) -> Columns:
     if not np.any(calls["in_use_bytes"] >= 0):
-        for name in _MEMORY_COLUMNS:
+        for name in schemas.CALL_MEMORY:
             del calls[name]
     order = nest.start_order(calls["start_us"], calls["dur_us"], calls["order"])
     if order is not None:

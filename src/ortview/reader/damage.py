@@ -86,7 +86,8 @@ class FileReport:
             return damage
         if prelude.endswith(b"[") and b"]" not in self.ending:
             # ORT ends only its last event with a bare line break: then just the bracket is missing.
-            damage[Damage.CUT] += not re.fullmatch(rb"\s+", self.ending)
+            if not re.fullmatch(rb"\s+", self.ending):
+                damage[Damage.CUT] += 1
         elif not is_wrapped:
             note_other_text(self.ending, damage)
         return damage

@@ -52,6 +52,7 @@ DEVICE_TYPES = {
     "correlation": np.int64,
 }
 _TAIL_BYTES = 256  # enough for the comma and indentation after an event
+_MARKERS = ("profile_truncated", facts.EVENT_NAME)  # these do not count towards ORT's limit
 _NO_POOL = MainThread()
 _WORKER = re.compile(rb"\{[^{}]*\}")
 
@@ -135,7 +136,8 @@ def _add_events(batch: Batch, events: list[Event]) -> None:
     for event in events:
         category, name = event.cat, event.name
         if event.ph != "X":
-            batch.damage[Damage.OTHER_EVENT] += event.ph != "M"
+            if event.ph != "M":  # metadata carries no time, so nothing is lost
+                batch.damage[Damage.OTHER_EVENT] += 1
             continue
         if category == "Node" and name.endswith(CALL_SUFFIX):
             calls.append(event)
@@ -144,14 +146,17 @@ def _add_events(batch: Batch, events: list[Event]) -> None:
             if name == "model_run" or name.endswith("Executor::Execute"):
                 spans.append((event.ts, event.dur, event.tid, name == "model_run"))
             else:
-                not_host += _add_session_event(batch, event)
+                _add_session_event(batch, event)
+                if name in _MARKERS:
+                    not_host += 1
         elif category in ("Kernel", "Api"):
             label = batch.labels.setdefault(_device_label(event), len(batch.labels))
             device.append((order, event.ts, event.dur, label, event.args.ort_correlation_id))
             not_host += 1
         elif not (category == "Node" and name.endswith(FENCE_SUFFIXES)):
             batch.damage[Damage.OTHER_EVENT] += 1
-            not_host += category != "Node"
+            if category != "Node":
+                not_host += 1
         order += 1
     batch.host_events += order - batch.events - not_host
     batch.events = order
@@ -163,19 +168,16 @@ def _add_events(batch: Batch, events: list[Event]) -> None:
         batch.device.append(_typed(batch, DEVICE_TYPES, list(zip(*device, strict=True))))
 
 
-def _add_session_event(batch: Batch, event: Event) -> bool:
-    """Keep an event that is neither run nor pass. True if it is only a marker."""
+def _add_session_event(batch: Batch, event: Event) -> None:
+    """Keep an event that is neither run nor pass."""
     if event.name == "profile_truncated":
         batch.dropped_events = event.args.dropped_event_count
     elif event.name == facts.EVENT_NAME:
         batch.stored_facts = bytes(event.args.version), bytes(event.args.facts)
+    elif event.name.startswith(("model_loading", "session_initialization")):
+        batch.startup.append((event.name, round(event.ts), round(event.dur)))
     else:
-        if event.name.startswith(("model_loading", "session_initialization")):
-            batch.startup.append((event.name, round(event.ts), round(event.dur)))
-        else:
-            batch.damage[Damage.OTHER_EVENT] += 1
-        return False
-    return True
+        batch.damage[Damage.OTHER_EVENT] += 1
 
 
 def _device_label(event: Event) -> DeviceLabel:

@@ -29,21 +29,27 @@ class Theme:
         return Segment(strings.visible(text), _style(tone, self.dark))
 
     def line(self, spans: Iterable[Span]) -> Line:
-        is_marked = {"code": not self.colour}
+        """Without colour, backticks mark code."""
         return [
-            self.text(f"`{text}`" if is_marked.get(tone) else text, tone) for text, tone in spans
+            self.text(f"`{text}`" if tone == "code" and not self.colour else text, tone)
+            for text, tone in spans
         ]
+
+    def shade(self, part: str) -> str:
+        return palette.SCREEN[part].on(self.dark)
 
 
 @lru_cache(maxsize=256)
 def _style(tone: str, dark: bool | None) -> Style:
     if tone.startswith("#"):
         return Style(color=tone)
-    if tone in ("", "strong"):
-        return Style(bold=tone == "strong" or None)
+    if not tone:
+        return Style()
+    if tone == "strong":
+        return Style(bold=True)
     if dark is None:
         return Style.parse(palette.ANSI_BY_TONE[tone])
-    return Style(color=palette.BY_TONE[tone][not dark], bold=tone == "accent" or None)
+    return Style(color=palette.BY_TONE[tone].on(dark), bold=True if tone == "accent" else None)
 
 
 @lru_cache(maxsize=256)
@@ -53,7 +59,7 @@ def solid(colour: str, text: str = palette.ON_COLOUR) -> Style:
 
 
 def as_cursor_row(line: Line, cells: int, theme: Theme) -> Line:
-    style = Style(bgcolor=palette.SCREEN["cursor"][not theme.dark], bold=True)
+    style = Style(bgcolor=palette.SCREEN["cursor"].on(theme.dark), bold=True)
     return list(Segment.apply_style(Segment.adjust_line_length(line, cells), style))
 
 

@@ -9,9 +9,9 @@ from ortview.views.blocks import (
     Code,
     Column,
     Heading,
+    Kind,
     Phrase,
     Phrases,
-    Row,
     Table,
     Text,
 )
@@ -24,7 +24,7 @@ _LINKABLE = re.compile(r"(\S*(?:@\w|#\d|://|www\.)\S*)")
 def _code(text: str) -> str:
     text = strings.visible(text)
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    padding = " " * (text.startswith("`") or text.endswith("`"))
+    padding = " " if text.startswith("`") or text.endswith("`") else ""
     return f"{fence}{padding}{text}{padding}{fence}" if text.strip() else ""
 
 
@@ -39,44 +39,43 @@ def _phrase(spans: Phrase) -> str:
         if tone == "code":
             written.append(_code(text))
         elif tone in ("strong", "accent", "good") and re.search(r"\w", text):
-            written.append(f"**{_escaped(text.strip())}**" + " " * text.endswith(" "))
+            written.append(f"**{_escaped(text.strip())}**")
+            if text.endswith(" "):
+                written.append(" ")
         elif not tone.startswith("#"):
             written.append(_escaped(text))
     return "".join(written).strip()
 
 
-def _cell(column: Column, row: Row) -> str:
-    text = column.text(row)
-    if column.kind == "name":
+def _cell(column: Column, text: str) -> str:
+    if column.kind is Kind.NAME:
         # A table is split at pipes before anything else is read, even inside code.
         return _code(text).replace("|", "\\|")
-    return re.sub(r"(?<!\\)\|", r"\\|", _escaped(text)).removeprefix(
-        "\\" * text.startswith(("+", "-"))
-    )
+    escaped = re.sub(r"(?<!\\)\|", r"\\|", _escaped(text))
+    if text.startswith(("+", "-")):
+        return escaped.removeprefix("\\")  # a sign starts no list inside a table
+    return escaped
 
 
 def _table(table: Table) -> str:
     more = f"\n\nand {table.hidden:,} more" if table.hidden else ""
     if table.rows.is_empty():
         return more.strip() or _escaped(table.empty)
+    is_text = (Kind.NAME, Kind.TEXT, Kind.PROVIDER)
     rows = [
         [_escaped(column.title) for column in table.columns],
-        [
-            "---" if column.kind in ("name", "text", "provider") else "--:"
-            for column in table.columns
-        ],
-        *(
-            [_cell(column, row) for column in table.columns]
-            for row in table.rows.iter_rows(named=True)
-        ),
+        ["---" if column.kind in is_text else "--:" for column in table.columns],
     ]
+    for row in table.all_rows():
+        pairs = zip(table.columns, row.cells, strict=True)
+        rows.append([_cell(column, cell.text) for column, cell in pairs])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows) + more
 
 
 def _block(block: Block) -> str:
     match block:
         case Heading():
-            return f"#### {_escaped(block.text)}" + f"\n\n{_escaped(block.note)}" * bool(block.note)
+            return f"#### {_escaped(block.text)}\n\n{_escaped(block.note)}".rstrip()
         case Text():
             return _phrase(block.spans)
         case Phrases():

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 
+from ortview.render.cell_charts import bar_lines, chart_lines
 from ortview.render.cells import Line, Theme, flow, wrap
-from ortview.render.pictures import bar_lines, chart_lines
 from ortview.render.table import TableLayout
 from ortview.views.blocks import Bar, Block, Chart, Code, Heading, Phrases, Table, Text
 
@@ -32,8 +32,9 @@ class Sheet:
             if is_bar:
                 bars = [block for block in together if isinstance(block, Bar)]
                 self._add(None, bar_lines(bars, self._cells, theme, is_tight))
-            for block in () if is_bar else together:
-                self._add_block(block)
+            else:
+                for block in together:
+                    self._add_block(block)
         self._firsts = [section.first for section in self.sections]
 
     @property
@@ -59,8 +60,11 @@ class Sheet:
                 self._add(block, wrap(theme.line(block.spans), cells, block.indent, block.hang))
             case Phrases():
                 items = [theme.line(item) for item in block.items]
-                essential = flow(items[: len(items) - block.optional * self._is_tight], cells)
-                self._add(block, flow(items, cells)[: len(essential)])
+                lines = flow(items, cells)
+                if self._is_tight:
+                    essential = items[: len(items) - block.optional]
+                    lines = lines[: len(flow(essential, cells))]
+                self._add(block, lines)
             case Code():
                 # Never wrapped: it must survive being copied.
                 self._add(
@@ -76,8 +80,8 @@ class Sheet:
                 if len(block.rows):
                     self._add(block, TableLayout(block, cells, theme))
                 if block.hidden or block.rows.is_empty():
-                    said = f"and {block.hidden:,} more" if block.hidden else block.empty
-                    self._add(None, [[theme.text(said, "muted")]])
+                    note = f"and {block.hidden:,} more" if block.hidden else block.empty
+                    self._add(None, [[theme.text(note, "muted")]])
 
     def section_at(self, y: int) -> Section:
         return self.sections[max(bisect(self._firsts, y) - 1, 0)]

@@ -9,6 +9,9 @@ from ortview.analysis.modules import has_modules
 from ortview.analysis.scope import Scope
 from ortview.charts import comparing, figures, panels, style
 from ortview.charts.board import Board
+from ortview.charts.latency import by_run
+from ortview.charts.memory import allocators
+from ortview.charts.modules import flame_graph
 from ortview.charts.style import Spec
 from ortview.comparison.changes import GROUPINGS
 from ortview.comparison.pair import Pair
@@ -16,7 +19,7 @@ from ortview.core import strings
 from ortview.core.files import FileKind, Target, first_bytes
 from ortview.core.version import __version__
 from ortview.reader.folder import PROFILE
-from ortview.render import markup
+from ortview.render import html
 from ortview.views import comparison, findings, header, memory, provider_use, runs, slowest, threads
 from ortview.views.blocks import Block, Heading
 
@@ -48,7 +51,7 @@ def _section(title: str, items: list[Block | Spec], most_rows: int) -> str:
             ).replace("<", "\\u003c")
         )
         if isinstance(item, dict)
-        else markup.fragment([item], most_rows)
+        else html.fragment([item], most_rows)
         for item in items
     ]
     return f'<section id="{title.lower()}">{"".join(parts)}</section>'
@@ -60,13 +63,13 @@ def _page(title: str, top: list[Block], sections: Sections, most_rows: int) -> s
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{markup.escaped(title)} · ortview</title><link rel="icon" href="data:,">
-<style>{markup.page_styles()}</style></head><body>
-<header>{markup.fragment(top)}</header>
+<title>{html.escaped(title)} · ortview</title><link rel="icon" href="data:,">
+<style>{html.page_styles()}</style></head><body>
+<header>{html.fragment(top)}</header>
 <nav>{links}<input type="search" placeholder="Filter the tables" aria-label="Filter"></nav>
 <main>{"".join(_section(name, items, most_rows) for name, items in sections.items())}</main>
 <footer>Made with ortview {__version__}. Click a column's title to sort.</footer>
-<script>{get_plotlyjs()}</script><script>{markup.asset("report.js")}</script></body></html>
+<script>{get_plotlyjs()}</script><script>{html.asset("report.js")}</script></body></html>
 """
 
 
@@ -91,16 +94,16 @@ def save_profile(scope: Scope, target: Target) -> None:
                 *(block for by in ("op", "node", "shape") for block in slowest.view(scope, by)),
             ],
             "Modules": [
-                figures.module_tree(scope),
+                flame_graph(scope),
                 *[slowest.table(scope, "module")] * has_modules(scope),
             ],
             "Providers": [*provider_use.view(scope)],
             "Threads": [*threads.view(scope)]
             if panels.has_pool(scope)
             else [*threads.brief(scope)],
-            "Memory": [*[figures.allocators(scope)] * has_memory(scope.trace), *memory.view(scope)],
+            "Memory": [*[allocators(scope)] * has_memory(scope.trace), *memory.view(scope)],
         }
-    sections["Runs"] = [figures.runs(scope), *runs.view(scope)]
+    sections["Runs"] = [by_run(scope), *runs.view(scope)]
     _save(scope.trace.name, header.header(scope), sections, target)
 
 

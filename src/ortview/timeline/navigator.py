@@ -10,24 +10,23 @@ from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
 from ortview.core.trace import NONE, Array
 from ortview.timeline import tracks
-from ortview.timeline.window import (
-    Window,
+from ortview.timeline.places import (
+    call_to_show,
     call_window,
     run_window,
     session_window,
     visible_middle_us,
 )
+from ortview.timeline.track import Kind
+from ortview.timeline.viewport import CLOSE_UP, PAN_STEP, Viewport, Window
 
-ZOOM_STEP = 1.6
-PAN_STEP = 0.15
-CLOSE_UP = 3
 # Beyond this many times a run's length, the view is of the session rather than of the run.
 _RUN_VIEW = 1.5
 
 
 @dataclass(frozen=True)
 class Marks:
-    """What stands out in a lane, and what recedes."""
+    """What stands out in a track, and what recedes."""
 
     cursor: int = NONE  # a call
     nodes: Collection[int] = ()
@@ -42,7 +41,7 @@ class Navigator:
         self.wanted: Array | None = None  # by node, while there is a filter
         self._numbers: Array = self.trace.calls["call"].to_numpy()
         self._rows: tuple[Window, Array] | None = None
-        self.window = session_window(self.trace)
+        self.viewport = Viewport(session_window(self.trace))
         self.run: int | None = None
         self.cursor = NONE
         self.select(scope)
@@ -56,6 +55,10 @@ class Navigator:
         self.wanted = matching(self.trace, text).to_numpy() if text.strip() else None
         self._rows = None
         self._keep_cursor_in_view()
+
+    @property
+    def window(self) -> Window:
+        return self.viewport.window
 
     @property
     def marks(self) -> Marks:
@@ -75,11 +78,9 @@ class Navigator:
     @property
     def origin_us(self) -> float:
         """What the axis counts from."""
-        return (
-            0
-            if self.run is None or self.is_on_session
-            else run_window(self.trace, self.run).start_us
-        )
+        if self.run is None or self.is_on_session:
+            return 0
+        return run_window(self.trace, self.run).start_us
 
     def _passing(self, calls: Array) -> Array:
         return calls if self.wanted is None else calls[self.wanted[self.node_of[calls]]]
@@ -89,17 +90,17 @@ class Navigator:
         window = self.window
         if self._rows is None or self._rows[0] != window:
             first, last = np.searchsorted(self._start_us, np.ceil(window).astype(np.int64))
-            # Calls that began before the window and reach into it: at most one a lane.
+            # Calls that began before the window and reach into it: at most one a track.
             inside = Window(window.start_us + 0.01, window.end_us)
-            lanes = [lane for lane in tracks.work_lanes(self.trace) if lane.kind == "host"]
-            reaching = [lane.item[bar] for lane in lanes for bar in lane.within(inside)[:1]]
+            hosts = [track for track in tracks.work_tracks(self.trace) if track.kind is Kind.HOST]
+            reaching = [track.call[bar] for track in hosts for bar in track.within(inside)[:1]]
             earlier = np.sort(np.array([call for call in reaching if call < first], np.int32))
             self._rows = window, self._passing(np.concatenate([earlier, self._numbers[first:last]]))
         return self._rows[1]
 
     def go_to(self, run: int, node: int | None = None) -> None:
         """A whole run, with the cursor on a node, or on the costliest call."""
-        self.cursor = tracks.call_to_show(self.trace, run, node)
+        self.cursor = call_to_show(self.trace, run, node)
         self.run = run if self.cursor == NONE else self.trace.calls["run"][self.cursor]
         self.fit_run()
 
@@ -114,21 +115,22 @@ class Navigator:
         if self.run != run:
             self.go_to(run)
         elif is_zoomed and self.cursor != NONE:
-            middle_us = call_window(self.trace, self.cursor).middle_us
-            self.show(Window(middle_us - span_us / 2, middle_us + span_us / 2))
+            self.viewport.centre_on(call_window(self.trace, self.cursor).middle_us, span_us)
+            self._keep_cursor_in_view()
 
     def point_at(self, call: int) -> None:
         """Put the cursor on a call, and bring it into the window."""
         own, run = call_window(self.trace, call), self.trace.calls["run"][call]
         was_whole_run = self._is_on_whole_run
         self.cursor, self.run = call, run
-        if call not in self.rows():
-            span_us = self.window.span_us
-            start_us = own.start_us - span_us * (
-                PAN_STEP if own.start_us < self.window.start_us else 0.5
-            )
-            moved = Window(start_us, start_us + span_us).within(session_window(self.trace))
-            self.window = run_window(self.trace, run) if was_whole_run else moved
+        if call in self.rows():
+            return
+        if was_whole_run:
+            self.viewport.show(run_window(self.trace, run))
+            return
+        span_us = self.window.span_us
+        lead = PAN_STEP if own.start_us < self.window.start_us else 0.5
+        self.viewport.show(Window(0, span_us).shifted(own.start_us - lead * span_us))
 
     def step_cursor(self, step: int) -> None:
         """Past the edge of a zoomed window, the window follows; a whole run keeps the cursor."""
@@ -144,22 +146,23 @@ class Navigator:
             self.point_at(int(among[min(max(position, 0), len(among) - 1)]))
 
     def show(self, window: Window) -> None:
-        self.window = window.within(session_window(self.trace))
+        self.viewport.show(window)
         self._keep_cursor_in_view()
 
     def zoom(self, factor: float, about_us: float | None = None) -> None:
         if about_us is None:
             cursor_us = visible_middle_us(self.trace, self.cursor, self.window)
             about_us = self.window.middle_us if cursor_us is None else cursor_us
-        self.show(self.window.zoomed(factor, about_us))
+        self.viewport.zoom(factor, about_us)
+        self._keep_cursor_in_view()
 
     def pan(self, share: float) -> None:
-        self.show(self.window.shifted(share * self.window.span_us))
+        self.viewport.pan(share)
+        self._keep_cursor_in_view()
 
     def fit_run(self) -> None:
         if self.run is not None:
-            self.window = run_window(self.trace, self.run)
-            self._keep_cursor_in_view()
+            self.show(run_window(self.trace, self.run))
 
     def fit_cursor(self) -> None:
         if self.cursor != NONE:

@@ -15,6 +15,7 @@ from ortview.core import strings
 from ortview.core.errors import OrtviewError
 from ortview.reader.folder import Entry
 from ortview.tui.loading import Loader, LoadingScreen
+from ortview.tui.messages import OpenComparison, OpenProfile
 from ortview.tui.request import Request
 from ortview.views import palette
 
@@ -24,9 +25,9 @@ _WITHOUT_PROGRESS_S = 0.35
 
 
 def _theme(name: str, dark: bool) -> Theme:
-    accent = palette.BY_TONE["accent"][not dark]
+    accent = palette.BY_TONE["accent"].on(dark)
     background, foreground, panel = (
-        palette.SCREEN[part][not dark] for part in ("background", "text", "panel")
+        palette.SCREEN[part].on(dark) for part in ("background", "text", "panel")
     )
     return Theme(
         name,
@@ -75,6 +76,16 @@ class Viewer(App[OrtviewError]):
         self.loader.start(_WITHOUT_PROGRESS_S)
         result = self.loader.result
         self.push_screen(result() if callable(result) else LoadingScreen(self.loader, self._failed))
+
+    def on_open_profile(self, message: OpenProfile) -> None:
+        from ortview.tui.profile_screen import prepare_profile
+
+        self.push_screen(prepare_profile(message.scope)())
+
+    def on_open_comparison(self, message: OpenComparison) -> None:
+        from ortview.tui.compare_screen import prepare_comparison
+
+        self.push_screen(prepare_comparison(message.pair)())
 
     def _failed(self, error: OrtviewError) -> None:
         if self._folder:

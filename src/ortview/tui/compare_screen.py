@@ -1,7 +1,8 @@
 """Two profiles: the verdict, both timelines on one scale, and the table of changes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from textual import events, on
@@ -10,16 +11,18 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 
 from ortview.analysis.latency import opening_run
-from ortview.comparison.changes import changes
+from ortview.comparison.changes import Change, changes
 from ortview.comparison.pair import SIDES, Pair
-from ortview.core.trace import NONE, Trace
+from ortview.core.rows import typed_row
+from ortview.core.trace import NONE
 from ortview.timeline import tracks
-from ortview.timeline.navigator import CLOSE_UP, PAN_STEP, ZOOM_STEP, Marks
-from ortview.timeline.window import Window, call_window, run_window
+from ortview.timeline.side_by_side import SideBySide
+from ortview.timeline.viewport import PAN_STEP, ZOOM_STEP
 from ortview.tui.canvas import Canvas, Panel
-from ortview.tui.lanes import Lanes
-from ortview.tui.sheet import Place, SheetView
+from ortview.tui.messages import OpenProfile
+from ortview.tui.sheet import Place, RowOf, SheetView
 from ortview.tui.tabbed import RUNS_SYNTAX, TabbedScreen
+from ortview.tui.track_view import TrackView
 from ortview.views import comparison
 from ortview.views.blocks import Block
 
@@ -28,32 +31,13 @@ _TABS = (*_GROUPINGS, "Notes")
 _WIDE, _TALL = 140, 36
 
 
-@dataclass
-class _Side:
-    """One side's viewpoint. Both have the same `span`, each counted from the start of its run."""
-
-    trace: Trace
-    run: int
-    span: Window
-    marks: Marks
-    is_on_session: bool = False
-
-    @property
-    def origin_us(self) -> float:
-        return run_window(self.trace, self.run).start_us
-
-    @property
-    def window(self) -> Window:
-        return self.span.shifted(self.origin_us)
-
-
 def prepare_comparison(pair: Pair) -> Callable[[], "CompareScreen"]:
     """Do the slow work, on the loading thread, and return a function that makes the screen."""
     comparison.overview(pair)
     changes(pair)
     for scope in pair.scopes:
-        tracks.work_lanes(scope.trace)
-        tracks.module_lanes(scope.trace, opening_run(scope))
+        tracks.work_tracks(scope.trace)
+        tracks.module_tracks(scope.trace, opening_run(scope))
     return lambda: CompareScreen(pair)
 
 
@@ -79,22 +63,16 @@ class CompareScreen(TabbedScreen):
     def __init__(self, pair: Pair) -> None:
         super().__init__()
         self.pair = pair
-        self.lanes = [Lanes(side, one_run=True) for side in self._opening_sides()]
-
-    def _opening_sides(self) -> list[_Side]:
-        self.sides = [
-            _Side(s.trace, opening_run(s) or 0, Window(0, 1), Marks()) for s in self.pair.scopes
-        ]
-        self._show(self._whole())
-        return self.sides
+        self.timelines = SideBySide(pair.scopes)
+        self.views = [TrackView(side, one_run=True) for side in self.timelines.sides]
 
     def compose(self) -> ComposeResult:
         yield Panel(self._header, id="header")
         with Container(id="sides"):
-            for side, lanes in enumerate(self.lanes):
+            for side, view in enumerate(self.views):
                 with Vertical():
-                    yield Panel(lambda side=side: self._title(side), id=f"title-{SIDES[side]}")  # type: ignore[misc]
-                    yield lanes
+                    yield Panel(partial(self._title, side), id=f"title-{SIDES[side]}")
+                    yield view
         yield self.tab_bar
         yield self.sheet
         yield Panel(self._row_detail, id="row")
@@ -109,12 +87,16 @@ class CompareScreen(TabbedScreen):
             *comparison.moved(pair),
         ]
 
-    def _row_detail(self) -> list[Block]:
+    @property
+    def _change(self) -> Change | None:
         row = self.sheet.current
-        return comparison.row_detail(row) if isinstance(row, dict) else []
+        return typed_row(row.table.rows, row.number, Change) if isinstance(row, RowOf) else None
+
+    def _row_detail(self) -> list[Block]:
+        return comparison.row_detail(self._change) if self._change else []
 
     def _title(self, side: int) -> list[Block]:
-        return [comparison.side_line(self.pair, side, self.sides[side].run)]
+        return [comparison.side_line(self.pair, side, self.timelines.sides[side].run)]
 
     def on_mount(self) -> None:
         self.update_tab()
@@ -126,8 +108,8 @@ class CompareScreen(TabbedScreen):
         is_wide = self.size.width >= _WIDE
         self.set_class(is_wide, "wide")
         self.query_one("#row").styles.height = 4 if self.size.height >= _TALL else 2
-        for lanes in self.lanes:
-            lanes.styles.height = lanes.fit_height(self.size.height // (5 if is_wide else 9))
+        for view in self.views:
+            view.styles.height = view.fit_height(self.size.height // (5 if is_wide else 9))
 
     def hints(self) -> list[tuple[str, str]]:
         moves = [
@@ -169,74 +151,40 @@ class CompareScreen(TabbedScreen):
         for canvas in self.query("#sides Canvas, #row").results(Canvas):
             canvas.redraw()
 
-    def _whole(self) -> Window:
-        return Window(0, max(run_window(side.trace, side.run).span_us for side in self.sides))
-
-    def _show(self, span: Window) -> None:
-        for side in self.sides:
-            side.span = span.within(self._whole())
-        self._redraw()
-
-    def _mark(self, nodes: list[list[int]]) -> None:
-        for side, own in zip(self.sides, nodes, strict=True):
-            side.marks = Marks(
-                tracks.call_to_show(side.trace, side.run, own[0]) if own else NONE, set(own)
-            )
-        self._redraw()
-
     @on(SheetView.Moved)
     def _mark_row(self) -> None:
-        row = self.sheet.current
-        self._mark([row["a_nodes"], row["b_nodes"]] if isinstance(row, dict) else [[], []])
-
-    def _cursors(self) -> list[Window]:
-        found = [(side, side.marks.cursor) for side in self.sides if side.marks.cursor != NONE]
-        return [call_window(side.trace, call).shifted(-side.origin_us) for side, call in found]
+        if change := self._change:
+            self.timelines.mark(change.a_nodes, change.b_nodes)
+        else:
+            self.timelines.mark([], [])
+        self._redraw()
 
     @on(SheetView.Chosen)
     def _close_up(self) -> None:
-        """One scale for both, but each side slides so that its own call is in the middle."""
-        if cursors := self._cursors():
-            span_us = max(max(own.span_us for own in cursors), 1) * CLOSE_UP
-            middles_us = iter([own.middle_us for own in cursors])
-            for side in self.sides:
-                middle_us = next(middles_us) if side.marks.cursor != NONE else cursors[0].middle_us
-                side.span = Window(middle_us - span_us / 2, middle_us + span_us / 2).within(
-                    self._whole()
-                )
-            self._redraw()
-
-    def _move(self, move: Callable[[_Side], Window]) -> None:
-        for side in self.sides:
-            side.span = move(side).within(self._whole())
+        self.timelines.close_up()
         self._redraw()
 
     def action_pan(self, direction: float) -> None:
-        self._move(lambda side: side.span.shifted(direction * PAN_STEP * side.span.span_us))
+        self.timelines.pan(direction * PAN_STEP)
+        self._redraw()
 
     def action_zoom(self, direction: int) -> None:
-        def about_us(side: _Side) -> float:
-            if side.marks.cursor == NONE:
-                return side.span.middle_us
-            middle_us = call_window(side.trace, side.marks.cursor).middle_us - side.origin_us
-            return min(max(middle_us, side.span.start_us), side.span.end_us)
-
-        self._move(lambda side: side.span.zoomed(ZOOM_STEP**direction, about_us(side)))
+        self.timelines.zoom(ZOOM_STEP**direction)
+        self._redraw()
 
     def action_fit_runs(self) -> None:
-        self._show(self._whole())
+        self.timelines.fit_runs()
+        self._redraw()
 
     def action_step_runs(self, step: int) -> None:
-        for side, scope in zip(self.sides, self.pair.scopes, strict=True):
-            if len(runs := scope.node_runs):
-                side.run = int(runs[(int(runs.searchsorted(side.run)) + step) % len(runs)])
-        self._show(self._whole())
+        self.timelines.step_runs(step)
         self._mark_row()
 
     def _compare(self, pair: Pair) -> None:
         self.pair, self.places = pair, {}
-        for lanes, side in zip(self.lanes, self._opening_sides(), strict=True):
-            lanes.view = side
+        self.timelines = SideBySide(pair.scopes)
+        for view, side in zip(self.views, self.timelines.sides, strict=True):
+            view.view = side
         self.query_one("#header", Panel).resize_to_fit()
         self._arrange()
         self.update_tab()
@@ -255,27 +203,26 @@ class CompareScreen(TabbedScreen):
         await self.ask(f"runs of {SIDES[side]}", RUNS_SYNTAX, select)
 
     def action_open_side(self, side: int) -> None:
-        from ortview.tui.profile_screen import prepare_profile
+        self.post_message(OpenProfile(self.pair.scopes[side]))
 
-        self.app.push_screen(prepare_profile(self.pair.scopes[side])())
+    @on(TrackView.Picked)
+    def _pick(self, event: TrackView.Picked) -> None:
+        side, call = self.views.index(event.view), int(event.track.call[event.bar])
+        if call == NONE:
+            return
+        node = event.track.trace.calls["node"][call]
+        self.sheet.move_to_row(f"{SIDES[side].lower()}_nodes", node)
+        if side == 0:
+            self.timelines.mark([node], self.pair.counterparts(side, node))
+        else:
+            self.timelines.mark(self.pair.counterparts(side, node), [node])
+        self._redraw()
 
-    @on(Lanes.Picked)
-    def _pick(self, event: Lanes.Picked) -> None:
-        side = self.lanes.index(event.lanes)
-        trace = self.sides[side].trace
-        if (call := tracks.call_of(trace, event.lane, event.bar)) != NONE:
-            node = trace.calls["node"][call]
-            self.sheet.move_to_row(f"{SIDES[side].lower()}_nodes", node)
-            self._mark([[node], self.pair.counterparts(side, node)][:: -1 if side else 1])
+    @on(TrackView.Zoomed)
+    def _wheel(self, event: TrackView.Zoomed) -> None:
+        self.timelines.zoom(event.factor, event.at_share)
+        self._redraw()
 
-    @on(Lanes.Zoomed)
-    def _wheel(self, event: Lanes.Zoomed) -> None:
-        self._move(
-            lambda side: side.span.zoomed(
-                event.factor, side.span.start_us + event.at_share * side.span.span_us
-            )
-        )
-
-    @on(Lanes.Panned)
-    def _drag(self, event: Lanes.Panned) -> None:
+    @on(TrackView.Panned)
+    def _drag(self, event: TrackView.Panned) -> None:
         self.action_pan(event.share / PAN_STEP)

@@ -1,4 +1,4 @@
-"""Lanes, bars and the time axis as terminal lines. Pure functions of a window and a width."""
+"""Tracks, bars and the time axis as terminal lines. Pure functions of a window and a width."""
 
 from itertools import groupby
 
@@ -8,11 +8,11 @@ from rich.segment import Segment
 from rich.style import Style
 
 from ortview.core import strings, units
-from ortview.core.trace import NONE, Array, Trace
+from ortview.core.trace import NONE, Array
 from ortview.render.cells import Line, Theme, fit, solid, width_of
 from ortview.timeline.navigator import Marks
-from ortview.timeline.tracks import Lane
-from ortview.timeline.window import Window, ticks
+from ortview.timeline.track import Track
+from ortview.timeline.viewport import Window, ticks
 from ortview.views import palette
 from ortview.views.bar_labels import bar_label
 from ortview.views.glyphs import LEFT_EIGHTHS
@@ -30,41 +30,31 @@ def _sliver(eighths: int, at_right: bool, colour: str, theme: Theme) -> Segment:
     return Segment(LEFT_EIGHTHS[eighths], theme.style(colour))
 
 
-def _colours(trace: Trace, lane: Lane, bars: Array, marks: Marks, theme: Theme) -> list[str]:
-    if lane.kind in ("module", "session"):
-        return [palette.LEVELS[lane.level][not theme.dark]] * len(bars)
-    calls = (
-        lane.item[bars] if lane.kind == "host" else trace.device["call"].to_numpy()[lane.item[bars]]
-    )
-    nodes = trace.calls["node"].to_numpy()[calls] if len(trace.calls) else calls
-    own, marked, faded = (
-        palette.colour(lane.part),
-        *(palette.SCREEN[part][not theme.dark] for part in ("mark", "faded")),
-    )
-    return [
-        own
-        if call == NONE
-        else marked
-        if call == marks.cursor or node in marks.nodes
-        else own
-        if marks.wanted is None or marks.wanted[node]
-        else faded
-        for call, node in zip(calls.tolist(), nodes.tolist(), strict=True)
-    ]
+def _colours(track: Track, bars: Array, marks: Marks, theme: Theme) -> list[str]:
+    if track.is_outline:
+        return [palette.LEVELS[track.level].on(theme.dark)] * len(bars)
+    own = palette.colour(track.colour_key)
+
+    def colour(call: int, node: int) -> str:
+        if call == NONE:
+            return own
+        if call == marks.cursor or node in marks.nodes:
+            return theme.shade("mark")
+        return own if marks.wanted is None or marks.wanted[node] else theme.shade("faded")
+
+    return list(map(colour, track.call[bars].tolist(), track.nodes(bars).tolist()))
 
 
-def lane_line(
-    trace: Trace, lane: Lane, window: Window, cells: int, marks: Marks, theme: Theme
-) -> Line:
-    if not len(lane.item):
+def track_line(track: Track, window: Window, cells: int, marks: Marks, theme: Theme) -> Line:
+    if not len(track):
         return []
-    filled, bars = lane.cells(window, cells)
+    filled, bars = track.cells(window, cells)
     eighths = np.where(bars == NONE, 0, np.maximum(np.rint(filled * 8), 1)).astype(int).tolist()
-    colours = _colours(trace, lane, np.maximum(bars, 0), marks, theme)
+    colours = _colours(track, np.maximum(bars, 0), marks, theme)
     middles_us = window.start_us + (np.arange(cells) + 0.5) * window.span_us / cells
-    leans_right = (lane.start_us[bars] + lane.end_us[bars]) / 2 > middles_us
-    ink = palette.SCREEN["text"][not theme.dark] if lane.texts else palette.ON_COLOUR
-    gap = palette.SCREEN["background"][not theme.dark]
+    leans_right = (track.start_us[bars] + track.end_us[bars]) / 2 > middles_us
+    ink = theme.shade("text") if track.is_outline else palette.ON_COLOUR
+    gap = theme.shade("background")
     line: Line = []
     x, solid_before = 0, 0
     for (bar, level), group in groupby(zip(bars.tolist(), eighths, strict=True)):
@@ -80,12 +70,13 @@ def lane_line(
             # An edge between every two one-cell bars would only look like hatching.
             edge = "▏" if solid_before and max(width, solid_before) > 1 else ""
             room = width - len(edge)
-            label = bar_label(trace, lane, bar, room) if room >= _SHORTEST_LABEL else ""
+            label = bar_label(track, bar, room) if room >= _SHORTEST_LABEL else ""
             line += [
                 Segment(edge, solid(colours[x], gap)),
                 Segment(fit(label, room), solid(colours[x], ink)),
             ]
-        x, solid_before = x + width, width * (level == 8)
+        x += width
+        solid_before = width if level == 8 else 0
     return list(Segment.simplify(line))
 
 
@@ -136,9 +127,11 @@ def axis_line(
     if pointer_us is None or not window.start_us <= pointer_us <= window.end_us:
         return [theme.text(text, "muted")]
     x = min(int((pointer_us - window.start_us) / window.span_us * cells), cells - 1)
-    start, end = text.rfind("▏", 0, x + 1), text.find("  ", text.rfind("▏", 0, x + 1))
-    if start >= 0 and x < (end := len(text) if end < 0 else end):
-        text = text[:start] + " " * (end - start) + text[end:]  # a label with a hole would mislead
+    # A label with a hole in it would mislead, so it goes altogether.
+    start = text.rfind("▏", 0, x + 1)
+    end = text.find("  ", start) if "  " in text[start:] else len(text)
+    if start >= 0 and x < end:
+        text = text[:start] + " " * (end - start) + text[end:]
     return [
         theme.text(text[:x], "muted"),
         theme.text("▼", "strong"),

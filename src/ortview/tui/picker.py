@@ -14,8 +14,8 @@ from ortview.core import strings, units
 from ortview.reader.folder import Entry, in_run_order
 from ortview.tui.canvas import Hints
 from ortview.tui.request import Request
-from ortview.tui.sheet import SheetView
-from ortview.views.blocks import Column, Heading, Table
+from ortview.tui.sheet import RowOf, SheetView
+from ortview.views.blocks import Column, Heading, Kind, Table
 
 
 class PickerScreen(Screen[None]):
@@ -58,8 +58,8 @@ class PickerScreen(Screen[None]):
             }
         )
         columns = [
-            Column("", "marked", lambda is_marked: "[x]" if is_marked else "[ ]", "text"),
-            Column("file", "file", kind="name"),
+            Column("", "marked", lambda is_marked: "[x]" if is_marked else "[ ]", Kind.TEXT),
+            Column("file", "file", kind=Kind.NAME),
             Column("size", "size_bytes", units.size),
             Column(
                 "modified",
@@ -75,7 +75,7 @@ class PickerScreen(Screen[None]):
     @property
     def _current(self) -> int:
         row = self._sheet.current
-        return int(row["entry"]) if isinstance(row, dict) else 0
+        return int(row.value("entry")) if isinstance(row, RowOf) else 0
 
     def action_mark(self) -> None:
         current = self._current

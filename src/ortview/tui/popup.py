@@ -27,7 +27,7 @@ _KEY_NAMES = {
     "pagedown": "pgdn",
     "pageup": "pgup",
 }
-_MOUSE = "Click to select, or on a column to sort. On lanes, scroll to zoom and drag to pan."
+_MOUSE = "Click to select, or on a column to sort. On tracks, scroll to zoom and drag to pan."
 
 
 class Popup(ModalScreen[None]):

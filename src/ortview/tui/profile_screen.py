@@ -9,11 +9,11 @@ from textual.binding import Binding, BindingType
 
 from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
-from ortview.findings.rules import diagnoses
 from ortview.timeline import tracks
 from ortview.timeline.navigator import Navigator
 from ortview.tui.canvas import Panel
-from ortview.tui.sheet import Place, SheetView
+from ortview.tui.messages import OpenComparison
+from ortview.tui.sheet import Place, RowOf, SheetView
 from ortview.tui.tabbed import RUNS_SYNTAX, TabbedScreen
 from ortview.tui.timeline_pane import TimelinePane
 from ortview.views import findings, header, memory, provider_use, runs, slowest, threads
@@ -38,8 +38,8 @@ _HINTS = {
 def prepare_profile(scope: Scope) -> Callable[[], "ProfileScreen"]:
     """Do the slow work, on the loading thread, and return a function that makes the screen."""
     navigator, blocks = Navigator(scope), header.header(scope)
-    tracks.session_lane(scope.trace)
-    tracks.module_lanes(scope.trace, navigator.run)
+    tracks.session_track(scope.trace)
+    tracks.module_tracks(scope.trace, navigator.run)
     return lambda: ProfileScreen(navigator, blocks)
 
 
@@ -66,7 +66,7 @@ class ProfileScreen(TabbedScreen):
         return self.navigator.scope
 
     def tab_labels(self) -> dict[str, str]:
-        warnings = sum(said.severity == "warning" for said in diagnoses(self.scope).values())
+        warnings = findings.warning_count(self.scope)
         return super().tab_labels() | ({FINDINGS: f"{FINDINGS} ({warnings})"} if warnings else {})
 
     def compose(self) -> ComposeResult:
@@ -78,12 +78,15 @@ class ProfileScreen(TabbedScreen):
         yield self.hint_line
 
     def hints(self) -> list[tuple[str, str]]:
-        own = _HINTS.get(self.tab, [("enter", "timeline"), ("s", "sort")])
-        back = [("esc", "back")] * bool(self._came_from and self.tab == TIMELINE)
-        more = [("f", "close-up"), ("0", "whole run"), ("z", "session"), ("c", "compare")]
-        walk = [("i o", "producer, consumer")] * bool(self.scope.graph)
-        shared = [("/", "filter"), ("1-7", "tabs"), ("r", "runs")]
-        return back + own + shared + (walk + more) * (self.tab == TIMELINE)
+        hints = [*_HINTS.get(self.tab, [("enter", "timeline"), ("s", "sort")])]
+        hints += [("/", "filter"), ("1-7", "tabs"), ("r", "runs")]
+        if self.tab != TIMELINE:
+            return hints
+        if self._came_from:
+            hints.insert(0, ("esc", "back"))
+        if self.scope.graph:
+            hints.append(("i o", "producer, consumer"))
+        return [*hints, ("f", "close-up"), ("0", "whole run"), ("z", "session"), ("c", "compare")]
 
     def _slowest(self) -> list[Block]:
         blocks = slowest.view(self.scope, self.grouping, self.find)
@@ -148,17 +151,16 @@ class ProfileScreen(TabbedScreen):
 
     def _compare_with(self, text: str) -> None:
         from ortview.comparison.pair import Pair
-        from ortview.tui.compare_screen import prepare_comparison
 
         pair = Pair(self.scope.select(self.navigator.run), self.scope.select(text))
-        self.app.push_screen(prepare_comparison(pair)())
+        self.post_message(OpenComparison(pair))
 
     def action_copy(self) -> None:
         current = self.sheet.current if self.tab != TIMELINE else None
         if isinstance(current, Text) and current.remedy:
             what, text = "the remedy", current.remedy
-        elif isinstance(current, dict) and "name" in current:
-            what, text = "the name", current["name"]
+        elif isinstance(current, RowOf) and current.value("name") is not None:
+            what, text = "the name", current.value("name")
         elif self.tab == TIMELINE and self.navigator.cursor >= 0:
             what, text = (
                 "the name",
@@ -172,17 +174,13 @@ class ProfileScreen(TabbedScreen):
     @on(SheetView.Chosen)
     def _jump(self) -> None:
         current = self.sheet.current
-        node, run = (
-            (current.get("node"), current.get("run"))
-            if isinstance(current, dict)
-            else (current and current.target) or Target()
-        )
+        if isinstance(current, RowOf):
+            node, run = current.value("node"), current.value("run")
+        else:
+            node, run = current.target if current and current.target else Target()
         if run is None:
-            run = (
-                self.navigator.run
-                if self.navigator.run in self.scope.node_runs
-                else opening_run(self.scope)
-            )
+            is_selected = self.navigator.run in self.scope.node_runs
+            run = self.navigator.run if is_selected else opening_run(self.scope)
         if run is None:
             return
         origin = self.tab

@@ -14,8 +14,8 @@ from ortview.core.trace import Array
 from ortview.render.cells import Line, Theme, fit
 from ortview.timeline.navigator import Navigator
 from ortview.tui.canvas import Canvas
-from ortview.tui.lanes import GUTTER
 from ortview.tui.paint import gutter
+from ortview.tui.track_view import GUTTER
 from ortview.views import glyphs, palette
 from ortview.views.header import run_caption
 
@@ -55,21 +55,19 @@ class RunStrip(Canvas):
         styles = [
             theme.style(palette.BY_PHASE[phase]) for phase in scope.all_runs["phase"].gather(firsts)
         ]
-        styles[current] = theme.style(palette.SCREEN["mark"][not theme.dark]) + Style(
-            underline=not theme.colour
-        )
+        styles[current] = theme.style(theme.shade("mark")) + Style(underline=not theme.colour)
         top_us = min(float(values.max()), _TALLEST * timing.p95_us)
         lines = []
+        bar_cells = max(each - 1, 1)
         for row, text in enumerate(glyphs.columns(values, top_us, height), 1):
             cells = [
-                Segment(glyph * max(each - 1, 1) + " " * (each > 1), style)
+                Segment((glyph * bar_cells).ljust(each), style)
                 for glyph, style in zip(text, styles, strict=True)
             ]
-            caption = theme.text(
-                "  " + fit(run_caption(scope, run) * (row == height), _CAPTION_CELLS - 2)
-            )
+            title, caption = ("runs", run_caption(scope, run)) if row == height else ("", "")
+            caption = "  " + fit(caption, _CAPTION_CELLS - 2)
             lines.append(
-                [gutter("runs" * (row == height), GUTTER, theme), *Segment.simplify(cells), caption]
+                [gutter(title, GUTTER, theme), *Segment.simplify(cells), theme.text(caption)]
             )
         return lines
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from rich.segment import Segment
 from textual import events
@@ -15,7 +15,7 @@ from ortview.render.cells import Line, Theme, as_cursor_row
 from ortview.render.sheet import Section, Sheet
 from ortview.render.table import TableLayout
 from ortview.tui.canvas import LineWidget, theme_of
-from ortview.views.blocks import Block, Row, Table, Text
+from ortview.views.blocks import Block, Table, Text
 
 _MARGIN = 1  # for the cursor's mark, and again for the scroll bar
 
@@ -29,6 +29,14 @@ class Place:
     orders: dict[tuple[str, ...], tuple[str, bool]] = field(default_factory=dict)  # by columns
 
 
+class RowOf(NamedTuple):
+    table: Table
+    number: int
+
+    def value(self, key: str) -> Any:
+        return self.table.value(self.number, key)
+
+
 def _identity(table: Table) -> tuple[str, ...]:
     return tuple(column.key for column in table.columns)
 
@@ -37,8 +45,9 @@ def _stops(section: Section) -> range:
     """The lines of a section on which the cursor can rest."""
     if isinstance(section.content, TableLayout):
         return range(section.first + 1, section.first + section.height)
-    has_target = isinstance(section.block, Text) and section.block.target is not None
-    return range(section.first, section.first + has_target)
+    if isinstance(section.block, Text) and section.block.target is not None:
+        return range(section.first, section.first + 1)
+    return range(0)
 
 
 class SheetView(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
@@ -100,19 +109,21 @@ class SheetView(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
         return self._lay_out()
 
     def _nearest_stop(self, y: int, direction: int) -> int:
-        stops = [found for found in map(_stops, self.sheet.sections) if found]
-        for found in stops[::direction]:
-            if y <= found[-1] if direction > 0 else y >= found[0]:
-                return min(max(y, found[0]), found[-1])
-        return stops[::direction][-1][::direction][-1] if stops else -1
+        """The first stop from `y` on, in a direction; or the last one that there is that way."""
+        stops = [lines for lines in map(_stops, self.sheet.sections) if lines]
+        if not stops:
+            return -1
+        if direction > 0:
+            return next((max(y, lines[0]) for lines in stops if y <= lines[-1]), stops[-1][-1])
+        return next((min(y, lines[-1]) for lines in reversed(stops) if y >= lines[0]), stops[0][0])
 
     @property
-    def current(self) -> Row | Text | None:
+    def current(self) -> RowOf | Text | None:
         if self.place.cursor < 0:
             return None
         first, _, block, content = self.sheet.section_at(self.place.cursor)
         if isinstance(content, TableLayout):
-            return content.table.rows.row(self.place.cursor - first - 1, named=True)
+            return RowOf(content.table, self.place.cursor - first - 1)
         return block if isinstance(block, Text) else None
 
     def _layout_at(self, y: int) -> TableLayout | None:

@@ -31,9 +31,7 @@ class TabBar(Canvas):
         return next((own for own in (keyed, tight) if len("".join(own.values())) <= width), plain)
 
     def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
-        chosen = solid(
-            palette.BY_TONE["accent"][not theme.dark], palette.SCREEN["background"][not theme.dark]
-        )
+        chosen = solid(palette.BY_TONE["accent"].on(theme.dark), theme.shade("background"))
         texts = self._texts(width).items()
         return [
             [

@@ -48,9 +48,9 @@ class TabbedScreen(Screen[None]):
         return {tab: tab for tab in self.TABS}
 
     def _all_hints(self) -> list[tuple[str, str]]:
-        return [("filter", f"{strings.head(self.find, 20)} (esc clears)")] * bool(
-            self.find
-        ) + self.hints()
+        if not self.find:
+            return self.hints()
+        return [("filter", f"{strings.head(self.find, 20)} (esc clears)"), *self.hints()]
 
     @property
     def is_prompting(self) -> bool:

@@ -1,4 +1,4 @@
-"""The Timeline tab: runs, lanes, the waterfall and the detail pane, on one cursor and one zoom."""
+"""The Timeline tab: runs, tracks, the waterfall and the detail pane, on one cursor and one zoom."""
 
 from typing import ClassVar
 
@@ -9,13 +9,13 @@ from textual.containers import Vertical
 
 from ortview.analysis import join
 from ortview.core.trace import NONE
-from ortview.timeline import tracks
-from ortview.timeline.navigator import PAN_STEP, ZOOM_STEP, Navigator
-from ortview.timeline.window import Window, session_window
+from ortview.timeline.navigator import Navigator
+from ortview.timeline.places import call_to_show
+from ortview.timeline.viewport import PAN_STEP, ZOOM_STEP, Window
 from ortview.tui.canvas import Canvas, Panel
-from ortview.tui.lanes import Lanes
 from ortview.tui.popup import Popup
 from ortview.tui.run_strip import RunStrip
+from ortview.tui.track_view import TrackView
 from ortview.tui.waterfall import Waterfall
 from ortview.views import detail
 from ortview.views.blocks import Block
@@ -50,7 +50,7 @@ class TimelinePane(Vertical, can_focus=True):
     def __init__(self, navigator: Navigator) -> None:
         super().__init__()
         self.navigator = navigator
-        self._runs, self._lanes = RunStrip(navigator), Lanes(navigator)
+        self._runs, self._tracks = RunStrip(navigator), TrackView(navigator)
         self._waterfall, self._detail = (
             Waterfall(navigator),
             Panel(self._brief_details, id="detail"),
@@ -59,7 +59,7 @@ class TimelinePane(Vertical, can_focus=True):
 
     def compose(self) -> ComposeResult:
         self._arrange(self.app.size.height - _AROUND)
-        yield from (self._runs, self._lanes, self._waterfall, self._detail)
+        yield from (self._runs, self._tracks, self._waterfall, self._detail)
 
     def _details(self) -> list[Block]:
         navigator = self.navigator
@@ -74,10 +74,10 @@ class TimelinePane(Vertical, can_focus=True):
         self._arrange(event.size.height)
 
     def _arrange(self, height: int) -> None:
-        has_more = self.navigator.scope.graph
+        detail_lines = 7 if self.navigator.scope.graph else 5
         self._runs.styles.height = 2 if height >= _TALL else 1
-        self._lanes.styles.height = self._lanes.fit_height(height * 3 // 10)
-        self._detail.styles.height = (5 + 2 * bool(has_more)) if height >= _TALL else 4
+        self._tracks.styles.height = self._tracks.fit_height(height * 3 // 10)
+        self._detail.styles.height = detail_lines if height >= _TALL else 4
 
     def redraw(self) -> None:
         for canvas in self.query(Canvas):
@@ -107,7 +107,7 @@ class TimelinePane(Vertical, can_focus=True):
         self.redraw()
 
     def action_fit_session(self) -> None:
-        self.navigator.show(session_window(self.navigator.trace))
+        self.navigator.show(self.navigator.viewport.bounds)
         self.redraw()
 
     def action_step_run(self, step: int) -> None:
@@ -134,7 +134,7 @@ class TimelinePane(Vertical, can_focus=True):
             return
         node = self._alternatives[0]
         self._alternatives = [*self._alternatives[1:], node]
-        self.navigator.point_at(tracks.call_to_show(self.navigator.trace, self.navigator.run, node))
+        self.navigator.point_at(call_to_show(self.navigator.trace, self.navigator.run, node))
         self.redraw()
 
     @on(RunStrip.Picked)
@@ -142,26 +142,25 @@ class TimelinePane(Vertical, can_focus=True):
         self.navigator.go_to(event.run)
         self.redraw()
 
-    @on(Lanes.Picked)
-    def _pick_bar(self, event: Lanes.Picked) -> None:
+    @on(TrackView.Picked)
+    def _pick_bar(self, event: TrackView.Picked) -> None:
         """A call gets the cursor; a module or a run fills the window."""
-        lane, bar = event.lane, event.bar
-        if (call := tracks.call_of(self.navigator.trace, lane, bar)) != NONE:
+        track, bar = event.track, event.bar
+        if (call := int(track.call[bar])) != NONE:
             self.navigator.point_at(call)
         else:
             self.navigator.show(
-                Window(float(lane.start_us[bar]), float(lane.end_us[bar])).around(1)
+                Window(float(track.start_us[bar]), float(track.end_us[bar])).around(1)
             )
         self.redraw()
 
-    @on(Lanes.Zoomed)
-    def _wheel(self, event: Lanes.Zoomed) -> None:
-        window = self.navigator.window
-        self.navigator.zoom(event.factor, window.start_us + event.at_share * window.span_us)
+    @on(TrackView.Zoomed)
+    def _wheel(self, event: TrackView.Zoomed) -> None:
+        self.navigator.zoom(event.factor, self.navigator.viewport.time_at(event.at_share))
         self.redraw()
 
-    @on(Lanes.Panned)
-    def _drag(self, event: Lanes.Panned) -> None:
+    @on(TrackView.Panned)
+    def _drag(self, event: TrackView.Panned) -> None:
         self.navigator.pan(event.share)
         self.redraw()
 

@@ -1,6 +1,7 @@
 """A row for each call in the window."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from rich.segment import Segment
@@ -8,14 +9,16 @@ from textual import events
 from textual.message import Message
 
 from ortview.analysis.budget import launching
-from ortview.analysis.catalogue import catalogue
+from ortview.analysis.catalogue import Node, catalogue
 from ortview.core import units
-from ortview.core.trace import Array
+from ortview.core.rows import typed_rows
+from ortview.core.trace import Array, Call
 from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.render.cells import Line, Theme, as_cursor_row, fit
 from ortview.timeline.navigator import Navigator
-from ortview.timeline.window import Window, device_windows
+from ortview.timeline.places import device_windows
+from ortview.timeline.viewport import Window
 from ortview.tui import paint
 from ortview.tui.canvas import Canvas
 from ortview.views import palette
@@ -25,6 +28,13 @@ from ortview.views.header import no_nodes
 _TIME_CELLS = 8
 _WIDE = 120
 _WHEEL_ROWS = 3
+
+
+class _Widths(NamedTuple):
+    name: int
+    op: int  # with its gap; 0 where there is no room for it
+    provider: int
+    bars: int
 
 
 class Waterfall(Canvas):
@@ -62,62 +72,68 @@ class Waterfall(Canvas):
         top = min(max(top, cursor - room + 1 + margin), cursor - margin, len(rows) - room)
         return rows[max(top, 0) : max(top, 0) + room]
 
-    def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
-        navigator, trace = self._navigator, self._navigator.trace
-        rows = navigator.rows()
-        self._shown = self._visible(rows, max(height - 1, 1))
-        times = {"dur_us": "host" if launching(navigator.scope) else "time"}
-        times |= {"device_us": "device"} if len(trace.device) else {}
-        name_cells = min(max(self._longest["name"] + 2, 16), width * 38 // 100)
-        op_cells = min(self._longest["op"], 18) + 1 if width >= _WIDE else 0
-        provider_cells = min(self._provider_cells, 9)
-        cells = max(
-            width - name_cells - op_cells - provider_cells - _TIME_CELLS * len(times) - 3, 4
+    def _time_titles(self) -> list[str]:
+        titles = ["host" if launching(self._navigator.scope) else "time"]
+        if len(self._navigator.trace.device):
+            titles.append("device")
+        return titles
+
+    def _widths(self, width: int) -> _Widths:
+        name = min(max(self._longest["name"] + 2, 16), width * 38 // 100)
+        op = min(self._longest["op"], 18) + 1 if width >= _WIDE else 0
+        provider = min(self._provider_cells, 9)
+        times = _TIME_CELLS * len(self._time_titles())
+        return _Widths(name, op, provider, max(width - name - op - provider - times - 3, 4))
+
+    def _title(self, calls: int, width: int, widths: _Widths) -> str:
+        navigator = self._navigator
+        times = "".join(f" {title}".rjust(_TIME_CELLS, "─") for title in self._time_titles())
+        count = f"─ {units.count(calls, 'call')} ".ljust(width - widths.bars - len(times) - 1, "─")
+        axis = paint.axis_text(navigator.window, navigator.origin_us, widths.bars, "─")
+        return f"{count}{times} {axis}"
+
+    def _row(
+        self, call: Call, node: Node, on_device: Window | None, widths: _Widths, theme: Theme
+    ) -> Line:
+        window, colour = self._navigator.window, palette.colour(node.part)
+        indent = " " * min(node.depth, 4)
+        name = fit(
+            node_label(node.name, node.op, node.node), widths.name - len(indent), keep_end=True
         )
-        title = f"─ {units.count(len(rows), 'call')} ".ljust(
-            width - cells - _TIME_CELLS * len(times) - 1, "─"
-        )
-        title += "".join(f" {text}".rjust(_TIME_CELLS, "─") for text in times.values()) + " "
-        lines = [
-            [
-                theme.text(
-                    title + paint.axis_text(navigator.window, navigator.origin_us, cells, "─"),
-                    "muted",
-                )
-            ]
+        times = [units.duration(call.dur_us)]
+        if len(self._navigator.trace.device):
+            times.append(units.duration(call.device_us or None))
+        line = [
+            theme.text("▶" if call.call == self._navigator.cursor else " ", "accent"),
+            Segment(f"{indent}{name} "),
         ]
+        if widths.op:
+            line.append(theme.text(fit(display_name(node.op), widths.op - 1) + " ", "muted"))
+        span = Window(call.start_us, call.start_us + call.dur_us)
+        bar = paint.span_line(span, window, widths.bars, colour, theme)
+        return [
+            *line,
+            theme.text(
+                fit(providers.short(node.provider), widths.provider),
+                palette.legible(colour, theme.dark),
+            ),
+            Segment("".join(text.rjust(_TIME_CELLS) for text in times) + " "),
+            *paint.with_device_work(bar, on_device, window, widths.bars, colour, theme),
+        ]
+
+    def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
+        trace, rows, widths = self._navigator.trace, self._navigator.rows(), self._widths(width)
+        self._shown = self._visible(rows, max(height - 1, 1))
+        lines = [[theme.text(self._title(len(rows), width, widths), "muted")]]
         if not len(rows):
             return [*lines, [theme.text(f" {self._why_empty()}", "muted")]]
-        calls = trace.calls.select("call", "node", "start_us", "dur_us", "device_us")[self._shown]
-        nodes = catalogue(trace).select("name", "op", "provider", "part", "depth")[calls["node"]]
+        calls = typed_rows(trace.calls[self._shown], Call)
+        nodes = typed_rows(catalogue(trace)[[call.node for call in calls]], Node)
         on_device = device_windows(trace, self._shown) if len(trace.device) else {}
-        for row in calls.hstack(nodes).iter_rows(named=True):
-            colour, indent = palette.colour(row["part"]), " " * min(row["depth"], 4)
-            span = Window(row["start_us"], row["start_us"] + row["dur_us"])
-            bar = paint.span_line(span, navigator.window, cells, colour, theme)
-            figures = [
-                units.duration(row[key] if key == "dur_us" else row[key] or None) for key in times
-            ]
-            line = [
-                theme.text("▶" if row["call"] == navigator.cursor else " ", "accent"),
-                Segment(
-                    indent + fit(node_label(row), name_cells - len(indent), keep_end=True) + " "
-                ),
-                theme.text(
-                    fit(display_name(row["op"]), op_cells - 1) + " " * bool(op_cells), "muted"
-                ),
-                theme.text(
-                    fit(providers.short(row["provider"]), provider_cells),
-                    palette.legible(colour, theme.dark),
-                ),
-                Segment("".join(text.rjust(_TIME_CELLS) for text in figures) + " "),
-                *paint.with_device_work(
-                    bar, on_device.get(row["call"]), navigator.window, cells, colour, theme
-                ),
-            ]
-            if row["call"] == navigator.cursor:
-                line = as_cursor_row(line, width, theme)
-            lines.append(line)
+        for call, node in zip(calls, nodes, strict=True):
+            line = self._row(call, node, on_device.get(call.call), widths, theme)
+            is_cursor = call.call == self._navigator.cursor
+            lines.append(as_cursor_row(line, width, theme) if is_cursor else line)
         return lines
 
     def _why_empty(self) -> str:

@@ -1,19 +1,19 @@
 """The words on a timeline's bars."""
 
 from ortview.core import strings
-from ortview.core.trace import NONE, Trace
+from ortview.core.trace import NONE
 from ortview.ort.labels import display_name
-from ortview.timeline.tracks import Lane, call_of
+from ortview.timeline.track import Track
 
 
-def bar_label(trace: Trace, lane: Lane, bar: int, room: int) -> str:
+def bar_label(track: Track, bar: int, room: int) -> str:
     """A node's name if it fits in `room` characters, else its op; a module's last part."""
-    if lane.texts:
-        text = display_name(lane.texts[lane.item[bar]].rpartition("/")[2])
+    if track.is_outline:
+        text = display_name(track.own_label(bar).rpartition("/")[2])
         return strings.tail(text, room) if text[-1:].isdigit() else strings.head(text, room)
-    call = call_of(trace, lane, bar)
+    call = int(track.call[bar])
     if call == NONE:
-        return strings.head(display_name(trace.device["name"][int(lane.item[bar])]), room)
-    node = trace.calls["node"][call]
-    name, op = display_name(trace.nodes["name"][node]), display_name(trace.nodes["op"][node])
+        return strings.head(display_name(track.own_label(bar)), room)
+    nodes, node = track.trace.nodes, track.trace.calls["node"][call]
+    name, op = display_name(nodes["name"][node]), display_name(nodes["op"][node])
     return name if 0 < len(name) <= room else strings.head(op, room)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -11,7 +12,6 @@ from ortview.ort import providers
 from ortview.views import palette
 
 SWATCH = "■ "
-Row = dict[str, Any]
 
 
 class Span(NamedTuple):
@@ -62,25 +62,29 @@ class Code:
     indent: int = 0
 
 
-class Part(NamedTuple):
+class Portion(NamedTuple):
     label: str
     value: float
     text: str
     colour: str
     is_minor: bool = False  # may go without a legend, if small
 
+    @property
+    def key(self) -> Phrase:
+        return [Span(SWATCH, self.colour), Span(f"{self.label} "), Span(self.text, "strong")]
+
 
 @dataclass(frozen=True)
 class Bar:
     title: str
-    parts: list[Part]
+    parts: list[Portion]
     extent: float | None = None  # the value at full width, where bars share a scale
     total: str = ""
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A series for the terminal. Pages have a figure in its place."""
+    """A series. Only the terminal draws it: pages have a figure in its place."""
 
     title: str
     values: Array
@@ -90,21 +94,41 @@ class Chart:
     from_zero: bool = False
 
 
+class Kind(StrEnum):
+    """How a column is drawn."""
+
+    NUMBER = "number"
+    NAME = "name"  # keeps its end when cut
+    TEXT = "text"  # keeps its start
+    PROVIDER = "provider"
+    BAR = "bar"
+    CHANGE = "change"  # a bar to either side
+
+    @property
+    def has_bar(self) -> bool:
+        return self in (Kind.BAR, Kind.CHANGE)
+
+
 @dataclass(frozen=True)
 class Column:
-    """A name keeps its end when cut, and a text its start. A higher `rank` is dropped sooner."""
-
     title: str
-    key: str
-    format: Callable[[Any], str] = str
-    kind: Literal["number", "name", "text", "provider", "bar", "change"] = "number"
-    rank: int = 0
-    describe: Callable[[Row], str] | None = None  # where the text needs more than `key`
+    key: str  # the table's column that it shows, and sorts by
+    format: Callable[..., str] = str  # of that value, and then those of `also`
+    kind: Kind = Kind.NUMBER
+    rank: int = 0  # a higher one is dropped sooner where there is no room
+    also: tuple[str, ...] = ()
     sortable: bool = True
     narrowest: int = 0  # characters, where a cut would hurt more than usual
 
-    def text(self, row: Row) -> str:
-        return self.describe(row) if self.describe else self.format(row[self.key])
+
+class Cell(NamedTuple):
+    text: str
+    value: Any
+
+
+class TableRow(NamedTuple):
+    cells: list[Cell]
+    colour: str  # of its bars
 
 
 @dataclass(frozen=True)
@@ -116,6 +140,28 @@ class Table:
     order: tuple[str, bool] | None = None  # a column's key, and whether descending
     after_sort: Callable[[pl.DataFrame], pl.DataFrame] | None = None
     full_bar: float | None = None  # where several tables share a scale
+
+    def drawn_rows(self, columns: Sequence[Column], numbers: Sequence[int]) -> list[TableRow]:
+        drawn = []
+        for number in numbers:
+            row = self.rows.row(number, named=True)
+            cells = [
+                Cell(
+                    column.format(*(row[key] for key in (column.key, *column.also))),
+                    row[column.key],
+                )
+                for column in columns
+            ]
+            colour = row.get("colour") or part_colour(row.get("part") or row.get("provider"))
+            drawn.append(TableRow(cells, colour))
+        return drawn
+
+    def all_rows(self) -> list[TableRow]:
+        return self.drawn_rows(self.columns, range(len(self.rows)))
+
+    def value(self, number: int, key: str) -> Any:
+        """None if the table has no such column."""
+        return self.rows[key][number] if key in self.rows.columns else None
 
     def bar_scale(self, column: Column) -> float:
         """The value of a bar at full length."""
@@ -160,6 +206,9 @@ def warning(text: str) -> Text:
     return Text([Span("! ", "warning"), *prose(text, "warning")], hang=2)
 
 
-def row_colour(row: Row) -> str:
-    part = row.get("part") or row.get("provider")
-    return str(row.get("colour") or (palette.colour(part) if part else palette.ACCENT))
+def part_colour(part: str | None) -> str:
+    return palette.colour(part) if part else palette.ACCENT
+
+
+def advice(text: str, indent: int = 0) -> Text:
+    return Text([Span("→ ", "good"), *prose(text)], indent, hang=2)

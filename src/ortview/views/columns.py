@@ -8,30 +8,30 @@ from ortview.analysis.scope import Scope
 from ortview.core import shapes, units
 from ortview.ort import providers
 from ortview.ort.labels import display_name
-from ortview.views.blocks import Column, Row
+from ortview.views.blocks import Column, Kind
 
 _NOTICEABLE_STALLS = 0.05
 
 
-def node_label(row: Row) -> str:
+def node_label(name: str, op: str, node: int) -> str:
     """Old files leave many nodes without a name."""
-    return display_name(row["name"]) or f"({display_name(row['op'])} #{row['node']})"
+    return display_name(name) or f"({display_name(op)} #{node})"
 
 
-NODE = Column("node", "name", kind="name", describe=node_label)
-OP = Column("op", "op", display_name, "text", rank=3)
-MODULE = Column("module", "module", display_name, "name", rank=2)
+NODE = Column("node", "name", node_label, Kind.NAME, also=("op", "node"))
+OP = Column("op", "op", display_name, Kind.TEXT, rank=3)
+MODULE = Column("module", "module", display_name, Kind.NAME, rank=2)
 OP_FIRST = replace(OP, rank=0)
-PROVIDER = Column("provider", "provider", providers.short, "provider", rank=1)
+PROVIDER = Column("provider", "provider", providers.short, Kind.PROVIDER, rank=1)
 NODES = Column("nodes", "nodes", units.number, rank=5)
 CALLS = Column("calls/run", "calls_per_run", units.number, rank=6)
 MEDIAN = Column("median", "median_us", units.duration, rank=4)
 P95 = Column("p95", "p95_us", units.duration, rank=7)
 HOST_TIME = Column("time/run", "typical_host_us", units.duration)
-SHARE = Column("share", "typical_share", units.share, "bar")
+SHARE = Column("share", "typical_share", units.share, Kind.BAR)
 CUMULATIVE = Column("cumul.", "cumulative_share", units.share, rank=2, sortable=False)
 INPUTS = Column(
-    "inputs", "inputs", lambda text: shapes.compact(text) or units.MISSING, "text", rank=9
+    "inputs", "inputs", lambda text: shapes.compact(text) or units.MISSING, Kind.TEXT, rank=9
 )
 
 

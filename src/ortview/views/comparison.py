@@ -9,6 +9,7 @@ from ortview.analysis import model_fit, threads
 from ortview.analysis.budget import timed_on_device
 from ortview.comparison.changes import (
     GROUPINGS,
+    Change,
     changes,
     moves,
     other_delta_us,
@@ -27,11 +28,12 @@ from ortview.views.blocks import (
     Block,
     Column,
     Heading,
+    Kind,
     Phrases,
-    Row,
     Span,
     Table,
     Text,
+    advice,
     figure,
     warning,
 )
@@ -69,8 +71,10 @@ def headline(pair: Pair) -> Phrases:
 def side_line(pair: Pair, side: int, run: int | None = None) -> Phrases:
     scope = pair.scopes[side]
     name = [Span(f"{SIDES[side]} ", "strong"), Span(strings.tail(pair.names[side], 44), "accent")]
-    shown = [[Span(f"showing run {run}", "muted")]] * (run is not None and len(scope.selected) > 1)
-    return Phrases([name, [Span(header.selection(scope))], *shown])
+    items = [name, [Span(header.selection(scope))]]
+    if run is not None and len(scope.selected) > 1:
+        items.append([Span(f"showing run {run}", "muted")])
+    return Phrases(items)
 
 
 def bars(pair: Pair) -> list[Bar]:
@@ -91,9 +95,9 @@ def caveats(pair: Pair) -> list[Block]:
         for notice in model_fit.warnings(scope)
     ]
     blocks += [warning(caveat.message) for caveat in found.caveats]
-    return blocks + (
-        [Text([Span("→ ", "good"), Span(found.advice)], hang=2)] if found.advice else []
-    )
+    if found.advice:
+        blocks.append(advice(found.advice))
+    return blocks
 
 
 def findings(pair: Pair) -> list[Block]:
@@ -113,8 +117,9 @@ def findings(pair: Pair) -> list[Block]:
     return [Heading("Findings", "" if lines else "none came or went"), *lines]
 
 
-def _delta(row: Row) -> str:
-    return "~ " * bool(row["within_noise"]) + units.duration_change(row["typical_delta_us"])
+def _delta(delta_us: float, is_within_noise: bool | None) -> str:
+    change = units.duration_change(delta_us)
+    return f"~ {change}" if is_within_noise else change
 
 
 def _time(time_us: float) -> str:
@@ -141,23 +146,26 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     is_by_node = by == "node" and bool(pair.matches)
     pools_differ = len({threads.pool_size(scope) for scope in pair.scopes}) > 1
     shown = [
-        Column(by if by != "node" or is_by_node else "op", "name", display_name, "name"),
+        Column(by if by != "node" or is_by_node else "op", "name", display_name, Kind.NAME),
         Column("A", "a_typical_us", _time),
         Column("B", "b_typical_us", _time),
         Column(
-            "change" + " (~ noise)" * bool(rows["within_noise"].any()),
+            "change (~ noise)" if rows["within_noise"].any() else "change",
             "typical_delta_us",
-            kind="change",
-            describe=_delta,
+            _delta,
+            Kind.CHANGE,
+            also=("within_noise",),
         ),
         Column("speed-up", "typical_speedup", units.times, rank=1 if pools_differ else 3),
     ]
     if (rows["change"] != "").any():
         shown.append(
-            Column("what changed", "change", kind="text", rank=2, narrowest=32 if by == "op" else 0)
+            Column(
+                "what changed", "change", kind=Kind.TEXT, rank=2, narrowest=32 if by == "op" else 0
+            )
         )
     if is_by_node:
-        shown.append(Column("matched by", "matched_by", lambda how: how or "", "text", rank=4))
+        shown.append(Column("matched by", "matched_by", lambda how: how or "", Kind.TEXT, rank=4))
     return Table(
         shown, rows, "Nothing matches the filter." if find else "Neither side has node events."
     )
@@ -180,29 +188,27 @@ def accounting(pair: Pair) -> Phrases:
     return Phrases([[Span(text, "muted")] for text in texts])
 
 
-def row_detail(row: Row) -> list[Block]:
+def row_detail(row: Change) -> list[Block]:
     """What a narrow table has no room for."""
-    how = f"matched by {row['matched_by']}" if row["matched_by"] else ""
-    noise = "within the noise" if row["within_noise"] else ""
-    speed = f"speed-up {units.times(row['typical_speedup'])}" if row["typical_speedup"] else ""
-    said = [Span(row["change"], "strong"), Span(speed), Span(noise), Span(how, "muted")]
-    members = [
-        Text(
-            [
-                Span(f"{side} ", "strong"),
-                Span(units.listing([display_name(n) for n in row[side.lower()]]) or "nothing"),
-            ]
-        )
-        for side in SIDES
-    ]
-    return [Phrases([[span] for span in said if span.text]), *members]
+    facts = [Span(row.change, "strong")]
+    if row.typical_speedup:
+        facts.append(Span(f"speed-up {units.times(row.typical_speedup)}"))
+    if row.within_noise:
+        facts.append(Span("within the noise"))
+    if row.matched_by:
+        facts.append(Span(f"matched by {row.matched_by}", "muted"))
+    blocks: list[Block] = [Phrases([[span] for span in facts if span.text])]
+    for side, members in zip(SIDES, (row.a, row.b), strict=True):
+        listed = units.listing([display_name(name) for name in members]) or "nothing"
+        blocks.append(Text([Span(f"{side} ", "strong"), Span(listed)]))
+    return blocks
 
 
 def moved(pair: Pair) -> list[Block]:
-    said = [f"{units.count(count, 'node')} {route}" for route, count in moves(pair)]
-    if not said:
+    routes = [f"{units.count(count, 'node')} {route}" for route, count in moves(pair)]
+    if not routes:
         return []
-    return [Text([Span("Moved to another provider: ", "muted"), Span(units.listing(said))])]
+    return [Text([Span("Moved to another provider: ", "muted"), Span(units.listing(routes))])]
 
 
 def overview(pair: Pair) -> list[Block]:

@@ -4,56 +4,63 @@ from ortview.analysis import hotspots
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.findings.finding import Diagnosis, Finding
+from ortview.findings.remedy import Remedy
 from ortview.findings.rules import diagnoses
 from ortview.ort.labels import display_name
-from ortview.views.blocks import Block, Code, Heading, Span, Target, Text, muted, prose
+from ortview.views.blocks import Block, Code, Heading, Span, Target, Text, advice, muted
 
 _EVIDENCE_NODES = 4
 
 
 def title(finding: Finding, target: Target | None = None, spaced: bool = False) -> Text:
-    mark = Span("! ", "warning") if finding.severity == "warning" else Span("· ", "muted")
-    words = Span(finding.title, "warning" if finding.severity == "warning" else "")
-    spans = [mark, words, Span(f"  [{finding.id}]", "muted")]
+    spans = [Span("· ", "muted"), Span(finding.title)]
+    if finding.severity == "warning":
+        spans = [Span("! ", "warning"), Span(finding.title, "warning")]
+    spans.append(Span(f"  [{finding.id}]", "muted"))
     return Text(spans, hang=2, target=target, remedy=finding.remedy, spaced=spaced)
 
 
-def _remedy(said: Diagnosis) -> list[Block]:
-    advice = Text([Span("→ ", "good"), *prose(said.remedy.advice)], indent=2, hang=2)
-    return [advice, Code(said.remedy.code, indent=4)] if said.remedy.code else [advice]
+def _detail(diagnosis: Diagnosis) -> list[Block]:
+    return [muted(diagnosis.detail, indent=2)] if diagnosis.detail else []
 
 
-def _in_full(scope: Scope, finding: Finding, said: Diagnosis, find: str) -> list[Block]:
-    nodes = (
-        []
-        if said.nodes is None
-        else hotspots.keep_matching(scope, said.nodes, find).select("node", "name").rows()
-    )
+def _remedy(remedy: Remedy) -> list[Block]:
+    blocks: list[Block] = [advice(remedy.advice, indent=2)]
+    if remedy.code:
+        blocks.append(Code(remedy.code, indent=4))
+    return blocks
+
+
+def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> list[Block]:
+    finding, nodes = diagnosis.finding(rule_id), []
+    if diagnosis.nodes is not None:
+        nodes = hotspots.keep_matching(scope, diagnosis.nodes, find).select("node", "name").rows()
     if find and not nodes and find.lower() not in f"{finding.id} {finding.title}".lower():
         return []
-    blocks: list[Block] = [
-        title(finding, Target(nodes[0][0] if nodes else None, said.run), spaced=True)
-    ]
-    blocks += [muted(said.detail, indent=2)] if said.detail else []
+    first = Target(nodes[0][0] if nodes else None, diagnosis.run)
+    blocks: list[Block] = [title(finding, first, spaced=True), *_detail(diagnosis)]
     for node, name in nodes[:_EVIDENCE_NODES]:
         label = Span(display_name(name) or f"node {node}")
-        blocks.append(Text([label], indent=4, target=Target(node, said.run), remedy=finding.remedy))
+        blocks.append(
+            Text([label], indent=4, target=Target(node, diagnosis.run), remedy=finding.remedy)
+        )
     if len(nodes) > _EVIDENCE_NODES:
         blocks.append(
             muted(f"and {units.count(len(nodes) - _EVIDENCE_NODES, 'more node')}", indent=4)
         )
-    return blocks + _remedy(said)
+    return blocks + _remedy(diagnosis.remedy)
+
+
+def warning_count(scope: Scope) -> int:
+    return sum(diagnosis.severity == "warning" for diagnosis in diagnoses(scope).values())
 
 
 def view(scope: Scope, find: str = "") -> list[Block]:
-    found = diagnoses(scope)
-    warnings = sum(said.severity == "warning" for said in found.values())
+    found, warnings = diagnoses(scope), warning_count(scope)
     note = f"{units.count(warnings, 'warning')}, {units.count(len(found) - warnings, 'note')}"
-    blocks = [
-        block
-        for key, said in found.items()
-        for block in _in_full(scope, said.finding(key), said, find)
-    ]
+    blocks: list[Block] = []
+    for rule_id, diagnosis in found.items():
+        blocks += _in_full(scope, rule_id, diagnosis, find)
     empty = "Nothing matches the filter." if found else "No rule found anything wrong."
     return [Heading("Findings", note), *(blocks or [muted(empty)])]
 
@@ -61,8 +68,8 @@ def view(scope: Scope, find: str = "") -> list[Block]:
 def brief(scope: Scope) -> list[Block]:
     """A line for each, and the evidence and remedy of each warning."""
     blocks: list[Block] = []
-    for key, said in diagnoses(scope).items():
-        blocks.append(title(said.finding(key)))
-        if said.severity == "warning":
-            blocks += [muted(said.detail, indent=2)] * bool(said.detail) + _remedy(said)
+    for rule_id, diagnosis in diagnoses(scope).items():
+        blocks.append(title(diagnosis.finding(rule_id)))
+        if diagnosis.severity == "warning":
+            blocks += _detail(diagnosis) + _remedy(diagnosis.remedy)
     return [Heading("Findings", "" if blocks else "none"), *blocks]

@@ -11,12 +11,11 @@ LOWER_EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 def bar(share: float, cells: int, leftwards: bool = False) -> str:
     """`cells` wide, and half a line high so that rows stay apart. Anything above zero shows."""
-    whole, half = divmod(max(round(min(share, 1) * cells * 2), share > 0, 0), 2)
-    return (
-        ("▗" * half + "▄" * whole).rjust(cells)
-        if leftwards
-        else ("▄" * whole + "▖" * half).ljust(cells)
-    )
+    halves = max(round(min(share, 1) * cells * 2), 1) if share > 0 else 0
+    whole, half = divmod(halves, 2)
+    if leftwards:
+        return ("▗" * half + "▄" * whole).rjust(cells)
+    return ("▄" * whole + "▖" * half).ljust(cells)
 
 
 def columns(values: Array, top: float, rows: int) -> list[str]:

@@ -4,8 +4,8 @@ import polars as pl
 
 from ortview.analysis import budget, hotspots, latency, model_fit
 from ortview.analysis.generation import generation
-from ortview.analysis.parts import GAPS, OUTSIDE, STALLS
-from ortview.analysis.phases import INCOMPLETE, STEADY, WARM_UP
+from ortview.analysis.parts import Part
+from ortview.analysis.phases import Phase
 from ortview.analysis.scope import Scope
 from ortview.core import strings, units
 from ortview.findings.rules import findings
@@ -15,9 +15,9 @@ from ortview.views import palette
 from ortview.views.blocks import (
     Bar,
     Block,
-    Part,
     Phrase,
     Phrases,
+    Portion,
     Span,
     Text,
     figure,
@@ -31,12 +31,15 @@ _DEVICE_OPS = 3
 def selection(scope: Scope) -> str:
     """`19 runs, 1 warm-up left out`."""
     phases, count = scope.runs["phase"].unique().to_list(), len(scope.selected)
-    kind = f"{phases[0]} " if len(phases) == 1 and phases[0] != STEADY else ""
+    kind = f"{phases[0]} " if len(phases) == 1 and phases[0] != Phase.STEADY else ""
     chosen = units.count(count, f"{kind}run")
     if count == 1 and len(scope.all_runs) > 1:
         chosen = f"{kind}run {scope.selected[0]}"
-    timing, has_warm_up = latency.latency(scope), len(phases) > 1 and WARM_UP in phases
-    chosen += " (cold)" * bool(timing and timing.is_cold) + " with warm-up" * has_warm_up
+    timing = latency.latency(scope)
+    if timing and timing.is_cold:
+        chosen += " (cold)"
+    if len(phases) > 1 and Phase.WARM_UP in phases:
+        chosen += " with warm-up"
     left_out = [f"{amount:,} {phase}" for phase, amount in latency.left_out(scope).items()]
     return f"{chosen}, {units.listing(left_out, 6)} left out" if left_out else chosen
 
@@ -46,7 +49,7 @@ def run_caption(scope: Scope, run: int) -> str:
     timing, kind = latency.latency(scope), scope.all_runs["phase"][run]
     if timing and timing.typical_run == run and timing.runs > 1:
         kind = "typical"
-    elif run == 0 and kind == STEADY:
+    elif run == 0 and kind == Phase.STEADY:
         kind = "cold"
     return f"run {run}, {kind}, {units.duration(scope.trace.runs['dur_us'][run])}"
 
@@ -56,7 +59,7 @@ def latency_phrases(scope: Scope) -> list[Phrase]:
     if timing is None:
         return [[Span("no runs", "warning")]]
     if timing.runs == 1:
-        label = "at least" if scope.runs["phase"][0] == INCOMPLETE else "latency"
+        label = "at least" if scope.runs["phase"][0] == Phase.INCOMPLETE else "latency"
         found = [figure(label, units.duration(timing.median_us))]
     else:
         found = [
@@ -92,7 +95,7 @@ def headline(scope: Scope) -> Phrases:
 
 
 def part_label(scope: Scope, part: str) -> str:
-    if part == OUTSIDE and budget.launching(scope):
+    if part == Part.OUTSIDE and budget.launching(scope):
         return "waiting for the device, and copies"
     if part in budget.launching(scope):
         return f"{providers.short(part)} launch time"
@@ -107,12 +110,12 @@ def budget_bar(scope: Scope, title: str = "run") -> Bar:
         scope, title = scope.select(scope.node_runs.tolist()), "capture"
     spent, runs = budget.budget(scope), max(len(scope.selected), 1)
     parts = [
-        Part(
+        Portion(
             part_label(scope, part),
             time_us / runs,
             units.share(time_us / spent.total_us),
             palette.colour(part),
-            is_minor=part in (STALLS, GAPS, OUTSIDE),
+            is_minor=part in (Part.STALLS, Part.GAPS, Part.OUTSIDE),
         )
         for part, time_us in spent.parts.items()
     ]
@@ -132,7 +135,7 @@ def device_bar(scope: Scope) -> Bar | None:
         shown.append(("other", sum(time_us for _, time_us in times_us[_DEVICE_OPS:])))
     total_us = sum(time_us for _, time_us in shown)
     parts = [
-        Part(op, time_us, units.share(time_us / total_us), colour)
+        Portion(op, time_us, units.share(time_us / total_us), colour)
         for (op, time_us), colour in zip(shown, palette.DEVICE_OPS, strict=False)
     ]
     return Bar("device", parts, total=units.duration(total_us))

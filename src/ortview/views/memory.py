@@ -64,8 +64,9 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     if not memory.has_memory(scope.trace):
         outputs = Table([columns.NODE, columns.OP, columns.PROVIDER, _OUTPUT, _OUTPUTS], nodes)
         has_sizes = nodes["output_bytes"].is_not_null().any() or bool(find)
-        largest: list[Block] = [Heading("Largest outputs"), outputs]
-        return [muted(ABSENCE), *largest * has_sizes]
+        if not has_sizes:
+            return [muted(ABSENCE)]
+        return [muted(ABSENCE), Heading("Largest outputs"), outputs]
     peak = Column("peak since start", "peak_bytes", units.size, rank=1)
     growth = hotspots.keep_matching(scope, memory.arena_growth(scope.trace), find)
     grown = [Column("run", "run"), Column("grew by", "grown_bytes", units.size), _HELD]

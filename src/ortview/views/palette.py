@@ -1,26 +1,36 @@
 """Every colour, apart from each provider's own, which is in its record."""
 
+from typing import NamedTuple
 from zlib import crc32
 
-from ortview.analysis.parts import CONTROL_FLOW, COPIES, GAPS, OUTSIDE, STALLS
+from ortview.analysis.parts import Part
 from ortview.ort import providers
 
-_BY_PART = {
-    COPIES: "#d55e00",
-    CONTROL_FLOW: "#a99f7e",
-    STALLS: "#c2566b",
-    GAPS: "#8d939c",
-    OUTSIDE: "#6f7784",
+
+class Shades(NamedTuple):
+    dark: str  # for a dark theme
+    light: str
+
+    def on(self, is_dark: bool | None) -> str:
+        return self.dark if is_dark else self.light
+
+
+_BY_PART: dict[str, str] = {
+    Part.COPIES: "#d55e00",
+    Part.CONTROL_FLOW: "#a99f7e",
+    Part.STALLS: "#c2566b",
+    Part.GAPS: "#8d939c",
+    Part.OUTSIDE: "#6f7784",
 }
 _SPARE = ("#c9b918", "#a48be0", "#8fb339", "#e08f8f")
 
 ACCENT = "#8a86d8"
-# The session's row and each level of modules, as (dark theme, light theme).
+# The session's row and each level of modules.
 LEVELS = (
-    ("#252b38", "#eceef4"),
-    ("#2f374b", "#e0e3ee"),
-    ("#3b4560", "#d0d5e6"),
-    ("#495577", "#bfc6de"),
+    Shades("#252b38", "#eceef4"),
+    Shades("#2f374b", "#e0e3ee"),
+    Shades("#3b4560", "#d0d5e6"),
+    Shades("#495577", "#bfc6de"),
 )
 SLOWER = "#d55e00"
 FASTER = "#12a87e"
@@ -38,21 +48,21 @@ BY_PHASE = {
 DEVICE_OPS = ("#a48be0", "#c9b918", "#e08f8f", NEUTRAL)
 POOL_PARTS = ("#e69f00", "#56a8e0", "#cc79a7", NEUTRAL)
 
-# Text colours by tone, as (dark theme, light theme).
+# Text colours by tone.
 BY_TONE = {
-    "muted": ("#949cab", "#626a78"),
-    "warning": ("#f2a93b", "#a35200"),
-    "good": ("#3fc9a0", "#04704f"),
-    "accent": ("#aaa7f0", "#4f4ab5"),
-    "code": ("#8fd0e8", "#0b6480"),
+    "muted": Shades("#949cab", "#626a78"),
+    "warning": Shades("#f2a93b", "#a35200"),
+    "good": Shades("#3fc9a0", "#04704f"),
+    "accent": Shades("#aaa7f0", "#4f4ab5"),
+    "code": Shades("#8fd0e8", "#0b6480"),
 }
 SCREEN = {
-    "background": ("#14171c", "#fbfbfc"),
-    "text": ("#dde1e8", "#1d2129"),
-    "panel": ("#20252e", "#e9ebf0"),
-    "cursor": ("#2e3447", "#dfdff6"),
-    "mark": ("#ffffff", "#f0d000"),
-    "faded": ("#4a505c", "#cfd3da"),
+    "background": Shades("#14171c", "#fbfbfc"),
+    "text": Shades("#dde1e8", "#1d2129"),
+    "panel": Shades("#20252e", "#e9ebf0"),
+    "cursor": Shades("#2e3447", "#dfdff6"),
+    "mark": Shades("#ffffff", "#f0d000"),
+    "faded": Shades("#4a505c", "#cfd3da"),
 }
 # For a terminal whose background is not known, which has chosen its own colours to suit it.
 ANSI_BY_TONE = {

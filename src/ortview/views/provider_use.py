@@ -11,7 +11,7 @@ from ortview.core import strings, units
 from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.views import columns
-from ortview.views.blocks import Block, Column, Heading, Span, Table, Text, muted, warning
+from ortview.views.blocks import Block, Column, Heading, Kind, Span, Table, Text, muted, warning
 from ortview.views.header import no_nodes
 
 _MOST_REASONS = 50
@@ -21,7 +21,9 @@ def op_counts(ops: list[str], most: int = 4) -> str:
     """`Conv ×3, Relu`."""
     counted = Counter(ops).most_common()
     shown = [display_name(op) + (f" ×{count}" if count > 1 else "") for op, count in counted[:most]]
-    return ", ".join(shown + ["…"] * (len(counted) > most))
+    if len(counted) > most:
+        shown.append("…")
+    return ", ".join(shown)
 
 
 def provider_table(scope: Scope, find: str = "") -> Table:
@@ -56,8 +58,8 @@ def _islands(scope: Scope, find: str) -> list[Block]:
     wanted = placement.work_on_cpu(scope, find)["node"]
     rows = rows.filter(pl.col("members").list.set_intersection(wanted.implode()).list.len() > 0)
     shown = [
-        Column("ops", "node", kind="text", describe=lambda row: op_counts(row["ops"])),
-        Column("costliest node", "name", display_name, "name", rank=1),
+        Column("ops", "node", lambda _, ops: op_counts(ops), Kind.TEXT, also=("ops",)),
+        Column("costliest node", "name", display_name, Kind.NAME, rank=1),
         Column("CPU/run", "per_run_us", units.duration),
         Column("copies", "copies", units.number),
         Column("copying/run", "copies_per_run_us", units.duration, rank=2),
@@ -66,7 +68,7 @@ def _islands(scope: Scope, find: str) -> list[Block]:
             "where",
             "between",
             lambda is_between: "middle" if is_between else "head or tail",
-            "text",
+            Kind.TEXT,
             3,
         ),
     ]
@@ -99,7 +101,9 @@ def _reasons(scope: Scope, find: str) -> list[Block]:
 def _copies(scope: Scope, find: str) -> list[Block]:
     if placement.copies(scope).is_empty():
         return []
-    note = "a copy to the host also waits for earlier device work" * bool(budget.launching(scope))
+    note = (
+        "a copy to the host also waits for earlier device work" if budget.launching(scope) else ""
+    )
     shown = [columns.NODE, columns.OP_FIRST, columns.HOST_TIME]
     shown += [Column("copied", "copied_bytes", units.size), columns.INPUTS]
     return [Heading("Copies", note), Table(shown, placement.copies(scope, find))]
@@ -115,7 +119,10 @@ def _partitions(scope: Scope, find: str) -> list[Block]:
         *columns.times(scope),
         Column("nodes", "name", lambda name: units.number(len(contents[name]))),
         Column(
-            "contents", "name", lambda name: op_counts([op for _, op in contents[name]], 12), "text"
+            "contents",
+            "name",
+            lambda name: op_counts([op for _, op in contents[name]], 12),
+            Kind.TEXT,
         ),
     ]
     return [Heading("Fused partitions"), Table(shown, rows)]

@@ -7,7 +7,7 @@ from ortview.analysis.generation import Generation, generation
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.views import palette
-from ortview.views.blocks import Block, Chart, Column, Heading, Table
+from ortview.views.blocks import Block, Chart, Column, Heading, Kind, Table
 from ortview.views.header import no_nodes
 from ortview.views.recording import recording
 
@@ -19,7 +19,7 @@ def _decoding(found: Generation, most: int) -> list[Block]:
     blocks: list[Block] = []
     if len(found.prompts):
         shown = [
-            Column("prompt", "tokens", lambda tokens: units.count(tokens, "token"), "text"),
+            Column("prompt", "tokens", lambda tokens: units.count(tokens, "token"), Kind.TEXT),
             Column("prompts", "prompts", units.number),
             Column("first token after", "median_us", units.duration),
             Column("tokens/s", "tokens_per_s", units.number),
@@ -30,8 +30,9 @@ def _decoding(found: Generation, most: int) -> list[Block]:
         context = Column(
             "context",
             "low",
-            kind="text",
-            describe=lambda row: f"{units.span(units.number, row['low'], row['high'])} tokens",
+            lambda low, high: f"{units.span(units.number, low, high)} tokens",
+            Kind.TEXT,
+            also=("high",),
         )
         steps = units.count(len(found.steps), "step")
         heading = Heading("Decoding", f"{steps}, {units.number(found.steps_per_second)} a second")
@@ -51,7 +52,11 @@ def shapes(scope: Scope, most: int | None = None) -> list[Block]:
         or len(groups := latency.shape_groups(scope)) < 2
     ):
         return []
-    shown = [Column("inputs", "inputs", kind="text"), Column("runs", "runs", units.number), _MEDIAN]
+    shown = [
+        Column("inputs", "inputs", kind=Kind.TEXT),
+        Column("runs", "runs", units.number),
+        _MEDIAN,
+    ]
     shown += [Column("p95", "p95_us", units.duration, rank=1), Column("first run", "run", rank=2)]
     table = Table(shown, groups.rename({"first_run": "run"})).head(most)
     return [Heading("Input shapes", "those that vary; warm-up left out"), table]
@@ -68,13 +73,16 @@ def view(scope: Scope) -> list[Block]:
     )
     shown = [
         Column("run", "run"),
-        Column("phase", "phase", kind="text"),
-        Column("selected", "selected", lambda is_selected: "yes" if is_selected else "", "text", 1),
-        Column("latency", "dur_us", units.duration, "bar"),
+        Column("phase", "phase", kind=Kind.TEXT),
+        Column(
+            "selected", "selected", lambda is_selected: "yes" if is_selected else "", Kind.TEXT, 1
+        ),
+        Column("latency", "dur_us", units.duration, Kind.BAR),
         Column("calls", "calls", units.number, rank=2),
         Column("starts at", "start_us", units.duration, rank=3),
-        *[Column("context", "context", units.number, rank=1)] * bool(generation(scope)),
     ]
+    if generation(scope):
+        shown.append(Column("context", "context", units.number, rank=1))
     chart: list[Block] = []
     if len(scope.runs) > 2:
         ends = f"run {scope.selected[0]}", f"run {scope.selected[-1]}"

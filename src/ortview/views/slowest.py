@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
+import polars as pl
+
 from ortview.analysis import budget, hotspots, modules, work
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.ort.labels import display_name
 from ortview.views import columns
-from ortview.views.blocks import Block, Column, Heading, Row, Table, muted
+from ortview.views.blocks import Block, Column, Heading, Kind, Table, muted
 from ortview.views.header import no_nodes
 
 TITLES = {
@@ -18,71 +20,81 @@ TITLES = {
     "module": "Modules",
 }
 NO_PATHS = "The node names have no paths. For a PyTorch export, the model (--model) adds them."
+_BY_SHARE = ("typical_share", True)
 _GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
 
 
-def module_title(row: Row) -> str:
+def module_title(title: str, repeats: int) -> str:
     """`layer.* ×12`."""
-    return display_name(row["title"]) + (
-        f" ×{row['repeats']}" if row["title"].endswith("*") else ""
+    return f"{display_name(title)} ×{repeats}" if title.endswith("*") else display_name(title)
+
+
+def _module_label(title: str, repeats: int, depth: int) -> str:
+    return "  " * depth + module_title(title, repeats)
+
+
+def _spread(scope: Scope) -> list[Column]:
+    spread = [columns.MEDIAN, columns.P95]
+    if budget.timed_on_device(scope):
+        return [replace(column, title=f"host {column.title}") for column in spread]
+    return spread
+
+
+def _module_table(scope: Scope, find: str) -> Table:
+    shown = [
+        Column(
+            "module", "title", _module_label, Kind.TEXT, also=("repeats", "depth"), narrowest=36
+        ),
+        *columns.times(scope),
+        columns.SHARE,
+        columns.NODES,
+    ]
+    if not find:
+        shown += _spread(scope)
+    shown.append(Column("inferred", "inferred", lambda count: f"{count or ''}", rank=8))
+    rows = modules.by_module(scope, find)
+    return Table(shown, rows, order=_BY_SHARE, after_sort=modules.in_tree_order)
+
+
+def _ranking(scope: Scope, rows: pl.DataFrame, first: list[Column], last: list[Column]) -> Table:
+    times = [*columns.times(scope), columns.SHARE, columns.CUMULATIVE, *columns.stalls(scope)]
+    return Table(
+        [*first, *times, *last],
+        hotspots.with_cumulative_share(rows),
+        order=_BY_SHARE,
+        after_sort=hotspots.with_cumulative_share,
     )
 
 
-def _module_label(row: Row) -> str:
-    return "  " * int(row["depth"]) + module_title(row)
+def _node_table(scope: Scope, find: str) -> Table:
+    rows, op, provider = hotspots.by_node(scope, find), columns.OP, columns.PROVIDER
+    if len(budget.providers_seen(scope)) == 1:
+        # The header has named it, so where there is room for only one, the op says more.
+        op, provider = replace(op, rank=1), replace(provider, rank=3)
+    first = [columns.NODE, op]
+    if any("/" not in name for name in scope.trace.modules):
+        first.append(columns.MODULE)
+    last = [replace(columns.CALLS, rank=8), *_spread(scope), columns.INPUTS]
+    if scope.graph:
+        rows = rows.join(work.model_columns(scope), on="node", maintain_order="left")
+        last.insert(0, _GFLOPS)
+    return _ranking(scope, rows, [*first, provider], last)
 
 
 def table(scope: Scope, by: str, find: str = "") -> Table:
     if by not in TITLES:
         raise OrtviewError(f"by={by!r} is not known. Use {', '.join(TITLES)}.")
-    spread = [columns.MEDIAN, columns.P95]
-    if budget.timed_on_device(scope):
-        spread = [replace(column, title=f"host {column.title}") for column in spread]
     if by == "module":
-        first = [Column("module", "title", kind="text", describe=_module_label, narrowest=36)]
-        inferred = Column("inferred", "inferred", lambda count: f"{count or ''}", rank=8)
-        shown = [
-            *first,
-            *columns.times(scope),
-            columns.SHARE,
-            columns.NODES,
-            *spread * (not find),
-            inferred,
-        ]
-        rows = modules.by_module(scope, find)
-        return Table(shown, rows, order=("typical_share", True), after_sort=modules.in_tree_order)
-    provider, last = columns.PROVIDER, [columns.NODES, columns.CALLS, *spread]
+        return _module_table(scope, find)
     if by == "node":
-        rows, first = hotspots.by_node(scope, find), [columns.NODE, columns.OP]
-        last = [replace(columns.CALLS, rank=8), *spread, columns.INPUTS]
-        if len(budget.providers_seen(scope)) == 1:
-            # The header has named it, so where there is room for only one, the op says more.
-            first[1], provider = replace(columns.OP, rank=1), replace(provider, rank=3)
-        first += [columns.MODULE] * any("/" not in name for name in scope.trace.modules)
-        if scope.graph:
-            rows = rows.join(work.model_columns(scope), on="node", maintain_order="left")
-            last.insert(0, _GFLOPS)
-    elif by == "op":
-        rows, first = hotspots.by_op(scope, find), [columns.OP_FIRST]
-    else:
-        rows, first = (
-            hotspots.by_shape(scope, find),
-            [columns.OP_FIRST, replace(columns.INPUTS, rank=0)],
+        return _node_table(scope, find)
+    last = [columns.NODES, columns.CALLS, *_spread(scope)]
+    if by == "op":
+        return _ranking(
+            scope, hotspots.by_op(scope, find), [columns.OP_FIRST, columns.PROVIDER], last
         )
-    return Table(
-        [
-            *first,
-            provider,
-            *columns.times(scope),
-            columns.SHARE,
-            columns.CUMULATIVE,
-            *columns.stalls(scope),
-            *last,
-        ],
-        hotspots.with_cumulative_share(rows),
-        order=("typical_share", True),
-        after_sort=hotspots.with_cumulative_share,
-    )
+    first = [columns.OP_FIRST, replace(columns.INPUTS, rank=0), columns.PROVIDER]
+    return _ranking(scope, hotspots.by_shape(scope, find), first, last)
 
 
 def heading(scope: Scope, by: str) -> Heading:

@@ -1,7 +1,5 @@
 """The intra-op thread pool, with each figure in plain words."""
 
-from itertools import groupby
-
 from ortview.analysis import hotspots, threads
 from ortview.analysis.scope import Scope
 from ortview.analysis.threads import Pool
@@ -13,8 +11,8 @@ from ortview.views.blocks import (
     Bar,
     Block,
     Heading,
-    Part,
     Phrases,
+    Portion,
     Span,
     Table,
     Text,
@@ -31,10 +29,10 @@ _MEANINGS = {
 _TASK_BAR_CELLS = 8
 
 
-def parts(scope: Scope, pool: Pool) -> list[Part]:
+def parts(scope: Scope, pool: Pool) -> list[Portion]:
     times_us = (pool.distribution_us, pool.own_us, pool.wait_us, pool.serial_us)
     return [
-        Part(
+        Portion(
             label,
             time_us / scope.node_run_count,
             units.share(time_us / max(sum(times_us), 1)),
@@ -46,17 +44,25 @@ def parts(scope: Scope, pool: Pool) -> list[Part]:
 
 def core_list(cores: list[int]) -> str:
     """`0-3,8`."""
-    stretches = [
-        [core for _, core in own] for _, own in groupby(enumerate(cores), lambda x: x[1] - x[0])
-    ]
-    return ",".join(f"{s[0]}-{s[-1]}" if len(s) > 2 else ",".join(map(str, s)) for s in stretches)
+    stretches: list[list[int]] = []
+    for core in cores:
+        if stretches and core == stretches[-1][-1] + 1:
+            stretches[-1].append(core)
+        else:
+            stretches.append([core])
+    written: list[str] = []
+    for stretch in stretches:
+        written += [f"{stretch[0]}-{stretch[-1]}"] if len(stretch) > 2 else map(str, stretch)
+    return ",".join(written)
 
 
 def description(pool: Pool) -> str:
-    size = f"pool of {pool.size}: the caller and {units.count(pool.size - 1, 'worker')}"
-    idle = pool.size - pool.active_threads
-    cores = f"; {units.count(len(pool.cores), 'core')} seen" if pool.knows_cores else ""
-    return size + f" ({idle} took no task)" * bool(idle) + cores
+    text = f"pool of {pool.size}: the caller and {units.count(pool.size - 1, 'worker')}"
+    if idle := pool.size - pool.active_threads:
+        text += f" ({idle} took no task)"
+    if pool.knows_cores:
+        text += f"; {units.count(len(pool.cores), 'core')} seen"
+    return text
 
 
 def absence(scope: Scope) -> str:

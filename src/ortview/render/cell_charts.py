@@ -65,8 +65,9 @@ def _stack(
         if not theme.colour:
             line.append(Segment(_PATTERNS[n % len(_PATTERNS)] * width))
         elif width:
-            named += [n] * (cell_len(label) < width)
-            text = ("▏" if n else " ") + fit(label * (n in named), width - 1)
+            if cell_len(label) < width:
+                named.append(n)
+            text = ("▏" if n else " ") + fit(label if n in named else "", width - 1)
             line.append(Segment(text, solid(part.colour)))
     return [*line, Segment(" " * (cells - width_of(line)))], named
 

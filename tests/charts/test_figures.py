@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import plotly.graph_objects as go
 import pytest
-from support import FALLBACK, FP32, HOSTILE_NAMES, INT8, built, node
+from support import FALLBACK, FP32, HOSTILE_NAMES, INT8, built, cases, node
 
 import ortview
 
@@ -56,7 +56,7 @@ def test_the_waterfall_leads_from_a_to_b():
 
 
 def test_a_figure_does_not_grow_with_the_file():
-    figures = [long_run(calls).plot.timeline() for calls in (2_000, 3_000, 30_000)]
+    figures = [long_run(calls).plot.timeline() for calls in (2_000, 3_000, cases(60_000))]
     assert [figure.data[0].type for figure in figures] == ["bar", "heatmap", "heatmap"]
     assert len(figures[2].to_json()) < 1.2 * len(figures[1].to_json())
 

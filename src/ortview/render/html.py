@@ -1,6 +1,6 @@
 """Blocks as HTML. All text is escaped here."""
 
-import html
+from html import escape
 from importlib.resources import files
 
 from ortview.core import strings
@@ -9,16 +9,16 @@ from ortview.views.blocks import (
     SWATCH,
     Bar,
     Block,
+    Cell,
     Code,
     Column,
     Heading,
+    Kind,
     Phrase,
     Phrases,
-    Row,
     Span,
     Table,
     Text,
-    row_colour,
 )
 
 _LONGEST_CELL = 200
@@ -43,7 +43,7 @@ def page_styles() -> str:
 
 
 def escaped(text: str) -> str:
-    return html.escape(strings.visible(text))
+    return escape(strings.visible(text))
 
 
 def _phrase(spans: Phrase) -> str:
@@ -58,7 +58,8 @@ def _phrase(spans: Phrase) -> str:
 
 def _phrases(items: list[Phrase], is_grid: bool = False) -> str:
     inner = "".join(f"<span>{_phrase(item)}</span>" for item in items)
-    return f'<div class="phrases{" grid" * is_grid}">{inner}</div>'
+    classes = "phrases grid" if is_grid else "phrases"
+    return f'<div class="{classes}">{inner}</div>'
 
 
 def _bar(bar: Bar) -> str:
@@ -67,26 +68,27 @@ def _bar(bar: Bar) -> str:
         f'<i style="width:{part.value / extent:.3%};background:{part.colour}"></i>'
         for part in bar.parts
     )
-    legend = [
-        [Span(SWATCH, part.colour), Span(f"{part.label} "), Span(part.text, "strong")]
-        for part in bar.parts
-    ]
+    legend = [part.key for part in bar.parts]
     title = [Span(f"{bar.title} {bar.total}", "muted")]
     return f'<div class="stack">{parts}</div>{_phrases([title, *legend])}'
 
 
-def _cell(column: Column, row: Row, largest: float) -> str:
-    value, text = row[column.key], column.text(row)
-    content = escaped(
-        (strings.tail if column.kind == "name" else strings.head)(text, _LONGEST_CELL)
+def _cell(column: Column, cell: Cell, colour: str, largest: float) -> str:
+    cut = strings.tail if column.kind is Kind.NAME else strings.head
+    content = escaped(cut(cell.text, _LONGEST_CELL))
+    if column.kind is Kind.PROVIDER:
+        content = _phrase([Span(SWATCH, palette.colour(cell.value))]) + content
+    if column.kind.has_bar:
+        length = f"width:{abs(cell.value) / largest:.1%};background:{colour}"
+        content += f'<b class="{"fall" if cell.value < 0 else "rise"}"><i style="{length}"></i></b>'
+    is_number = (column.kind is Kind.NUMBER or column.kind.has_bar) and not isinstance(
+        cell.value, str
     )
-    if column.kind == "provider":
-        content = _phrase([Span(SWATCH, palette.colour(value))]) + content
-    if column.kind in ("bar", "change"):
-        length = f"width:{abs(value) / largest:.1%};background:{row_colour(row)}"
-        content += f'<b class="{"fall" if value < 0 else "rise"}"><i style="{length}"></i></b>'
-    is_number = column.kind in ("number", "bar", "change") and not isinstance(value, str)
-    order = f' data-v="{"-Infinity" if value is None else f"{value:.9g}"}"' if is_number else ""
+    order = (
+        f' data-v="{"-Infinity" if cell.value is None else f"{cell.value:.9g}"}"'
+        if is_number
+        else ""
+    )
     return f'<td class="{column.kind}"{order}>{content}</td>'
 
 
@@ -95,19 +97,21 @@ def _table(table: Table, most_rows: int | None) -> str:
     if table.rows.is_empty():
         return f'<p class="muted">{escaped(table.empty)}</p>'
     largest = {
-        column: table.bar_scale(column) if column.kind in ("bar", "change") else 1
-        for column in table.columns
+        column: table.bar_scale(column) if column.kind.has_bar else 1 for column in table.columns
     }
     titles = "".join(
         f'<th class="{column.kind}" tabindex="0">{escaped(column.title)}</th>'
         for column in table.columns
     )
-    rows = "".join(
-        f"<tr>{''.join(_cell(column, row, largest[column]) for column in table.columns)}</tr>"
-        for row in table.rows.iter_rows(named=True)
-    )
-    more = f'<p class="muted">{table.hidden:,} more rows are not in this page.</p>' * bool(
-        table.hidden
+    rows = ""
+    for row in table.all_rows():
+        pairs = zip(table.columns, row.cells, strict=True)
+        cells = [_cell(column, cell, row.colour, largest[column]) for column, cell in pairs]
+        rows += f"<tr>{''.join(cells)}</tr>"
+    more = (
+        f'<p class="muted">{table.hidden:,} more rows are not in this page.</p>'
+        if table.hidden
+        else ""
     )
     content = f"<thead><tr>{titles}</tr></thead><tbody>{rows}</tbody>"
     return f'<div class="table"><table>{content}</table></div>{more}'
@@ -120,7 +124,9 @@ def _block(block: Block, most_rows: int | None) -> str:
                 f'<h3>{escaped(block.text)} <span class="muted">{escaped(block.note)}</span></h3>'
             )
         case Text():
-            place = f'class="{"spaced" * block.spaced}" style="margin-left:{block.indent}ch"'
+            place = (
+                f'class="{"spaced" if block.spaced else ""}" style="margin-left:{block.indent}ch"'
+            )
             return f"<p {place}>{_phrase(block.spans)}</p>"
         case Phrases():
             return _phrases(block.items, block.is_grid)

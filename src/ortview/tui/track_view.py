@@ -1,4 +1,4 @@
-"""The lanes of a timeline: an axis, module rows, and a row for each provider."""
+"""The tracks of a timeline under an axis, with the mouse's gestures on them."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -9,9 +9,10 @@ from textual.message import Message
 from ortview.core.trace import NONE, Trace
 from ortview.render.cells import Line, Theme
 from ortview.timeline import tracks
-from ortview.timeline.navigator import ZOOM_STEP, Marks
-from ortview.timeline.tracks import Lane
-from ortview.timeline.window import Window, run_window, visible_middle_us
+from ortview.timeline.navigator import Marks
+from ortview.timeline.places import run_window, visible_middle_us
+from ortview.timeline.track import Kind, Track
+from ortview.timeline.viewport import ZOOM_STEP, Window
 from ortview.tui import paint
 from ortview.tui.canvas import Canvas
 
@@ -19,7 +20,7 @@ GUTTER = 9
 
 
 class Viewpoint(Protocol):
-    """What lanes need to know to draw themselves."""
+    """What is in view."""
 
     @property
     def trace(self) -> Trace: ...
@@ -35,11 +36,11 @@ class Viewpoint(Protocol):
     def marks(self) -> Marks: ...
 
 
-class Lanes(Canvas):
+class TrackView(Canvas):
     @dataclass
     class Picked(Message):
-        lanes: "Lanes"
-        lane: Lane
+        view: "TrackView"
+        track: Track
         bar: int
 
     @dataclass
@@ -58,27 +59,30 @@ class Lanes(Canvas):
         self._drag_x: int | None = None
         self._was_dragged = False
 
-    def fit_height(self, most: int) -> int:
-        """An axis, the work lanes, and as many rows above them as there is room for."""
-        trace = self.view.trace
-        work, above = (
-            len(tracks.work_lanes(trace)),
-            (not self._one_run) + len(tracks.module_lanes(trace, self.view.run)),
-        )
-        return min(1 + work + above, max(most, min(1 + work, most + 4), 2))
+    def _outlines(self) -> tuple[list[Track], list[Track]]:
+        """The session's track, unless only one run is shown, and those of the modules."""
+        session = None if self._one_run else tracks.session_track(self.view.trace)
+        return [session] if session else [], tracks.module_tracks(self.view.trace, self.view.run)
 
-    def shown(self, height: int) -> list[Lane]:
-        trace, work = self.view.trace, tracks.work_lanes(self.view.trace)
+    def fit_height(self, most: int) -> int:
+        """An axis, the tracks of work, and as many outlines above them as there is room for."""
+        needed = 1 + len(tracks.work_tracks(self.view.trace))
+        wanted = needed + sum(map(len, self._outlines()))
+        return min(wanted, max(most, min(needed, most + 4), 2))
+
+    def shown(self, height: int) -> list[Track]:
+        (session, modules), work = self._outlines(), tracks.work_tracks(self.view.trace)
         room = max(height - 1 - len(work), 0)
-        session = [*filter(None, [tracks.session_lane(trace)])]
-        modules = tracks.module_lanes(trace, self.view.run)
-        if self._one_run and self.view.run is not None:
-            own, session = run_window(trace, self.view.run), []
-            modules, work = ([lane.only(own) for lane in lanes] for lanes in (modules, work))
         if room > len(modules) or self.view.is_on_session:
-            return [*[*session, *modules][:room], *work]
-        # With room for one row, the middle level, usually the layers, says the most.
-        return [*(modules[:room] if room != 1 else modules[(len(modules) - 1) // 2 :][:1]), *work]
+            outlines = [*session, *modules][:room]
+        elif room == 1:
+            outlines = [modules[(len(modules) - 1) // 2]]  # usually the layers, which say the most
+        else:
+            outlines = modules[:room]
+        if self._one_run and self.view.run is not None:
+            own = run_window(self.view.trace, self.view.run)
+            return [track.only(own) for track in outlines + work]
+        return outlines + work
 
     def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
         view, cells = self.view, max(width - GUTTER, 1)
@@ -90,22 +94,15 @@ class Lanes(Canvas):
                 *paint.axis_line(view.window, view.origin_us, cells, pointer_us, theme),
             ]
         ]
-        lanes = self.shown(height)
-        for number, lane in enumerate(lanes[: height - 1]):
-            is_first_module = lane.kind == "module" and (
-                not number or lanes[number - 1].kind != "module"
-            )
-            tone = "muted" if lane.kind in ("module", "session") else ""
-            title = paint.gutter("modules" if is_first_module else lane.title, GUTTER, theme, tone)
-            lines.append(
-                [title, *paint.lane_line(view.trace, lane, view.window, cells, marks, theme)]
-            )
-        if len(lanes) > height - 1:
-            lines[-1] = [
-                theme.text(
-                    f"and {len(lanes) - height + 2} more lanes: enlarge the terminal", "muted"
-                )
-            ]
+        shown = self.shown(height)
+        first_module = next((track for track in shown if track.kind is Kind.MODULE), None)
+        for track in shown[: height - 1]:
+            title = "modules" if track is first_module else track.title
+            gutter = paint.gutter(title, GUTTER, theme, "muted" if track.is_outline else "")
+            lines.append([gutter, *paint.track_line(track, view.window, cells, marks, theme)])
+        if len(shown) > height - 1:
+            more = len(shown) - height + 2
+            lines[-1] = [theme.text(f"and {more} more tracks: enlarge the terminal", "muted")]
         return lines
 
     @property
@@ -113,11 +110,11 @@ class Lanes(Canvas):
         return max(self.size.width - GUTTER, 1)
 
     def on_click(self, event: events.Click) -> None:
-        lanes, x = self.shown(self.size.height), event.x - GUTTER
-        if not self._was_dragged and 0 < event.y <= len(lanes) and 0 <= x < self._cells:
-            lane = lanes[event.y - 1]
-            if (bar := int(lane.cells(self.view.window, self._cells)[1][x])) != NONE:
-                self.post_message(self.Picked(self, lane, bar))
+        shown, x = self.shown(self.size.height), event.x - GUTTER
+        if not self._was_dragged and 0 < event.y <= len(shown) and 0 <= x < self._cells:
+            track = shown[event.y - 1]
+            if (bar := int(track.cells(self.view.window, self._cells)[1][x])) != NONE:
+                self.post_message(self.Picked(self, track, bar))
 
     def _wheel(self, event: events.MouseEvent, factor: float) -> None:
         event.stop()

@@ -1,0 +1,55 @@
+"""The module tree as a flame graph."""
+
+from ortview.analysis import modules
+from ortview.analysis.modules import Module
+from ortview.analysis.scope import Scope
+from ortview.charts import style
+from ortview.charts.style import Spec, hover, safe
+from ortview.core import strings, units
+from ortview.core.rows import typed_rows
+from ortview.views import header, palette
+from ortview.views.slowest import NO_PATHS, module_title
+
+_MOST_MODULES = 400
+_LEVELS = 6
+
+
+def flame_graph(scope: Scope) -> Spec:
+    if reason := header.no_nodes(scope):
+        return style.message(reason.spans[0].text, "Modules")
+    if not modules.has_modules(scope):
+        return style.message(NO_PATHS, "Modules")
+    # A parent never takes less time than its child, so the costliest still form a tree.
+    tree = modules.by_module(scope).sort("typical_us", "depth", descending=[True, False])
+    rows = [modules.whole_model(scope), *typed_rows(tree.head(_MOST_MODULES), Module)]
+    ids: dict[str | None, str] = {row.module: str(number) for number, row in enumerate(rows)}
+    times = [f"{units.duration(row.typical_us)}, {units.share(row.typical_share)}" for row in rows]
+    trace = {
+        "type": "icicle",
+        "ids": list(ids.values()),
+        "parents": [ids.get(row.parent, "") for row in rows],
+        "labels": [safe(module_title(row.title, row.repeats)) for row in rows],
+        # Whole microseconds, since Plotly draws nothing if rounding lets children outgrow a parent.
+        "values": [row.work_us - row.stalled_work_us for row in rows],
+        "customdata": [row.node for row in rows],
+        "branchvalues": "total",
+        "text": list(map(safe, times)),
+        "textinfo": "label+text",
+        "textfont": {"color": palette.ON_COLOUR},
+        "hovertext": [
+            hover(strings.tail(row.module or row.title, 90), time, units.count(row.nodes, "node"))
+            for row, time in zip(rows, times, strict=True)
+        ],
+        "hovertemplate": style.HOVER,
+        "marker": {
+            "colors": [palette.LEVELS_ON_ANY[(row.depth + 1) % 4] for row in rows],
+            "line": {"width": 1, "color": palette.TEXT_ON_ANY},
+        },
+        "tiling": {"orientation": "v"},
+        "leaf": {"opacity": 1},
+        "maxdepth": _LEVELS,
+    }
+    height = 60 + 52 * min(max(row.depth for row in rows) + 2, _LEVELS)
+    margin, text = {"l": 4, "r": 4, "t": 52, "b": 4}, {"mode": "hide", "minsize": style.FONT_PX - 3}
+    layout = style.layout(height, "Modules: time per run", margin=margin, uniformtext=text)
+    return {"data": [trace], "layout": layout}

@@ -47,7 +47,8 @@ def check(kind, options, folder):
     assert run(programs / "python", "-m", "ortview", "--version").startswith(b"ortview ")
     assert b"fell back to the CPU" in run(programs / "ortview", "p.json")
     run(programs / "ortview", "report", "p.json", "-o", "report.html")
-    assert b"Hardmax" in (folder / "report.html").read_bytes()
+    report = (folder / "report.html").read_bytes()
+    assert b"Hardmax" in report and b"module_timeline" in report and b".ov-timeline" in report
     run(programs / "python", "-c", USE)
     print(f"The {kind} install works.")
 

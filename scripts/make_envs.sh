@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# One environment for each ONNX Runtime build, since they overwrite one another, and a software
-# Vulkan driver for WebGPU. Linux x86-64; needs uv and micromamba. Usage: make_envs.sh FOLDER
+# One environment for each ONNX Runtime build, since they overwrite one another, a software
+# Vulkan driver for WebGPU, and Firefox's driver. Linux x86-64; needs uv and micromamba.
+# Usage: make_envs.sh FOLDER
 set -euo pipefail
 project=$(cd "$(dirname "$0")/.." && pwd)
 envs=$1
@@ -18,3 +19,4 @@ uv pip install --quiet --compile-bytecode --python "$envs/plugins" --editable "$
     onnxruntime-extensions==0.15.2
 micromamba create --yes --quiet --prefix "$(realpath "$envs")/vulkan" --channel conda-forge \
     mesa-lavapipe libvulkan-loader
+micromamba create --yes --quiet --prefix "$(realpath "$envs")/firefox" --channel conda-forge geckodriver

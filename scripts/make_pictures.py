@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tempfile
 from pathlib import Path
 
 import screens
@@ -28,6 +29,16 @@ def overview(name):
     )
 
 
+def viewer(browser):
+    with tempfile.TemporaryDirectory() as folder:
+        path = ortview.load(SAMPLES / "minilm_fp32.json.gz").save_html(Path(folder, "r.html"))
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
+        page.goto(f"{path.as_uri()}#tab=Slowest")
+        page.locator(".ov-body .ov-row").nth(1).click()
+        page.wait_for_timeout(500)
+        page.screenshot(path=PICTURES / "viewer.png")
+
+
 if __name__ == "__main__":
     pages = {
         "terminal": terminal(["webgpu_fallback.json"], (132, 34), ["6", "Enter"]),
@@ -41,3 +52,4 @@ if __name__ == "__main__":
             page = browser.new_page(viewport={"width": 1400, "height": 1000})
             page.set_content(f"<!doctype html>{content}")
             page.locator("#picture").screenshot(path=PICTURES / f"{title}.png")
+        viewer(browser)

@@ -143,7 +143,7 @@ def quick_tests_start_no_process(request, monkeypatch):
     def refuse(*_, **__):
         pytest.fail("This test starts a process: mark it as slow")
 
-    if not request.node.get_closest_marker("slow"):
+    if request.config.getoption("--quick"):
         monkeypatch.setattr("subprocess.Popen.__init__", refuse)
 
 

@@ -24,3 +24,5 @@ jobs:
       - run: python scripts/check_install.py wheel
       - if: matrix.os == 'ubuntu-latest'
         run: ruff check . && ruff format --check . && mypy && lint-imports
+      - if: matrix.os == 'ubuntu-latest'
+        run: npm install --no-package-lock && npm run check

@@ -92,13 +92,13 @@ def test_explore_says_what_to_install(monkeypatch):
         p.explore()
 
 
-def test_explore_picks_a_run_and_filters():
-    p = ortview.load(FALLBACK)
-    _, controls, figure, _ = p.explore().children
-    run, find, status = controls.children
-    run.value, find.value = 0, "cpu"
-    assert "run 0, warm-up" in status.value
-    assert "3 events in view" in status.value
-    assert sum("Hardmax" in label for label in figure.layout.yaxis2.ticktext) == 3
-    find.value = "no such node"
-    assert len(figure.data[-1].x) == 0
+def test_the_overview_gives_the_top_findings_cause_and_remedy():
+    picture = ortview.load(FALLBACK)._repr_mimebundle_()["image/svg+xml"]
+    assert "WebGpu has no kernel for Hardmax" in picture
+    assert "Try another opset" in picture
+
+
+def test_findings_are_a_list_that_displays():
+    findings = ortview.load(FALLBACK).findings()
+    assert isinstance(findings, list)
+    assert "Try another opset" in findings._repr_mimebundle_()["text/html"]

@@ -41,6 +41,11 @@ def _lineage(trace: Trace, fold: bool) -> pl.DataFrame:
     return pl.DataFrame(rows, dict.fromkeys(names, pl.String) | {"depth": pl.Int64}, orient="row")
 
 
+def folded(module: str) -> str:
+    """`/layer.*/mlp` for `/layer.3/mlp`."""
+    return re.sub(r"(?<=[./_])\d+(?=/|$)", "*", module)
+
+
 def has_modules(scope: Scope) -> bool:
     return bool((hotspots.by_node(scope)["module"] != "").any())
 

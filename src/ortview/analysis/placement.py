@@ -31,6 +31,7 @@ _ISLAND_COLUMNS: dict[str, Any] = {
 }
 
 
+@cached
 def accelerators(scope: Scope) -> list[str]:
     return [provider for provider in providers_seen(scope) if providers.is_accelerator(provider)]
 

@@ -80,15 +80,24 @@ class Comparison:
 
         return ComparisonPlots(self._pair)
 
+    def explore(self) -> Any:
+        """The viewer, as a widget, with both timelines. It needs `pip install anywidget`."""
+        from ortview.notebook.overview import comparison_board
+        from ortview.notebook.plots import explorer
+        from ortview.web.page import comparison_page
+
+        return explorer(comparison_page(self._pair), lambda: comparison_board(self._pair))
+
     def save_html(self, path: StrPath, *, force: bool = False) -> Path:
         """Write the comparison as one self-contained page. It works offline.
 
         It replaces an earlier report; with `force`, any other file but a profile.
         """
-        from ortview.report.page import REPORT, save_comparison
+        from ortview.report.page import REPORT, save
+        from ortview.web.page import comparison_page
 
         target = Target.checked(path, REPORT, self._pair.a.files + self._pair.b.files, force)
-        save_comparison(self._pair, target)
+        save(comparison_page(self._pair), target)
         return target.path
 
     def __repr__(self) -> str:

@@ -8,10 +8,11 @@ import polars as pl
 from ortview.analysis import model_fit, tables
 from ortview.analysis.scope import Scope
 from ortview.analysis.selection import Selection
+from ortview.api.findings import Findings
+from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target
 from ortview.core.trace import Notice
 from ortview.findings.finding import Finding
-from ortview.findings.rules import findings
 from ortview.render import console, documents
 from ortview.views import summary
 
@@ -77,7 +78,7 @@ class Profile:
 
     def findings(self) -> list[Finding]:
         """What is wrong, what it costs and what to change: warnings first, each by cost."""
-        return findings(self._scope)
+        return Findings(self._scope)
 
     def to_dict(self) -> dict[str, Any]:
         """What `ortview summary --format json` prints."""
@@ -91,23 +92,28 @@ class Profile:
         return ProfilePlots(self._scope)
 
     def explore(self) -> Any:
-        """A live widget: pick a run, filter, zoom to single calls, and click for details.
+        """The viewer, as a widget. Its `run` and `node` follow the screen, and can be set.
 
         It needs a running kernel, and `pip install anywidget`.
         """
+        from ortview.notebook.overview import profile_board
         from ortview.notebook.plots import explorer
+        from ortview.web.page import profile_page
 
-        return explorer(self._scope)
+        if not len(self._scope.trace.calls):
+            raise OrtviewError(f"{self._scope.trace.name} has no node events to explore.")
+        return explorer(profile_page(self._scope), lambda: profile_board(self._scope))
 
     def save_html(self, path: StrPath, *, force: bool = False) -> Path:
         """Write one self-contained page with every view. It works offline.
 
         It replaces an earlier report; with `force`, any other file but a profile.
         """
-        from ortview.report.page import REPORT, save_profile
+        from ortview.report.page import REPORT, save
+        from ortview.web.page import profile_page
 
         target = Target.checked(path, REPORT, self._scope.files, force)
-        save_profile(self._scope, target)
+        save(profile_page(self._scope), target)
         return target.path
 
     def __repr__(self) -> str:

@@ -9,15 +9,17 @@ from ortview.charts.marks import Mark
 from ortview.charts.style import Spec, safe
 from ortview.ort.labels import shortened
 from ortview.views import palette
-from ortview.views.blocks import Bar, Block, Heading, Phrase, Phrases, Span, Text
+from ortview.views.blocks import Bar, Block, Code, Heading, Phrase, Phrases, Span, Text
 
 LINE_PX, ROW_PX, AXIS_PX, GAP_PX, RIGHT_PX = 19, 22, 24, 12, 24
 BOLD_TONES = ("strong", "accent", "good")
-_LINE_CHARACTERS = 104
-_LABEL_CHARACTERS = 40
+# What fits the output area of a notebook that is 700 px wide.
+_LINE_CHARACTERS = 78
+_MOST_CODE_LINES = 3
+_LABEL_CHARACTERS = 30
 _CHARACTER_PX = 7.2
 # About how many characters of a label fit across a panel.
-CHARACTERS_ACROSS = 105
+CHARACTERS_ACROSS = 60
 
 
 @dataclass
@@ -55,7 +57,7 @@ def _flow(phrases: list[Phrase]) -> list[Phrase]:
                 max(phrase, key=lambda span: len(span.text)).tone,
             )
             lines += [
-                [Span(part, tone)] for part in textwrap.wrap(whole, _LINE_CHARACTERS, max_lines=4)
+                [Span(part, tone)] for part in textwrap.wrap(whole, _LINE_CHARACTERS, max_lines=5)
             ]
     return lines
 
@@ -69,6 +71,10 @@ def lines_of(block: Block) -> list[Phrase]:
                 phrases.append([Span(block.note)])
         case Text():
             phrases.append(block.spans)
+        case Code() if len(block.lines) > _MOST_CODE_LINES:
+            phrases.append([Span("findings() has the code.")])
+        case Code():
+            return [line for code in block.lines for line in _flow([[Span(code, "accent")]])]
         case Phrases():
             phrases += block.items
         case Bar():

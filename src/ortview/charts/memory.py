@@ -75,6 +75,9 @@ def allocators(scope: Scope) -> Spec:
             line = {"color": palette.colour(provider), "dash": dash, "shape": "hv"}
             look = {"name": name, "legendgroup": name, "line": line}
             in_run = _steps(calls["at_us"] / time_scale, calls[key], size_scale, node_names, what)
+            in_run["customdata"] = (
+                calls["node"].gather(peak_rows(calls[key].to_numpy(), style.MOST_POINTS)).to_list()
+            )
             over_runs = _steps(runs["run"], runs[key], size_scale, run_names, what)
             data += [in_run | look | {"showlegend": False}, over_runs | look | {"xaxis": "x2"}]
     axes = {

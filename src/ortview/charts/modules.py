@@ -24,8 +24,10 @@ def flame_graph(scope: Scope) -> Spec:
     rows = [modules.whole_model(scope), *typed_rows(tree.head(_MOST_MODULES), Module)]
     ids: dict[str | None, str] = {row.module: str(number) for number, row in enumerate(rows)}
     times = [f"{units.duration(row.typical_us)}, {units.share(row.typical_share)}" for row in rows]
+    levels = [(row.depth + 1) % len(palette.LEVELS) for row in rows]
     trace = {
         "type": "icicle",
+        "meta": {"levels": levels},  # for the viewer, which knows its theme
         "ids": list(ids.values()),
         "parents": [ids.get(row.parent, "") for row in rows],
         "labels": [safe(module_title(row.title, row.repeats)) for row in rows],
@@ -42,7 +44,7 @@ def flame_graph(scope: Scope) -> Spec:
         ],
         "hovertemplate": style.HOVER,
         "marker": {
-            "colors": [palette.LEVELS_ON_ANY[(row.depth + 1) % 4] for row in rows],
+            "colors": [palette.LEVELS_ON_ANY[level] for level in levels],
             "line": {"width": 1, "color": palette.TEXT_ON_ANY},
         },
         "tiling": {"orientation": "v"},

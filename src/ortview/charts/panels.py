@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ortview.analysis import latency, threads
+from ortview.analysis import latency
 from ortview.analysis.hotspots import Hotspot
 from ortview.analysis.scope import Scope
 from ortview.charts.board import CHARACTERS_ACROSS, Panel
@@ -25,7 +25,7 @@ from ortview.views.blocks import Bar, Block, Heading, part_colour
 
 Items = list[Block | Panel | None]
 # Room after the longest bar for its label.
-HEADROOM = 1.25
+HEADROOM = 1.45
 
 
 def _stack(bar: Bar, row: int) -> Bars:
@@ -117,7 +117,7 @@ def ranking(table: pl.DataFrame, by: str) -> Panel:
             f"{text}, {providers.short(row.provider)}"
             for text, row in zip(labels, rows, strict=True)
         ]
-        headroom += 0.15
+        headroom += 0.3
     bars = Bars.ranked(
         [row.typical_us / scale for row in rows],
         [part_colour(row.part or row.provider) for row in rows],
@@ -138,7 +138,3 @@ def slowest_of(scope: Scope, by: str, top: int) -> Items:
 def pool_time(scope: Scope) -> Items:
     blocks = thread_words.brief(scope) or [Heading("Threads", thread_words.absence(scope))]
     return [blocks[0], *stacked([block for block in blocks if isinstance(block, Bar)])]
-
-
-def has_pool(scope: Scope) -> bool:
-    return threads.pool(scope) is not None

@@ -18,7 +18,7 @@ from ortview.timeline.viewport import Window, ticks
 from ortview.views import palette
 from ortview.views.blocks import Phrase
 
-_WIDTH_PX = 900
+_WIDTH_PX = 760
 _CHARACTER_PX = 6.6
 _TICKS = 8
 # `ticks` never steps by less than 1.

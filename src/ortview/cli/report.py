@@ -34,16 +34,17 @@ def report(
     force: bool,
 ) -> None:
     """Write one HTML page that works offline."""
-    from ortview.report.page import REPORT, save_comparison, save_profile
+    from ortview.report.page import REPORT, save
+    from ortview.web.page import comparison_page, profile_page
 
-    page = Target.checked(target, REPORT, [a, b, model], force)
+    file = Target.checked(target, REPORT, [a, b, model], force)
     if b or a_runs or b_runs:
         pair = pair_of(a, b, a_runs or runs, b_runs or runs, model=model)
         output.say_warnings(*pair.scopes)
-        save_comparison(pair, page)
+        save(comparison_page(pair), file)
     else:
         scope = scope_of([a], runs, model)
         output.say_warnings(scope)
-        save_profile(scope, page)
-    if not page.is_stdout:
-        output.say(f"wrote {page.path} ({units.size(page.path.stat().st_size)})")
+        save(profile_page(scope), file)
+    if not file.is_stdout:
+        output.say(f"wrote {file.path} ({units.size(file.path.stat().st_size)})")

@@ -1,11 +1,10 @@
 """Group the nodes of both sides into the rows of a comparison, and say what changed in each."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ortview.analysis.modules import NO_MODULE
+from ortview.analysis.modules import NO_MODULE, folded
 from ortview.analysis.scope import Scope
 from ortview.comparison.nodes import Node
 from ortview.comparison.pair import Pair, timed_nodes
@@ -166,7 +165,7 @@ def op_rows(pair: Pair) -> list[Row]:
 
 
 def _folded(module: str) -> str:
-    return re.sub(r"(?<=[./_])\d+(?=/|$)", "*", module) or NO_MODULE
+    return folded(module) or NO_MODULE
 
 
 def module_rows(pair: Pair) -> list[Row]:

@@ -11,9 +11,7 @@ from ortview.charts.board import Board
 from ortview.charts.svg import svg
 from ortview.charts.timeline import MOST_BARS
 from ortview.comparison.pair import Pair
-from ortview.findings.rules import findings
-from ortview.views import comparison, header
-from ortview.views.findings import title
+from ortview.views import comparison, findings, header
 from ortview.views.recording import recording
 
 _PLOTLY = "application/vnd.plotly.v1+json"
@@ -26,7 +24,7 @@ def profile_board(scope: Scope, most_bars: int = MOST_BARS) -> Board:
     board = Board().add(
         header.headline(scope), *panels.stacked(header.bars(scope)), *header.notices(scope)
     )
-    board.add(*map(title, findings(scope)))
+    board.add(*findings.top_in_full(scope))
     board.add(*panels.run_timeline(scope, most=most_bars))
     if len(scope.calls):
         board.add(*panels.slowest_of(scope, "op", _TOP), *panels.pool_time(scope))

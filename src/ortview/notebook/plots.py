@@ -1,6 +1,7 @@
 """`Profile.plot`, `Comparison.plot` and `Profile.explore`."""
 
 import importlib.util
+from collections.abc import Callable
 from typing import Any
 
 from plotly.graph_objects import Figure
@@ -11,8 +12,10 @@ from ortview.charts.board import Board
 from ortview.charts.latency import by_run
 from ortview.charts.memory import allocators
 from ortview.charts.modules import flame_graph
+from ortview.charts.svg import svg
 from ortview.comparison.pair import Pair
 from ortview.core.errors import OrtviewError
+from ortview.web.page import Page
 
 
 class ProfilePlots:
@@ -73,14 +76,12 @@ class ComparisonPlots:
         return Figure(Board().add(*comparing.largest_changes(self._pair, by, top)).figure())
 
 
-def explorer(scope: Scope) -> Any:
+def explorer(page: Page, still: Callable[[], Board]) -> Any:
     if importlib.util.find_spec("anywidget") is None:
         raise OrtviewError(
             "explore() needs the `notebook` extra. Run `pip install anywidget` where Jupyter "
             "runs, then restart Jupyter. The figures of `plot` work without it."
         )
-    if not len(scope.trace.calls):
-        raise OrtviewError(f"{scope.trace.name} has no node events to explore.")
     from ortview.notebook.explorer import Explorer
 
-    return Explorer(scope)
+    return Explorer(page, lambda: svg(still()))

@@ -1,5 +1,9 @@
 """Classes of operator that several analyses must agree on."""
 
+import re
+from enum import StrEnum
+from functools import cache
+
 COPY_TO_HOST = "MemcpyToHost"
 COPY_FROM_HOST = "MemcpyFromHost"
 COPIES = (COPY_TO_HOST, COPY_FROM_HOST)
@@ -37,3 +41,40 @@ def family(op: str) -> str:
         if part in op:
             return name
     return op.removeprefix("QLinear").removeprefix("Nhwc")
+
+
+class Category(StrEnum):
+    """Kinds of work, few enough to have a colour each."""
+
+    MATMUL = "MatMul"
+    CONV = "Conv"
+    ATTENTION = "attention"
+    NORM = "norm"
+    ELEMENTWISE = "elementwise"
+    REDUCE = "pool, reduce"
+    MOVE = "data movement"
+    CONVERT = "conversion"
+    OTHER = "other"
+
+
+_CATEGORY_PATTERNS = {
+    Category.ATTENTION: "Attention|Softmax|Rotary",
+    Category.CONVERT: "^(Cast|Convert|(Dynamic|De)?[Qq]uantizeLinear)",
+    Category.MATMUL: "MatMul|Gemm|Einsum|FullyConnected|LSTM|GRU|RNN",
+    Category.CONV: "Conv",
+    Category.NORM: "Norm|MVN|LRN",
+    Category.REDUCE: "Pool|^Reduce|^Arg|TopK|CumSum",
+    Category.MOVE: "Memcpy|Reorder|Reformat|Transpose|Reshape|Concat|Split|Slice|Gather|Scatter|Pad"
+    "|Expand|Tile|[Ss]queeze|Flatten|Identity|Shape|Resize|Upsample|ToSpace|ToDepth|Range",
+    Category.ELEMENTWISE: "Add|Sub$|Mul|Div|Pow|Sqrt|Exp|Log|Erf|Neg|Abs|Sin|Cos|Tanh|Sigmoid"
+    "|[Ee]lu|Clip|Swish|Mish|Softplus|Where|Equal|Less|Greater|^(Not|And|Or|Min|Max|Sum)$"
+    "|Ceil|Floor|Reciprocal|Eltwise|PointWise|Activation",
+}
+
+
+@cache
+def category(op: str) -> Category:
+    for found, pattern in _CATEGORY_PATTERNS.items():
+        if re.search(pattern, op):
+            return found
+    return Category.OTHER

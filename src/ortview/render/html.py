@@ -1,5 +1,6 @@
 """Blocks as HTML. All text is escaped here."""
 
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 
@@ -20,40 +21,33 @@ from ortview.views.blocks import (
     Table,
     Text,
 )
+from ortview.views.glossary import MEANINGS
 
 _LONGEST_CELL = 200
 
 
-def asset(name: str) -> str:
-    return (files("ortview.render") / "assets" / name).read_text(encoding="utf-8")
-
-
-def inline_styles() -> str:
-    """For a notebook, whose background is not known."""
-    colours = "".join(f"--{tone}:{colour};" for tone, colour in palette.TONES_ON_ANY.items())
-    return f".ortview{{{colours}}}{asset('blocks.css')}"
-
-
-def page_styles() -> str:
-    """For a page of our own, which follows the reader's choice of light or dark."""
-    pairs = (palette.SCREEN | palette.BY_TONE).items()
-    dark, light = ("".join(f"--{name}:{pair[side]};" for name, pair in pairs) for side in (0, 1))
-    colours = f":root{{{light}}}@media(prefers-color-scheme:dark){{:root{{{dark}}}}}"
-    return colours + asset("blocks.css") + asset("report.css")
+def block_styles() -> str:
+    return (files("ortview.render") / "blocks.css").read_text(encoding="utf-8")
 
 
 def escaped(text: str) -> str:
     return escape(strings.visible(text))
 
 
-def _phrase(spans: Phrase) -> str:
-    def span(text: str, tone: str) -> str:
-        if not tone:
-            return escaped(text)
-        attribute = f'style="color:{tone}"' if tone.startswith("#") else f'class="{tone}"'
-        return f"<span {attribute}>{escaped(text)}</span>"
+def _explained(text: str) -> str:
+    meaning = MEANINGS.get(text.strip())
+    return f'<abbr title="{escape(meaning)}">{escaped(text)}</abbr>' if meaning else escaped(text)
 
-    return "".join(span(*one) for one in spans)
+
+def _span(text: str, tone: str) -> str:
+    if not tone:
+        return _explained(text)
+    attribute = f'style="color:{tone}"' if tone.startswith("#") else f'class="{tone}"'
+    return f"<span {attribute}>{_explained(text)}</span>"
+
+
+def _phrase(spans: Phrase) -> str:
+    return "".join(_span(*one) for one in spans)
 
 
 def _phrases(items: list[Phrase], is_grid: bool = False) -> str:
@@ -62,72 +56,70 @@ def _phrases(items: list[Phrase], is_grid: bool = False) -> str:
     return f'<div class="{classes}">{inner}</div>'
 
 
+def _text(text: Text) -> str:
+    """The viewer makes a paragraph with a target lead there, and lets its remedy be copied."""
+    margins = f"margin-left:{text.indent + text.hang}ch;text-indent:-{text.hang}ch"
+    attributes = [f'style="{margins}"']
+    if text.spaced:
+        attributes.append('class="spaced"')
+    if text.target:
+        places = text.target._asdict().items()
+        attributes += [f'data-{key}="{value}"' for key, value in places if value is not None]
+    if text.remedy and text.spaced:
+        attributes.append(f'data-remedy="{escape(text.remedy)}"')
+    return f"<p {' '.join(attributes)}>{_phrase(text.spans)}</p>"
+
+
 def _bar(bar: Bar) -> str:
     extent = bar.extent or sum(part.value for part in bar.parts) or 1
     parts = "".join(
-        f'<i style="width:{part.value / extent:.3%};background:{part.colour}"></i>'
+        f'<i style="width:{part.value / extent:.3%};background:{part.colour}" '
+        f'title="{escaped(f"{part.label} {part.text}")}"></i>'
         for part in bar.parts
     )
-    legend = [part.key for part in bar.parts]
     title = [Span(f"{bar.title} {bar.total}", "muted")]
-    return f'<div class="stack">{parts}</div>{_phrases([title, *legend])}'
+    return f'<div class="stack">{parts}</div>{_phrases([title, *(part.key for part in bar.parts)])}'
 
 
 def _cell(column: Column, cell: Cell, colour: str, largest: float) -> str:
     cut = strings.tail if column.kind is Kind.NAME else strings.head
     content = escaped(cut(cell.text, _LONGEST_CELL))
     if column.kind is Kind.PROVIDER:
-        content = _phrase([Span(SWATCH, palette.colour(cell.value))]) + content
+        content = _span(SWATCH, palette.colour(cell.value)) + content
     if column.kind.has_bar:
         length = f"width:{abs(cell.value) / largest:.1%};background:{colour}"
         content += f'<b class="{"fall" if cell.value < 0 else "rise"}"><i style="{length}"></i></b>'
-    is_number = (column.kind is Kind.NUMBER or column.kind.has_bar) and not isinstance(
-        cell.value, str
-    )
-    order = (
-        f' data-v="{"-Infinity" if cell.value is None else f"{cell.value:.9g}"}"'
-        if is_number
-        else ""
-    )
-    return f'<td class="{column.kind}"{order}>{content}</td>'
+    return f'<td class="{column.kind}">{content}</td>'
 
 
-def _table(table: Table, most_rows: int | None) -> str:
-    table = table.head(most_rows)
-    if table.rows.is_empty():
-        return f'<p class="muted">{escaped(table.empty)}</p>'
-    largest = {
-        column: table.bar_scale(column) if column.kind.has_bar else 1 for column in table.columns
-    }
-    titles = "".join(
-        f'<th class="{column.kind}" tabindex="0">{escaped(column.title)}</th>'
-        for column in table.columns
-    )
-    rows = ""
-    for row in table.all_rows():
-        pairs = zip(table.columns, row.cells, strict=True)
-        cells = [_cell(column, cell, row.colour, largest[column]) for column, cell in pairs]
-        rows += f"<tr>{''.join(cells)}</tr>"
+def _table(table: Table) -> str:
     more = (
-        f'<p class="muted">{table.hidden:,} more rows are not in this page.</p>'
+        f'<p class="muted">{table.hidden:,} more rows are left out here.</p>'
         if table.hidden
         else ""
     )
-    content = f"<thead><tr>{titles}</tr></thead><tbody>{rows}</tbody>"
-    return f'<div class="table"><table>{content}</table></div>{more}'
+    if table.rows.is_empty():
+        return more or f'<p class="muted">{escaped(table.empty)}</p>'
+    scales = [table.bar_scale(column) if column.kind.has_bar else 1 for column in table.columns]
+    titles = "".join(f'<th class="{c.kind}">{_explained(c.title)}</th>' for c in table.columns)
+    rows = []
+    for row in table.all_rows():
+        cells = zip(table.columns, row.cells, scales, strict=True)
+        rows.append(
+            "".join(_cell(column, cell, row.colour, scale) for column, cell, scale in cells)
+        )
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    whole = f"<table><thead><tr>{titles}</tr></thead><tbody>{body}</tbody></table>"
+    return f'<div class="table">{whole}</div>{more}'
 
 
-def _block(block: Block, most_rows: int | None) -> str:
+def _block(block: Block) -> str:
     match block:
         case Heading():
-            return (
-                f'<h3>{escaped(block.text)} <span class="muted">{escaped(block.note)}</span></h3>'
-            )
+            note = f'<span class="muted">{escaped(block.note)}</span>'
+            return f"<h3>{escaped(block.text)} {note}</h3>"
         case Text():
-            place = (
-                f'class="{"spaced" if block.spaced else ""}" style="margin-left:{block.indent}ch"'
-            )
-            return f"<p {place}>{_phrase(block.spans)}</p>"
+            return _text(block)
         case Phrases():
             return _phrases(block.items, block.is_grid)
         case Code():
@@ -136,11 +128,17 @@ def _block(block: Block, most_rows: int | None) -> str:
         case Bar():
             return _bar(block)
         case Table():
-            return _table(block, most_rows)
+            return _table(block)
     return ""
 
 
-def fragment(blocks: list[Block], most_rows: int | None = None) -> str:
+def fragment(blocks: Sequence[Block]) -> str:
     # The last two classes keep Jupyter from reading $…$ as a formula.
-    inner = "".join(_block(block, most_rows) for block in blocks)
+    inner = "".join(map(_block, blocks))
     return f'<div class="ortview tex2jax_ignore mathjax_ignore">{inner}</div>'
+
+
+def for_notebook(blocks: Sequence[Block]) -> str:
+    """With its styles, in colours that suit a background which is not known."""
+    colours = "".join(f"--{tone}:{colour};" for tone, colour in palette.TONES_ON_ANY.items())
+    return f'<style>{block_styles()}</style><div style="{colours}">{fragment(blocks)}</div>'

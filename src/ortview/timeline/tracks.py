@@ -93,11 +93,22 @@ def module_tracks(trace: Trace, run: int | None) -> list[Track]:
     return _module_tracks(trace, run if has_concurrent_runs(trace) else None)
 
 
+def _work_in_order(trace: Trace) -> pl.DataFrame:
+    """The outermost calls; but where a provider has device events, those and not its launches."""
+    calls = trace.calls.select("node", "run", "start_us", "dur_us")
+    is_outermost = trace.calls["depth"] == 0
+    tied = trace.device.filter(pl.col("call") != NONE)
+    if tied.is_empty():
+        return calls.filter(is_outermost)
+    on_device = calls[tied["call"]].with_columns(tied["start_us"], tied["dur_us"])
+    timed = trace.nodes["provider"].gather(on_device["node"]).unique()
+    is_launch = trace.nodes["provider"].is_in(timed.implode()).gather(calls["node"])
+    return pl.concat([calls.filter(is_outermost & ~is_launch), on_device]).sort("start_us")
+
+
 @cached
 def _module_tracks(trace: Trace, only_run: int | None) -> list[Track]:
-    calls = trace.calls.select("node", "run", "start_us", "dur_us").filter(
-        trace.calls["depth"] == 0
-    )
+    calls = _work_in_order(trace)
     if only_run is not None:
         calls = calls.filter(pl.col("run") == only_run)
     if calls.is_empty():
@@ -133,7 +144,7 @@ def _stretches(
     is_named = path[first] != NONE
     first, last = first[is_named], last[is_named]
     start_us = calls["start_us"].to_numpy()
-    end_us = start_us[last] + calls["dur_us"].to_numpy()[last]
+    end_us = np.maximum.accumulate(start_us + calls["dur_us"].to_numpy())[last]
     title = "modules" if level == 1 else ""
     bars = start_us[first], end_us, _no_calls(len(first))
     return Track(trace, Kind.MODULE, title, "", *bars, path[first], paths, level)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -117,8 +118,12 @@ class Column:
     kind: Kind = Kind.NUMBER
     rank: int = 0  # a higher one is dropped sooner where there is no room
     also: tuple[str, ...] = ()
-    sortable: bool = True
+    running_total_of: str | None = None  # another key; such a column follows the rows' order
     narrowest: int = 0  # characters, where a cut would hurt more than usual
+
+    @property
+    def sortable(self) -> bool:
+        return self.running_total_of is None
 
 
 class Cell(NamedTuple):
@@ -140,6 +145,7 @@ class Table:
     order: tuple[str, bool] | None = None  # a column's key, and whether descending
     after_sort: Callable[[pl.DataFrame], pl.DataFrame] | None = None
     full_bar: float | None = None  # where several tables share a scale
+    is_tree: bool = False  # rows have a `module` and a `parent`, and stay under their parents
 
     def drawn_rows(self, columns: Sequence[Column], numbers: Sequence[int]) -> list[TableRow]:
         drawn = []
@@ -155,6 +161,21 @@ class Table:
             colour = row.get("colour") or part_colour(row.get("part") or row.get("provider"))
             drawn.append(TableRow(cells, colour))
         return drawn
+
+    def texts(self, column: Column) -> list[str]:
+        """A whole column. Most values repeat, so each is written once."""
+        values = zip(*(self.rows[key].to_list() for key in (column.key, *column.also)), strict=True)
+        if any(self.rows[key].dtype.is_nested() for key in (column.key, *column.also)):
+            return [column.format(*row) for row in values]
+        written = cache(column.format)
+        return [written(*row) for row in values]
+
+    def colours(self) -> list[str]:
+        if "colour" in self.rows.columns:
+            return self.rows["colour"].to_list()
+        key = next((key for key in ("part", "provider") if key in self.rows.columns), None)
+        parts = self.rows[key].to_list() if key else [None] * len(self.rows)
+        return list(map(cache(part_colour), parts))
 
     def all_rows(self) -> list[TableRow]:
         return self.drawn_rows(self.columns, range(len(self.rows)))

@@ -29,7 +29,9 @@ MEDIAN = Column("median", "median_us", units.duration, rank=4)
 P95 = Column("p95", "p95_us", units.duration, rank=7)
 HOST_TIME = Column("time/run", "typical_host_us", units.duration)
 SHARE = Column("share", "typical_share", units.share, Kind.BAR)
-CUMULATIVE = Column("cumul.", "cumulative_share", units.share, rank=2, sortable=False)
+CUMULATIVE = Column(
+    "cumul.", "cumulative_share", units.share, rank=2, running_total_of="typical_share"
+)
 INPUTS = Column(
     "inputs", "inputs", lambda text: shapes.compact(text) or units.MISSING, Kind.TEXT, rank=9
 )

@@ -93,38 +93,45 @@ def _tensors(scope: Scope, call: Call, node: Node) -> list[Block]:
     return [Phrases(items)] if items else []
 
 
-def placement_of(scope: Scope, node: Node) -> list[Block]:
+def placement_of(scope: Scope, node: Node) -> Text | None:
+    """What a partition holds, or why a node ran on the CPU."""
     facts = scope.trace.facts
     if facts and node.name in facts.partitions:
         inside = facts.partitions[node.name]
         listed = units.listing([name for name, _ in inside if name], _MOST_CONTENTS)
         ops = op_counts([op for _, op in inside], 12)
-        return [Text([Span("contains ", "muted"), Span(ops), Span(f"  {listed}", "muted")])]
+        return Text([Span("contains ", "muted"), Span(ops), Span(f"  {listed}", "muted")])
     if node.provider != providers.CPU:
-        return []
+        return None
     reason = placement.cpu_reason(scope, node.name)
     if reason is None and not placement.accelerators(scope):
-        return []
+        return None
     if node.harmless:
         text = f"harmless on the CPU: {reason.detail}" if reason else "harmless on the CPU"
-        return [Text([Span(text, "muted")])]
+        return Text([Span(text, "muted")])
     why = reason.detail if reason else "the file does not say why"
-    return [Text([Span(f"on the CPU: {why}", "warning")])]
+    return Text([Span(f"on the CPU: {why}", "warning")])
+
+
+def in_the_model(joined: Join, node: int) -> list[Phrase]:
+    origin, weights = joined.main_node(node), joined.graph.weights
+    if origin is None:
+        return []
+    stands_for = op_counts([member.op for member in joined.model_nodes(node)])
+    items = [figure("model", f"{stands_for}, opset {joined.graph.opset(origin)}")]
+    if known := [str(weights[name]) for name in origin.inputs if name in weights]:
+        items.append(figure("weights", shapes.compact(" ".join(known))))
+    return items + [[Span(f"{key}={value}", "muted")] for key, value in origin.attributes.items()]
 
 
 def _from_model(scope: Scope, joined: Join, call: Call) -> list[Block]:
-    origin, weights = joined.main_node(call.node), joined.graph.weights
-    if origin is None:
+    items = in_the_model(joined, call.node)
+    if not items:
         return [Text([Span(f"no node of {joined.graph.name} matches this one", "muted")])]
-    stands_for = op_counts([node.op for node in joined.model_nodes(call.node)])
-    items = [figure("model", f"{stands_for}, opset {joined.graph.opset(origin)}")]
     if (flops := work.call_flops(scope, call.node, call.shape)) is not None:
-        items.append(figure("FLOPs", f"{flops:,}"))
         rate = work.model_columns(scope).filter(pl.col("node") == call.node)["gflops_per_s"]
-        items += [figure("GFLOP/s", units.number(value)) for value in rate.drop_nulls()]
-    if known := [str(weights[name]) for name in origin.inputs if name in weights]:
-        items.append(figure("weights", shapes.compact(" ".join(known))))
-    items += [[Span(f"{key}={value}", "muted")] for key, value in origin.attributes.items()]
+        rates = [figure("GFLOP/s", units.number(value)) for value in rate.drop_nulls()]
+        items[1:1] = [figure("FLOPs", f"{flops:,}"), *rates]
     edges = []
     for label, upstream in (("from", True), ("to", False)):
         neighbours = scope.trace.nodes["name"].gather(joined.neighbours(call.node, upstream))
@@ -140,7 +147,7 @@ def view(scope: Scope, call_number: int) -> list[Block]:
     blocks = [
         _identity(scope, node),
         Phrases(_this_call(scope, call, node) + _over_runs(scope, node)),
-        *placement_of(scope, node),
+        *filter(None, [placement_of(scope, node)]),
         *_tensors(scope, call, node),
     ]
     if joined := join(scope):

@@ -73,3 +73,14 @@ def brief(scope: Scope) -> list[Block]:
         if diagnosis.severity == "warning":
             blocks += _detail(diagnosis) + _remedy(diagnosis.remedy)
     return [Heading("Findings", "" if blocks else "none"), *blocks]
+
+
+def top_in_full(scope: Scope) -> list[Block]:
+    """A line for each, and the cause and the remedy of the first."""
+    blocks: list[Block] = []
+    for rule_id, diagnosis in diagnoses(scope).items():
+        is_first = not blocks
+        blocks.append(title(diagnosis.finding(rule_id)))
+        if is_first:
+            blocks += _detail(diagnosis) + _remedy(diagnosis.remedy)
+    return blocks

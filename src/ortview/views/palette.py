@@ -5,6 +5,7 @@ from zlib import crc32
 
 from ortview.analysis.parts import Part
 from ortview.ort import providers
+from ortview.ort.ops import Category
 
 
 class Shades(NamedTuple):
@@ -23,6 +24,20 @@ _BY_PART: dict[str, str] = {
     Part.OUTSIDE: "#6f7784",
 }
 _SPARE = ("#c9b918", "#a48be0", "#8fb339", "#e08f8f")
+
+BY_CATEGORY = {
+    Category.MATMUL: "#56a8e0",
+    Category.CONV: "#12a87e",
+    Category.ATTENTION: "#cc79a7",
+    Category.NORM: "#e69f00",
+    Category.ELEMENTWISE: "#a48be0",
+    Category.REDUCE: "#8fb339",
+    Category.MOVE: "#d9c26a",
+    Category.CONVERT: "#e07b53",
+    Category.OTHER: "#9fb0bd",
+}
+# For things that have no colour of their own, largest first.
+SERIES = tuple(BY_CATEGORY.values())
 
 ACCENT = "#8a86d8"
 # The session's row and each level of modules.

@@ -53,7 +53,7 @@ def _module_table(scope: Scope, find: str) -> Table:
         shown += _spread(scope)
     shown.append(Column("inferred", "inferred", lambda count: f"{count or ''}", rank=8))
     rows = modules.by_module(scope, find)
-    return Table(shown, rows, order=_BY_SHARE, after_sort=modules.in_tree_order)
+    return Table(shown, rows, order=_BY_SHARE, after_sort=modules.in_tree_order, is_tree=True)
 
 
 def _ranking(scope: Scope, rows: pl.DataFrame, first: list[Column], last: list[Column]) -> Table:

@@ -1,0 +1,2 @@
+"""The viewer that runs in a browser: its data, scripts and styles. The report and the notebook's
+widget both mount it."""

@@ -1,0 +1,159 @@
+// What a click on anything does: pick a run, or select a node everywhere.
+
+/** @import { Place } from "./types" */
+/** @import { Store } from "./store.js" */
+import { addStarts, unpack } from "./decode.js";
+import { hasCallsOf, placeOf } from "./tracks.js";
+import { isComparison, shiftOf, show, wholeRun } from "./viewport.js";
+
+// A selected call fills at least this share of the width, and keeps its neighbours in view.
+const CLOSE_UP_SHARE = 1 / 6;
+
+/**
+ * @param {Store} store
+ * @param {number} session
+ * @param {number} run
+ */
+async function fetchRun(store, session, run) {
+  if (!store.host.ask || hasCallsOf(store.page.sessions[session], run)) return;
+  const detail = await unpack(await store.host.ask({ want: "tracks", session, run }));
+  if (store.state.runs[session] !== run) return;
+  store.page.sessions[session].detail = addStarts(detail);
+  store.set({ fetches: store.state.fetches + 1, place: selectedPlace(store) });
+}
+
+/**
+ * Where there is a kernel, asks it for the calls of any run on screen that the page lacks.
+ * @param {Store} store
+ */
+export function fetchMissingRuns(store) {
+  store.watch(["runs"], () => store.state.runs.forEach((run, n) => fetchRun(store, n, run)));
+}
+
+/** @param {Store} store */
+function selectedPlace(store) {
+  const { selection, runs } = store.state;
+  if (!selection) return null;
+  const place = placeOf(
+    store.page.sessions,
+    selection.session,
+    selection.node,
+    runs[selection.session],
+  );
+  return place && place.track.run[place.bar] === runs[selection.session] ? place : null;
+}
+
+/**
+ * @param {Store} store
+ * @param {number} session
+ * @param {number} run
+ */
+function setRun(store, session, run) {
+  if (run >= 0 && store.state.runs[session] !== run) {
+    store.set({ runs: store.state.runs.map((old, n) => (n === session ? run : old)) });
+  }
+}
+
+/**
+ * @param {Store} store
+ * @param {number} session
+ * @param {number} run
+ */
+export function showRun(store, session, run) {
+  setRun(store, session, Math.min(run, store.page.sessions[session].runs.start.length - 1));
+  store.set({ place: selectedPlace(store), measured: null });
+  show(store, wholeRun(store));
+}
+
+/**
+ * @param {Store} store
+ * @param {number} step
+ */
+export function stepRuns(store, step) {
+  store.state.runs.forEach((run, session) => showRun(store, session, run + step));
+}
+
+/**
+ * In a comparison, the other side's nodes that match one.
+ * @param {Store} store
+ * @param {number} session
+ * @param {number} node
+ */
+export function matchesOf(store, session, node) {
+  const own = store.page.sessions[session].match?.[node] ?? -1;
+  const others = store.page.sessions[1 - session]?.match;
+  /** @type {number[]} */
+  const found = [];
+  if (own >= 0) others?.forEach((match, other) => match === own && found.push(other));
+  return found;
+}
+
+/**
+ * @param {Store} store
+ * @param {Place} place
+ */
+export function zoomTo(store, place) {
+  const places = [place];
+  if (isComparison(store) && place.track.node[place.bar] >= 0) {
+    const other = 1 - place.session;
+    const [match] = matchesOf(store, place.session, place.track.node[place.bar]);
+    const found = placeOf(store.page.sessions, other, match, store.state.runs[other]);
+    if (found) places.push(found);
+  }
+  const starts = places.map(
+    ({ session, track, bar }) => track.start[bar] + shiftOf(store, session),
+  );
+  const ends = places.map(({ track, bar }, n) => starts[n] + Math.max(track.length[bar], 1));
+  const [start, end] = [Math.min(...starts), Math.max(...ends)];
+  const [runStart, runEnd] = wholeRun(store);
+  const closeUp = Math.min((ends[0] - starts[0]) / CLOSE_UP_SHARE, runEnd - runStart);
+  const length = place.track.isOutline ? end - start : Math.max(closeUp, (end - start) * 1.1);
+  let from = (start + end - length) / 2;
+  if (start >= runStart && end <= runEnd && length <= runEnd - runStart) {
+    from = Math.min(Math.max(from, runStart), runEnd - length);
+  }
+  show(store, [from, from + length]);
+}
+
+/**
+ * @param {Store} store
+ * @param {Place} place
+ */
+export function selectPlace(store, place) {
+  const node = place.track.node[place.bar];
+  setRun(store, place.session, place.track.run[place.bar]);
+  if (node >= 0) store.set({ selection: { session: place.session, node }, place, measured: null });
+  zoomTo(store, place);
+}
+
+/**
+ * @param {Store} store
+ * @param {number} session
+ * @param {number} node
+ * @param {number} run
+ */
+export function selectNode(store, session, node, run = store.state.runs[session]) {
+  const place = placeOf(store.page.sessions, session, node, run);
+  if (place) selectPlace(store, place);
+  else store.set({ selection: { session, node }, place: null, measured: null });
+}
+
+/**
+ * Selects the next or the previous call on the selected one's track.
+ * @param {Store} store
+ * @param {number} step
+ */
+export function stepCall(store, step) {
+  const { place } = store.state;
+  const { ranked } = store.page.sessions[0].nodes;
+  if (!place) {
+    if (ranked.length) selectNode(store, 0, ranked[0]);
+  } else if (place.bar + step >= 0 && place.bar + step < place.track.start.length) {
+    selectPlace(store, { ...place, bar: place.bar + step });
+  }
+}
+
+/** @param {Store} store */
+export function clearSelection(store) {
+  store.set({ selection: null, place: null, measured: null });
+}

@@ -1,0 +1,76 @@
+// Where each track lies on the timeline, and how its bars look.
+
+/** @import { Row, Track } from "./types" */
+/** @import { Store } from "./store.js" */
+/** @import { Look } from "./paint.js" */
+import { matchesOf } from "./actions.js";
+import { labelChoices } from "./paint.js";
+import { foundNodes } from "./search.js";
+import { isComparison, shiftOf } from "./viewport.js";
+
+export const AXIS_PX = 22;
+const [HEADING_PX, OUTLINE_PX, WORK_PX, GAP_PX] = [22, 17, 26, 2];
+
+/** @param {Store} store */
+export function layOutRows(store) {
+  /** @type {Row[]} */
+  const rows = [];
+  let top = AXIS_PX;
+  /** @type {(session: number, track: Track | null, height: number) => void} */
+  const add = (session, track, height) => {
+    rows.push({ session, track, top, height, shift: shiftOf(store, session) });
+    top += height + GAP_PX;
+  };
+  store.page.sessions.forEach(({ detail }, session) => {
+    if (isComparison(store)) add(session, null, HEADING_PX);
+    for (const track of detail.tracks) {
+      if (isComparison(store) && track.kind === "session") continue;
+      add(session, track, track.isOutline ? OUTLINE_PX : WORK_PX);
+    }
+  });
+  return { rows, height: top + GAP_PX };
+}
+
+/**
+ * The selected node, or in the other side of a comparison its matches.
+ * @param {Store} store
+ * @param {number} session
+ */
+function markedNodes(store, session) {
+  const { selection } = store.state;
+  if (!selection) return new Set();
+  if (selection.session === session) return new Set([selection.node]);
+  return new Set(matchesOf(store, selection.session, selection.node));
+}
+
+/**
+ * @param {Store} store
+ * @param {number} session
+ * @param {Track} track
+ * @param {ReturnType<typeof import("./theme.js").themeColours>} colours
+ * @returns {Look}
+ */
+export function lookOf(store, session, track, colours) {
+  const own = store.page.sessions[session];
+  const labels = (/** @type {number} */ bar) => labelChoices(track, bar, own.nodes);
+  if (track.isOutline) {
+    const colour = () => colours.levels[track.level];
+    return { colour, standsOut: () => false, labels, ink: colours.text };
+  }
+  const { keys, keyOfNode } = own.colourings[store.state.colourBy];
+  const isFound = foundNodes(own, store.state.search);
+  const marked = markedNodes(store, session);
+  return {
+    colour(bar) {
+      const node = track.node[bar];
+      if (isFound && !isFound[node]) return colours.faded;
+      return node < 0 ? track.colour : keys[keyOfNode[node]].colour;
+    },
+    standsOut: (bar) =>
+      isFound?.[track.node[bar]] === 1 || (marked.size > 0 && marked.has(track.node[bar])),
+    isMarked: (bar) => marked.has(track.node[bar]),
+    labels,
+    ink: colours.onColour,
+    markColour: colours.text,
+  };
+}

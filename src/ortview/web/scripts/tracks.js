@@ -1,0 +1,89 @@
+// Finding bars in tracks.
+
+/** @import { Numbers, Place, Session, Track } from "./types" */
+
+/**
+ * How many of some rising values are at most `value`.
+ * @param {Numbers} values
+ * @param {number} value
+ */
+export function countUpTo(values, value) {
+  let [low, high] = [0, values.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (values[middle] <= value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * The first bar that touches a stretch of time, and the one after the last.
+ * @param {Track} track
+ * @param {number} fromUs
+ * @param {number} toUs
+ */
+export function barsWithin(track, fromUs, toUs) {
+  let first = Math.max(countUpTo(track.start, fromUs) - 1, 0);
+  if (track.start[first] + track.length[first] < fromUs) first += 1;
+  return [first, countUpTo(track.start, toUs)];
+}
+
+/**
+ * @param {Track} track
+ * @param {number} bar
+ */
+export function workOf(track, bar) {
+  return track.length[bar] - track.idle[bar];
+}
+
+/**
+ * @param {Track} track
+ * @param {number} bar
+ */
+export function ownLabel(track, bar) {
+  return track.labels && track.label ? track.labels[track.label[bar]] : "";
+}
+
+/**
+ * A node's costliest bar in a run; or, if it has none there, in the nearest run that has one.
+ * @param {Session[]} sessions
+ * @param {number} session
+ * @param {number} node
+ * @param {number} run
+ * @returns {Place | null}
+ */
+export function placeOf(sessions, session, node, run) {
+  let [best, bestDistance, bestWork] = [/** @type {Place | null} */ (null), Infinity, -1];
+  for (const track of sessions[session].detail.tracks) {
+    for (let bar = track.node.indexOf(node); bar >= 0; bar = track.node.indexOf(node, bar + 1)) {
+      const [distance, work] = [Math.abs(track.run[bar] - run), workOf(track, bar)];
+      if (distance < bestDistance || (distance === bestDistance && work > bestWork)) {
+        [best, bestDistance, bestWork] = [{ session, track, bar }, distance, work];
+      }
+    }
+  }
+  return best;
+}
+
+/**
+ * @param {Session} session
+ * @param {number} node
+ */
+export function timeByRun(session, node) {
+  const timesUs = new Float64Array(session.runs.start.length);
+  for (const track of session.detail.tracks) {
+    for (let bar = track.node.indexOf(node); bar >= 0; bar = track.node.indexOf(node, bar + 1)) {
+      timesUs[track.run[bar]] += workOf(track, bar);
+    }
+  }
+  return timesUs;
+}
+
+/**
+ * @param {Session} session
+ * @param {number} run
+ */
+export function hasCallsOf(session, run) {
+  return session.detail.runs === null || session.detail.runs.includes(run);
+}

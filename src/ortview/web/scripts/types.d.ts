@@ -1,0 +1,174 @@
+// The document that `ortview.web` packs, as it is once `decode.js` has read it. Times are µs.
+
+export type Numbers = Int8Array | Int16Array | Int32Array | Float32Array | Float64Array;
+export type Span = [number, number];
+
+export interface Key {
+  label: string;
+  colour: string;
+  share: string;
+  isListed: boolean;
+}
+
+/** A row of the timeline, as columns. Its bars never overlap. */
+export interface Track {
+  title: string;
+  kind: string;
+  isOutline: boolean;
+  level: number;
+  colour: string;
+  start: Float64Array;
+  gap: Numbers;
+  length: Numbers;
+  /** The part of a bar's length that does not count in a sum. */
+  idle: Numbers;
+  node: Numbers;
+  run: Numbers;
+  shape: Numbers;
+  shapes: string[];
+  label?: Numbers;
+  labels?: string[];
+}
+
+export interface Detail {
+  tracks: Track[];
+  /** The runs whose calls are here; null if all are. */
+  runs: number[] | null;
+  barsLeftOut: number;
+}
+
+export interface Nodes {
+  name: string[];
+  op: string[];
+  provider: string[];
+  module: string[];
+  placement: string[];
+  /** How many have their op for a name, to keep the page small. */
+  unnamed: number;
+  isLaunch: Numbers;
+  ranked: Numbers;
+  typical: Numbers;
+  share: Numbers;
+  median: Numbers;
+  p95: Numbers;
+  calls: Numbers;
+  model?: string[];
+  producers?: string[];
+  consumers?: string[];
+}
+
+export interface Session {
+  name: string;
+  extent: Span;
+  runs: {
+    start: Numbers;
+    length: Numbers;
+    phase: Numbers;
+    isSelected: Numbers;
+    phases: { label: string; colour: string }[];
+    typical: number;
+  };
+  nodes: Nodes;
+  colourings: Record<string, { keys: Key[]; keyOfNode: Numbers }>;
+  detail: Detail;
+  /** In a comparison: equal for nodes that match, and -1 for one that has no match. */
+  match?: Numbers;
+}
+
+export interface Column {
+  title: string;
+  meaning: string;
+  kind: string;
+  /** A higher one matters less. */
+  rank: number;
+  longest: string[];
+  isRunningTotal: boolean;
+  isSorted: boolean;
+  texts: string[];
+  values?: Numbers;
+  fullBar?: number;
+  swatches?: string[];
+}
+
+export interface Table {
+  length: number;
+  hidden: number;
+  empty: string;
+  columns: Column[];
+  colours: string[];
+  /** For each session, the node that a row leads to. */
+  nodes: Numbers[];
+  isOfSingleNodes: boolean;
+  runs?: Numbers;
+  parents?: Numbers;
+}
+
+export interface Item {
+  html?: string;
+  table?: Table;
+  figure?: { data: any[]; layout: any; config: any };
+  link?: "node" | "run" | null;
+}
+
+export interface Section {
+  title: string;
+  group: string;
+  covers: string;
+  followsRun: boolean;
+  items: Item[];
+}
+
+export interface Page {
+  kind: "profile" | "comparison";
+  header: string;
+  firstTab: string;
+  colourBy: string;
+  sessions: Session[];
+  sections: Section[];
+  sectionsOfRuns: Record<string, Section[]>;
+}
+
+/** Where the viewer runs. A host with a kernel can fetch what the page does not carry. */
+export interface Host {
+  plotly(): Promise<Uint8Array>;
+  ask?(question: object): Promise<Uint8Array>;
+}
+
+export interface Selection {
+  session: number;
+  node: number;
+}
+
+/** One bar of one track. */
+export interface Place {
+  session: number;
+  track: Track;
+  bar: number;
+}
+
+export interface State {
+  /** The run on screen, for each session. */
+  runs: number[];
+  window: Span;
+  selection: Selection | null;
+  place: Place | null;
+  measured: Span | null;
+  colourBy: string;
+  search: string;
+  /** The position of a section in the page. */
+  section: number;
+  followsRun: boolean;
+  isDark: boolean;
+  /** Counts the times that tracks were fetched. */
+  fetches: number;
+}
+
+/** A track as it is laid out, or a heading above a session's tracks. */
+export interface Row {
+  session: number;
+  track: Track | null;
+  top: number;
+  height: number;
+  /** Added to the track's times to get the window's. */
+  shift: number;
+}

@@ -1,0 +1,89 @@
+// Puts the viewer together.
+
+/** @import { Host, Page } from "./types" */
+import { fetchMissingRuns } from "./actions.js";
+import { addStarts, unpack } from "./decode.js";
+import { detailPane } from "./details.js";
+import { element } from "./dom.js";
+import { timelineKeys } from "./gestures.js";
+import { overviewStrip } from "./overview.js";
+import { linkedProse } from "./prose.js";
+import { prepareSearch } from "./search.js";
+import { sectionPane } from "./sections.js";
+import { Store } from "./store.js";
+import { followTheme } from "./theme.js";
+import { Timeline } from "./timeline.js";
+import { legend, nextColouring, omissions, runPicker, searchBox, zoomButtons } from "./toolbar.js";
+import { show, wholeRun } from "./viewport.js";
+
+/**
+ * @param {Store} store
+ * @param {Timeline} timeline
+ * @param {HTMLInputElement} search
+ */
+function keyListener(store, timeline, search) {
+  /** @type {Record<string, () => void>} */
+  const actions = {
+    ...timelineKeys(store, () => timeline.zoomShare()),
+    c: () => nextColouring(store),
+    "/": () => search.focus(),
+    escape: () => store.set({ selection: null, place: null, measured: null, search: "" }),
+  };
+  return (/** @type {KeyboardEvent} */ event) => {
+    const key = event.key.toLowerCase();
+    const isTyping =
+      event.target instanceof Element && event.target.matches("input:not([type=checkbox]), select");
+    if (event.ctrlKey || event.metaKey || event.altKey || (isTyping && key !== "escape")) return;
+    if (!Object.hasOwn(actions, key)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    actions[key]();
+  };
+}
+
+/**
+ * @param {HTMLElement} parent
+ * @param {Uint8Array} packed
+ * @param {Host} host
+ * @param {{ keysFrom?: Document, signal: AbortSignal }} settings Keys come from the viewer itself,
+ *   unless it has a page to itself. The signal ends its life.
+ */
+export async function mount(parent, packed, host, { keysFrom, signal }) {
+  /** @type {Page} */
+  const page = await unpack(packed);
+  for (const session of page.sessions) addStarts(session.detail);
+  const store = new Store(page, host);
+  show(store, wholeRun(store));
+  fetchMissingRuns(store);
+
+  const [timeline, search] = [new Timeline(store), searchBox(store)];
+  const pickers = page.sessions.flatMap(({ runs }, n) =>
+    runs.start.length > 1 ? [runPicker(store, n)] : [],
+  );
+  const root = element(
+    "div",
+    // The second keeps JupyterLab from taking A and D for its commands to add and delete cells.
+    {
+      class: "ov tex2jax_ignore mathjax_ignore",
+      "data-lm-suppress-shortcuts": "true",
+      tabindex: "-1",
+    },
+    element("header", {}, linkedProse(store, page.header)),
+    element(
+      "div",
+      { class: "ov-stage" },
+      element("div", { class: "ov-toolbar" }, search.element, legend(store), zoomButtons(store)),
+      ...pickers,
+      overviewStrip(store),
+      timeline.element,
+      omissions(store),
+    ),
+    element("div", { class: "ov-lower" }, sectionPane(store), detailPane(store)),
+  );
+  const onKey = /** @type {EventListener} */ (keyListener(store, timeline, search.input));
+  (keysFrom ?? root).addEventListener("keydown", onKey, { signal });
+  search.input.addEventListener("focus", () => page.sessions.forEach(prepareSearch));
+  parent.replaceChildren(root);
+  followTheme(store, parent, root, signal);
+  return store;
+}

@@ -101,3 +101,59 @@ def routed_encoder(layers=3, width=64, tokens=32, experts=4):
             "LayerNormalization", f"{path}/mlp/LayerNorm", x, b.weight(width), b.weight(width)
         )
     return b.model(b.linear("/head", x, width, 10))
+
+
+def decoder(layers=2, width=64, vocabulary=256):
+    """One attention head over a cache, with the names that Optimum gives."""
+    b = Builder()
+    ids = b.input("input_ids", ["batch_size", "sequence_length"], INT64)
+    mask = b.input("attention_mask", ["batch_size", "past_sequence_length + 1"], INT64)
+    x = b.add("Gather", "/embed/Gather", b.weight(vocabulary, width), ids)
+    mask = b.add("Cast", "/mask/Cast", mask, to=FLOAT)
+    mask = b.add("Unsqueeze", "/mask/Unsqueeze", mask, b.constant([1]))
+    presents = []
+    for layer in range(layers):
+        path, cached = f"/layers.{layer}", {}
+        normal = b.add("LayerNormalization", f"{path}/norm/LayerNorm", x, b.weight(width))
+        for part in ("key", "value"):
+            shape = ["batch_size", "past_sequence_length", width]
+            past = b.input(f"past_key_values.{layer}.{part}", shape)
+            new = b.linear(f"{path}/attn/{part}", normal, width, width)
+            b.add("Concat", f"{path}/attn/{part}/Concat", past, new, axis=1)
+            cached[part] = b.nodes[-1].output[0] = f"present.{layer}.{part}"
+        presents += cached.values()
+        keys = b.add("Transpose", f"{path}/attn/Transpose", cached["key"], perm=[0, 2, 1])
+        query = b.linear(f"{path}/attn/query", normal, width, width)
+        scores = b.add("MatMul", f"{path}/attn/scores", query, keys)
+        scores = b.add(
+            "Softmax", f"{path}/attn/Softmax", b.add("Mul", f"{path}/attn/Mul", scores, mask)
+        )
+        mixed = b.add("MatMul", f"{path}/attn/mix", scores, cached["value"])
+        x = b.add("Add", f"{path}/attn/Add", x, mixed)
+        hidden = b.add(
+            "Relu", f"{path}/mlp/Relu", b.linear(f"{path}/mlp/up", normal, width, 4 * width)
+        )
+        x = b.add(
+            "Add", f"{path}/mlp/Add", x, b.linear(f"{path}/mlp/down", hidden, 4 * width, width)
+        )
+    return b.model(b.linear("/lm_head", x, width, vocabulary), *presents)
+
+
+def spelt_out_cnn(blocks=4, channels=32, side=64):
+    """As Paddle exports: a scale and a shift after each Conv, and HardSwish in four nodes."""
+    b = Builder()
+    x = b.input("image", ["batch", channels, side, side])
+
+    def number(value):
+        return b.constant(np.float32(value))
+
+    for block in range(blocks):
+        path = f"/block.{block}"
+        x = b.add("Conv", f"{path}/Conv", x, b.weight(channels, channels, 1, 1), b.weight(channels))
+        x = b.add(
+            "Add", f"{path}/shift", b.add("Mul", f"{path}/scale", x, number(1.5)), number(0.1)
+        )
+        gate = b.add("Add", f"{path}/act/Add", x, number(3))
+        gate = b.add("Clip", f"{path}/act/Clip", gate, number(0), number(6))
+        x = b.add("Div", f"{path}/act/Div", b.add("Mul", f"{path}/act/Mul", gate, x), number(6))
+    return b.model(x)

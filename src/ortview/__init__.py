@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from ortview.api.loading import load
     from ortview.api.profile import Profile
     from ortview.api.running import record, session
-    from ortview.api.tuning import Tuning, tune
+    from ortview.api.tuning import tune
+    from ortview.api.tuning_result import Tuning
     from ortview.findings.finding import Finding
 
 __all__ = [
@@ -39,7 +40,7 @@ _HOMES = {
     "Comparison": "api.comparison",
     "Finding": "findings.finding",
     "Profile": "api.profile",
-    "Tuning": "api.tuning",
+    "Tuning": "api.tuning_result",
     "compare": "api.comparison",
     "load": "api.loading",
     "record": "api.running",

@@ -12,8 +12,8 @@ from ortview.capture.in_child import Kernel
 from ortview.capture.ort_log import scrubbed
 from ortview.capture.reasons import CpuNode, Evidence, load_error
 from ortview.capture.trial import Trial
-from ortview.experiments import tuning
-from ortview.experiments.tuning import Candidate
+from ortview.experiments import ranking
+from ortview.experiments.ranking import Setting
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 REGISTRY = [
@@ -97,7 +97,7 @@ def test_ties_share_a_rank_and_favour_the_plainer_setting():
         (CPU, 2): [103, 103, 104],
         (CPU, 1): [180, 190, 200],
     }
-    found = tuning.ranked([Candidate(*key, rounds_us=times) for key, times in rounds.items()])
+    found = ranking.ranked([Setting(*key, rounds_us=times) for key, times in rounds.items()])
     assert [(one.title, one.rank) for one in found] == [
         ("CPU, 2 threads", 1),
         ("CPU, 4 threads", 1),
@@ -106,23 +106,23 @@ def test_ties_share_a_rank_and_favour_the_plainer_setting():
     ]
 
 
-RIGHT = [[np.array([1.0, -5.0])]] * 2
+RIGHT = [{"y": np.array([1.0, -5.0])}] * 2
 
 
 @pytest.mark.parametrize(
     ("trial", "status"),
     [
-        (Trial(None, True, 0.1, ["Det"], [[np.array([1.01, -5.0])]]), "ok"),
-        (Trial(None, True, 0, [], [[np.array([1.2, -5.0])]]), "wrong-output"),
-        (Trial(None, True, 0, [], [[np.array([np.nan, -5.0])]]), "wrong-output"),
+        (Trial(None, True, 0.1, ["Det"], [{"y": np.array([1.01, -5.0])}]), "ok"),
+        (Trial(None, True, 0, [], [{"y": np.array([1.2, -5.0])}]), "wrong-output"),
+        (Trial(None, True, 0, [], [{"y": np.array([np.nan, -5.0])}]), "wrong-output"),
         (Trial(None, True, 0.8, ["Det"], RIGHT), "fell-to-cpu"),
         (Trial(None, False, 0.2, ["Det"], RIGHT), "fell-to-cpu"),
         (Trial("no driver", False, 1, [], []), "not-loaded"),
     ],
 )
 def test_only_a_provider_that_did_the_work_right_is_credited(trial, status):
-    candidate = Candidate(CUDA, None)
-    tuning.judge(candidate, trial, Trial(None, True, 1, [], RIGHT))
+    candidate = Setting(CUDA, None)
+    ranking.judge(candidate, trial, Trial(None, True, 1, [], RIGHT))
     assert candidate.status == status
 
 

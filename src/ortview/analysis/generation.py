@@ -36,10 +36,13 @@ class Generation:
         return lengths.with_columns(tokens_per_s=rate).sort("tokens")
 
     def by_context(self, most_rows: int) -> pl.DataFrame:
-        """The steps in bands of context length with equally many lengths: low, high, steps and
-        median_us."""
+        """The steps in bands of context length: low, high, steps and median_us."""
         context = pl.col("context")
         band = (context.rank("dense") - 1) * most_rows // context.n_unique()
+        # Prompts of very different lengths leave gaps, and each stretch between them is a band.
+        stretch = context - context.rank("dense")
+        if 1 < self.steps.select(stretch.n_unique()).item() <= most_rows:
+            band = stretch
         bands = self.steps.group_by(band.alias("band")).agg(
             low=context.min(),
             high=context.max(),

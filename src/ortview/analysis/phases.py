@@ -45,7 +45,7 @@ def phased_runs(trace: Trace) -> pl.DataFrame:
     dur_us = runs["dur_us"].to_numpy()[complete]
     if len(phase) and phase[0] != Phase.PREFILL:
         phase[: _warm_up_runs(dur_us, group[complete])] = Phase.WARM_UP.value
-    if trace.facts and not steps and trace.facts.warmup_runs < len(dur_us):
+    if trace.facts and trace.facts.warmup_runs < len(dur_us):
         phase[: max(trace.facts.warmup_runs, 0)] = Phase.WARM_UP.value
     if _could_replay(trace):
         phase[~has_nodes & (np.cumsum(has_nodes) > 0)] = Phase.REPLAY.value

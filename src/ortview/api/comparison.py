@@ -11,8 +11,9 @@ from ortview.api.loading import load
 from ortview.api.profile import Profile
 from ortview.comparison.changes import GROUP_COLUMNS, NODE_COLUMNS, changes
 from ortview.comparison.pair import SMALLEST_CHANGE, Pair
-from ortview.comparison.sides import open_pair
+from ortview.comparison.sides import are_models, open_pair
 from ortview.comparison.verdict import verdict
+from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target
 from ortview.core.trace import Notice
 from ortview.reader.source import Source
@@ -52,6 +53,13 @@ class Comparison:
     def caveats(self) -> list[Notice]:
         """Reasons for doubt, each with an `id` and a `message`."""
         return list(verdict(self._pair).caveats)
+
+    def outputs(self) -> pl.DataFrame:
+        """For models: each output's name, max_error and cosine. Empty for profiles."""
+        experiment = self._pair.experiment
+        rows = experiment.outputs.differences if experiment else []
+        schema = {"name": pl.String, "max_error": pl.Float64, "cosine": pl.Float64}
+        return pl.DataFrame(rows, schema, orient="row")
 
     def nodes(self) -> pl.DataFrame:
         """Matched nodes, largest change first. `a` and `b` list each side's names."""
@@ -120,15 +128,29 @@ def compare(
     a_runs: Selection = None,
     b_runs: Selection = None,
     min_change: float = SMALLEST_CHANGE,
+    **running: Any,
 ) -> Comparison:
     """Say what changed from A to B, by how much, and whether to believe it.
 
-    a, b            Profiles, or anything that `load` takes. Without `b`, two selections of `a`
+    a, b            Profiles, or anything that `load` takes; without `b`, two selections of `a`.
+                    Or ONNX models, which are then timed in turn, checked and profiled
     a_runs, b_runs  each side's runs, as in `Profile.select`
     min_change      the smallest change worth reporting: 0.05 is 5%
+
+    Models also take `budget_s` (60); `record`'s inputs, providers, dims, values, threads,
+    optimization, config, plugins and custom_ops, for both; and b_providers, b_threads, b_config
+    and b_python, for B alone.
 
     >>> c = ortview.compare("fp32.json", "int8.json")
     >>> c.verdict, c.ratio
     """
+    if are_models(a, b):
+        from ortview.api.model_comparison import measured_pair
+
+        if a_runs is not None or b_runs is not None:
+            raise OrtviewError("Runs can be selected in profiles, not in models.")
+        return Comparison(measured_pair(a, b, min_change=min_change, **running))
+    if running:
+        raise TypeError(f"compare() of profiles has no argument {next(iter(running))!r}")
     open_b = None if b is None else lambda: _scope(b)
     return Comparison(open_pair(lambda: _scope(a), open_b, a_runs, b_runs, min_change))

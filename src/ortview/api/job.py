@@ -6,7 +6,7 @@ from typing import Any
 
 from ortview.capture import availability
 from ortview.capture.child import require_onnxruntime
-from ortview.capture.inputs import Given, make_inputs
+from ortview.capture.inputs import Given, Inputs, make_inputs
 from ortview.capture.job import Job
 from ortview.capture.workload import Model
 from ortview.core.errors import OrtviewError
@@ -36,7 +36,9 @@ def make_job(
     config: Mapping[str, str] | None = None,
     plugins: Libraries = None,
     custom_ops: Libraries = None,
+    made: Inputs | None = None,
 ) -> Job:
+    """With `made`, no inputs are read or made up."""
     require_onnxruntime()
     from ortview.model.load import load_graph  # onnx takes a second to import
 
@@ -51,4 +53,4 @@ def make_job(
     )
     graph = load_graph(source)
     files = [one for one in (source, inputs) if isinstance(one, str | os.PathLike)]
-    return Job(source, graph, settings, make_inputs(graph, inputs, dims, values), files)
+    return Job(source, graph, settings, made or make_inputs(graph, inputs, dims, values), files)

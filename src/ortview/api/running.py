@@ -1,13 +1,14 @@
 """`ortview.record` and `ortview.session`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ortview.analysis.scope import Scope
 from ortview.api.job import Libraries, make_job, model_source
 from ortview.api.profile import Profile
-from ortview.capture import recording
+from ortview.capture import generating, recording
 from ortview.capture.child import require_onnxruntime
 from ortview.capture.inputs import Given
 from ortview.core.errors import OrtviewError
@@ -36,6 +37,8 @@ def record(
     plugins: Libraries = None,
     custom_ops: Libraries = None,
     force: bool = False,
+    generate: int | None = None,
+    prompts: Sequence[int] = (),
 ) -> Profile:
     """Run a model in a child process and profile it, with the reason for each node on the CPU.
 
@@ -51,6 +54,8 @@ def record(
     plugins       plugin providers' libraries; those installed with pip need only their name above
     custom_ops    libraries of custom ops
     force         let `output` replace a file that is no profile
+    generate      for a decoder: so many one-token steps after a prompt, in place of the repeats
+    prompts       the lengths of those prompts; by default one, of the size given or of 128 tokens
 
     >>> p = ortview.record("model.onnx", providers=["cuda"], dims={"batch_size": 8})
     """
@@ -67,8 +72,17 @@ def record(
         custom_ops=custom_ops,
     )
     target = None if output is None else Target.checked(output, PROFILE, job.files, force)
+    plan = recording.Plan(warmup, repeat)
+    if generate is not None:
+        generation = generating.plan_generation(job, prompts, generate)
+        plan, job = (
+            replace(plan, generation=generation),
+            generating.without_lengths(job, generation),
+        )
+    elif prompts:
+        raise OrtviewError("--prompt needs --generate.")
     with progress_line() as line:
-        trace = recording.record(job, recording.Plan(warmup, repeat), target, line.say)
+        trace = recording.record(job, plan, target, line.say)
     return Profile(Scope.of(trace, None, job.graph))
 
 

@@ -1,70 +1,57 @@
-"""`ortview.tune` and its result."""
+"""`ortview.tune`."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from ortview.api.job import Libraries, make_job
-from ortview.capture.inputs import Given, explaining_failure
+from ortview.api.tuning_result import Tuning, of_ranking, of_search, of_sweep
+from ortview.candidates import declared
+from ortview.capture.inputs import Given, explaining_failure, make_inputs
 from ortview.capture.job import Job
-from ortview.core.files import StrPath
+from ortview.core.errors import OrtviewError
+from ortview.core.files import StrPath, Target
 from ortview.core.progress import progress_line
-from ortview.experiments import tuning
-from ortview.experiments.tuning import Candidate
-from ortview.ort import session_code
-from ortview.ort.settings import ProviderChoice
-from ortview.render import console, documents
-from ortview.views import tuning as tuning_view
-from ortview.views.blocks import Block
+from ortview.experiments import ranking, saving
+from ortview.experiments import sweep as sweeping
+from ortview.experiments.bench import Bench
+from ortview.experiments.models import workload_of
+from ortview.experiments.paired import Progress
+from ortview.experiments.search import Brief, Search
+from ortview.ort.settings import ProviderChoice, provider_chain
 
 
-class Tuning:
-    """The settings that `tune` tried, fastest first. It prints as the ranking."""
+def _as_given(job: Job, threads: list[int]) -> Job:
+    """On the first provider and with the first thread count that were named."""
+    first = job.settings.first_provider
+    settings = replace(job.settings, threads=next(iter(threads), None), providers={}, plugins={})
+    if job.settings.providers:
+        chain = provider_chain(first, job.settings.providers[first])
+        settings = replace(settings, providers=chain, plugins=job.settings.plugins)
+    return replace(job, settings=settings)
 
-    def __init__(self, candidates: list[Candidate], job: Job) -> None:
-        self._candidates, self._job, self._assumed_dims = candidates, job, job.inputs.assumed_dims
 
-    @property
-    def code(self) -> str:
-        """Python that creates a session with the best setting."""
-        path = "model.onnx" if isinstance(self._job.model, bytes) else self._job.model.as_posix()
-        return session_code.program(self._candidates[0].settings, path)
+def _search(
+    job: Job, brief: Brief, max_error: float, target: Target | None, progress: Progress
+) -> Tuning:
+    given = workload_of(_as_given(job, list(brief.threads)))
+    with tempfile.TemporaryDirectory(prefix="ortview-") as folder:
+        progress("running the model as given")
+        bench = Bench(job, given, Path(folder), max_error, brief.timeout_s)
+        found = Search(job, given, bench, brief, progress).run()
+        if target:
+            progress("saving the model")
+            saving.save(bench, found.best, target)
+    return of_search(found, job, max_error, target.path if target else None)
 
-    def ranking(self) -> pl.DataFrame:
-        """A row for each setting. Ties share a `rank`; it is null unless `status` is "ok"."""
-        return pl.DataFrame(self.to_dict()["candidates"])
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `ortview tune --format json` prints."""
-        rows = [
-            {
-                key: getattr(one, key)
-                for key in (
-                    "provider",
-                    "threads",
-                    "status",
-                    "detail",
-                    "rounds_us",
-                    "rank",
-                    "median_us",
-                )
-            }
-            for one in self._candidates
-        ]
-        return {
-            "schema": documents.SCHEMA,
-            "best": rows[0],
-            "candidates": rows,
-            "assumed_dims": self._assumed_dims,
-            "code": self.code,
-        }
-
-    def _blocks(self) -> list[Block]:
-        return tuning_view.ranking(self._candidates, self.code, self._assumed_dims)
-
-    def __repr__(self) -> str:
-        return console.plain(self._blocks())
+def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:
+    if len(sweep) != 1 or min(*sweep.values(), default=0) < 1:
+        raise OrtviewError("Sweep one dimension, over sizes of 1 or more, as in batch=1,2,4,8.")
+    ((dim, sizes),) = sweep.items()
+    return dim, sorted(set(sizes))
 
 
 def tune(
@@ -74,37 +61,69 @@ def tune(
     *,
     dims: Mapping[str, int] | None = None,
     threads: int | Sequence[int] | None = None,
-    rounds: int = tuning.ROUNDS,
+    rounds: int = ranking.ROUNDS,
     timeout_s: float = 300,
     values: Mapping[str, Any] | None = None,
     config: Mapping[str, str] | None = None,
     plugins: Libraries = None,
     custom_ops: Libraries = None,
+    try_: str | Sequence[str] | None = None,
+    max_error: float = 0.01,
+    budget_s: float = 300,
+    save: StrPath | None = None,
+    sweep: Mapping[str, Sequence[int]] | None = None,
+    max_latency_us: float | None = None,
+    force: bool = False,
 ) -> Tuning:
-    """Find the fastest provider and thread count for a model on this machine.
+    """Find a faster way to run a model on this machine, and prove it.
 
-    inputs, dims  as in `record`
-    providers     those to try beside the CPU; all in this build if None
-    threads       CPU thread counts to try; powers of two up to the cores if None
-    rounds        how often each setting is timed, in turn, each time in a new process
-    timeout_s     the limit for one process
+    With neither `try_` nor `sweep`, it ranks the providers and thread counts.
 
-    A provider is not ranked if it does not load, leaves most work to the CPU, or gives other
-    outputs than the CPU does.
+    inputs, dims    as in `record`, like values, config, plugins and custom_ops
+    providers       those to try beside the CPU; all that are here if None
+    threads         CPU thread counts to try; powers of two up to the cores if None
+    rounds          how often a ranking times each setting, each time in a new process
+    timeout_s       the limit for loading or running the model once
+    try_            "all", or names of changes. They are timed against the model as given: on
+                    the first of `providers`, with the first of `threads`
+    max_error       the most by which the best may change an output: 0.01 is 1%
+    budget_s        about how long a search or a sweep may take
+    save            where to write the best model
+    sweep           one dimension's sizes, such as {"batch": [1, 2, 4, 8]}
+    max_latency_us  the limit on the p95 of a sweep's best size
 
-    >>> print(ortview.tune("model.onnx").code)
+    >>> print(ortview.tune("model.onnx", try_="all", save="fast.onnx"))
     """
-    job = make_job(
-        model,
-        inputs,
-        providers,
-        dims=dims,
-        values=values,
-        config=config,
-        plugins=plugins,
-        custom_ops=custom_ops,
-    )
+    names = [try_] if isinstance(try_, str) else list(try_ or ())
+    declared.require_known(names)
+    if names and sweep:
+        raise OrtviewError("Use --try and --sweep one after the other: sweep the saved model.")
+    if save is not None and not names:
+        raise OrtviewError("--save needs --try, since nothing else changes the model.")
+    if max_latency_us is not None and not sweep:
+        raise OrtviewError("--max-latency needs --sweep.")
+
+    dim, sizes = _one_dimension(sweep) if sweep else ("", [])
+    if sweep:
+        dims = {**(dims or {}), dim: sizes[0]}
+    libraries: dict[str, Any] = {"plugins": plugins, "custom_ops": custom_ops}
+    job = make_job(model, inputs, providers, dims=dims, values=values, config=config, **libraries)
     counts = [threads] if isinstance(threads, int) else list(threads or ())
+    target = None if save is None else Target.checked(save, saving.TUNED_MODEL, job.files, force)
     with progress_line() as line, explaining_failure(job.inputs):
-        found = tuning.tune(job, counts, rounds, timeout_s, line.say)
-    return Tuning(found, job)
+        if names:
+            brief = Brief(names, job.settings, counts, budget_s, timeout_s)
+            return _search(job, brief, max_error, target, line.say)
+        if not sweep:
+            return of_ranking(ranking.rank(job, counts, rounds, timeout_s, line.say), job)
+        if inputs is not None:
+            raise OrtviewError(f"A sweep makes its own inputs for each {dim}: leave out --inputs.")
+        swept = [
+            sweeping.Size(
+                dim, n, make_inputs(job.graph, None, {**(dims or {}), dim: n}, values).feeds
+            )
+            for n in sizes
+        ]
+        workload = workload_of(_as_given(job, counts))
+        sweeping.sweep(workload, swept, budget_s, timeout_s, line.say)
+        return of_sweep(swept, max_latency_us, job, workload.settings)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ortview.capture.child import report_progress
+from ortview.capture.generating import generate
 from ortview.capture.ort_log import plain_message
 from ortview.capture.workload import RunFailed, Workload
 from ortview.core.errors import OrtviewError
@@ -50,7 +51,7 @@ class Profiled(NamedTuple):
     ort_version: str
     loaded: list[str]
     path: Path
-    origin_unix_ns: int
+    origin_unix_ns: int | None
     run_times: RunTimes | None
 
 
@@ -103,11 +104,9 @@ def open_runner(workload: Workload, options: Any = None, preload: bool = True) -
     return runner
 
 
-def run_repeatedly(
-    runner: "Runner", count: int, title: str, most_s: float | None = None
-) -> list["RunTime"]:
+def run_repeatedly(runner: "Runner", count: int, title: str) -> list["RunTime"]:
     times = []
-    began_s, told_s = time.monotonic(), 0.0
+    told_s = 0.0
     for number in range(count):
         if time.monotonic() - told_s > _PROGRESS_EVERY_S:
             report_progress(f"{title} {number + 1}/{count}")
@@ -116,19 +115,34 @@ def run_repeatedly(
             times.append(runner.timed_run())
         except Exception as error:
             raise RunFailed(f"The model failed on these inputs: {plain_message(error)}.") from error
-        if most_s is not None and number >= 2 and time.monotonic() - began_s > most_s:
-            break
     return times
 
 
-def timed(
-    workload: Workload, warmup: int, repeat: int, most_s: float | None = None
-) -> tuple[list[str], list[float]]:
-    """The providers that loaded, and each run's microseconds with profiling off."""
-    runner = open_runner(workload)
-    run_repeatedly(runner, warmup, "warming up")
-    times = run_repeatedly(runner, repeat, "timing unprofiled", most_s)
-    return runner.session.get_providers(), [one.wall_us for one in times]
+def _warmed_runs(
+    runner: "Runner", workload: Workload, warmup: int, repeat: int, title: str
+) -> list["RunTime"]:
+    plan = workload.generation
+    if plan is None:
+        run_repeatedly(runner, warmup, "warming up")
+        return run_repeatedly(runner, repeat, title)
+    times = []
+    try:
+        if warmup:
+            generate(runner, workload.feeds, plan, max(plan.prompts), warmup - 1)
+        for prompt in plan.prompts:
+            report_progress(f"{title}: a prompt of {prompt:,} tokens")
+            times += generate(runner, workload.feeds, plan, prompt, plan.steps)
+    except OrtviewError:
+        raise
+    except Exception as error:
+        raise RunFailed(f"The model failed while generating: {plain_message(error)}.") from error
+    return times
+
+
+def timed(workload: Workload, warmup: int, repeat: int) -> list[float]:
+    """Each run's microseconds, with profiling off."""
+    times = _warmed_runs(open_runner(workload), workload, warmup, repeat, "timing unprofiled")
+    return [one.wall_us for one in times]
 
 
 def profiling_options(folder: Path) -> Any:
@@ -179,15 +193,16 @@ def require_whole(profile: Path) -> None:
 
 def profiled(workload: Workload, warmup: int, repeat: int, folder: Path) -> Profiled:
     runner = open_runner(workload, profiling_options(folder))
-    run_repeatedly(runner, warmup, "warming up")
-    return end_profiling(runner, run_repeatedly(runner, repeat, "profiling"))
+    return end_profiling(runner, _warmed_runs(runner, workload, warmup, repeat, "profiling"))
 
 
-def tried(workload: Workload, folder: Path, preload: bool) -> tuple[Profiled, list[list[Any]]]:
+def tried(workload: Workload, folder: Path, preload: bool) -> tuple[Profiled, list[dict[str, Any]]]:
     """A profile of a few runs, and the tensors that two of them gave."""
     runner = open_runner(workload, profiling_options(folder), preload)
     run_repeatedly(runner, 1, "trying")
-    outputs = [[one for one in runner.run() if isinstance(one, np.ndarray)] for _ in range(2)]
+    names = [value.name for value in runner.session.get_outputs()]
+    runs = [zip(names, runner.run(), strict=True) for _ in range(2)]
+    outputs = [{name: one for name, one in run if isinstance(one, np.ndarray)} for run in runs]
     return end_profiling(runner, []), outputs
 
 

@@ -12,7 +12,7 @@ from ortview.capture import child, explain, in_child
 from ortview.capture.availability import resolve
 from ortview.capture.inputs import explaining_failure
 from ortview.capture.job import Job
-from ortview.capture.workload import Workload
+from ortview.capture.workload import Generation, Workload
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Facts
@@ -36,6 +36,7 @@ class Plan:
     warmup: int = 3
     repeat: int = 20
     event_limit: int = ORT_EVENT_LIMIT
+    generation: Generation | None = None  # in place of the repeats
 
     def __post_init__(self) -> None:
         if self.repeat < 1 or self.warmup < 0:
@@ -64,7 +65,7 @@ def _within_event_limit(plan: Plan, workload: Workload, graph: Graph, folder: Pa
     return dataclasses.replace(plan, warmup=warmup, repeat=runs - warmup)
 
 
-def _ask_ort(workload: Workload) -> explain.Placement:
+def ask_ort(workload: Workload) -> explain.Placement:
     (loaded, partitions), log = child.run(
         in_child.placement, workload, timeout_s=_PLACEMENT_TIMEOUT_S
     )
@@ -80,26 +81,26 @@ def record(
     model, graph, inputs = job.model, job.graph, job.inputs
     resolved = resolve(job.settings)
     resolved = resolved._replace(requested=resolved.requested or [providers.CPU])
-    workload = Workload(model, resolved.settings, inputs.feeds)
+    workload = Workload(model, resolved.settings, inputs.feeds, generation=plan.generation)
     aside = without_side_effects(workload)
     with tempfile.TemporaryDirectory(prefix="ortview-") as name, explaining_failure(inputs):
         folder = Path(name)
-        fitted = _within_event_limit(plan, aside, graph, folder)
+        fitted = plan if plan.generation else _within_event_limit(plan, aside, graph, folder)
         runs = fitted.warmup, fitted.repeat
-        (_, unprofiled_us), _ = child.run(in_child.timed, aside, *runs, progress=progress)
+        unprofiled_us, _ = child.run(in_child.timed, aside, *runs, progress=progress)
         raw, _ = child.run(in_child.profiled, workload, *runs, folder, progress=progress)
         trace = read([raw.path])
         if progress:
             progress("finding out why nodes ran where they did")
         facts = replace(
             explain.session_facts(model, resolved, raw, graph),
-            inputs=inputs.shapes,
+            inputs={} if plan.generation else inputs.shapes,
             assumed_dims=inputs.assumed_dims,
             assumed_values=inputs.assumed_values,
             warmup_runs=fitted.warmup,
             unprofiled_median_us=round(statistics.median(unprofiled_us), 1),
         )
-        facts = explain.explained(facts, trace, graph, lambda: _ask_ort(aside))
+        facts = explain.explained(facts, trace, graph, lambda: ask_ort(aside))
         trace = saved(trace, raw.path, facts, target, graph.name)
     if fitted == plan:
         return trace

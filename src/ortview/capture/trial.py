@@ -17,7 +17,7 @@ class Trial(NamedTuple):
     took_nodes: bool
     cpu_share: float  # of the last run, in real work on the CPU
     cpu_ops: list[str]
-    outputs: list[list[Any]]  # of each run
+    outputs: list[dict[str, Any]]  # of each run
 
 
 def try_provider(workload: Workload, timeout_s: float, preload: bool = True) -> Trial:

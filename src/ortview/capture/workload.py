@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ortview.core.errors import OrtviewError
 from ortview.ort.settings import Settings
@@ -11,11 +11,20 @@ Model = Path | bytes
 Feeds = dict[str, Any]  # an array for each input, or a list of arrays for a sequence
 
 
+class Generation(NamedTuple):
+    prompts: tuple[int, ...]  # their lengths
+    steps: int  # after each
+    tokens: str  # the input
+    caches: dict[str, int]  # inputs, each with the axis that grows
+
+
 @dataclass(frozen=True)
 class Workload:
     model: Model
     settings: Settings = field(default_factory=Settings)
     feeds: Feeds = field(default_factory=dict)
+    python: str | None = None  # another interpreter, for a `TimedProcess`
+    generation: Generation | None = None
 
     @property
     def model_for_ort(self) -> str | bytes:

@@ -63,7 +63,6 @@ def layout(height: int, title: str = "", **settings: Any) -> Spec:
             "font": {"color": palette.SCREEN["text"][0], "family": FONT},
         },
         "modebar": {
-            # Autoscale reports no new range to the live widget.
             "remove": ["sendChartToCloud", "autoScale2d", "lasso2d", "select2d"],
             "bgcolor": TRANSPARENT,
             "color": palette.TEXT_ON_ANY,

@@ -1,13 +1,13 @@
 """`ortview compare`: what changed from A to B."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ortview.cli import options, output
+from ortview.cli import model_options, options, output
 from ortview.cli.options import PATH, Command
+from ortview.cli.report import report_target, write_report
 from ortview.cli.sources import pair_of
-from ortview.core import units
 
 if TYPE_CHECKING:
     from ortview.comparison.pair import Pair
@@ -31,9 +31,9 @@ def emit_comparison(
 @click.command(
     cls=Command,
     epilog="""
-    ortview compare fp32.json int8.json --by op
-    ortview compare main.json branch.json --format markdown --fail-above 5%
-    ortview compare profile.json --a-runs 0 --b-runs steady""",
+    ortview compare main.onnx branch.onnx --fail-above 5% --max-error 1%
+    ortview compare model.onnx --b-provider cuda
+    ortview compare fp32.json int8.json --by op""",
 )
 @click.argument("a", type=PATH)
 @click.argument("b", type=PATH, required=False)
@@ -60,6 +60,15 @@ def emit_comparison(
     help="Exit with 1 if B is slower by more than this.",
 )
 @click.option("--fail-unclear", is_flag=True, help="Exit with 1 if the verdict is unclear.")
+@options.max_error("Models: exit with 1 if an output differs by more.")
+@options.budget("60s")
+@click.option("-o", "--output", "target", type=PATH, metavar="X.html", help="Also write a report.")
+@model_options.provider("Models: for both sides. Default: cpu.")
+@model_options.threads
+@model_options.optimization
+@model_options.shared
+@model_options.of_b
+@options.force
 def compare(
     a: str,
     b: str | None,
@@ -71,29 +80,40 @@ def compare(
     min_change: float | None,
     fail_above: float | None,
     fail_unclear: bool,
+    max_error: float | None,
+    budget: float | None,
+    target: str | None,
+    force: bool,
+    **running: Any,
 ) -> int:
     """Say what changed from A to B, and whether to believe it.
 
-    With one file, compare two selections of its runs: by default, the first with the rest.
+    Models are timed in turn, checked and profiled. With one profile, its first run is compared
+    with the rest.
     """
+    from ortview.comparison.gates import gate_results
     from ortview.comparison.pair import SMALLEST_CHANGE
-    from ortview.comparison.verdict import verdict
+    from ortview.comparison.sides import are_models
 
-    if min_change is None and fail_above is not None:
-        min_change = min(fail_above, SMALLEST_CHANGE)
-    pair = pair_of(a, b, a_runs, b_runs, min_change)
+    if min_change is None:
+        min_change = SMALLEST_CHANGE if fail_above is None else min(fail_above, SMALLEST_CHANGE)
+    report = report_target(target, [a, b], force) if target else None
+    if are_models(a, b):
+        from ortview.api.model_comparison import BUDGET_S, measured_pair
+
+        options.refuse_given(["a_runs", "b_runs"], "is for profiles, not for models")
+        budget_s = BUDGET_S if budget is None else budget / 1e6
+        arguments = model_options.as_arguments(**running)
+        pair = measured_pair(
+            a, b, min_change=min_change, limit=fail_above, budget_s=budget_s, **arguments
+        )
+    else:
+        options.refuse_given([*running, "max_error", "budget"], "is for models, not for profiles")
+        pair = pair_of(a, b, a_runs, b_runs, min_change)
     emit_comparison(pair, form, top, by)
-    found = verdict(pair)
-    is_gated = fail_unclear or fail_above is not None
-    if is_gated and found.has_failed_runs:
-        output.say("some runs failed, so the gate fails.")
-        return 1
-    if is_gated and found.word == "unclear":
-        outcome = "fails" if fail_unclear else "passes"
-        output.say(f"the verdict is unclear, so the gate {outcome}. {found.advice}")
-        return int(fail_unclear)
-    if found.word == "slower" and fail_above is not None and found.typical_ratio > 1 + fail_above:
-        slower, limit = units.share(found.typical_ratio - 1), units.share(fail_above)
-        output.say(f"B is {slower} slower, which is above {limit}, so the gate fails.")
-        return 1
-    return 0
+    if report:
+        write_report(pair, report)
+    results = gate_results(pair, fail_above, fail_unclear, max_error)
+    for result in results:
+        output.say(result.message)
+    return int(any(result.has_failed for result in results))

@@ -29,6 +29,10 @@ def _numbers(
     return found
 
 
+def whole_numbers(ctx: click.Context, parameter: click.Parameter, text: str | None) -> list[int]:
+    return [click.INT(one, parameter, ctx) for one in text.split(",")] if text else []
+
+
 def pairs(flag: str, name: str, metavar: str, help_text: str, parse: Any = key_values) -> Decorator:
     return click.option(flag, name, multiple=True, metavar=metavar, callback=parse, help=help_text)
 
@@ -78,6 +82,22 @@ _SHARED = (
 )
 
 
+_OF_B = (
+    click.option("--b-provider", "b_chosen", multiple=True, metavar="NAME", help="For B alone."),
+    click.option("--b-threads", type=click.IntRange(0, 4096), metavar="N", help="For B alone."),
+    pairs("--b-config", "b_config", "KEY=VALUE", "For B alone."),
+    click.option(
+        "--b-python", type=PATH, metavar="PYTHON", help="Run B in this environment's ORT."
+    ),
+)
+
+
+def of_b(command: Any) -> Any:
+    for option in reversed(_OF_B):
+        command = option(command)
+    return command
+
+
 def shared(command: Any) -> Any:
     for option in reversed(_SHARED):
         command = option(command)
@@ -98,7 +118,17 @@ def provider_choices(
 
 
 def as_arguments(
-    chosen: tuple[str, ...], provider_options: dict[str, str], **others: Any
+    chosen: tuple[str, ...],
+    provider_options: dict[str, str],
+    b_chosen: tuple[str, ...] = (),
+    **others: Any,
 ) -> dict[str, Any]:
     """The other options have the names of the Python arguments."""
-    return {"providers": provider_choices(chosen, provider_options), **others}
+    choices = dict(provider_choices((*chosen, *b_chosen), provider_options))
+
+    def with_options(names: tuple[str, ...]) -> list[tuple[str, dict[str, str]]]:
+        return [(name, choices[name]) for name in map(providers.full, names)]
+
+    if b_chosen:
+        others["b_providers"] = with_options(b_chosen)
+    return {"providers": with_options(chosen), **others}

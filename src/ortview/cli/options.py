@@ -37,6 +37,15 @@ def key_values(ctx: click.Context, _: click.Parameter, texts: tuple[str, ...]) -
     return dict(text.partition("=")[::2] for text in texts)
 
 
+def refuse_given(names: list[str], why: str) -> None:
+    """An option that does not apply is an error, and not ignored."""
+    ctx = click.get_current_context()
+    for parameter in ctx.command.params:
+        source = ctx.get_parameter_source(parameter.name or "")
+        if parameter.name in names and source is click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{parameter.opts[-1]} {why}.")
+
+
 PATH = click.Path(allow_dash=True, readable=False)
 duration = _parsed_with(units.parse_duration_us)
 share = _parsed_with(units.parse_share)
@@ -62,6 +71,19 @@ output_format = click.option(
     show_default=True,
     help="How to print the result.",
 )
+
+
+def budget(default: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--budget",
+        metavar="TIME",
+        callback=duration,
+        help=f"About how long to time for. Default: {default}.",
+    )
+
+
+def max_error(help_text: str) -> Callable[[Any], Any]:
+    return click.option("--max-error", metavar="PERCENT", callback=share, help=help_text)
 
 
 force = click.option("--force", is_flag=True, help="Replace a file of another kind.")

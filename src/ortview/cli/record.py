@@ -29,6 +29,19 @@ from ortview.core.files import STANDARD_STREAM
     metavar="N",
     help="Runs before those. Default: 3.",
 )
+@click.option(
+    "--generate",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="A decoder: a prompt, then N steps over its cache.",
+)
+@click.option(
+    "--prompt",
+    "prompts",
+    metavar="N,N...",
+    callback=model_options.whole_numbers,
+    help="The prompts' lengths. Default: 128.",
+)
 @model_options.threads
 @model_options.optimization
 @model_options.shared

@@ -1,5 +1,7 @@
 """`ortview report`: one page that works offline."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from ortview.cli import options, output
@@ -7,6 +9,25 @@ from ortview.cli.options import PATH, Command
 from ortview.cli.sources import pair_of, scope_of
 from ortview.core import units
 from ortview.core.files import Target
+
+if TYPE_CHECKING:
+    from ortview.analysis.scope import Scope
+    from ortview.comparison.pair import Pair
+
+
+def report_target(path: str, inputs: list[str | None], force: bool) -> Target:
+    from ortview.report.page import REPORT
+
+    return Target.checked(path, REPORT, inputs, force)
+
+
+def write_report(shown: "Scope | Pair", file: Target) -> None:
+    from ortview.report.page import save
+    from ortview.web.page import page_of
+
+    save(page_of(shown), file)
+    if not file.is_stdout:
+        output.say(f"wrote {file.path} ({units.size(file.path.stat().st_size)})")
 
 
 @click.command(
@@ -34,17 +55,12 @@ def report(
     force: bool,
 ) -> None:
     """Write one HTML page that works offline."""
-    from ortview.report.page import REPORT, save
-    from ortview.web.page import comparison_page, profile_page
-
-    file = Target.checked(target, REPORT, [a, b, model], force)
+    file = report_target(target, [a, b, model], force)
     if b or a_runs or b_runs:
         pair = pair_of(a, b, a_runs or runs, b_runs or runs, model=model)
         output.say_warnings(*pair.scopes)
-        save(comparison_page(pair), file)
+        write_report(pair, file)
     else:
         scope = scope_of([a], runs, model)
         output.say_warnings(scope)
-        save(profile_page(scope), file)
-    if not file.is_stdout:
-        output.say(f"wrote {file.path} ({units.size(file.path.stat().st_size)})")
+        write_report(scope, file)

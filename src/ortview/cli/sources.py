@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ortview.core.errors import OrtviewError
-from ortview.core.files import user_path
+from ortview.core.files import is_model, user_path
 from ortview.core.progress import progress_line
 
 if TYPE_CHECKING:
@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 def scope_of(profiles: Sequence[str], runs: str | None = None, model: str | None = None) -> "Scope":
     from ortview.analysis.loading import open_scope
 
+    if len(profiles) == 1 and is_model(profiles[0]):
+        from ortview.api.running import record
+
+        return record(profiles[0])._scope.select(runs)
     with progress_line() as line:
         return open_scope(profiles, runs, model, line.reading)
 
@@ -30,8 +34,14 @@ def pair_of(
     model: str | None = None,
 ) -> "Pair":
     from ortview.comparison.pair import SMALLEST_CHANGE
-    from ortview.comparison.sides import open_pair
+    from ortview.comparison.sides import are_models, open_pair
 
+    if are_models(a, b):
+        from ortview.api.model_comparison import measured_pair
+
+        if a_runs or b_runs:
+            raise OrtviewError("Runs can be selected in profiles, not in models.")
+        return measured_pair(a, b)
     if a == b == "-":
         raise OrtviewError("Only one of the two profiles can come from standard input.")
     return open_pair(

@@ -1,5 +1,6 @@
 """`ortview tune`: find a faster way to run a model."""
 
+import re
 from typing import Any
 
 import click
@@ -8,42 +9,96 @@ from ortview.cli import model_options, options, output
 from ortview.cli.options import PATH, Command
 
 
+class _Tune(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--try int8 threads` is `--try int8,threads`."""
+        joined: list[str] = []
+        for word in args:
+            if joined[-2:-1] == ["--try"] and re.fullmatch(r"[a-z][a-z\d,-]*", word):
+                joined[-1] += f",{word}"
+            else:
+                joined.append(word)
+        return super().parse_args(ctx, joined)
+
+
+def _sweep(
+    ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, list[int]]:
+    return {
+        name: model_options.whole_numbers(ctx, parameter, sizes)
+        for name, sizes in options.key_values(ctx, parameter, texts).items()
+    }
+
+
 @click.command(
-    cls=Command,
+    cls=_Tune,
     epilog="""
-    ortview tune model.onnx
-    ortview tune model.onnx --dim batch_size=8 --format json""",
+    ortview tune model.onnx --try all --save fast.onnx
+    ortview tune model.onnx --sweep batch=1,2,4,8 --max-latency 50ms
+    ortview tune model.onnx                 rank the providers and thread counts""",
 )
 @click.argument("model", type=PATH, metavar="MODEL.onnx")
-@model_options.provider("Try only these beside the CPU.")
+@click.option(
+    "--try",
+    "tried",
+    multiple=True,
+    metavar="NAME...",
+    help="all; settings, equal or lossy; or changes such as int8.",
+)
+@options.max_error("The most that the best may change an output. Default: 1%.")
+@options.budget("5m")
+@click.option("--save", type=PATH, metavar="X.onnx", help="Write the best model.")
+@model_options.pairs("--sweep", "sweep", "NAME=N,N...", "Time each size of a dimension.", _sweep)
+@click.option(
+    "--max-latency", metavar="TIME", callback=options.duration, help="The limit on a sweep's p95."
+)
+@model_options.provider("Try only these. --try starts from the first.")
 @click.option(
     "--threads",
     type=click.IntRange(1, 4096),
     multiple=True,
     metavar="N",
-    help="A CPU thread count to try. Repeatable.",
+    help="Try only these. --try starts from the first.",
 )
 @model_options.shared
 @click.option(
     "--rounds",
     type=click.IntRange(min=2),
     default=3,
-    show_default=True,
     metavar="N",
-    help="How often each setting is timed.",
+    help="How often a ranking times each setting. Default: 3.",
 )
 @click.option(
     "--timeout",
     metavar="TIME",
     default="300s",
-    show_default=True,
     callback=options.duration,
-    help="The limit for one process.",
+    help="The limit for one load or run. Default: 300s.",
 )
 @options.output_format
-def tune(model: str, timeout: float, form: str, **how: Any) -> None:
-    """Find the fastest provider and thread count on this machine."""
+@options.force
+def tune(
+    model: str,
+    tried: tuple[str, ...],
+    max_error: float | None,
+    budget: float | None,
+    max_latency: float | None,
+    timeout: float,
+    form: str,
+    **how: Any,
+) -> None:
+    """Find a faster way to run a model, and prove it."""
     from ortview.api import tuning
 
-    found = tuning.tune(model, timeout_s=timeout / 1e6, **model_options.as_arguments(**how))
+    if max_error is not None:
+        how["max_error"] = max_error
+    if budget is not None:
+        how["budget_s"] = budget / 1e6
+    found = tuning.tune(
+        model,
+        try_=[name for text in tried for name in text.split(",") if name],
+        max_latency_us=max_latency,
+        timeout_s=timeout / 1e6,
+        **model_options.as_arguments(**how),
+    )
     output.emit(form, found._blocks, found.to_dict)

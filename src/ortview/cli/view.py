@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,9 +14,23 @@ from ortview.cli.options import PATH, Command
 from ortview.cli.sources import folder_among, pair_of, scope_of
 from ortview.core import units
 from ortview.core.errors import OrtviewError
+from ortview.core.files import is_model
 from ortview.core.streams import is_terminal
 from ortview.reader.folder import profiles_in
 from ortview.reader.source import Source
+
+if TYPE_CHECKING:
+    from ortview.analysis.scope import Scope
+    from ortview.comparison.pair import Pair
+
+
+def _print(shown: "Scope | Pair") -> None:
+    from ortview.analysis.scope import Scope
+
+    if isinstance(shown, Scope):
+        output.emit_summary(shown, "text", None)
+    else:
+        emit_comparison(shown)
 
 
 def _keyboard_after_pipe() -> Source | None:
@@ -45,6 +60,7 @@ def _drawing_on_stdout() -> Iterator[None]:
     epilog="""
     ortview profile.json --model model.onnx
     ortview fp32.json int8.json
+    ortview model.onnx                  record it first
     ortview profile.json --a-runs 0 --b-runs steady
     ortview profiles/""",
 )
@@ -70,6 +86,13 @@ def view(
     is_pair = len(paths) == 2 or bool(a_runs or b_runs)
     if is_pair and (folder or len(paths) > 2):
         raise OrtviewError("--a-runs and --b-runs need one or two profiles.")
+
+    def opened() -> "Scope | Pair":
+        if not is_pair:
+            return scope_of(paths, runs, model)
+        b = paths[1] if len(paths) > 1 else None
+        return pair_of(paths[0], b, a_runs or runs, b_runs or runs, model=model)
+
     found = profiles_in(folder) if folder else []
     has_terminal = is_terminal(sys.stdout) and os.environ.get("TERM") != "dumb"
     piped = None
@@ -84,14 +107,13 @@ def view(
 
         sources = [piped if path == "-" and piped else path for path in paths if not folder]
         selections = (a_runs or runs, b_runs or runs) if is_pair else (runs, None)
+        request = Request(sources, is_pair, *selections, model)
+        if any(map(is_model, paths)):  # run first, with progress and errors in the plain terminal
+            request = request._replace(ready=opened())
         with _drawing_on_stdout():
-            run(Request(sources, is_pair, *selections, model), found)
+            run(request, found)
     elif folder:
         newest = units.listing([str(entry.path) for entry in found])
         raise OrtviewError(f"Picking needs a terminal. Name one of the profiles: {newest}.")
-    elif is_pair:
-        emit_comparison(
-            pair_of(paths[0], (*paths, None)[1], a_runs or runs, b_runs or runs, model=model)
-        )
     else:
-        output.emit_summary(scope_of(paths, runs, model), "text", None)
+        _print(opened())

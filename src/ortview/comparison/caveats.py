@@ -5,6 +5,7 @@ import math
 from ortview.analysis import budget, failures, noise, threads
 from ortview.comparison import machine
 from ortview.comparison.matching import MatchedBy
+from ortview.comparison.measured import Timing
 from ortview.comparison.pair import FEWEST_RUNS, SIDES, Pair, timed_nodes
 from ortview.core import units
 from ortview.core.trace import Notice
@@ -37,6 +38,14 @@ def noisy(pair: Pair) -> list[Notice]:
         for side, scope in zip(SIDES, pair.scopes, strict=True)
         if noise.is_noisy(scope)
     ]
+
+
+def busy(timing: Timing) -> Notice:
+    return Notice(
+        "busy",
+        f"The machine was busy: runs waited for a core {units.share(timing.waiting_share)} of the "
+        "time. Both sides bore it alike, but a quiet machine's times will be lower.",
+    )
 
 
 def like_shift(pair: Pair, ratio: float) -> Notice:
@@ -114,5 +123,7 @@ def _replay(pair: Pair) -> Notice | None:
 
 def differences(pair: Pair) -> list[Notice]:
     """The caveats that do not bear on the verdict."""
-    checks = _unmatched, _shapes, _pool_size, _launch_time, _replay
+    checks = [_unmatched, _shapes, _pool_size, _launch_time, _replay]
+    if pair.experiment:  # both had the same inputs, and the threads that were asked for
+        checks = [_unmatched, _launch_time, _replay]
     return [notice for check in checks if (notice := check(pair))]

@@ -11,6 +11,7 @@ from ortview.analysis.budget import fitted_us, timed_on_device
 from ortview.analysis.latency import Latency, latency
 from ortview.analysis.scope import Scope
 from ortview.comparison.matching import Match, match
+from ortview.comparison.measured import Experiment
 from ortview.comparison.nodes import Node, nodes_of
 from ortview.core.cache import HasCache, cached
 from ortview.core.errors import OrtviewError
@@ -20,6 +21,11 @@ SMALLEST_CHANGE = 0.05
 FEWEST_RUNS = 5
 SIDES = ("A", "B")
 _RELATED_SHARE = 0.5
+
+
+def require_smallest_change(change: float) -> None:
+    if not (isinstance(change, int | float) and 0 <= change < 1):
+        raise OrtviewError("The smallest change must be under 100%. In Python, 5% is 0.05.")
 
 
 def run_count(scope: Scope) -> int:
@@ -59,10 +65,10 @@ class Pair(HasCache):
     a: Scope
     b: Scope
     smallest_change: float = SMALLEST_CHANGE
+    experiment: Experiment | None = None  # then the verdict is its, and the profiles explain it
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.smallest_change, int | float) and 0 <= self.smallest_change < 1):
-            raise OrtviewError("The smallest change must be under 100%. In Python, 5% is 0.05.")
+        require_smallest_change(self.smallest_change)
         for side, scope in zip(SIDES, self.scopes, strict=True):
             if not len(scope.selected):
                 raise OrtviewError(f"{side}: {scope.trace.name} has no runs to compare.")

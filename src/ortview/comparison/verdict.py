@@ -7,6 +7,7 @@ import numpy as np
 from ortview.analysis import noise
 from ortview.analysis.scope import Scope
 from ortview.comparison import caveats, machine
+from ortview.comparison.measured import Timing
 from ortview.comparison.pair import FEWEST_RUNS, Pair
 from ortview.core import statistics
 from ortview.core.cache import cached
@@ -20,8 +21,8 @@ _DOUBT_IF_NOISY = 1.75
 _ADVICE = {
     "failed-runs": "Fix the error, and record again.",
     "few-runs": f"Record at least {FEWEST_RUNS} warm runs a side; 30 is better.",
-    "noisy": "Record again on a quiet machine.",
-    "like-shift": "Record A and B in turn a few times on one machine, and see whether it repeats.",
+    "noisy": "Record again on a quiet machine, or compare the models themselves.",
+    "like-shift": "Time the models in turn: `ortview compare A.onnx B.onnx`.",
 }
 _MORE_RUNS = "Record more runs, to narrow the interval."
 
@@ -64,8 +65,19 @@ def _judge_times(pair: Pair) -> tuple[Word, float, float]:
     return direction if change > _DOUBT_IF_NOISY else Word.UNCLEAR, ratio, _DOUBT_IF_NOISY
 
 
+def _measured_verdict(pair: Pair, timing: Timing) -> Verdict:
+    (ratio, interval), word = timing.estimate, timing.estimate.word(pair.smallest_change)
+    doubts = caveats.differences(pair)
+    if timing.was_busy:
+        doubts.insert(0, caveats.busy(timing))
+    advice = "Give it a longer --budget." if word is Word.UNCLEAR else None
+    return Verdict(word, ratio, interval, ratio, doubts, advice)
+
+
 @cached
 def verdict(pair: Pair) -> Verdict:
+    if pair.experiment:
+        return _measured_verdict(pair, pair.experiment.timing)
     a, b = pair.latencies
     interval = None
     if min(a.runs, b.runs) > 1:
@@ -91,5 +103,10 @@ def verdict(pair: Pair) -> Verdict:
 
 def changed_findings(pair: Pair) -> tuple[list[Finding], list[Finding]]:
     """Those that came with B, and those of A that went."""
-    a, b = ({(f.id, f.severity): f for f in findings(scope)} for scope in pair.scopes)
+    # An experiment's verdict does not rest on how quiet its profiles were.
+    ignored = ("stalls", "noisy") if pair.experiment else ()
+    a, b = (
+        {(f.id, f.severity): f for f in findings(scope) if f.id not in ignored}
+        for scope in pair.scopes
+    )
     return [b[key] for key in b if key not in a], [a[key] for key in a if key not in b]

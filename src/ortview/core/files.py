@@ -161,3 +161,10 @@ class Target:
                 f"Cannot write {self.path}: {kind.title} is not a {suffix} file. "
                 f"End the name in {kind.suffixes[0]}."
             )
+
+
+def is_model(source: object) -> bool:
+    """An ONNX model, by its suffix; or as bytes, by its first field."""
+    if isinstance(source, bytes):
+        return source.startswith(b"\x08")
+    return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".onnx")

@@ -1,7 +1,9 @@
 """Intervals and tests. Seeded, and symmetric in the two sides."""
 
 import math
+from collections.abc import Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +35,54 @@ def judge(ratio: float, interval: tuple[float, float], smallest_change: float) -
     if 1 / limit <= low and high <= limit:
         return Word.SAME
     return Word.UNCLEAR
+
+
+class Estimate(NamedTuple):
+    """B's time over A's."""
+
+    ratio: float
+    interval: tuple[float, float]
+
+    def word(self, smallest_change: float) -> Word:
+        return judge(self.ratio, self.interval, smallest_change)
+
+
+def _within_t(t: float, freedom: int) -> float:
+    """The chance that Student's t lies within ±t: Abramowitz and Stegun, 26.7.3 and 26.7.4."""
+    angle = math.atan(t / math.sqrt(freedom))
+    is_odd = freedom % 2 == 1
+    term, total = math.cos(angle) if is_odd else 1.0, 0.0
+    for power in range(freedom % 2, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    if is_odd:
+        return 2 / math.pi * (angle + math.sin(angle) * total)
+    return math.sin(angle) * total
+
+
+def t_quantile(risk: float, freedom: int) -> float:
+    """The t beyond which, on both sides together, `risk` lies."""
+    low, high = 0.0, 1e4
+    while high - low > 1e-6:
+        middle = (low + high) / 2
+        if _within_t(middle, freedom) < 1 - risk:
+            low = middle
+        else:
+            high = middle
+    return high
+
+
+def from_log_ratios(log_ratios: Sequence[float], risk: float = 1 - _CONFIDENCE) -> Estimate:
+    """From two or more independent measurements."""
+    mean, count = float(np.mean(log_ratios)), len(log_ratios)
+    margin = t_quantile(risk, count - 1) * float(np.std(log_ratios, ddof=1)) / math.sqrt(count)
+    return Estimate(math.exp(mean), (math.exp(mean - margin), math.exp(mean + margin)))
+
+
+def central(values: Array) -> Array:
+    """The places of all but the lowest and the highest fifth."""
+    cut = len(values) // 5
+    return np.argsort(values)[cut : len(values) - cut]
 
 
 def _log_medians(time_us: Array) -> Array:

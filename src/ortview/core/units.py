@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from ortview.core.errors import OrtviewError
 
 MISSING = "–"
-_US_PER_UNIT = {"us": 1, "µs": 1, "μs": 1, "ms": 1e3, "s": 1e6}
+_US_PER_UNIT = {"us": 1, "µs": 1, "μs": 1, "ms": 1e3, "s": 1e6, "m": 60e6, "min": 60e6, "h": 3600e6}
 
 
 def _three_digits(value: float) -> str:

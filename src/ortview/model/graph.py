@@ -6,6 +6,15 @@ from pathlib import Path
 
 from ortview.core.shapes import Tensor
 
+RANDOM_OPS = (
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+    "Multinomial",
+    "Bernoulli",
+)
+
 
 @dataclass(frozen=True)
 class GraphNode:
@@ -34,6 +43,7 @@ class Graph:
     sha256: str
     opsets: dict[str, int]
     inputs: list[GraphInput]
+    weights_as_inputs: int = 0  # a caller could replace them, so ORT cannot take them as constant
     nodes: list[GraphNode] = field(default_factory=list)  # subgraphs' too
     weights: dict[str, Tensor] = field(default_factory=dict)
 
@@ -53,6 +63,10 @@ class Graph:
     @property
     def has_subgraphs(self) -> bool:
         return any("(graph)" in node.attributes.values() for node in self.nodes)
+
+    @property
+    def is_random(self) -> bool:
+        return any(node.op in RANDOM_OPS for node in self.nodes)
 
     def adjacent(self, number: int, upstream: bool) -> list[int]:
         """The nodes that feed a node, or those that it feeds."""

@@ -13,6 +13,8 @@ from ortview.core.shapes import Tensor
 from ortview.model.graph import Graph, GraphInput, GraphNode
 
 _TORCH_SCOPES = "pkg.torch.onnx.name_scopes"
+# Before this version, every weight had to be listed as an input, and was still a constant.
+_IR_WITH_CONSTANTS = 4
 _SIMPLE_ATTRIBUTES = ("INT", "INTS", "FLOAT", "FLOATS", "STRING")
 
 
@@ -32,12 +34,14 @@ def load_graph(model: StrPath | bytes) -> Graph:
     if not proto.HasField("graph"):
         raise OrtviewError(f"{name} is not an ONNX model: it has no graph.")
     constants = {tensor.name for tensor in proto.graph.initializer}
+    listed_weights = [value for value in proto.graph.input if value.name in constants]
     graph = Graph(
         name=name,
         path=path,
         sha256=hashlib.sha256(content).hexdigest(),
         opsets={opset.domain or "ai.onnx": opset.version for opset in proto.opset_import},
         inputs=[_input(value) for value in proto.graph.input if value.name not in constants],
+        weights_as_inputs=len(listed_weights) if proto.ir_version >= _IR_WITH_CONSTANTS else 0,
     )
     _add_nodes(graph, proto.graph)
     return graph

@@ -33,7 +33,10 @@ def profile_board(scope: Scope, most_bars: int = MOST_BARS) -> Board:
 
 def comparison_board(pair: Pair, most_bars: int = MOST_BARS) -> Board:
     board = Board().add(
-        comparison.headline(pair), comparison.side_line(pair, 0), comparison.side_line(pair, 1)
+        comparison.headline(pair),
+        *comparison.measured(pair),
+        comparison.side_line(pair, 0),
+        comparison.side_line(pair, 1),
     )
     board.add(
         *panels.stacked(comparison.bars(pair)), *comparison.caveats(pair), *comparison.moved(pair)

@@ -12,10 +12,15 @@ from ortview.charts.board import Board
 from ortview.charts.latency import by_run
 from ortview.charts.memory import allocators
 from ortview.charts.modules import flame_graph
+from ortview.charts.style import Spec
 from ortview.charts.svg import svg
 from ortview.comparison.pair import Pair
 from ortview.core.errors import OrtviewError
 from ortview.web.page import Page
+
+
+def as_figure(spec: Spec) -> Figure:
+    return Figure(spec)
 
 
 class ProfilePlots:

@@ -14,6 +14,8 @@ OPTIMISATION_LEVELS = {
     "extended": "ORT_ENABLE_EXTENDED",
     "all": "ORT_ENABLE_ALL",
 }
+SPINNING = "session.intra_op.allow_spinning"
+DENORMALS_AS_ZERO = "session.set_denormal_as_zero"
 ProviderChoice = str | tuple[str, Mapping[str, object]]
 ProviderTable = dict[str, dict[str, str]]  # in order of preference, each with its options
 

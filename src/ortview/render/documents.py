@@ -20,6 +20,7 @@ from ortview.analysis import (
 from ortview.analysis.generation import generation
 from ortview.analysis.scope import Scope
 from ortview.comparison.changes import GROUP_COLUMNS, NODE_COLUMNS, changes, other_delta_us
+from ortview.comparison.measured import Experiment
 from ortview.comparison.pair import Pair
 from ortview.comparison.verdict import changed_findings, verdict
 from ortview.core.trace import Notice
@@ -112,6 +113,24 @@ def summary(scope: Scope, top: int | None = None) -> Document:
     }
 
 
+def _experiment(experiment: Experiment | None) -> Document:
+    if experiment is None:
+        return {"paired": None, "outputs": None}
+    timing, outputs = experiment.timing, experiment.outputs
+    return {
+        "paired": {
+            "pairs": timing.pairs,
+            "processes": timing.rounds,
+            "a": timing.a._asdict(),
+            "b": timing.b._asdict(),
+            "busy": timing.was_busy,
+            "random": outputs.is_random,
+            "made_up_inputs": experiment.made_up_inputs,
+        },
+        "outputs": None if outputs.why_unchecked else [d._asdict() for d in outputs.differences],
+    }
+
+
 def comparison(pair: Pair) -> Document:
     found, (a, b), (came, went) = verdict(pair), pair.latencies, changed_findings(pair)
     return {
@@ -124,6 +143,7 @@ def comparison(pair: Pair) -> Document:
         "typical_ratio": found.typical_ratio,
         "caveats": _notices(found.caveats),
         "advice": found.advice,
+        **_experiment(pair.experiment),
         "matched_share": dict(zip("ab", pair.matched_share, strict=True)),
         "rows": changes(pair).select(NODE_COLUMNS).to_dicts(),
         "other_delta_us": other_delta_us(pair),

@@ -82,6 +82,7 @@ class CompareScreen(TabbedScreen):
         pair = self.pair
         return [
             comparison.headline(pair),
+            *comparison.measured(pair),
             *comparison.bars(pair),
             *comparison.caveats(pair),
             *comparison.moved(pair),

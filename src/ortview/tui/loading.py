@@ -3,7 +3,7 @@
 import gc
 import threading
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -14,6 +14,10 @@ from textual.widgets import Static
 from ortview.core import progress, strings
 from ortview.core.errors import Cancelled, OrtviewError
 from ortview.tui.request import Request
+
+if TYPE_CHECKING:
+    from ortview.analysis.scope import Scope
+    from ortview.comparison.pair import Pair
 
 _BAR_CELLS = 40
 _REDRAW_S = 0.4
@@ -68,19 +72,30 @@ class Loader:
             raise Cancelled
         self.events, self.share = events, share
 
-    def _load(self) -> MakeScreen:
+    def _open(self) -> "Scope | Pair":
         from ortview.analysis.loading import open_scope
 
-        sources, is_pair, runs, b_runs, model = self.request
+        sources, is_pair, runs, b_runs, model, ready = self.request
+        if ready is not None:
+            return ready
         if not is_pair:
-            from ortview.tui.profile_screen import prepare_profile
-
-            return prepare_profile(open_scope(sources, runs, model, self._progress))
+            return open_scope(sources, runs, model, self._progress)
         from ortview.comparison.sides import open_pair
-        from ortview.tui.compare_screen import prepare_comparison
 
         a, b = (lambda n=n: open_scope([sources[n]], None, model, self._progress) for n in (0, 1))
-        return prepare_comparison(open_pair(a, b if len(sources) > 1 else None, runs, b_runs))
+        return open_pair(a, b if len(sources) > 1 else None, runs, b_runs)
+
+    def _load(self) -> MakeScreen:
+        from ortview.analysis.scope import Scope
+
+        opened = self._open()
+        if isinstance(opened, Scope):
+            from ortview.tui.profile_screen import prepare_profile
+
+            return prepare_profile(opened)
+        from ortview.tui.compare_screen import prepare_comparison
+
+        return prepare_comparison(opened)
 
 
 class LoadingScreen(Screen[None]):

@@ -1,8 +1,12 @@
 """What the command line, or the picker, asks the UI to open."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ortview.reader.source import Source
+
+if TYPE_CHECKING:
+    from ortview.analysis.scope import Scope
+    from ortview.comparison.pair import Pair
 
 
 class Request(NamedTuple):
@@ -11,3 +15,4 @@ class Request(NamedTuple):
     runs: str | None = None
     b_runs: str | None = None
     model: str | None = None
+    ready: "Scope | Pair | None" = None  # what the sources gave, if they have been opened

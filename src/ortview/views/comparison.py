@@ -22,7 +22,7 @@ from ortview.core import strings, units
 from ortview.core.errors import OrtviewError
 from ortview.core.statistics import Word
 from ortview.ort.labels import display_name
-from ortview.views import header, palette
+from ortview.views import experiment, header, palette
 from ortview.views.blocks import (
     Bar,
     Block,
@@ -60,18 +60,28 @@ def sentence(pair: Pair) -> str:
 
 
 def headline(pair: Pair) -> Phrases:
-    found, (a, b) = verdict(pair), pair.latencies
+    found = verdict(pair)
+    a_us, b_us = (timing.median_us for timing in pair.latencies)
+    if pair.experiment:
+        a_us, b_us = pair.experiment.timing.a.wall_us, pair.experiment.timing.b.wall_us
     ratio = figure("B/A", f"{found.ratio:.3g}")
     if found.interval:
         ratio.append(Span(f" (95%: {found.interval[0]:.3g} to {found.interval[1]:.3g})", "muted"))
-    medians = figure("median", f"{units.duration(a.median_us)} → {units.duration(b.median_us)}")
+    medians = figure(
+        "a run" if pair.experiment else "median", f"{units.duration(a_us)} → {units.duration(b_us)}"
+    )
     return Phrases([[Span(sentence(pair), _TONES[found.word])], medians, ratio])
+
+
+def measured(pair: Pair) -> list[Block]:
+    return experiment.overview(pair.experiment) if pair.experiment else []
 
 
 def side_line(pair: Pair, side: int, run: int | None = None) -> Phrases:
     scope = pair.scopes[side]
     name = [Span(f"{SIDES[side]} ", "strong"), Span(strings.tail(pair.names[side], 44), "accent")]
-    items = [name, [Span(header.selection(scope))]]
+    covered = header.selection(scope)
+    items = [name, [Span(f"profiled apart: {covered}" if pair.experiment else covered)]]
     if run is not None and len(scope.selected) > 1:
         items.append([Span(f"showing run {run}", "muted")])
     return Phrases(items)
@@ -214,6 +224,7 @@ def moved(pair: Pair) -> list[Block]:
 def overview(pair: Pair) -> list[Block]:
     return [
         headline(pair),
+        *measured(pair),
         side_line(pair, 0),
         side_line(pair, 1),
         *bars(pair),
@@ -227,4 +238,7 @@ def view(pair: Pair, top: int | None = TOP, groupings: tuple[str, ...] = ("node"
     for by in groupings:
         title = f"Changes by {by if by != 'node' or pair.matches else 'op'}"
         blocks += [Heading(title), table(pair, by).head(top)]
-    return [*blocks, accounting(pair), *findings(pair)]
+    blocks.append(accounting(pair))
+    if pair.experiment:
+        blocks += experiment.outputs_table(pair.experiment.outputs, top)
+    return [*blocks, *findings(pair)]

@@ -161,3 +161,7 @@ def comparison_page(pair: Pair) -> Page:
         still_timeline=lambda: Board().add(*comparing.timelines(pair)),
         first_tab="Changes",
     )
+
+
+def page_of(shown: Scope | Pair) -> Page:
+    return comparison_page(shown) if isinstance(shown, Pair) else profile_page(shown)

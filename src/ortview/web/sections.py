@@ -16,7 +16,17 @@ from ortview.charts.panels import Items
 from ortview.charts.style import Spec
 from ortview.comparison.changes import GROUPINGS
 from ortview.comparison.pair import SIDES, Pair
-from ortview.views import comparison, findings, header, memory, provider_use, runs, slowest, threads
+from ortview.views import (
+    comparison,
+    experiment,
+    findings,
+    header,
+    memory,
+    provider_use,
+    runs,
+    slowest,
+    threads,
+)
 from ortview.views.blocks import Block, Heading, muted
 from ortview.views.recording import recording
 
@@ -104,6 +114,11 @@ def change_sections(pair: Pair, covers: str) -> list[Section]:
     ]
 
 
+def _output_sections(pair: Pair) -> list[Section]:
+    blocks = experiment.outputs_table(pair.experiment.outputs, None) if pair.experiment else []
+    return [Section("Outputs", "the first run", blocks)] if blocks else []
+
+
 def comparison_sections(pair: Pair) -> list[Section]:
     selections = [header.selection(scope) for scope in pair.scopes]
     covers = "; ".join(f"{side}: {text}" for side, text in zip(SIDES, selections, strict=True))
@@ -117,5 +132,6 @@ def comparison_sections(pair: Pair) -> list[Section]:
             "Latency", covers, _panels([*comparing.waterfall(pair), *comparing.distributions(pair)])
         ),
         Section("Findings", covers, comparison.findings(pair)),
+        *_output_sections(pair),
         Section("Recordings", "both files", settings),
     ]

@@ -44,9 +44,8 @@ def _as_ort_value(array: Any) -> Any:
 class Runner:
     def __init__(self, lines: list[str], model: str | bytes, options: Any, preload: bool) -> None:
         if preload:
-            with contextlib.suppress(
-                Exception
-            ):  # absent before 1.21; ORT then says what is missing
+            # It is absent before 1.21. If it fails, ORT says what is missing.
+            with contextlib.suppress(Exception):
                 onnxruntime.preload_dlls()
         self._names = {"onnxruntime": onnxruntime, "model": model, "options": options}
         exec("\n".join(lines), self._names)
@@ -73,10 +72,13 @@ class Runner:
             return list(self.session.run_with_ort_values(None, self._feeds))
         return list(self.session.run(None, self._feeds))
 
-    def timed_run(self) -> RunTime:
+    def timed_run(self, outputs: list[Any] | None = None) -> RunTime:
+        """`outputs`, if given, gets the run's."""
         cpu_ns, caller_ns = time.process_time_ns(), time.thread_time_ns()
         start_ns = time.perf_counter_ns()
-        self.run()
+        results = self.run()
         wall_ns = time.perf_counter_ns() - start_ns
         caller_ns, cpu_ns = time.thread_time_ns() - caller_ns, time.process_time_ns() - cpu_ns
+        if outputs is not None:
+            outputs[:] = results
         return RunTime(wall_ns / 1e3, cpu_ns / 1e3, caller_ns / 1e3)

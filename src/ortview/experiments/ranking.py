@@ -1,25 +1,27 @@
-"""Find the fastest provider and thread count for a model on this machine."""
+"""Rank the providers and thread counts of this machine on a model: `tune` with nothing to try."""
 
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from ortview.capture import availability, child, in_child
+from ortview.capture import availability
 from ortview.capture.job import Job
+from ortview.capture.timed_process import TimedProcess
 from ortview.capture.trial import Trial, try_provider
 from ortview.capture.workload import Workload
+from ortview.comparison.measured import OutputCheck
 from ortview.core import processes, units
 from ortview.core.errors import OrtviewError
+from ortview.core.statistics import Estimate, Word, ratio_interval
+from ortview.experiments.outputs import Outputs, differences
 from ortview.ort import providers
 from ortview.ort.settings import Settings, provider_chain
 
 ROUNDS = 3
 _WARM_UP_RUNS = 3
-_ROUND_S = 1.0
-_MOST_RUNS_A_ROUND = 2_000
+_ROUND_S = 0.7
 _TIE = 0.05
 # Of the largest value in an output. TF32 and fp16 arithmetic stay well within it.
 _TOLERANCE = 0.01
@@ -27,7 +29,7 @@ _MOSTLY_CPU = 0.5
 
 
 @dataclass
-class Candidate:
+class Setting:
     provider: str
     threads: int | None  # None leaves it to ONNX Runtime
     status: str = "ok"  # or not-loaded, fell-to-cpu, wrong-output, failed
@@ -52,70 +54,59 @@ def thread_counts(cores: int) -> list[int]:
     return sorted({*powers, max(cores // 2, 1), cores})
 
 
-def output_error(expected: list[Any], found: list[Any]) -> float:
-    """The largest difference in any output, relative to that output's largest value."""
-    worst = 0.0
-    for want, got in zip(expected, found, strict=False):
-        if want.shape != got.shape:
-            return np.inf
-        if want.dtype.kind != "f":
-            worst = max(worst, float(np.mean(want != got)) if want.size else 0)
-            continue
-        finite = np.isfinite(want)
-        if not np.array_equal(finite, np.isfinite(got)):
-            return np.inf
-        want, got = want[finite].astype(float), got[finite].astype(float)
-        scale = max(np.abs(want).max(initial=0), 1e-6)
-        worst = max(worst, np.abs(want - got).max(initial=0) / scale)
-    return worst if len(expected) == len(found) else np.inf
+def output_error(expected: Outputs, found: Outputs) -> float:
+    return OutputCheck(differences(expected, found)).max_error or 0
 
 
-def judge(candidate: Candidate, trial: Trial, reference: Trial) -> None:
+def judge(setting: Setting, trial: Trial, reference: Trial) -> None:
     """Set the status of an accelerator from its trial."""
     ops = units.listing(trial.cpu_ops)
     is_repeatable = output_error(*reference.outputs) <= _TOLERANCE
     if trial.load_error:
-        candidate.status, candidate.detail = "not-loaded", trial.load_error
+        setting.status, setting.detail = "not-loaded", trial.load_error
     elif not trial.took_nodes:
-        candidate.status, candidate.detail = "fell-to-cpu", "Every node ran on the CPU"
+        setting.status, setting.detail = "fell-to-cpu", "Every node ran on the CPU"
     elif trial.cpu_share > _MOSTLY_CPU:
-        candidate.status = "fell-to-cpu"
-        candidate.detail = f"{units.share(trial.cpu_share)} of a run was on the CPU ({ops})"
+        setting.status = "fell-to-cpu"
+        setting.detail = f"{units.share(trial.cpu_share)} of a run was on the CPU ({ops})"
     elif not is_repeatable:
-        candidate.detail = "Outputs not checked: they vary between runs on the CPU too"
+        setting.detail = "Outputs not checked: they vary between runs on the CPU too"
     elif (error := output_error(reference.outputs[0], trial.outputs[0])) > _TOLERANCE:
         amount = f"by {units.share(error)}" if np.isfinite(error) else "in shape or finiteness"
-        candidate.status, candidate.detail = (
+        setting.status, setting.detail = (
             "wrong-output",
             f"Outputs differ from the CPU's {amount}",
         )
     elif trial.cpu_ops:
-        candidate.detail = f"{ops} ran on the CPU"
+        setting.detail = f"{ops} ran on the CPU"
 
 
-def ranked(candidates: list[Candidate]) -> list[Candidate]:
+def _is_slower(setting: Setting, leader: Setting) -> bool:
+    own_us, leader_us = np.array(setting.rounds_us), np.array(leader.rounds_us)
+    ratio = float(np.median(own_us) / np.median(leader_us))
+    return Estimate(ratio, ratio_interval(leader_us, own_us)).word(_TIE) is Word.SLOWER
+
+
+def ranked(tried: list[Setting]) -> list[Setting]:
     """Fastest first. Within a tie, the CPU and fewer threads come first: they ask for less."""
-    timed = [candidate for candidate in candidates if candidate.status == "ok"]
-    timed.sort(key=lambda candidate: candidate.median_us or 0)
+    timed = [setting for setting in tried if setting.status == "ok"]
+    timed.sort(key=lambda setting: setting.median_us or 0)
     leader = None
-    for place, candidate in enumerate(timed, 1):
-        is_tie = leader is not None and (
-            min(candidate.rounds_us) <= max(leader.rounds_us)
-            or (candidate.median_us or 0) <= (leader.median_us or 0) * (1 + _TIE)
-        )
-        leader = leader if is_tie else candidate
-        candidate.rank = leader.rank if leader and is_tie else place
+    for place, setting in enumerate(timed, 1):
+        is_tie = leader is not None and not _is_slower(setting, leader)
+        leader = leader if is_tie else setting
+        setting.rank = leader.rank if leader and is_tie else place
     timed.sort(key=lambda c: (c.rank, c.provider != providers.CPU, c.threads or 0))
-    return timed + [candidate for candidate in candidates if candidate.status != "ok"]
+    return timed + [setting for setting in tried if setting.status != "ok"]
 
 
-def tune(
+def rank(
     job: Job,
     threads: list[int] | None,
     rounds: int,
     timeout_s: float,
     progress: Callable[[str], None],
-) -> list[Candidate]:
+) -> list[Setting]:
     if rounds < 2 or timeout_s <= 0 or min(threads or [1]) < 1:
         raise OrtviewError("Use at least 2 rounds, a positive time limit and at least 1 thread.")
 
@@ -126,38 +117,39 @@ def tune(
     build = availability.this_build()
     listed = list(base.providers) or [*build.available, *build.plugins, *base.plugins]
     counts = sorted(set(threads or thread_counts(processes.usable_cores())))
-    candidates = [Candidate(providers.CPU, n, settings=replace(on_cpu, threads=n)) for n in counts]
+    tried = [Setting(providers.CPU, n, settings=replace(on_cpu, threads=n)) for n in counts]
     for name in filter(providers.is_accelerator, dict.fromkeys(listed)):
         chain = provider_chain(name, base.providers.get(name))
         resolved = availability.resolve(replace(base, providers=chain), build)
-        candidates.append(Candidate(name, None, settings=resolved.settings))
+        tried.append(Setting(name, None, settings=resolved.settings))
         if name in resolved.missing:
-            candidates[-1].status, candidates[-1].detail = (
+            tried[-1].status, tried[-1].detail = (
                 "not-loaded",
                 resolved.missing[name].detail,
             )
     for number in range(rounds + 1):
         # The order alternates, so that a machine that warms or cools favours no one.
-        for candidate in [c for c in candidates if c.status == "ok"][:: -1 if number % 2 else 1]:
-            workload = Workload(job.model, candidate.settings, feeds)
+        waiting = [setting for setting in tried if setting.status == "ok"]
+        if number % 2:
+            waiting.reverse()
+        for setting in waiting:
+            workload = Workload(job.model, setting.settings, feeds)
             try:
                 if number:
-                    progress(f"round {number}/{rounds}: {candidate.title}")
-                    candidate.rounds_us.append(_one_round(workload, timeout_s))
-                elif candidate.provider != providers.CPU:
-                    progress(f"trying {candidate.title}")
-                    judge(candidate, try_provider(workload, timeout_s), reference)
+                    progress(f"round {number}/{rounds}: {setting.title}")
+                    setting.rounds_us.append(_one_round(workload, timeout_s))
+                elif setting.provider != providers.CPU:
+                    progress(f"trying {setting.title}")
+                    judge(setting, try_provider(workload, timeout_s), reference)
             except OrtviewError as error:
-                candidate.status, candidate.detail = "failed", str(error).rstrip(".")
-    found = ranked(candidates)
+                setting.status, setting.detail = "failed", str(error).rstrip(".")
+    found = ranked(tried)
     if found[0].status != "ok":
         raise OrtviewError(f"No setting could be timed. {found[0].detail}.")
     return found
 
 
 def _one_round(workload: Workload, timeout_s: float) -> float:
-    arguments = workload, _WARM_UP_RUNS, _MOST_RUNS_A_ROUND, _ROUND_S
-    (loaded, times_us), _ = child.run(in_child.timed, *arguments, timeout_s=timeout_s)
-    if workload.settings.first_provider not in loaded:
-        raise OrtviewError("The provider loaded once, and then did not.")
-    return statistics.median(times_us)
+    with TimedProcess(workload, timeout_s) as process:
+        process.wait_until_loaded()
+        return float(np.median(process.block(_ROUND_S, _WARM_UP_RUNS).wall_us))

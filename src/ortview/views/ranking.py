@@ -1,13 +1,12 @@
-"""What `tune` found."""
+"""The providers and thread counts that `tune` ranked."""
 
 import polars as pl
 
 from ortview.core import units
-from ortview.experiments.tuning import Candidate
+from ortview.experiments.ranking import Setting
 from ortview.views import palette
 from ortview.views.blocks import (
     Block,
-    Code,
     Column,
     Heading,
     Kind,
@@ -20,7 +19,9 @@ from ortview.views.blocks import (
 )
 
 
-def ranking(candidates: list[Candidate], code: str, assumed_dims: dict[str, int]) -> list[Block]:
+def ranking(
+    candidates: list[Setting],
+) -> list[Block]:
     timed = [one for one in candidates if one.rank]
     best, ties = timed[0], [one.title for one in timed[1:] if one.rank == timed[0].rank]
     items = [
@@ -57,7 +58,4 @@ def ranking(candidates: list[Candidate], code: str, assumed_dims: dict[str, int]
     for one in (one for one in candidates if one.detail):
         sentence = f"{one.title}{'' if one.rank else ' is not ranked'}: {one.detail}."
         blocks.append(muted(sentence) if one.rank else warning(sentence))
-    if assumed_dims:
-        sizes = ", ".join(f"{dim}={size}" for dim, size in assumed_dims.items())
-        blocks.append(muted(f"Assumed {sizes}; set them with `--dim`."))
-    return [*blocks, Heading("Session code"), Code(code.split("\n"))]
+    return blocks

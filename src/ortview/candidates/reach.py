@@ -1,0 +1,97 @@
+"""How much of a run each candidate touches, or why it cannot apply."""
+
+from ortview.analysis.threads import pool_size
+from ortview.candidates.candidate import Reach, Situation, Skip
+from ortview.ort.settings import SPINNING
+
+_MATMULS = "(Fused)?(MatMul|Gemm)|Attention|LSTM"
+_CONVS = "(Fused|Nhwc)?Conv"
+_FLOAT = r"float\["
+_NOT_ON_CPU = Skip("the work is not on the CPU")
+
+
+def unknown(_: Situation) -> Reach:
+    return None
+
+
+def on_cpu(situation: Situation) -> Reach:
+    return None if situation.is_on_cpu else _NOT_ON_CPU
+
+
+def threads(situation: Situation, count: int) -> Reach:
+    if pool_size(situation.scope) == count:
+        return Skip("the model as given has that many")
+    return 1.0 if situation.is_on_cpu else _NOT_ON_CPU
+
+
+def pool(situation: Situation) -> Reach:
+    if situation.settings.threads == 1:
+        return Skip("one thread has no pool")
+    if SPINNING in situation.settings.config:
+        return Skip("--config sets it")
+    return on_cpu(situation)
+
+
+def symbolic_sizes(situation: Situation) -> Reach:
+    if not situation.dims:
+        return Skip("the shapes are fixed already")
+    if any("past" in name for name in situation.dims):
+        return Skip("a decoder's cache grows")
+    return None
+
+
+def device(situation: Situation) -> Reach:
+    return Skip("it needs a GPU") if situation.provider.device == "cpu" else None
+
+
+def graph_capture(situation: Situation) -> Reach:
+    return None if situation.provider.graph_capture else Skip("it needs a GPU")
+
+
+def convolution_search(situation: Situation) -> Reach:
+    if not situation.provider.quick_new_shapes:
+        return Skip("it needs a GPU")
+    return situation.reach("Conv", _CONVS)
+
+
+def weights_as_inputs(situation: Situation) -> Reach:
+    graph = situation.scope.graph
+    return 1.0 if graph and graph.weights_as_inputs else Skip("no weight is listed as an input")
+
+
+def affine(situation: Situation) -> Reach:
+    if not situation.share(_CONVS) and not situation.is_opaque:
+        return Skip("the model has no Conv")
+    return situation.reach("Mul and Add", "Mul|Add|Reorder(In|Out)put")
+
+
+def hardswish(situation: Situation) -> Reach:
+    if not situation.share("Clip", _FLOAT) and not situation.is_opaque:
+        return Skip("the model has no Clip")
+    return situation.reach("Add, Clip, Mul and Div", "Add|Clip|Mul|Div")
+
+
+def attention(situation: Situation) -> Reach:
+    if not situation.share("Softmax", r"float(16)?\[\d+,\d+,\d+") and not situation.is_opaque:
+        return Skip("no attention is spelt out")
+    return situation.reach("small ops", "Softmax|Transpose|Reshape|Add|Mul|Div|Erf|LayerNorm.*")
+
+
+def conv1d(situation: Situation) -> Reach:
+    return situation.reach("1-D Conv", _CONVS, r"float\[\d+,\d+,\d+\]")
+
+
+def weights(situation: Situation) -> Reach:
+    return situation.reach("float MatMul", _MATMULS, _FLOAT)
+
+
+def calibrated(situation: Situation) -> Reach:
+    if not situation.has_real_inputs:
+        return Skip("it needs real data: give --inputs")
+    return situation.reach("float MatMul and Conv", f"{_MATMULS}|{_CONVS}", _FLOAT)
+
+
+def fp16(situation: Situation) -> Reach:
+    if not situation.provider.has_fp16:
+        return Skip("it needs a GPU")
+    return situation.reach("float ops", ".*", _FLOAT)

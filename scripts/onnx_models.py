@@ -145,7 +145,7 @@ def spelt_out_cnn(blocks=4, channels=32, side=64):
     x = b.input("image", ["batch", channels, side, side])
 
     def number(value):
-        return b.constant(np.float32(value))
+        return b.constant(np.float32([value]))
 
     for block in range(blocks):
         path = f"/block.{block}"
@@ -154,6 +154,6 @@ def spelt_out_cnn(blocks=4, channels=32, side=64):
             "Add", f"{path}/shift", b.add("Mul", f"{path}/scale", x, number(1.5)), number(0.1)
         )
         gate = b.add("Add", f"{path}/act/Add", x, number(3))
-        gate = b.add("Clip", f"{path}/act/Clip", gate, number(0), number(6))
+        gate = b.add("Clip", f"{path}/act/Clip", gate, *map(b.constant, np.float32([0, 6])))
         x = b.add("Div", f"{path}/act/Div", b.add("Mul", f"{path}/act/Mul", gate, x), number(6))
     return b.model(x)

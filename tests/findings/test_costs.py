@@ -1,6 +1,7 @@
 """Each rule's cost, severity and nodes, on profiles whose figures can be worked out by hand."""
 
 import pytest
+from rule_cases import apart, equal_convs, overlapping, products, stalling
 from support import built, finding, node, pool, steady, with_facts
 
 from ortview.core.facts import RunTimes
@@ -58,6 +59,10 @@ EXPECTED = {
         ("warning", 200 + 201 + 202 + 203, ["h3", "h2", "h1", "h0"]),
     ),
     "launch-time": (lambda: twice(gpu("a")), ("note", None, [])),
+    "copy-wait": (
+        lambda: twice(gpu("a"), gpu("up", 9000, "MemcpyFromHost")),
+        ("note", 9000, ["up"]),
+    ),
     "outside-nodes": (
         lambda: twice(gpu("a", kernels=[100]), outside=3000),
         ("warning", 3000 - 100, []),
@@ -75,6 +80,11 @@ EXPECTED = {
             [[node("a", 1000)]] * 2 + [[node("a", us, inputs=LARGE)] for us in (9000, 2000, 2000)]
         ),
         ("warning", 9000 - 2000, ["a"]),
+    ),
+    "overlapping-runs": (lambda: overlapping(3000), ("warning", 3000 - 1000, [])),
+    "slow-after-idle": (
+        lambda: apart([2000, 2000, 9000] * 4, [0, 0, 50_000] * 4),
+        ("warning", 9000 - 2000, []),
     ),
     "stalls": (lambda: steady(100, 100, 4100, 100), ("note", 4000 / 4, ["a"])),
     "noisy": (lambda: steady(*[1000, 2500] * 5), ("warning", 1750 - 1000, [])),
@@ -96,6 +106,7 @@ EXPECTED = {
         ),
         ("warning", None, []),
     ),
+    "pool-contention": (lambda: stalling(3, 20_000), ("warning", 20_000, [])),
     "serial-nodes": (
         lambda: twice(
             node("a", 6000, **pool(5000)), node("b", 3000, **pool()), node("c", 1000, **pool())
@@ -123,6 +134,17 @@ EXPECTED = {
         lambda: twice(node("t", 300, "Transpose"), node("r", 50, "ReorderInput"), node("a", 900)),
         ("warning", 300 + 50, ["t", "r"]),
     ),
+    "unfused": (
+        lambda: twice(
+            node("c", 900, "Conv"),
+            node("m", 200, "Mul", inputs="float[1,8192] float[1]", outputs="float[1,8192]"),
+            node("a", 100, "Add", inputs="float[1,8192] float[1]", outputs="float[1,8192]"),
+        ),
+        ("warning", 200 + 100, ["m", "a"]),
+    ),
+    "denormals": (lambda: equal_convs(5000), ("warning", 5000 - 200, ["b"])),
+    "memory-bound": (lambda: products(1), ("note", 9000, ["a"])),
+    "worth-trying": (lambda: products(64), ("note", None, [])),
 }
 
 

@@ -9,6 +9,7 @@ import onnx
 import onnx_models
 import onnxruntime
 import pytest
+from rule_cases import apart, equal_convs, gpu, overlapping, products, stalling
 from support import (
     FALLBACK,
     ROOT,
@@ -24,6 +25,7 @@ from support import (
     ones,
     pool,
     recorded,
+    retimed,
     steady,
     with_facts,
 )
@@ -33,10 +35,6 @@ from ortview.core.facts import Reason
 from ortview.findings.rules import RULES
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-
-
-def gpu(name="g", dur=500, **more):
-    return node(name, dur, on="CUDA", **more)
 
 
 def partitions(count):
@@ -138,6 +136,18 @@ def sequence_output():
     return real(b.model(b.add("SequenceConstruct", "s", b.input("x", ["n"]))), [ones(3)] * 2)
 
 
+def conv_bn_relu(lists_weights):
+    b = onnx_models.Builder()
+    x = b.input("x", [1, 8, 32, 32])
+    for n in range(3):
+        x = b.add("Conv", f"c{n}", x, b.weight(8, 8, 1, 1))
+        scales = [b.constant(np.ones(8, np.float32)) for _ in range(4)]
+        x = b.add("Relu", f"r{n}", b.add("BatchNormalization", f"b{n}", x, *scales))
+    for weight in b.weights if lists_weights else ():
+        b.input(weight.name, weight.dims)
+    return real_graph(b.model(x), [ones(1, 8, 32, 32)] * 2)
+
+
 CASES = {
     "failed-runs": (lambda: reshaped([5, 5, 5]), sequence_output),
     "provider-not-loaded": (lambda: asked_for_cuda([CPU]), lambda: asked_for_cuda([CUDA, CPU])),
@@ -151,6 +161,10 @@ CASES = {
     ),
     "fragmented": (lambda: partitions(4), lambda: partitions(3)),
     "launch-time": (lambda: built([[gpu()]]), lambda: ortview.load(FALLBACK)),
+    "copy-wait": (
+        lambda: built([[gpu(), gpu("up", 9000, op="MemcpyFromHost")]]),
+        lambda: built([[gpu(), gpu("up", 9000, op="MemcpyFromHost", output_size="9000000")]]),
+    ),
     "outside-nodes": (
         lambda: built([[gpu(kernels=[100])]] * 2, outside=3000),
         lambda: built([[gpu(kernels=[2900])]] * 2, outside=3000),
@@ -161,6 +175,11 @@ CASES = {
     ),
     "warm-up": (lambda: steady(1600, 1000, 1000), lambda: steady(1400, 1000, 1000)),
     "new-shape": (lambda: new_shape(6500), lambda: new_shape(5500)),
+    "overlapping-runs": (lambda: overlapping(1600), lambda: overlapping(1400)),
+    "slow-after-idle": (
+        lambda: apart([2000, 2000, 9000] * 4, [0, 0, 50_000] * 4),
+        lambda: apart([2000, 2000, 2900] * 4, [0, 0, 50_000] * 4),
+    ),
     "stalls": (lambda: steady(100, 100, 1200, 100), lambda: steady(100, 100, 1000, 100)),
     "noisy": (lambda: steady(*[1000, 2500] * 5), lambda: steady(*[1000, 1700] * 5)),
     "profiler-overhead": (
@@ -170,6 +189,7 @@ CASES = {
     "slow-startup": (lambda: built([], startup=2_500_000), lambda: built([], startup=900_000)),
     "arena-growth": (lambda: kept_outputs(True), lambda: kept_outputs(False)),
     "oversubscribed": (lambda: crowded(2), lambda: crowded(7)),
+    "pool-contention": (lambda: stalling(3, 20_000), lambda: stalling(1, 20_000)),
     "serial-nodes": (
         lambda: real_graph(chain("abcd"), [ones(3_000_000)] * 3),
         lambda: built([[node("a", 7500, **pool(7000)), node("b", 2500, **pool())]]),
@@ -192,6 +212,10 @@ CASES = {
         lambda: built([[node("/Cast", 400, "Cast"), node("a", 900)]]),
     ),
     "layout-overhead": (lambda: layout(0), lambda: layout(40)),
+    "unfused": (lambda: conv_bn_relu(True), lambda: conv_bn_relu(False)),
+    "denormals": (lambda: equal_convs(5000), lambda: equal_convs(5000, "float[8,8,9,9]")),
+    "memory-bound": (lambda: products(1), lambda: products(64)),
+    "worth-trying": (lambda: products(64), lambda: ortview.load(FALLBACK)),
 }
 
 
@@ -307,7 +331,8 @@ def test_casts_are_counted_by_their_op_and_not_by_their_name():
         node("InsertedPrecisionFreeCast_x", 10, "Cast"),
         node("InsertedPrecisionFreeCast_y_nchwc", 900, "Conv"),
     ]
-    assert finding(built([run]), "fp16-casts") is None
+    found = finding(built([run]), "fp16-casts")
+    assert (found.severity, found.cost_us, "run in fp32" in found.title) == ("note", 10, True)
 
 
 def test_warm_up_blames_the_device_work_and_not_the_copy_that_waits_for_it():
@@ -337,3 +362,83 @@ def test_a_browsers_core_count_is_no_core():
 def test_no_reason_is_claimed_where_ort_was_not_asked():
     p = with_facts([[gpu(), node("r", 300, "Resize"), gpu("h")]], loaded_providers=[CUDA, CPU])
     assert finding(p, "cpu-fallback").detail.startswith("The file does not say why")
+
+
+def test_real_denormal_weights_are_counted_and_stored(tmp_path):
+    b = onnx_models.Builder()
+    x = b.input("x", [1, 8, 9, 9])
+    x = b.add("Conv", "a", x, b.weight(8, 8, 3, 3), pads=[1] * 4)
+    tiny = b.constant(np.full((8, 8, 3, 3), 1e-41, np.float32))
+    model = b.model(b.add("Conv", "b", x, tiny, pads=[1] * 4))
+    raw = recorded(model, [ones(1, 8, 9, 9)] * 4)
+    # Not every processor is slow on them, so the time is set.
+    slowed = retimed(evenly_timed(raw), lambda event: 9000 if event["name"][0] == "b" else 0)
+    assert "576 of their weights" in finding(ortview.load(slowed, model), "denormals").detail
+
+
+def test_spelt_out_ops_lead_to_the_experiments_that_fuse_them():
+    p = real_graph(onnx_models.spelt_out_cnn(), [ones(1, 32, 64, 64, name="image")] * 2)
+    found = finding(p, "unfused")
+    assert (len(found.nodes), found.cost_us) == (4 * 6, 4 * 6 * 1000)
+    assert found.remedy.endswith("ortview tune MODEL.onnx --try conv-affine,hardswish")
+
+
+def test_a_shape_on_the_cpu_is_harmless_only_if_it_pulls_no_large_tensor():
+    def profile(tensor):
+        down = gpu("down", 900, op="MemcpyToHost", inputs=tensor)
+        return built([[gpu(), down, node("s", 5, "Shape", inputs=tensor), gpu("h")]] * 2)
+
+    assert finding(profile("float[512,1024]"), "cpu-fallback").nodes == ["s"]
+    assert finding(profile("float[8]"), "cpu-fallback") is None
+
+
+def test_conversions_around_a_partition_are_normal():
+    run = [node("q", 300, "QuantizeLinear"), node("p", 900, "QNN_1", "QNN")]
+    assert finding(built([[*run, node("d", 300, "DequantizeLinear")]]), "cpu-fallback") is None
+
+
+@pytest.mark.parametrize(("launch_us", "fires"), [(20_000, True), (60, False)])
+def test_a_search_in_every_run(launch_us, fires):
+    runs = [[gpu(dur=launch_us, op="Conv", inputs=f"float[1,3,{n},9]")] for n in range(6)]
+    assert (finding(built(runs), "new-shape") is not None) == fires
+
+
+def test_time_before_the_first_node_is_the_inputs():
+    events = events_of([[gpu(activation_size="2000000")]] * 2, startup=0)
+    for one in events:
+        one["ts"] *= 100
+        if one["name"] == "model_run":
+            one["ts"], one["dur"] = one["ts"] - 900, 5000
+    slow = [one | {"ts": one["ts"] + 3000} if one["name"] != "model_run" else one for one in events]
+    found = finding(ortview.load(as_bytes(slow[1:])), "outside-nodes")
+    assert (found.severity, "before the first node" in found.title) == ("warning", True)
+    assert "2.00 MB" in found.detail
+
+
+def test_a_first_run_of_minutes_on_tensorrt_is_a_build_and_the_summary_gives_the_cache():
+    runs = [[node("p", us, "TRTKernel_graph_0", "Tensorrt")] for us in (90_000_000, 900, 900)]
+    assert "trt_engine_cache_enable" in repr(built(runs))
+
+
+def test_transposes_that_ort_added_are_not_blamed_on_the_export():
+    found = finding(built([[node("Transpose_token_1", 900, "Transpose")]]), "layout-overhead")
+    assert "NCHW" not in found.remedy
+
+
+def test_the_next_step_is_a_command_that_runs_as_recorded():
+    facts = {"model_name": "m.onnx", "dims": {"n": 8}, "options": {"intra_op_num_threads": "2"}}
+    text = repr(with_facts([[node("a", 900)]] * 2, **facts))
+    assert text.endswith("ortview tune m.onnx --try int8 --threads 2 --dim n=8")
+
+
+def test_the_launch_bound_rule_needs_a_mostly_idle_device():
+    run = [gpu(f"g{n}", 30, kernels=[17]) for n in range(20)]
+    assert finding(built([run] * 2), "launch-bound") is None
+
+
+def test_a_short_fallback_matters_in_a_short_run():
+    def severity(gpu_us):
+        run = [gpu(dur=gpu_us), node("r", 50, "Resize"), gpu("h", 9)]
+        return finding(built([run] * 2), "cpu-fallback").severity
+
+    assert (severity(3000), severity(9000)) == ("warning", "note")

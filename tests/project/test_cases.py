@@ -59,3 +59,31 @@ def test_an_fp16_model_is_its_own_and_its_casts_are_small(case):
     p = ortview.load(profile, profile.with_name("fp16_cnn.onnx"))
     casts = finding(p, "fp16-casts")
     assert (p.warnings, casts is None or casts.severity == "note") == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("name", "warnings", "said"),
+    [
+        ("six_callers", "overlapping-runs", "take 142 ms, against 32.2 ms alone"),
+        ("denormals", "denormals", "2 Conv nodes"),
+        ("denormals_flushed", "", ""),
+        ("weights_as_inputs", "noisy unfused", "Nothing was fused"),
+        ("weights_constant", "noisy", ""),
+        ("ocr_recogniser", "unfused", "--try conv-affine,hardswish"),
+        ("three_pools_spinning", "pool-contention", "allow_spinning"),
+        ("three_pools_not_spinning", "noisy", ""),
+        ("serial_einsum", "", "The time is in Einsum"),
+        ("smollm_prompts_16_128_512", "noisy", "[memory-bound]"),
+        ("written_cuda_shape_on_cpu", "cpu-fallback", "6 Shape nodes"),
+        ("written_cuda_memcpy_wait", "", "Copying 128 B takes 18.1 ms"),
+        ("written_cuda_new_shape_every_run", "new-shape", "HEURISTIC"),
+        ("written_cuda_pause", "slow-after-idle", "38.8 ms after a pause, and 5.81 ms"),
+        ("written_cuda_big_copy", "outside-nodes", "1.07 GB"),
+        ("written_trt_build_at_init", "", "trt_engine_cache_enable"),
+        ("written_trt_build_at_first_run", "", "trt_engine_cache_enable"),
+    ],
+)
+def test_the_first_screen_has_the_answer(case, name, warnings, said):
+    p = ortview.load(case(name))
+    assert [found.id for found in p.findings() if found.severity == "warning"] == warnings.split()
+    assert said in "\n".join(repr(p).splitlines()[:20])

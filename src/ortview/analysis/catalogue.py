@@ -9,7 +9,7 @@ from ortview.analysis.parts import Part
 from ortview.core import shapes
 from ortview.core.cache import cached
 from ortview.core.trace import NONE, Trace
-from ortview.ort import names, ops
+from ortview.ort import names, ops, providers
 
 HARMLESS_ELEMENTS = 4_096
 _ALL_INTEGER = r"^((u?int\d+|bool)\[[\d,]*\] ?)+$"
@@ -45,7 +45,34 @@ def catalogue(trace: Trace) -> pl.DataFrame:
         inserted=pl.concat_str("op", "name", separator=":").str.contains(names.INSERTED),
         harmless=op.is_in([*ops.SHAPE_READERS, *ops.CONTROL_FLOW]) | _only_small_integers(trace),
     )
-    return _with_modules(nodes, trace.modules)
+    is_harmless = (pl.col("harmless") & ~_pulls_a_tensor(trace)) | _converts_at_an_end()
+    return _with_modules(nodes.with_columns(harmless=is_harmless), trace.modules)
+
+
+def _pulls_a_tensor(trace: Trace) -> pl.Series:
+    """A Shape or Size on the CPU, for whose sake alone a large tensor is copied to the host."""
+    pulls = np.zeros(len(trace.nodes), bool)
+    if ops.COPY_TO_HOST not in trace.nodes["op"]:
+        return pl.Series(pulls)
+    firsts = trace.calls.select("node", "shape").unique("node", keep="first").sort("node")
+    nodes = trace.nodes.with_columns(trace.shapes["inputs"].gather(firsts["shape"]))
+    copied = set()
+    for node, op, provider, inputs in nodes.select("node", "op", "provider", "inputs").iter_rows():
+        tensors = shapes.parse(inputs)
+        if op == ops.COPY_TO_HOST and tensors and tensors[0].elements > HARMLESS_ELEMENTS:
+            copied.add(tensors[0])
+        elif provider == providers.CPU and copied.intersection(tensors):
+            pulls[node] = op in ops.SHAPE_READERS
+            copied.difference_update(tensors)
+    return pl.Series(pulls)
+
+
+def _converts_at_an_end() -> pl.Expr:
+    """A quantised partition's inputs and outputs are converted on the CPU by design."""
+    node = pl.col("node")
+    first, last = node.filter(pl.col("partition")).min(), node.filter(pl.col("partition")).max()
+    is_outside = ~node.is_between(first, last).fill_null(True)
+    return pl.col("op").is_in(ops.CONVERSIONS) & is_outside
 
 
 def _only_small_integers(trace: Trace) -> pl.Series:

@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ortview.analysis import hotspots
 from ortview.analysis.join import exported_modules
 from ortview.analysis.scope import Scope
 from ortview.analysis.selection import Selection
+from ortview.core.errors import OrtviewError
+from ortview.core.extras import NO_EXTRAS, Extras
+from ortview.core.facts import Ceilings
 from ortview.core.files import StrPath
 from ortview.core.trace import Trace
 from ortview.model.graph import Graph
@@ -24,15 +28,27 @@ def open_graph(model: StrPath | bytes | None) -> Graph | None:
 def open_scope(
     sources: Sequence[Source],
     runs: Selection = None,
-    model: StrPath | bytes | None = None,
+    extras: Extras = NO_EXTRAS,
     progress: Progress | None = None,
 ) -> Scope:
-    graph = open_graph(model)
-    return scope_with_model(read(sources, progress), runs, graph)
+    graph = open_graph(extras.model)
+    return with_extras(read(sources, progress), runs, extras, graph)
 
 
-def scope_with_model(trace: Trace, runs: Selection, graph: Graph | None) -> Scope:
+def _given_ceilings(scope: Scope, figures: Sequence[float]) -> Ceilings | None:
+    """They are taken to be those of the provider with the most time, in floats."""
+    if len(figures) != 2 or not all(0 < figure < 1e9 for figure in figures):
+        raise OrtviewError("Give the ceilings as GFLOP/s and GB/s, such as 400,25.")
+    by_time = hotspots.by_provider(scope)["provider"]
+    if by_time.is_empty():
+        return None
+    return Ceilings(by_time[0], dict.fromkeys(("float", "float16"), figures[0]), [(1, figures[1])])
+
+
+def with_extras(trace: Trace, runs: Selection, extras: Extras, graph: Graph | None) -> Scope:
     scope = Scope.of(trace, runs, graph)
     if modules := exported_modules(scope):
-        return replace(scope, trace=replace(trace, modules=modules))
-    return scope
+        trace = replace(trace, modules=modules)
+    if extras.ceilings is not None:
+        trace = replace(trace, ceilings=_given_ceilings(scope, extras.ceilings))
+    return scope if trace is scope.trace else replace(scope, trace=trace)

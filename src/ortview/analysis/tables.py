@@ -6,6 +6,7 @@ from ortview.analysis import (
     hotspots,
     memory,
     placement,
+    roofline,
     work,
 )
 from ortview.analysis import modules as module_tree
@@ -49,7 +50,7 @@ def calls(scope: Scope) -> pl.DataFrame:
 
 
 def nodes(scope: Scope) -> pl.DataFrame:
-    rows = hotspots.by_node(scope).join(work.model_columns(scope), on="node", maintain_order="left")
+    rows = roofline.by_node(scope)
     reasons = [
         placement.cpu_reason(scope, name) if provider == provider_names.CPU else None
         for name, provider in rows.select("name", "provider").iter_rows()
@@ -59,7 +60,8 @@ def nodes(scope: Scope) -> pl.DataFrame:
         *("inputs", "outputs", "output_bytes", "harmless"),
         pl.Series("cpu_cause", [reason and reason.cause for reason in reasons], pl.String),
         pl.Series("cpu_reason", [reason and reason.detail for reason in reasons], pl.String),
-        *("model_node", "opset", "flops", "gflops_per_s", *_TYPICAL),
+        *work.model_names(scope, rows["node"]),
+        *("flops", "gflops_per_s", *_TYPICAL, "bytes", "bound", "of_peak", "headroom_us"),
     )
 
 

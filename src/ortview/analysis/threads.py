@@ -14,6 +14,8 @@ from ortview.ort import providers
 
 THREAD_COLUMNS = pl.Schema({"thread": pl.Int64(), "tasks": pl.Int64(), "cores": pl.List(pl.Int64)})
 _STATES_AT_A_TIME = 20_000
+# A long call may use the pool for one small step. In a short one, the rest is the profiler.
+_HARDLY_PARALLEL, _LONG_CALL_US = 0.25, 1_000
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,23 @@ class Pool:
 
 @cached
 def pool_use(scope: Scope) -> pl.DataFrame:
-    """The CPU nodes, with the share of their calls that used the pool."""
-    calls = scope.calls.select("node", "pooled")
-    used = calls.group_by("node").agg(pooled_share=pl.col("pooled").mean())
+    """The CPU nodes, with the share of their calls that used the pool, and of their time in it."""
+    calls = scope.calls.select("node", "pooled", "self_us", "distribution_us", "own_us", "wait_us")
+    in_pool_us = pl.sum_horizontal("distribution_us", "own_us", "wait_us")
+    used = calls.group_by("node").agg(
+        pooled_share=pl.col("pooled").mean(),
+        parallel_share=(in_pool_us / pl.col("self_us").clip(lower_bound=1)).median(),
+    )
     nodes = hotspots.by_node(scope).filter(pl.col("part") == providers.CPU)
     return nodes.join(used, on="node", maintain_order="left")
 
 
 def serial_nodes(scope: Scope, find: str = "") -> pl.DataFrame:
-    return hotspots.keep_matching(scope, pool_use(scope).filter(pl.col("pooled_share") == 0), find)
+    is_long_and_serial = (pl.col("parallel_share") < _HARDLY_PARALLEL) & (
+        pl.col("median_us") > _LONG_CALL_US
+    )
+    nodes = pool_use(scope).filter((pl.col("pooled_share") == 0) | is_long_and_serial)
+    return hotspots.keep_matching(scope, nodes, find)
 
 
 def has_one_thread(scope: Scope) -> bool:

@@ -7,7 +7,6 @@ from ortview.analysis.phases import Phase, in_phase
 from ortview.analysis.scope import Scope, calls_of
 from ortview.core.cache import cached
 from ortview.core.trace import Array, Trace
-from ortview.ort import ops
 
 # Name the nodes that together account for this much of the extra time.
 _EXPLAINED = 0.8
@@ -36,23 +35,23 @@ def extra_time_by_node(scope: Scope, slow_runs: Array, other_runs: Array) -> pl.
     """The nodes that explain most of what the slow runs took beyond the others, with extra_us."""
     trace = scope.trace
     other_runs = other_runs[(scope.all_runs["phase"].gather(other_runs) != Phase.REPLAY).to_numpy()]
-    extra_us = _mean_node_us(trace, slow_runs) - _mean_node_us(trace, other_runs)
+    dur_us = trace.runs["dur_us"].to_numpy()
+    run_extra_us = dur_us[slow_runs].mean() - (dur_us[other_runs].mean() if len(other_runs) else 0)
+    # The host's time may only be a wait for the device, so the device's counts where it suffices.
+    for column in ("device_us", "self_us"):
+        extra_us = _mean_us(trace, slow_runs, column) - _mean_us(trace, other_runs, column)
+        if extra_us.clip(min=0).sum() >= run_extra_us / 2:
+            break
     extra = pl.col("extra_us")
     ranked = trace.nodes.with_columns(extra_us=extra_us).filter(extra > 0)
     ranked = ranked.sort(extra, descending=True, maintain_order=True)
-
-    dur_us = trace.runs["dur_us"].to_numpy()
-    run_extra_us = dur_us[slow_runs].mean() - (dur_us[other_runs].mean() if len(other_runs) else 0)
     if ranked["extra_us"].sum() < run_extra_us / 2:
         return ranked.clear()  # the time went outside the nodes
     return ranked.filter(extra.cum_sum() - extra < _EXPLAINED * extra.sum())
 
 
-def _mean_node_us(trace: Trace, runs: Array) -> Array:
+def _mean_us(trace: Trace, runs: Array, column: str) -> Array:
+    """By node."""
     runs = runs[:_MOST_REFERENCE_RUNS]
     calls = calls_of(trace, runs)
-    total_us = np.bincount(calls["node"], calls["self_us"] + calls["device_us"], len(trace.nodes))
-    if len(trace.device):
-        # A copy to the host only waits for the work that the device events already show.
-        total_us[(trace.nodes["op"] == ops.COPY_TO_HOST).to_numpy()] = 0
-    return total_us / max(len(runs), 1)
+    return np.bincount(calls["node"], calls[column], len(trace.nodes)) / max(len(runs), 1)

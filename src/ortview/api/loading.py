@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ortview.analysis.loading import open_graph, open_scope, scope_with_model
+from ortview.analysis.loading import open_graph, open_scope, with_extras
 from ortview.analysis.selection import Selection
 from ortview.api.profile import Profile
 from ortview.capture import live
+from ortview.core.extras import Extras
 from ortview.core.files import StrPath
 from ortview.core.progress import progress_line
 from ortview.reader.source import Source
@@ -17,6 +18,7 @@ def load(
     model: StrPath | bytes | None = None,
     *,
     runs: Selection = None,
+    ceilings: tuple[float, float] | None = None,
 ) -> Profile:
     """Read an ONNX Runtime profile.
 
@@ -24,6 +26,7 @@ def load(
             consecutive runs; or an InferenceSession, whose profiling this ends
     model   the .onnx file, to add opsets, weights, neighbours and FLOPs
     runs    the runs that statistics cover, as in `Profile.select`
+    ceilings  the GFLOP/s and GB/s of the machine that made the profile, if it was not recorded
 
     Raises OrtviewError if the source is no profile. Damage that could be repaired is listed in
     the result's `warnings`.
@@ -31,13 +34,14 @@ def load(
     >>> p = ortview.load("onnxruntime_profile.json")
     >>> p.ops().head(5)
     """
+    extras = Extras(model, ceilings)
     with progress_line() as progress:
         recorded = getattr(source, "profile", None)
         if isinstance(recorded, Profile):  # from ortview.session
             own = recorded._scope
-            return Profile(scope_with_model(own.trace, runs, open_graph(model) or own.graph))
+            return Profile(with_extras(own.trace, runs, extras, open_graph(model) or own.graph))
         if live.is_session(source):
             trace = live.take_profile(source, progress.reading)
-            return Profile(scope_with_model(trace, runs, open_graph(model)))
+            return Profile(with_extras(trace, runs, extras, open_graph(model)))
         sources: Any = source if isinstance(source, list | tuple) else [source]
-        return Profile(open_scope(sources, runs, model, progress.reading))
+        return Profile(open_scope(sources, runs, extras, progress.reading))

@@ -86,7 +86,7 @@ class Profile:
 
     @property
     def plot(self) -> "ProfilePlots":
-        """Plotly figures: timeline, slowest, providers, threads, runs, modules and memory."""
+        """Figures: timeline, slowest, providers, threads, runs, modules, memory and roofline."""
         from ortview.notebook.plots import ProfilePlots
 
         return ProfilePlots(self._scope)

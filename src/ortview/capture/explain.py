@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ortview.analysis.catalogue import catalogue
 from ortview.analysis.join import exported_modules, join
 from ortview.analysis.scope import Scope
+from ortview.analysis.work import known_work
 from ortview.capture import child, in_child, reasons
 from ortview.capture.availability import Resolved
 from ortview.capture.in_child import Partitions, Profiled
@@ -57,6 +58,7 @@ def session_facts(model: Model, resolved: Resolved, raw: Profiled, graph: Graph 
         model_name=model.name if isinstance(model, Path) else None,
         model_sha256=graph.sha256 if graph else None,
         opsets=graph.opsets if graph else {},
+        weights_as_inputs=graph.weights_as_inputs if graph else 0,
         recorded_at=datetime.now(UTC).isoformat(timespec="seconds"),
         origin_unix_ns=raw.origin_unix_ns,
         run_times=raw.run_times,
@@ -67,7 +69,9 @@ def explained(
     facts: Facts, trace: Trace, graph: Graph | None, ask_ort: Callable[[], Placement]
 ) -> Facts:
     """The facts with load errors, reasons and partitions. Only for those is `ask_ort` called."""
-    facts = replace(facts, modules=exported_modules(Scope.of(trace, None, graph)))
+    scope = Scope.of(trace, None, graph)
+    work = {trace.nodes["name"][node]: own for node, own in known_work(scope).items()}
+    facts = replace(facts, modules=exported_modules(scope), work=work)
     dropped = [
         name
         for name in facts.requested_providers

@@ -28,6 +28,7 @@ Partitions = list[tuple[str, list[tuple[str, str]]]]  # provider, and its nodes'
 
 ASSIGNMENT_KEY = "session.record_ep_graph_assignment_info"
 _PROGRESS_EVERY_S = 0.1
+_PROBING_S = 0.1
 _PLUGIN_MODULE = re.compile(r"onnxruntime_(ep_\w+|qnn)")
 # Windows counts CPU time in steps of 16 ms.
 _SHORTEST_CPU_TIMED_RUN_US = 200_000 if sys.platform == "win32" else 0
@@ -143,6 +144,19 @@ def timed(workload: Workload, warmup: int, repeat: int) -> list[float]:
     """Each run's microseconds, with profiling off."""
     times = _warmed_runs(open_runner(workload), workload, warmup, repeat, "timing unprofiled")
     return [one.wall_us for one in times]
+
+
+def best_times(workloads: list[Workload]) -> list[float]:
+    """The shortest run of each, in microseconds."""
+    best_us = []
+    for workload in workloads:
+        runner = open_runner(workload)
+        end_s = time.monotonic() + _PROBING_S
+        times_us = [runner.timed_run().wall_us for _ in range(2)]
+        while time.monotonic() < end_s:
+            times_us.append(runner.timed_run().wall_us)
+        best_us.append(min(times_us))
+    return best_us
 
 
 def profiling_options(folder: Path) -> Any:

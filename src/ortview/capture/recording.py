@@ -6,16 +6,19 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
 from msgspec.structs import replace
 
-from ortview.capture import child, explain, in_child
+from ortview.analysis import work
+from ortview.analysis.scope import Scope
+from ortview.capture import ceilings, child, explain, in_child
 from ortview.capture.availability import resolve
 from ortview.capture.inputs import explaining_failure
 from ortview.capture.job import Job
 from ortview.capture.workload import Generation, Workload
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.core.facts import Facts
+from ortview.core.facts import Ceilings, Facts
 from ortview.core.files import Target
 from ortview.core.trace import Notice, Trace
 from ortview.model.graph import Graph
@@ -72,6 +75,17 @@ def ask_ort(workload: Workload) -> explain.Placement:
     return explain.Placement(loaded, partitions, log)
 
 
+def _ceilings(trace: Trace, workload: Workload, progress: child.Progress | None) -> Ceilings | None:
+    """Only where some node could be held against them."""
+    scope = Scope.of(trace)
+    timed = work.by_node(scope).filter(work.is_timed(scope), ~pl.col("partition"))
+    if workload.settings.first_provider not in timed["provider"]:
+        return None
+    if progress:
+        progress("measuring the machine's limits")
+    return ceilings.measure(workload.settings)
+
+
 def record(
     job: Job,
     plan: Plan,
@@ -97,6 +111,8 @@ def record(
             inputs={} if plan.generation else inputs.shapes,
             assumed_dims=inputs.assumed_dims,
             assumed_values=inputs.assumed_values,
+            dims={} if plan.generation else job.dims,
+            ceilings=_ceilings(trace, workload, progress),
             warmup_runs=fitted.warmup,
             unprofiled_median_us=round(statistics.median(unprofiled_us), 1),
         )
@@ -127,5 +143,6 @@ def saved(trace: Trace, raw: Path, facts: Facts, target: Target | None, name: st
         events=events,
         facts=facts,
         modules=facts.modules,
+        ceilings=facts.ceilings,
         origin_unix_ns=facts.origin_unix_ns,
     )

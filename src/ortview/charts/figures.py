@@ -7,6 +7,7 @@ from ortview.charts.board import Board, Panel
 from ortview.charts.marks import Bars
 from ortview.charts.style import Spec, hover
 from ortview.core import units
+from ortview.core.errors import OrtviewError
 from ortview.ort import providers
 from ortview.views import columns, header, palette
 from ortview.views.blocks import Heading
@@ -20,6 +21,8 @@ def timeline(scope: Scope, run: int | None = None) -> Spec:
 
 
 def slowest(scope: Scope, by: str = "op", top: int = 15) -> Spec:
+    if by == "headroom":
+        raise OrtviewError("For the time to gain, use plot.roofline().")
     return Board().add(*panels.slowest_of(scope, by, top)).figure()
 
 

@@ -75,7 +75,7 @@ def layout(height: int, title: str = "", **settings: Any) -> Spec:
 def message(text: str, title: str = "") -> Spec:
     """A figure that says why it is empty."""
     note = {
-        "text": safe(text),
+        "text": "<br>".join(map(safe, text.split("\n"))),
         "showarrow": False,
         "xref": "paper",
         "yref": "paper",

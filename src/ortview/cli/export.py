@@ -1,11 +1,14 @@
 """`ortview export`: data for other tools."""
 
+from typing import Any
+
 import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
 from ortview.cli.sources import scope_of
 from ortview.core.errors import OrtviewError
+from ortview.core.extras import Extras
 from ortview.core.files import STANDARD_STREAM, Target
 
 _FORM_BY_ENDING = {".parquet": "parquet", ".csv": "csv", ".json": "perfetto"}
@@ -32,7 +35,7 @@ _FORM_BY_ENDING = {".parquet": "parquet", ".csv": "csv", ".json": "perfetto"}
     help="For Parquet and CSV. Default: calls.",
 )
 @options.runs
-@options.model
+@options.extras
 @options.force
 def export(
     profiles: tuple[str, ...],
@@ -40,8 +43,8 @@ def export(
     form: str | None,
     table: str | None,
     runs: str | None,
-    model: str | None,
     force: bool,
+    **given: Any,
 ) -> None:
     """Write a table, or a repaired trace for Perfetto."""
     from ortview.export import perfetto, tabular
@@ -53,8 +56,8 @@ def export(
             "--table is for .parquet and .csv. A trace for Perfetto has all the calls."
         )
     kinds = {"parquet": tabular.PARQUET, "csv": tabular.CSV, "perfetto": perfetto.PERFETTO}
-    file = Target.checked(target, kinds[form], [*profiles, model], force)
-    scope = scope_of(profiles, runs, model)
+    file = Target.checked(target, kinds[form], [*profiles, *Extras(**given).files], force)
+    scope = scope_of(profiles, runs, Extras(**given))
     output.say_warnings(scope)
     with file.writing() as scratch:
         if form == "perfetto":

@@ -59,9 +59,35 @@ a_runs = click.option(
     "--a-runs", metavar="SELECTION", help="A's runs: all, a phase, 7, -1, 2:10 or 0,3."
 )
 b_runs = click.option("--b-runs", metavar="SELECTION", help="B's runs.")
-model = click.option(
-    "--model", type=PATH, metavar="MODEL.onnx", help="Add opsets, weights, neighbours and FLOPs."
+
+
+def _figures(text: str) -> list[float]:
+    try:
+        return [float(one) for one in text.split(",")]
+    except ValueError as error:
+        raise OrtviewError(f"{text!r} is not of the form 400,25.") from error
+
+
+_EXTRAS = (
+    click.option(
+        "--model", type=PATH, metavar="MODEL.onnx", help="Add opsets, weights and neighbours."
+    ),
+    click.option(
+        "--ceilings",
+        metavar="GFLOPS,GBPS",
+        callback=_parsed_with(_figures),
+        help="The limits of the machine that made the profile.",
+    ),
 )
+
+
+def extras(command: Any) -> Any:
+    """The fields of `Extras`."""
+    for option in reversed(_EXTRAS):
+        command = option(command)
+    return command
+
+
 top = click.option("--top", type=click.IntRange(min=0), metavar="N", help="Rows in each table.")
 output_format = click.option(
     "--format",

@@ -1,6 +1,6 @@
 """`ortview report`: one page that works offline."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -8,14 +8,15 @@ from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
 from ortview.cli.sources import pair_of, scope_of
 from ortview.core import units
-from ortview.core.files import Target
+from ortview.core.extras import Extras
+from ortview.core.files import StrPath, Target
 
 if TYPE_CHECKING:
     from ortview.analysis.scope import Scope
     from ortview.comparison.pair import Pair
 
 
-def report_target(path: str, inputs: list[str | None], force: bool) -> Target:
+def report_target(path: str, inputs: list[StrPath | None], force: bool) -> Target:
     from ortview.report.page import REPORT
 
     return Target.checked(path, REPORT, inputs, force)
@@ -42,7 +43,7 @@ def write_report(shown: "Scope | Pair", file: Target) -> None:
 @options.runs
 @options.a_runs
 @options.b_runs
-@options.model
+@options.extras
 @options.force
 def report(
     a: str,
@@ -51,16 +52,16 @@ def report(
     runs: str | None,
     a_runs: str | None,
     b_runs: str | None,
-    model: str | None,
     force: bool,
+    **given: Any,
 ) -> None:
     """Write one HTML page that works offline."""
-    file = report_target(target, [a, b, model], force)
+    file = report_target(target, [a, b, *Extras(**given).files], force)
     if b or a_runs or b_runs:
-        pair = pair_of(a, b, a_runs or runs, b_runs or runs, model=model)
+        pair = pair_of(a, b, a_runs or runs, b_runs or runs, extras=Extras(**given))
         output.say_warnings(*pair.scopes)
         write_report(pair, file)
     else:
-        scope = scope_of([a], runs, model)
+        scope = scope_of([a], runs, Extras(**given))
         output.say_warnings(scope)
         write_report(scope, file)

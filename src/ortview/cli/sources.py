@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ortview.core.errors import OrtviewError
+from ortview.core.extras import NO_EXTRAS, Extras
 from ortview.core.files import is_model, user_path
 from ortview.core.progress import progress_line
 
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
     from ortview.comparison.pair import Pair
 
 
-def scope_of(profiles: Sequence[str], runs: str | None = None, model: str | None = None) -> "Scope":
+def scope_of(
+    profiles: Sequence[str], runs: str | None = None, extras: Extras = NO_EXTRAS
+) -> "Scope":
     from ortview.analysis.loading import open_scope
 
     if len(profiles) == 1 and is_model(profiles[0]):
@@ -22,7 +25,7 @@ def scope_of(profiles: Sequence[str], runs: str | None = None, model: str | None
 
         return record(profiles[0])._scope.select(runs)
     with progress_line() as line:
-        return open_scope(profiles, runs, model, line.reading)
+        return open_scope(profiles, runs, extras, line.reading)
 
 
 def pair_of(
@@ -31,7 +34,7 @@ def pair_of(
     a_runs: str | None,
     b_runs: str | None,
     min_change: float | None = None,
-    model: str | None = None,
+    extras: Extras = NO_EXTRAS,
 ) -> "Pair":
     from ortview.comparison.pair import SMALLEST_CHANGE
     from ortview.comparison.sides import are_models, open_pair
@@ -45,8 +48,8 @@ def pair_of(
     if a == b == "-":
         raise OrtviewError("Only one of the two profiles can come from standard input.")
     return open_pair(
-        lambda: scope_of([a], model=model),
-        None if b is None else lambda: scope_of([b], model=model),
+        lambda: scope_of([a], extras=extras),
+        None if b is None else lambda: scope_of([b], extras=extras),
         a_runs,
         b_runs,
         SMALLEST_CHANGE if min_change is None else min_change,

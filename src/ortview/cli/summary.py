@@ -1,10 +1,13 @@
 """`ortview summary`: one screen about one profile."""
 
+from typing import Any
+
 import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
 from ortview.cli.sources import scope_of
+from ortview.core.extras import Extras
 
 
 @click.command(
@@ -16,13 +19,13 @@ from ortview.cli.sources import scope_of
 @click.argument("profiles", nargs=-1, required=True, type=PATH, metavar="PROFILE...")
 @options.runs
 @options.top
-@options.model
+@options.extras
 @options.output_format
 def summary(
-    profiles: tuple[str, ...], runs: str | None, top: int | None, model: str | None, form: str
+    profiles: tuple[str, ...], runs: str | None, top: int | None, form: str, **given: Any
 ) -> None:
     """Print latency, findings and the slowest ops.
 
     Several files become consecutive runs. - is standard input.
     """
-    output.emit_summary(scope_of(profiles, runs, model), form, top)
+    output.emit_summary(scope_of(profiles, runs, Extras(**given)), form, top)

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +14,7 @@ from ortview.cli.options import PATH, Command
 from ortview.cli.sources import folder_among, pair_of, scope_of
 from ortview.core import units
 from ortview.core.errors import OrtviewError
+from ortview.core.extras import Extras
 from ortview.core.files import is_model
 from ortview.core.streams import is_terminal
 from ortview.reader.folder import profiles_in
@@ -68,13 +69,9 @@ def _drawing_on_stdout() -> Iterator[None]:
 @options.runs
 @options.a_runs
 @options.b_runs
-@options.model
+@options.extras
 def view(
-    paths: tuple[str, ...],
-    runs: str | None,
-    a_runs: str | None,
-    b_runs: str | None,
-    model: str | None,
+    paths: tuple[str, ...], runs: str | None, a_runs: str | None, b_runs: str | None, **given: Any
 ) -> None:
     """Open one profile, compare two, or pick from a folder (the default).
 
@@ -89,9 +86,9 @@ def view(
 
     def opened() -> "Scope | Pair":
         if not is_pair:
-            return scope_of(paths, runs, model)
+            return scope_of(paths, runs, Extras(**given))
         b = paths[1] if len(paths) > 1 else None
-        return pair_of(paths[0], b, a_runs or runs, b_runs or runs, model=model)
+        return pair_of(paths[0], b, a_runs or runs, b_runs or runs, extras=Extras(**given))
 
     found = profiles_in(folder) if folder else []
     has_terminal = is_terminal(sys.stdout) and os.environ.get("TERM") != "dumb"
@@ -107,7 +104,7 @@ def view(
 
         sources = [piped if path == "-" and piped else path for path in paths if not folder]
         selections = (a_runs or runs, b_runs or runs) if is_pair else (runs, None)
-        request = Request(sources, is_pair, *selections, model)
+        request = Request(sources, is_pair, *selections, Extras(**given))
         if any(map(is_model, paths)):  # run first, with progress and errors in the plain terminal
             request = request._replace(ready=opened())
         with _drawing_on_stdout():

@@ -14,7 +14,7 @@ from ortview.core.cache import cached
 from ortview.core.statistics import Word
 from ortview.core.trace import Array, Notice
 from ortview.findings.finding import Finding
-from ortview.findings.rules import findings
+from ortview.findings.rules import NEXT_STEP, findings
 
 # Even with interruptions set aside, a busy machine's cold caches and shared cores can add this.
 _DOUBT_IF_NOISY = 1.75
@@ -103,8 +103,9 @@ def verdict(pair: Pair) -> Verdict:
 
 def changed_findings(pair: Pair) -> tuple[list[Finding], list[Finding]]:
     """Those that came with B, and those of A that went."""
-    # An experiment's verdict does not rest on how quiet its profiles were.
-    ignored = ("stalls", "noisy") if pair.experiment else ()
+    ignored = [NEXT_STEP]
+    if pair.experiment:  # its verdict does not rest on how quiet its profiles were
+        ignored += ["stalls", "noisy", "slow-after-idle", "warm-up"]
     a, b = (
         {(f.id, f.severity): f for f in findings(scope) if f.id not in ignored}
         for scope in pair.scopes

@@ -33,6 +33,23 @@ class RunTimes(msgspec.Struct, frozen=True):
     caller_cpu_us: float  # of the thread that called Run()
 
 
+class Ceilings(msgspec.Struct, frozen=True):
+    """The most that one provider got out of the machine."""
+
+    provider: str
+    gflops_per_s: dict[str, float]  # by the type of the arithmetic: float, float16 or int8
+    gbytes_per_s: list[tuple[int, float]]  # by the bytes that are gone over, rising
+
+
+class NodeWork(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the model knows of a node's work, and its shapes in the profile do not show."""
+
+    weight_dims: tuple[int, ...] = ()  # of its main weight
+    weight_bytes: int = 0  # of all its weights
+    attributes: dict[str, str] = {}
+    denormals: int = 0  # among its weights
+
+
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     ort_version: str | None = None
     requested_providers: list[str] = []
@@ -56,6 +73,10 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     assumed_values: dict[str, str] = {}  # by input, in words
     run_errors: dict[str, int] = {}  # how many runs raised each message
     plugins: dict[str, str] = {}  # by provider: its module, or its library's file name
+    dims: dict[str, int] = {}  # every symbolic size, assumed or given
+    ceilings: Ceilings | None = None
+    work: dict[str, NodeWork] = {}  # by the node's name in the profile
+    weights_as_inputs: int = 0
 
 
 def as_event(facts: Facts) -> bytes:

@@ -6,6 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 _TENSOR = re.compile(r"(\w+)\[([-\d,]*)\]")
+_BITS = {"float": 32, "double": 64, "bool": 8}
 
 
 class Tensor(NamedTuple):
@@ -15,6 +16,12 @@ class Tensor(NamedTuple):
     @property
     def elements(self) -> int:
         return prod(self.dims)
+
+    @property
+    def size_bytes(self) -> int:
+        named_bits = re.search(r"\d+", self.dtype)
+        bits = int(named_bits[0]) if named_bits else _BITS.get(self.dtype, 32)
+        return self.elements * bits // 8
 
     def __str__(self) -> str:
         return f"{self.dtype}[{','.join(map(str, self.dims))}]"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ortview.core import schemas
 from ortview.core.cache import HasCache
-from ortview.core.facts import Facts
+from ortview.core.facts import Ceilings, Facts
 
 Array = NDArray[Any]
 NONE = -1  # in a column of row numbers: no such row
@@ -30,6 +30,7 @@ class PoolStates:
     tasks: NDArray[np.int32]  # cumulative; -1 beyond the pool's size
     cores: NDArray[np.int16]  # -1 before a worker's first task
     counts_from_zero: bool  # a global pool, or run-level profiling, inherits earlier counts
+    session_number: int | None = None  # ORT counts a process's sessions from 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,7 @@ class Trace(HasCache):
     warnings: tuple[Notice, ...]
     facts: Facts | None
     modules: dict[str, str]  # by node name: from the facts or the model, where names have no path
+    ceilings: Ceilings | None = None  # from the facts, or from the user
     origin_unix_ns: int | None = None  # when start_us was 0, if that is known
     layers: pl.DataFrame = field(default_factory=schemas.LAYERS.to_frame)
     layer_times: pl.DataFrame = field(default_factory=schemas.LAYER_TIMES.to_frame)

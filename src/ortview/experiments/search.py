@@ -70,7 +70,10 @@ class Search:
     def run(self) -> Found:
         # Another provider changes what else is worth trying, so that is settled first.
         base = _first_proven(self._winners(self._given, self._provider_candidates()), self._given)
-        counts = self._brief.threads[1:] if self._brief.threads else _other_thread_counts()
+        # A single count that was given stays, unless others are asked for by name.
+        counts = self._brief.threads[1:]
+        if not counts and (not self._brief.threads or declared.THREADS in self._brief.names):
+            counts = _other_thread_counts()
         candidates = [*map(declared.thread_count, counts), *declared.CANDIDATES]
         winners = self._winners(base, candidates)
         best = self._confirmed_combination(base, winners)

@@ -16,7 +16,7 @@ from ortview.findings.finding import (
     Outcome,
     a_run,
 )
-from ortview.findings.remedy import Remedy, on_provider
+from ortview.findings.remedy import Remedy, on_provider, tune_command
 from ortview.ort import providers
 from ortview.ort.settings import Binding, Settings
 
@@ -25,6 +25,9 @@ _LEAST_OUTSIDE_US = 1_000
 _TINY_KERNEL_US = 20
 _MOSTLY_IDLE = 0.5
 _FEWEST_LAUNCHES = 10
+# Even pageable memory over an old bus moves a gigabyte a second.
+_SLOWEST_BYTES_A_US, _COPY_SET_UP_US, _MUCH_LONGER = 1_000, 50, 5
+_MUCH_WAITING = 0.1
 
 
 def launch_time(scope: Scope) -> Outcome:
@@ -46,26 +49,90 @@ def _binding_remedy(scope: Scope) -> Remedy:
     return Remedy(
         "Bind inputs and outputs, and fetch only the outputs that you need on the host:",
         Settings({provider: {}}, binding=Binding.OUTPUTS),
+        command=tune_command(scope, "io-binding") if provider != providers.CPU else "",
+    )
+
+
+def copy_wait(scope: Scope) -> Outcome:
+    timing = latency(scope)
+    if timing is None or not budget.launching(scope):
+        return None
+    needed_us = pl.col("copied_bytes") / _SLOWEST_BYTES_A_US + _COPY_SET_UP_US * pl.col(
+        "calls_per_run"
+    )
+    waits = placement.copies(scope).filter(pl.col("typical_host_us") > _MUCH_LONGER * needed_us)
+    cost_us, copied_bytes = waits.select("typical_host_us", "copied_bytes").sum().row(0)
+    if cost_us < max(_LEAST_OUTSIDE_US, _MUCH_WAITING * timing.median_us):
+        return None
+    return Diagnosis(
+        "note",
+        f"Copying {units.size(copied_bytes)} takes {a_run(cost_us)}: that is a wait for earlier "
+        "device work",
+        Remedy("Read it as the device's time. Removing the round trip gains only what lies idle."),
+        "A copy cannot begin until the work before it is done, so the wait lands on it.",
+        cost_us,
+        waits.sort("typical_host_us", descending=True, maintain_order=True),
+    )
+
+
+def _before_the_nodes(scope: Scope, runs: pl.DataFrame) -> float:
+    """The median time from a run's start to its first call, and no more than lies outside."""
+    firsts = scope.calls.select("run", "start_us").group_by("run").min()
+    runs = runs.join(firsts, on="run", suffix="_of_calls")
+    before_us = pl.col("start_us_of_calls") - pl.col("start_us")
+    outside_us = pl.col("dur_us") - pl.col("executor_us")
+    return float(runs.select(pl.min_horizontal(before_us, outside_us).median()).item() or 0)
+
+
+def _slow_inputs(scope: Scope, before_us: float, run_us: float) -> Diagnosis:
+    """No work of this run can be on the device yet."""
+    input_bytes = scope.trace.shapes["input_bytes"][scope.calls["shape"][0]]
+    share, detail = units.share(before_us / run_us), "It is probably spent copying the inputs"
+    if input_bytes:
+        detail += f", of which the first node takes {units.size(input_bytes)}"
+    after_us = float(np.median(scope.runs["dur_us"] - scope.runs["executor_us"])) - before_us
+    if after_us > budget.MOSTLY_OUTSIDE * run_us:
+        detail += f". Another {units.duration(after_us)} follow the nodes: the device, and outputs"
+    provider = next(iter(placement.accelerators(scope)), None)
+    remedy = Remedy("Pass contiguous arrays of the right type, so that nothing is converted.")
+    if provider:
+        remedy = Remedy(
+            "Make the inputs on the device, or smaller, and bind them:",
+            Settings({provider: {}}, binding=Binding.FIXED),
+        )
+    return Diagnosis(
+        "warning",
+        f"{share} of a run passes before the first node: {a_run(before_us)}",
+        remedy,
+        f"{detail}.",
+        before_us,
     )
 
 
 def outside_nodes(scope: Scope) -> Outcome:
-    runs = scope.runs.filter(pl.col("calls") > 0)
-    if runs.is_empty():
+    runs, timing = scope.runs.filter(pl.col("calls") > 0), latency(scope)
+    if runs.is_empty() or timing is None:
         return NO_NODES
-    device = budget.device_time(scope)
+    if timing.is_cold and not placement.accelerators(scope):
+        return NotEvaluated("the only run is a cold one")
+    device, spent = budget.device_time(scope), budget.budget(scope)
     device_us = device.tied_us / len(runs) if device else 0
-    # Medians, so that one stalled run raises no alarm.
-    run_us = float(np.median(runs["dur_us"]))
+    # Medians, so that one stalled run raises no alarm; and the total, which the header shows.
+    if spent.outside_us < budget.MOSTLY_OUTSIDE * spent.total_us:
+        return None
+    run_us, before_us = float(np.median(runs["dur_us"])), _before_the_nodes(scope, runs)
+    least_us = max(_LEAST_OUTSIDE_US, budget.MOSTLY_OUTSIDE * run_us)
+    if before_us >= least_us:
+        return _slow_inputs(scope, before_us, run_us)
     cost_us = float(np.median(runs["dur_us"] - runs["executor_us"])) - device_us
-    if cost_us < max(_LEAST_OUTSIDE_US, budget.MOSTLY_OUTSIDE * run_us):
+    if cost_us < least_us:
         return None
     where = "the nodes and device events" if device_us else "the nodes"
     title = f"{units.share(cost_us / run_us)} of a run lies outside {where}: {a_run(cost_us)}"
     if budget.untimed(scope) or (not device and budget.maybe_launching(scope)):
         detail = (
-            "That is waiting for the device, and copies of inputs and outputs; the file cannot "
-            "tell them apart."
+            "That is waiting for the device, and copying the outputs; the file cannot tell them "
+            "apart."
         )
         return Diagnosis("note", title, _binding_remedy(scope), detail, cost_us)
     detail = "It is probably spent copying or allocating inputs and outputs."
@@ -79,6 +146,7 @@ def _capture_remedy(scope: Scope, provider: str) -> Remedy:
     return Remedy(
         "Replay a captured graph. That needs fixed shapes, and no node on the CPU:",
         replace(on_provider(scope, provider, options), binding=Binding.FIXED),
+        command=tune_command(scope, "graph-capture"),
     )
 
 

@@ -48,6 +48,7 @@ class Diagnosis:
     cost_us: float | None = None
     nodes: pl.DataFrame | None = None  # with the columns node and name
     run: int | None = None  # where the evidence is, if not in the typical run
+    once_us: float = 0  # what it costs a session, and not each run
 
     def finding(self, rule_id: str) -> Finding:
         return Finding(

@@ -11,8 +11,8 @@ from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.findings.finding import NO_NODES, NotEvaluated, op_names
-from ortview.findings.rules import RULES, findings, outcomes
+from ortview.findings.finding import NO_NODES, Diagnosis, NotEvaluated, op_names
+from ortview.findings.rules import NEXT_STEP, RULES, findings, outcomes
 from ortview.ort import providers
 
 # One cause gives one finding, but a gate must not pass because a worse one took its place.
@@ -64,6 +64,8 @@ def _finding_gate(scope: Scope, finding_id: str) -> Gate:
         if found.id == finding_id or stands_in:
             return Gate(finding_id, False, found.title)
     outcome = outcomes(scope)[finding_id]
+    if isinstance(outcome, Diagnosis) and finding_id != NEXT_STEP:  # another finding explains it
+        return Gate(finding_id, False, outcome.title)
     if outcome is None and not len(scope.calls) and finding_id not in _NEED_NO_NODES:
         outcome = NO_NODES
     if isinstance(outcome, NotEvaluated):

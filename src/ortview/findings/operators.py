@@ -15,7 +15,7 @@ from ortview.findings.finding import (
     op_names,
     severity_of,
 )
-from ortview.findings.remedy import Remedy
+from ortview.findings.remedy import Remedy, tune_command
 from ortview.ort import names, ops, providers
 from ortview.ort.settings import Settings
 
@@ -85,13 +85,16 @@ def fp16_casts(scope: Scope) -> Outcome:
     casts = Share.of(scope, placement.ON_CPU & pl.col("inserted") & (pl.col("op") == "Cast"))
     if len(casts.nodes) and _has_only_launch_times(scope):
         return LAUNCH_TIMES
-    if casts.share <= _MOST_CASTS:
+    if casts.nodes.is_empty():
         return None
-    return casts.diagnosis(
-        f"Casts to and from fp16 take {casts}",
-        Remedy("On the CPU, use an fp32 or int8 model."),
-        "The CPU has no fp16 kernel for these ops, so ONNX Runtime runs them in fp32.",
-    )
+    remedy = Remedy("On the CPU, use an fp32 or int8 model.")
+    detail = "The CPU has no fp16 kernel for these ops, so ONNX Runtime runs them in fp32."
+    if casts.share > _MOST_CASTS:
+        return casts.diagnosis(f"Casts to and from fp16 take {casts}", remedy, detail)
+    if placement.accelerators(scope):
+        return None
+    title = f"The fp16 ops run in fp32, so fp16 gains nothing here. The casts take {casts}"
+    return Diagnosis("note", title, remedy, detail, casts.cost_us, casts.nodes)
 
 
 def layout_overhead(scope: Scope) -> Outcome:
@@ -101,10 +104,17 @@ def layout_overhead(scope: Scope) -> Outcome:
     if layout.share <= _MOST_LAYOUT:
         return None
     title = f"Layout changes ({op_names(layout.nodes)}) take {layout}"
-    if Share.of(scope, pl.col("op") == "Transpose").share > layout.share / 2:
+    transposes = pl.col("op") == "Transpose"
+    if Share.of(scope, transposes & pl.col("inserted")).share > layout.share / 2:
+        detail = "ONNX Runtime added them, around ops that want channels last."
+        advice = "Keep the ops between them in one precision and on one provider."
+        return layout.diagnosis(title, Remedy(advice), detail)
+    if Share.of(scope, transposes).share > layout.share / 2:
         advice = "Export the model in the layout that its ops use (NCHW for Conv)."
         return layout.diagnosis(title, Remedy(advice))
     advice = "Record once more without the blocked layout, and compare:"
     detail = "Reorders often pay for themselves in faster convolutions."
-    remedy = Remedy(advice, Settings(optimization="extended"))
+    remedy = Remedy(
+        advice, Settings(optimization="extended"), command=tune_command(scope, "optimization")
+    )
     return Diagnosis("note", title, remedy, detail, layout.cost_us, layout.nodes)

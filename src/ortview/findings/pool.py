@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from ortview.analysis import threads
+from ortview.analysis import noise, threads
 from ortview.analysis.latency import latency
+from ortview.analysis.phases import has_concurrent_runs
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.findings.finding import (
@@ -13,15 +14,17 @@ from ortview.findings.finding import (
     a_run,
     op_names,
 )
-from ortview.findings.remedy import Remedy
-from ortview.ort.settings import Settings
+from ortview.findings.remedy import Remedy, tune_command
+from ortview.ort.settings import SPINNING, Settings
 
 _MOSTLY_SERIAL = 0.3
 # More threads cannot win much from less time than this, or from a small part of the run.
 _LEAST_SERIAL_US = 500
 _LEAST_SHARE_OF_RUN = 0.1
+# Spinning pools make a run several times as long. Less is as likely to be any other program.
+_MOSTLY_STALLED = 2 / 3
 _HARDLY_OVERLAPPING = 0.1
-NO_SPINNING = {"session.intra_op.allow_spinning": "0"}
+NO_SPINNING = {SPINNING: "0"}
 _NO_POOL = NotEvaluated("the file has no pool statistics")
 
 
@@ -41,8 +44,32 @@ def oversubscribed(scope: Scope) -> Outcome:
         Remedy(
             "Give the pool no more threads than cores, and stop idle ones from spinning:",
             Settings(threads=cores, config=NO_SPINNING),
+            command=tune_command(scope, "threads", "spinning"),
         ),
-        detail="One file cannot show the cost. `ortview tune` measures it.",
+        detail="One file cannot show the cost.",
+    )
+
+
+def pool_contention(scope: Scope) -> Outcome:
+    """One file shows only a hint of this. An application's rule has the other sessions too."""
+    number, facts = scope.trace.pool.session_number or 1, scope.trace.facts
+    is_spinning = not (facts and facts.options.get(SPINNING) == "0")
+    found = noise.noise(scope)
+    if number < 2 or not is_spinning or not noise.is_noisy(scope) or not found.is_stalled_steadily:
+        return None
+    cost_us = float(noise.stalled_us_by_run(scope).sum()) / len(scope.selected)
+    if cost_us < _MOSTLY_STALLED * float(scope.runs["dur_us"].to_numpy().mean()):
+        return None
+    return Diagnosis(
+        "warning",
+        f"Calls stall for {a_run(cost_us)}, perhaps because other sessions' pools are spinning",
+        Remedy(
+            "If the program has several sessions, stop every pool from spinning:",
+            Settings(config=NO_SPINNING),
+        ),
+        f"This is session {number} of its process, and calls stalled in {found.stalled_runs} of "
+        f"{len(scope.selected)} runs. Other programs would look the same; `ortview run` tells.",
+        cost_us,
     )
 
 
@@ -50,6 +77,9 @@ def serial_nodes(scope: Scope) -> Outcome:
     timing, has_pool = latency(scope), threads.pool(scope) is not None
     if timing is None or not (has_pool or threads.has_one_thread(scope)):
         return _NO_POOL
+    facts = scope.trace.facts
+    if facts and facts.options.get("intra_op_num_threads") == "1":
+        return None
     nodes = threads.serial_nodes(scope)
     cost_us = float(nodes["typical_us"].sum())
     if cost_us < max(_LEAST_SERIAL_US, _LEAST_SHARE_OF_RUN * timing.median_us):
@@ -60,11 +90,16 @@ def serial_nodes(scope: Scope) -> Outcome:
     title = f"All the CPU's work, {a_run(cost_us)}, was done by one thread"
     if has_pool:
         title = (
-            f"{units.share(share)} of CPU time is in nodes that never used the pool: "
+            f"{units.share(share)} of CPU time is in nodes that hardly used the pool: "
             f"{a_run(cost_us)}"
         )
-    remedy = Remedy("Run `ortview tune MODEL.onnx` to see whether another thread count helps.")
-    detail = f"The costliest are {op_names(nodes)}. Small ops are serial by design."
+    remedy = Remedy("See whether more threads help.", command=tune_command(scope, "threads"))
+    detail = ""
+    if has_pool:
+        remedy = Remedy(
+            "More threads cannot help these. Rewrite a large one, as an Einsum to MatMul."
+        )
+        detail = f"The time is in {op_names(nodes)}. Small ops are serial by design."
     return Diagnosis("note", title, remedy, detail, cost_us, nodes)
 
 
@@ -76,10 +111,13 @@ def parallel_mode(scope: Scope) -> Outcome:
     overlap = max(1 - busy_us / max(self_us, 1), 0)
     if overlap >= _HARDLY_OVERLAPPING:
         return None
+    remedy = Remedy("Run the nodes on the calling thread:", Settings(is_sequential=True))
+    if has_concurrent_runs(scope.trace):  # their gaps are mostly waits for one another
+        return Diagnosis("warning", "Parallel mode is on, yet a run's nodes hardly overlap", remedy)
     return Diagnosis(
         "warning",
         f"Parallel mode is on, yet the nodes hardly overlap: up to {a_run(gaps_us)}",
-        Remedy("Run the nodes on the calling thread:", Settings(is_sequential=True)),
+        remedy,
         detail=f"{units.share(overlap)} of node time overlaps. The cost is that of all the gaps "
         "between nodes, which include the hand-overs.",
         cost_us=gaps_us,

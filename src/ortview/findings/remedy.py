@@ -1,11 +1,14 @@
 """What to do about a finding: advice, and the change to the session that carries it out."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ortview.analysis import placement
 from ortview.analysis.scope import Scope
 from ortview.core import strings
-from ortview.ort import session_code
+from ortview.core.facts import Facts
+from ortview.ort import providers, session_code
 from ortview.ort.settings import Plugin, Settings, provider_chain
 
 
@@ -14,6 +17,7 @@ class Remedy:
     advice: str
     change: Settings | None = None  # `Settings.changed_by` applies it, and `code` prints it
     statements: tuple[str, ...] = ()  # Python, for what is no setting of the session
+    command: str = ""  # one that measures it
 
     @property
     def code(self) -> list[str]:
@@ -24,7 +28,11 @@ class Remedy:
     def text(self) -> str:
         """Fit to paste: where there is code, the advice is a comment above it."""
         advice = strings.visible(self.advice)
-        return "\n".join([f"# {advice}", *self.code]) if self.code else advice
+        command = strings.visible(self.command)
+        if not self.code:
+            return f"{advice}\n{command}" if command else advice
+        measuring = [f"# To measure it: {command}"] if command else []
+        return "\n".join([f"# {advice}", *self.code, *measuring])
 
 
 def on_provider(scope: Scope, provider: str, options: Mapping[str, str]) -> Settings:
@@ -36,3 +44,18 @@ def on_provider(scope: Scope, provider: str, options: Mapping[str, str]) -> Sett
         return Settings(provider_chain(provider, recorded | dict(options)))
     plugin = Plugin(module=source) if source.isidentifier() else Plugin(library=source)
     return Settings({provider: recorded | dict(options)}, {provider: plugin})
+
+
+def tune_command(scope: Scope, *names: str) -> str:
+    """With the model, the provider, the threads and the sizes of the profile, where known."""
+    facts = scope.trace.facts or Facts()
+    model = scope.graph.path if scope.graph and scope.graph.path else facts.model_name
+    words = ["ortview", "tune", str(model or "MODEL.onnx"), "--try", ",".join(names)]
+    if accelerators := placement.accelerators(scope):
+        words += ["--provider", providers.key(accelerators[0])]
+    if threads := facts.options.get("intra_op_num_threads"):
+        words += ["--threads", threads]
+    for dim, size in facts.dims.items():
+        if dim not in facts.assumed_dims and "+" not in dim:
+            words += ["--dim", f"{dim}={size}"]
+    return shlex.join(words)

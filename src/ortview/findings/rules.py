@@ -4,7 +4,17 @@ from collections.abc import Callable
 
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
-from ortview.findings import device, fallback, operators, pool, runs, trust
+from ortview.findings import (
+    device,
+    fallback,
+    graph,
+    next_steps,
+    operators,
+    pool,
+    runs,
+    spacing,
+    trust,
+)
 from ortview.findings.finding import Diagnosis, Finding, Outcome
 
 RULES: dict[str, Callable[[Scope], Outcome]] = {
@@ -14,21 +24,40 @@ RULES: dict[str, Callable[[Scope], Outcome]] = {
     "cpu-fallback": fallback.cpu_fallback,
     "fragmented": fallback.fragmented,
     "launch-time": device.launch_time,
+    "copy-wait": device.copy_wait,
     "outside-nodes": device.outside_nodes,
     "launch-bound": device.launch_bound,
     "warm-up": runs.warm_up,
     "new-shape": runs.new_shape,
+    "overlapping-runs": spacing.overlapping_runs,
+    "slow-after-idle": spacing.slow_after_idle,
     "stalls": trust.stalls,
     "noisy": trust.noisy,
     "profiler-overhead": trust.profiler_overhead,
     "slow-startup": runs.slow_startup,
     "arena-growth": runs.arena_growth,
     "oversubscribed": pool.oversubscribed,
+    "pool-contention": pool.pool_contention,
     "serial-nodes": pool.serial_nodes,
     "parallel-mode": pool.parallel_mode,
     "quant-overhead": operators.quant_overhead,
     "fp16-casts": operators.fp16_casts,
     "layout-overhead": operators.layout_overhead,
+    "unfused": graph.unfused,
+    "denormals": graph.denormals,
+    "memory-bound": next_steps.memory_bound,
+    "worth-trying": next_steps.worth_trying,
+}
+NEXT_STEP = "worth-trying"
+# A finding goes unsaid where one of these accounts for the same microseconds.
+_EXPLAINED_BY = {
+    "copy-wait": ("cpu-fallback", "fragmented"),
+    "outside-nodes": ("slow-after-idle",),
+    "stalls": ("overlapping-runs", "slow-after-idle", "pool-contention", "oversubscribed"),
+    "noisy": ("slow-after-idle", "pool-contention"),
+    "profiler-overhead": ("parallel-mode", "overlapping-runs"),
+    "serial-nodes": ("denormals", "unfused"),
+    "layout-overhead": ("unfused",),
 }
 
 
@@ -46,10 +75,14 @@ def outcomes(scope: Scope) -> dict[str, Outcome]:
     return {rule_id: rule(scope) for rule_id, rule in RULES.items()}
 
 
+@cached
 def diagnoses(scope: Scope) -> dict[str, Diagnosis]:
     """By id: warnings, then notes, each by cost."""
-    found = [(key, one) for key, one in outcomes(scope).items() if isinstance(one, Diagnosis)]
-    return dict(sorted(found, key=_rank))
+    found = {key: one for key, one in outcomes(scope).items() if isinstance(one, Diagnosis)}
+    unsaid = {key for key, causes in _EXPLAINED_BY.items() if found.keys() & causes}
+    if any(one.severity == "warning" for key, one in found.items() if key not in unsaid):
+        unsaid.add(NEXT_STEP)  # the warning's remedy is that
+    return dict(sorted((item for item in found.items() if item[0] not in unsaid), key=_rank))
 
 
 def findings(scope: Scope) -> list[Finding]:

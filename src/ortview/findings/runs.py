@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from ortview.analysis import hotspots, memory
+from ortview.analysis import hotspots, memory, placement
+from ortview.analysis.generation import generation
 from ortview.analysis.latency import startup_us
-from ortview.analysis.phases import WARM_UP_RATIO, Phase, in_phase
+from ortview.analysis.phases import WARM_UP_RATIO, Phase, has_concurrent_runs, in_phase
 from ortview.analysis.scope import Scope
 from ortview.analysis.warm_up import extra_time_by_node, first_runs_of_shapes, repeats_of
 from ortview.core import units
@@ -14,16 +15,21 @@ from ortview.findings.finding import (
     Diagnosis,
     NotEvaluated,
     Outcome,
+    a_run,
     op_names,
     sentences,
 )
 from ortview.findings.remedy import Remedy, on_provider
 from ortview.ort import providers
+from ortview.ort.labels import display_name
 from ortview.ort.settings import Settings
 
 _NEW_SHAPE_RATIO = 3
 # Any run can lose a scheduler's slice; a search or a rebuild takes far longer.
 _LEAST_NEW_SHAPE_US = 1_000
+_FEWEST_NEW_SHAPES, _MOSTLY_NEW = 4, 0.8
+# A launch takes tens of microseconds.
+_LONGEST_LAUNCH_US = 2_000
 _SLOW_STARTUP_US = 2e6
 _CONTEXT_MODEL = {
     "ep.context_enable": "1",
@@ -35,16 +41,35 @@ _SHRINKAGE_KEY = "memory.enable_memory_arena_shrinkage"
 
 
 def _where_it_went(nodes: pl.DataFrame) -> str:
-    return f"Most of the extra time went to {op_names(nodes)}." if len(nodes) else ""
+    if nodes.is_empty():
+        return ""
+    by_op = nodes.group_by("op", maintain_order=True).agg(pl.col("extra_us").sum())
+    by_op = by_op.sort("extra_us", descending=True, maintain_order=True)
+    costs = [f"{display_name(op)} ({units.duration(time_us)})" for op, time_us in by_op.iter_rows()]
+    return f"Most of the extra time went to {units.listing(costs)}."
+
+
+def _warm_up_cause(scope: Scope, nodes: pl.DataFrame, extra_us: float) -> tuple[str, Remedy]:
+    warming = Remedy("Run each input shape a few times before you time it.")
+    provider = nodes["provider"][0] if len(nodes) else next(iter(placement.accelerators(scope)), "")
+    record = providers.about(provider or providers.CPU)
+    if record.compiles and extra_us >= _SLOW_STARTUP_US:
+        return f"That is probably {record.name} building its engine.", _startup_remedy(scope)
+    return f"A first run also {record.first_run}.", warming
 
 
 def warm_up(scope: Scope) -> Outcome:
-    runs, remedy = scope.all_runs, Remedy("Run each input shape a few times before you time it.")
+    runs = scope.all_runs
     if runs["complete"].sum() == 1 and runs["calls"][0]:
         title = "The only run is a cold one, so its times are probably too high"
-        return Diagnosis("note", title, remedy, "A first run also allocates and compiles.")
+        cause, remedy = _warm_up_cause(scope, scope.trace.nodes.clear(), 0)
+        return Diagnosis("note", title, remedy, cause)
     first_runs = runs.filter(in_phase(Phase.WARM_UP))
+    if generation(scope):  # a prompt is no slow step
+        first_runs = first_runs.filter(shape_group=runs["shape_group"][0])
     later = repeats_of(scope, first_runs["run"].to_numpy())
+    if generation(scope):
+        later = later.filter(shape_group=runs["shape_group"][0])
     is_new_shape = _slow_new_shapes(scope)["run"].is_in(first_runs["run"].implode()).any()
     if first_runs.is_empty() or later.is_empty() or is_new_shape:
         return None
@@ -59,11 +84,14 @@ def warm_up(scope: Scope) -> Outcome:
     took = f"The first run took {units.duration(first_us[0])}"
     if len(first_runs) > 1:
         took = f"The first {len(first_runs)} runs took up to {units.duration(first_us.max())}"
+    once_us = float((first_us - steady_us).sum())
+    cause, remedy = _warm_up_cause(scope, nodes, once_us)
     return Diagnosis(
         "note",
         f"{took}, against {units.duration(steady_us)} once warm",
         remedy,
-        detail=_where_it_went(nodes),
+        detail=sentences(_where_it_went(nodes), cause),
+        once_us=once_us,
         cost_us=max(float(first_us.mean()) - steady_us, 0),
         nodes=nodes,
         run=int(first_us.argmax()),
@@ -88,12 +116,41 @@ def _new_shape_remedy(scope: Scope) -> Remedy:
     return Remedy(advice)
 
 
+def _searching_in_every_run(scope: Scope) -> Diagnosis | None:
+    """With no repeat to compare with, a launch or a partition that takes so long gives it away."""
+    shapes, runs = scope.runs["shape_group"].n_unique(), len(scope.runs)
+    if runs < _FEWEST_NEW_SHAPES or shapes < _MOSTLY_NEW * runs:
+        return None
+    seen = hotspots.by_provider(scope)["provider"]
+    searching = [name for name in seen if providers.about(name).quick_new_shapes]
+    rebuilding = [name for name in seen if providers.about(name).new_shape_advice]
+    is_search = pl.col("op").str.contains("Conv") & (pl.col("median_us") > _LONGEST_LAUNCH_US)
+    is_build = pl.col("partition") & (pl.col("median_us") > _SLOW_STARTUP_US)
+    provider = pl.col("provider")
+    nodes = hotspots.by_node(scope).filter(
+        (provider.is_in(searching) & is_search) | (provider.is_in(rebuilding) & is_build)
+    )
+    if nodes.is_empty():
+        return None
+    cost_us, call_us = float(nodes["typical_host_us"].sum()), float(np.median(nodes["median_us"]))
+    work = "rebuild of the engine" if nodes["partition"].any() else "search for an algorithm"
+    return Diagnosis(
+        "warning",
+        f"Nearly every run has a new input shape, and probably a {work}: {a_run(cost_us)}",
+        _new_shape_remedy(scope),
+        f"{runs} runs have {shapes} shapes. {op_names(nodes)} takes {units.duration(call_us)} on "
+        "the host, far longer than a launch.",
+        cost_us,
+        nodes,
+    )
+
+
 def new_shape(scope: Scope) -> Outcome:
     if not scope.trace.has_shapes:
         return NO_SHAPES
     slow = _slow_new_shapes(scope)
     if slow.is_empty():
-        return None
+        return _searching_in_every_run(scope)
     extra_us = (slow["dur_us"] - slow["repeat_us"]).to_numpy()
     run, first_us, repeat_us = slow.select("run", "dur_us", "repeat_us").row(int(extra_us.argmax()))
     worst = np.array([run])
@@ -140,6 +197,7 @@ def slow_startup(scope: Scope) -> Outcome:
         f"Loading and initialising the session took {units.duration(time_us)}",
         _startup_remedy(scope),
         detail="It is paid once a session, and is in no run's time.",
+        once_us=time_us,
     )
 
 
@@ -148,6 +206,8 @@ def arena_growth(scope: Scope) -> Outcome:
         return NotEvaluated(
             "the file has no allocator figures, which ONNX Runtime writes from 1.28"
         )
+    if has_concurrent_runs(scope.trace):
+        return NotEvaluated("the runs overlap, and each needs memory of its own")
     if memory.most_growths(scope.trace) < _FEWEST_GROWING_RUNS:
         return None
     growing = memory.late_growth(scope.trace)

@@ -46,6 +46,7 @@ class Graph:
     weights_as_inputs: int = 0  # a caller could replace them, so ORT cannot take them as constant
     nodes: list[GraphNode] = field(default_factory=list)  # subgraphs' too
     weights: dict[str, Tensor] = field(default_factory=dict)
+    denormals: dict[str, int] = field(default_factory=dict)  # by weight, where it has any
 
     @cached_property
     def producer(self) -> dict[str, int]:

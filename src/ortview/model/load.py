@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 
+import numpy as np
 import onnx
 
 from ortview.core import strings
@@ -15,6 +16,7 @@ from ortview.model.graph import Graph, GraphInput, GraphNode
 _TORCH_SCOPES = "pkg.torch.onnx.name_scopes"
 # Before this version, every weight had to be listed as an input, and was still a constant.
 _IR_WITH_CONSTANTS = 4
+_ALL_BUT_THE_SIGN, _SMALLEST_NORMAL = 0x7FFFFFFF, 0x00800000  # as a float's bits
 _SIMPLE_ATTRIBUTES = ("INT", "INTS", "FLOAT", "FLOATS", "STRING")
 
 
@@ -74,6 +76,16 @@ def _weight(tensor: onnx.TensorProto) -> Tensor:
     return Tensor(onnx.TensorProto.DataType.Name(tensor.data_type).lower(), tuple(tensor.dims))
 
 
+def _add_weight(graph: Graph, name: str, tensor: onnx.TensorProto) -> None:
+    graph.weights[name] = _weight(tensor)
+    if tensor.data_type != onnx.TensorProto.FLOAT:
+        return
+    raw = tensor.raw_data or np.array(tensor.float_data, "<f4").tobytes()
+    magnitudes = np.frombuffer(raw, "<u4", len(raw) // 4) & _ALL_BUT_THE_SIGN
+    if count := np.count_nonzero(magnitudes[magnitudes < _SMALLEST_NORMAL]):
+        graph.denormals[name] = int(count)
+
+
 def _attribute(attribute: onnx.AttributeProto) -> str:
     kind = onnx.AttributeProto.AttributeType.Name(attribute.type)
     if kind not in _SIMPLE_ATTRIBUTES:
@@ -98,12 +110,14 @@ def _module(node: onnx.NodeProto) -> str:
 
 
 def _add_nodes(graph: Graph, proto: onnx.GraphProto) -> None:
-    graph.weights.update({_text(tensor.name): _weight(tensor) for tensor in proto.initializer})
+    for tensor in proto.initializer:
+        _add_weight(graph, _text(tensor.name), tensor)
     position = 0
     for node in proto.node:
         if node.op_type == "Constant":
             tensors = [attribute.t for attribute in node.attribute if attribute.name == "value"]
-            graph.weights.update(zip(map(_text, node.output), map(_weight, tensors), strict=False))
+            for name, tensor in zip(node.output, tensors, strict=False):
+                _add_weight(graph, _text(name), tensor)
             continue
         graph.nodes.append(
             GraphNode(

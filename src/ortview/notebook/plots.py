@@ -12,6 +12,7 @@ from ortview.charts.board import Board
 from ortview.charts.latency import by_run
 from ortview.charts.memory import allocators
 from ortview.charts.modules import flame_graph
+from ortview.charts.roofline import roofline_figure
 from ortview.charts.style import Spec
 from ortview.charts.svg import svg
 from ortview.comparison.pair import Pair
@@ -52,6 +53,10 @@ class ProfilePlots:
     def modules(self) -> Figure:
         """The module tree as an icicle, with repeated layers folded."""
         return Figure(flame_graph(self._scope))
+
+    def roofline(self) -> Figure:
+        """Each product's rate against its FLOPs a byte, under the machine's limits."""
+        return Figure(roofline_figure(self._scope))
 
     def memory(self) -> Figure:
         """Bytes in use and held, in a run and across runs. Before ORT 1.28, the largest outputs."""

@@ -29,6 +29,7 @@ class Provider:
     preloads_libraries: bool = False  # onnxruntime.preload_dlls() finds what pip installed for it
     second: str | None = None  # the provider to register after it, for the nodes that it declines
     device_profiler: str = "the device vendor's profiler"
+    first_run: str = "allocates memory and fills caches"  # what else it does
     int8_advice: str | None = None
     new_shape_advice: str | None = None
 
@@ -55,6 +56,7 @@ _RECORDS = (
         '"onnxruntime-gpu[cuda,cudnn]"`, then call onnxruntime.preload_dlls() before the session.',
         preloads_libraries=True,
         device_profiler="Nsight Systems or a build with `--enable_cuda_profiling`",
+        first_run="loads kernels, and lets cuDNN search for its algorithms",
         int8_advice="On CUDA, use fp16 or fp32: it has few int8 kernels.",
         graph_capture={"enable_cuda_graph": "1"},
         quick_new_shapes={"cudnn_conv_algo_search": "HEURISTIC"},
@@ -112,6 +114,7 @@ _RECORDS = (
         build="onnxruntime-webgpu",
         plugin="onnxruntime-ep-webgpu",
         needs="Install a Vulkan, Direct3D 12 or Metal driver for the GPU.",
+        first_run="compiles the shaders",
         graph_capture={"enableGraphCapture": "1"},
     ),
     Provider(
@@ -123,6 +126,7 @@ _RECORDS = (
         has_fp16=True,
         device="dml",
         build="onnxruntime-directml",
+        first_run="compiles the shaders",
     ),
     Provider(
         "CoreML",

@@ -65,12 +65,14 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
             take_rows(whole.pool_tasks, np.int32),
             take_rows(whole.pool_cores, np.int16),
             counts_from_zero=bool(whole.startup) and not whole.has_global_pool,
+            session_number=whole.session_number,
         ),
         events=whole.events,
         device_shift_us=shift_us,
         warnings=(*warnings, *fact_warnings, *_ambiguity(len(ambiguous))),
         facts=stored_facts,
         modules=stored_facts.modules if stored_facts else {},
+        ceilings=stored_facts.ceilings if stored_facts else None,
         origin_unix_ns=stored_facts.origin_unix_ns if stored_facts else None,
     )
 

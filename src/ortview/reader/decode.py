@@ -77,6 +77,7 @@ class Batch:
     pool_tasks: list[NDArray[np.int32]] = field(default_factory=list)
     pool_cores: list[NDArray[np.int16]] = field(default_factory=list)
     has_global_pool: bool = False
+    session_number: int | None = None  # within its process, from the pool's name
     startup: list[tuple[str, int, int]] = field(default_factory=list)
     events: int = 0
     host_events: int = 0  # those that count towards ORT's limit
@@ -208,7 +209,10 @@ def _call_values(batch: Batch, calls: list[Event], orders: list[int]) -> list[An
     args = [call.args for call in calls]
     stats = [arg.thread_scheduling_stats for arg in args]
     mains = [s.main_thread if type(s) is PoolStats else _NO_POOL for s in stats]
-    batch.has_global_pool |= bytes(mains[0].thread_pool_name) == b'"intra-op"'
+    pool_name = bytes(mains[0].thread_pool_name)
+    batch.has_global_pool |= pool_name == b'"intra-op"'
+    if numbered := re.match(rb'"session-(\d{1,9})-', pool_name):
+        batch.session_number = int(numbered[1])
     site_keys = [
         (c.name, a.op_name, a.provider or providers.UNKNOWN, max(a.node_index, a.graph_index))
         for c, a in zip(calls, args, strict=True)

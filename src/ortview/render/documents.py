@@ -14,6 +14,7 @@ from ortview.analysis import (
     memory,
     model_fit,
     noise,
+    roofline,
     tables,
     threads,
 )
@@ -83,6 +84,11 @@ def _decoding(scope: Scope) -> Document | None:
     }
 
 
+def _limit(scope: Scope) -> Document | None:
+    whole = roofline.whole(scope)
+    return whole and whole._asdict() | {"of_peak": whole.of_peak}
+
+
 def summary(scope: Scope, top: int | None = None) -> Document:
     trace, spent, device = scope.trace, budget.budget(scope), budget.device_time(scope)
     return {
@@ -103,6 +109,7 @@ def summary(scope: Scope, top: int | None = None) -> Document:
         "nodes": _by_self_time(tables.nodes(scope), top),
         "slowest": hotspots.by_node(scope)["name"][:top].to_list(),
         "stalls": noise.stalled_calls(scope).drop("call")[:top].to_dicts(),
+        "limit": _limit(scope),
         "threads": _threads(scope),
         "memory": memory.by_provider(scope).to_dicts(),
         "shapes": latency.shape_groups(scope)[:top].to_dicts(),

@@ -75,14 +75,14 @@ class Loader:
     def _open(self) -> "Scope | Pair":
         from ortview.analysis.loading import open_scope
 
-        sources, is_pair, runs, b_runs, model, ready = self.request
+        sources, is_pair, runs, b_runs, extras, ready = self.request
         if ready is not None:
             return ready
         if not is_pair:
-            return open_scope(sources, runs, model, self._progress)
+            return open_scope(sources, runs, extras, self._progress)
         from ortview.comparison.sides import open_pair
 
-        a, b = (lambda n=n: open_scope([sources[n]], None, model, self._progress) for n in (0, 1))
+        a, b = (lambda n=n: open_scope([sources[n]], None, extras, self._progress) for n in (0, 1))
         return open_pair(a, b if len(sources) > 1 else None, runs, b_runs)
 
     def _load(self) -> MakeScreen:

@@ -110,6 +110,6 @@ class PickerScreen(Screen[None]):
         sources = [self._entries[number].path for number in chosen]
         self._open(
             Request(
-                list(sources), True, self._request.runs, self._request.runs, self._request.model
+                list(sources), True, self._request.runs, self._request.runs, self._request.extras
             )
         )

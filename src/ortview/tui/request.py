@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from ortview.core.extras import NO_EXTRAS, Extras
 from ortview.reader.source import Source
 
 if TYPE_CHECKING:
@@ -14,5 +15,5 @@ class Request(NamedTuple):
     is_pair: bool = False  # otherwise several sources are consecutive runs
     runs: str | None = None
     b_runs: str | None = None
-    model: str | None = None
+    extras: Extras = NO_EXTRAS
     ready: "Scope | Pair | None" = None  # what the sources gave, if they have been opened

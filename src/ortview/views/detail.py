@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ortview.analysis import hotspots, placement, threads, work
+from ortview.analysis import hotspots, placement, roofline, threads, work
 from ortview.analysis.catalogue import Node, catalogue
 from ortview.analysis.join import Join, join
 from ortview.analysis.scope import Scope
@@ -124,14 +124,25 @@ def in_the_model(joined: Join, node: int) -> list[Phrase]:
     return items + [[Span(f"{key}={value}", "muted")] for key, value in origin.attributes.items()]
 
 
+def _work(scope: Scope, call: Call) -> list[Block]:
+    if not (scope.graph or scope.trace.ceilings):
+        return []
+    rows = roofline.by_node(scope).filter(node=call.node)
+    items = []
+    if flops := work.call_flops(scope, call.node, call.shape):
+        items.append(figure("FLOPs", f"{flops:,.0f}"))
+    for rate, of_peak, bound in rows.select("gflops_per_s", "of_peak", "bound").iter_rows():
+        if rate:
+            items.append(figure("GFLOP/s", units.number(rate)))
+        if bound:
+            items.append([Span(units.share(of_peak), "strong"), Span(f" of the {bound} limit")])
+    return [Phrases(items)] if items else []
+
+
 def _from_model(scope: Scope, joined: Join, call: Call) -> list[Block]:
     items = in_the_model(joined, call.node)
     if not items:
         return [Text([Span(f"no node of {joined.graph.name} matches this one", "muted")])]
-    if (flops := work.call_flops(scope, call.node, call.shape)) is not None:
-        rate = work.model_columns(scope).filter(pl.col("node") == call.node)["gflops_per_s"]
-        rates = [figure("GFLOP/s", units.number(value)) for value in rate.drop_nulls()]
-        items[1:1] = [figure("FLOPs", f"{flops:,}"), *rates]
     edges = []
     for label, upstream in (("from", True), ("to", False)):
         neighbours = scope.trace.nodes["name"].gather(joined.neighbours(call.node, upstream))
@@ -149,6 +160,7 @@ def view(scope: Scope, call_number: int) -> list[Block]:
         Phrases(_this_call(scope, call, node) + _over_runs(scope, node)),
         *filter(None, [placement_of(scope, node)]),
         *_tensors(scope, call, node),
+        *_work(scope, call),
     ]
     if joined := join(scope):
         blocks += _from_model(scope, joined, call)

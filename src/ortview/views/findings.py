@@ -1,15 +1,17 @@
 """Findings, each with its evidence and its remedy."""
 
 from ortview.analysis import hotspots
+from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
 from ortview.core import units
-from ortview.findings.finding import Diagnosis, Finding
+from ortview.findings.finding import Diagnosis, Finding, sentences
 from ortview.findings.remedy import Remedy
-from ortview.findings.rules import diagnoses
+from ortview.findings.rules import NEXT_STEP, diagnoses
 from ortview.ort.labels import display_name
 from ortview.views.blocks import Block, Code, Heading, Span, Target, Text, advice, muted
 
 _EVIDENCE_NODES = 4
+_LARGE_SHARE, _LONG_WAIT_US = 0.1, 2e6
 
 
 def title(finding: Finding, target: Target | None = None, spaced: bool = False) -> Text:
@@ -28,6 +30,8 @@ def _remedy(remedy: Remedy) -> list[Block]:
     blocks: list[Block] = [advice(remedy.advice, indent=2)]
     if remedy.code:
         blocks.append(Code(remedy.code, indent=4))
+    if remedy.command:
+        blocks.append(Code([remedy.command], indent=4))
     return blocks
 
 
@@ -65,14 +69,35 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     return [Heading("Findings", note), *(blocks or [muted(empty)])]
 
 
+def _matters(scope: Scope, diagnosis: Diagnosis) -> bool:
+    timing = latency(scope)
+    if diagnosis.severity == "warning" or diagnosis.once_us >= _LONG_WAIT_US:
+        return True
+    is_paid_in_each_run = timing is not None and not diagnosis.once_us
+    run_us = timing.median_us if timing else 0
+    return is_paid_in_each_run and (diagnosis.cost_us or 0) >= _LARGE_SHARE * run_us
+
+
 def brief(scope: Scope) -> list[Block]:
-    """A line for each, and the evidence and remedy of each warning."""
+    """A line for each, and the evidence and remedy of those that matter."""
     blocks: list[Block] = []
     for rule_id, diagnosis in diagnoses(scope).items():
-        blocks.append(title(diagnosis.finding(rule_id)))
-        if diagnosis.severity == "warning":
-            blocks += _detail(diagnosis) + _remedy(diagnosis.remedy)
+        if rule_id != NEXT_STEP:
+            blocks.append(title(diagnosis.finding(rule_id)))
+            if _matters(scope, diagnosis):
+                blocks += _detail(diagnosis) + _remedy(diagnosis.remedy)
     return [Heading("Findings", "" if blocks else "none"), *blocks]
+
+
+def next_step(scope: Scope) -> list[Block]:
+    diagnosis = diagnoses(scope).get(NEXT_STEP)
+    if diagnosis is None:
+        return []
+    return [
+        Heading("Next"),
+        Text([Span(sentences(diagnosis.detail, f"{diagnosis.title}."))]),
+        Code([diagnosis.remedy.command], indent=2),
+    ]
 
 
 def top_in_full(scope: Scope) -> list[Block]:

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from ortview.analysis import budget, hotspots, modules, work
+from ortview.analysis import budget, hotspots, modules, roofline
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.ort.labels import display_name
-from ortview.views import columns
+from ortview.views import columns, limits
 from ortview.views.blocks import Block, Column, Heading, Kind, Table, muted
 from ortview.views.header import no_nodes
 
@@ -18,8 +18,10 @@ TITLES = {
     "op": "Slowest ops",
     "shape": "Slowest ops by input shape",
     "module": "Modules",
+    "headroom": "Most time to gain",
 }
 NO_PATHS = "The node names have no paths. For a PyTorch export, the model (--model) adds them."
+_MANY_NODES, _LARGE_MODULE = 30, 0.05
 _BY_SHARE = ("typical_share", True)
 _GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
 
@@ -75,9 +77,12 @@ def _node_table(scope: Scope, find: str) -> Table:
     if any("/" not in name for name in scope.trace.modules):
         first.append(columns.MODULE)
     last = [replace(columns.CALLS, rank=8), *_spread(scope), columns.INPUTS]
-    if scope.graph:
-        rows = rows.join(work.model_columns(scope), on="node", maintain_order="left")
+    has_limits = roofline.whole(scope) is not None
+    if scope.graph or has_limits:
+        rows = hotspots.keep_matching(scope, roofline.by_node(scope), find)
         last.insert(0, _GFLOPS)
+    if has_limits:
+        last.insert(0, limits.OF_LIMIT)
     return _ranking(scope, rows, [*first, provider], last)
 
 
@@ -86,6 +91,8 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
         raise OrtviewError(f"by={by!r} is not known. Use {', '.join(TITLES)}.")
     if by == "module":
         return _module_table(scope, find)
+    if by == "headroom":
+        return limits.table(scope, find)
     if by == "node":
         return _node_table(scope, find)
     last = [columns.NODES, columns.CALLS, *_spread(scope)]
@@ -105,7 +112,25 @@ def heading(scope: Scope, by: str) -> Heading:
 def view(scope: Scope, by: str, find: str = "", most: int | None = None) -> list[Block]:
     if reason := no_nodes(scope):
         return [reason]
-    blocks: list[Block] = [heading(scope, by), table(scope, by, find).head(most)]
+    blocks: list[Block] = [heading(scope, by)]
+    if by == "headroom":
+        if why := limits.why_none(scope):
+            return [*blocks, muted(why)]
+        blocks += limits.whole_run(scope)
+    blocks.append(table(scope, by, find).head(most))
     if by == "module" and not modules.has_modules(scope):
         blocks.append(muted(NO_PATHS))
     return blocks
+
+
+def top_modules(scope: Scope, most: int) -> list[Block]:
+    """The largest parts of the tree, where it says more than the slowest nodes do."""
+    if not modules.has_modules(scope) or len(scope.trace.nodes) < _MANY_NODES:
+        return []
+    whole = _module_table(scope, "")
+    large = whole.rows.filter(pl.col("typical_share") >= _LARGE_MODULE)
+    largest = large.sort("typical_us", "depth", descending=[True, False])["module"].head(most)
+    rows = large.filter(pl.col("module").is_in(largest.implode()))
+    shown = [column for column in whole.columns if column.rank <= columns.NODES.rank]
+    table = replace(whole, rows=rows, columns=shown, order=None)
+    return [Heading(TITLES["module"]), table] if len(rows) > 1 else []

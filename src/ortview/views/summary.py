@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ortview.analysis.scope import Scope
-from ortview.views import findings, header, runs, slowest, threads
+from ortview.views import findings, header, limits, runs, slowest, threads
 from ortview.views.blocks import Block, Heading
 from ortview.views.recording import recording
 
@@ -21,7 +21,10 @@ def view(scope: Scope, top: int = TOP) -> list[Block]:
         replace(slowest.table(scope, "op").head(top), order=None),
         Heading(slowest.TITLES["node"]),
         replace(slowest.table(scope, "node").head(top), order=None),
+        *limits.whole_run(scope),
+        *slowest.top_modules(scope, top + 1 if top else 0),
         *runs.shapes(scope, min(top, 3) or 1),
         *threads.brief(scope),
         *recording(scope, in_full=False),
+        *findings.next_step(scope),
     ]

@@ -122,7 +122,7 @@ def view(scope: Scope, find: str = "") -> list[Block]:
             _workers(pool),
             muted("A task is one worker joining one parallel loop, not a fixed amount of work."),
         ]
-    blocks.append(Heading("Never used the pool", "small ops are serial by design"))
+    blocks.append(Heading("Hardly used the pool", "small ops are serial by design"))
     shown = [
         columns.NODE,
         columns.OP,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ortview.analysis import roofline
 from ortview.analysis.memory import has_memory
 from ortview.analysis.modules import has_modules
 from ortview.analysis.scope import Scope
@@ -13,6 +14,7 @@ from ortview.charts.latency import by_run
 from ortview.charts.memory import allocators
 from ortview.charts.modules import flame_graph
 from ortview.charts.panels import Items
+from ortview.charts.roofline import roofline_figure
 from ortview.charts.style import Spec
 from ortview.comparison.changes import GROUPINGS
 from ortview.comparison.pair import SIDES, Pair
@@ -82,6 +84,9 @@ def node_sections(scope: Scope, covers: str) -> list[Section]:
         items["Modules"] = [flame, *slowest.view(scope, "module")]
     if has_memory(scope.trace):
         items["Memory"].insert(0, Figure("the memory chart", allocators(scope), Link.NODE))
+    if roofline.whole(scope):
+        chart = Figure("the roofline", roofline_figure(scope), Link.NODE)
+        items = {"Roofline": [chart, *slowest.view(scope, "headroom")], **items}
     rankings = [
         Section(f"by {by}", covers, slowest.view(scope, by), "Slowest", follows_run=True)
         for by in ("node", "op", "shape")

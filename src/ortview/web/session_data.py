@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ortview.analysis import hotspots
+from ortview.analysis import roofline
 from ortview.analysis.catalogue import Node, catalogue
 from ortview.analysis.join import join
 from ortview.analysis.latency import opening_run
@@ -60,7 +60,7 @@ def _model_facts(packer: Packer, scope: Scope, nodes: list[Node]) -> Json:
 
 def _nodes(packer: Packer, scope: Scope, most_nodes: int | None) -> Json:
     """Nodes past `most_nodes`, by their rank, keep only their op."""
-    table, ranked = catalogue(scope.trace), hotspots.by_node(scope)
+    table, ranked = catalogue(scope.trace), roofline.by_node(scope)
     unnamed = 0
     if most_nodes is not None and len(table) > most_nodes:
         unnamed = len(table) - min(most_nodes, len(ranked))
@@ -86,6 +86,10 @@ def _nodes(packer: Packer, scope: Scope, most_nodes: int | None) -> Json:
         ),
         "placement": packer.texts(
             _sentence([reason.spans]) if reason else "" for reason in reasons
+        ),
+        "limit": packer.texts(
+            bound and f"{units.share(of_peak)} of the {bound} limit"
+            for of_peak, bound in timed.select("of_peak", "bound").iter_rows()
         ),
         "ranked": packer.numbers(ranked["node"].to_numpy()),
         **{

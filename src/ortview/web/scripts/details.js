@@ -111,6 +111,7 @@ function nodeDetails(store, { session, node }) {
       ],
       [isOnDevice ? "on the host" : "a call", isTimed ? spread : ""],
       ["each run", isTimed && nodes.calls[node] !== 1 ? count(nodes.calls[node], "call") : ""],
+      ["reaches", nodes.limit[node]],
       ["over runs", overRuns],
       ["module", nodes.module[node] && path(nodes.module[node])],
       ["model", nodes.model?.[node].replace(/^model /, "") ?? ""],

@@ -43,6 +43,7 @@ export interface Nodes {
   provider: string[];
   module: string[];
   placement: string[];
+  limit: string[];
   /** How many have their op for a name, to keep the page small. */
   unnamed: number;
   isLaunch: Numbers;

@@ -1,0 +1,96 @@
+"""Stretches of nodes that an optimiser could have made one. The file has no edges, so they are
+known by their ops, in the order in which they ran, and by their shapes."""
+
+import re
+from typing import NamedTuple
+
+import polars as pl
+
+from ortview.analysis import hotspots
+from ortview.analysis.join import join
+from ortview.analysis.scope import Scope
+from ortview.core import shapes
+from ortview.ort import names, providers
+
+# A letter for each node. In lower case, one of its operands is a single number.
+_LETTERS = {
+    "Conv": "C",
+    "FusedConv": "F",
+    "BatchNormalization": "B",
+    "Relu": "R",
+    "Mul": "M",
+    "Add": "A",
+    "Div": "D",
+    "Clip": "L",
+    "Erf": "E",
+    "ReduceMean": "N",
+    "Sub": "S",
+    "Pow": "P",
+    "Sqrt": "Q",
+}
+# Elements. On fewer, a fusion saves next to nothing.
+_SMALLEST_TENSOR = 1_024
+
+
+class Pattern(NamedTuple):
+    title: str
+    letters: str  # the group `own` is what would go
+    experiment: str
+
+
+AFTER_CONV = Pattern("BatchNormalization or Relu after Conv", "C(?P<own>BR?|R)", "constant-weights")
+SPELT_OUT = (
+    Pattern(
+        "Mul and Add by a number around Conv",
+        "(?<=C)(?P<own>ma)|(?P<before>ma)(?=C)",
+        "conv-affine",
+    ),
+    Pattern("HardSwish spelt out", "(?P<own>a[Ll](Md|dM))", "hardswish"),
+    Pattern("Gelu spelt out", "(?P<own>dEa(Mm|mM))", "transformer"),
+    Pattern("LayerNorm spelt out", "(?P<own>NSpNaQD(MA)?)", "transformer"),
+)
+
+
+def _letter(op: str, inputs: str | None) -> str:
+    if op not in _LETTERS:
+        return "-"
+    sizes = [tensor.elements for tensor in shapes.parse(inputs)]
+    has_number = op in ("Mul", "Add", "Div", "Pow") and 1 in sizes
+    return _LETTERS[op].lower() if has_number else _LETTERS[op]
+
+
+def in_order(scope: Scope) -> pl.DataFrame:
+    """The CPU's nodes that are the model's own, each with its letter."""
+    nodes = hotspots.by_node(scope).filter(~pl.col("inserted"), provider=providers.CPU).sort("node")
+    letters = [_letter(op, inputs) for op, inputs in nodes.select("op", "inputs").iter_rows()]
+    return nodes.with_columns(letter=pl.Series(letters, dtype=pl.String))
+
+
+def _has_other_users(scope: Scope, node: int) -> bool:
+    """Then its output must exist, and nothing can be folded into it."""
+    joined = join(scope)
+    if joined is None or joined.main_node(node) is None:
+        return False
+    return len(joined.graph.adjacent(joined.members[node][0], upstream=False)) > 1
+
+
+def matches(scope: Scope, nodes: pl.DataFrame, pattern: Pattern) -> list[range]:
+    """Rows of `in_order`."""
+    found = []
+    for match in re.finditer(pattern.letters, "".join(nodes["letter"])):
+        rows = range(*match.span(match.lastgroup or 0))
+        tensors = shapes.parse(nodes["outputs"][rows[-1]])
+        if not tensors or tensors[0].elements < _SMALLEST_TENSOR:
+            continue
+        if pattern is AFTER_CONV:
+            conv = match.start()
+            is_same_tensor = nodes["outputs"][conv] == nodes["outputs"][rows[0]]
+            if not is_same_tensor or _has_other_users(scope, nodes["node"][conv]):
+                continue
+        found.append(rows)
+    return found
+
+
+def shows_conv_fusion(nodes: pl.DataFrame) -> bool:
+    convs = nodes.filter(pl.col("op").str.ends_with("Conv"))
+    return "FusedConv" in convs["op"] or any(map(names.shows_fusion, convs["name"]))

@@ -1,0 +1,59 @@
+"""Measure the machine's limits through ORT itself, with a recording's provider and threads."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ortview.capture import child, in_child
+from ortview.capture.workload import Workload
+from ortview.core.errors import OrtviewError
+from ortview.core.facts import Ceilings
+from ortview.core.processes import usable_cores
+from ortview.ort import providers
+from ortview.ort.settings import Settings
+
+if TYPE_CHECKING:
+    from ortview.model.probes import Probe
+
+_TIMEOUT_S = 60
+_CACHED_ELEMENTS = 1 << 16
+# Weights of 8 and 134 MB: within a large cache, and beyond it.
+_SIDES_AND_LENGTHS = ((1448, 4), (5792, 1))
+
+
+def _compute_probes(settings: Settings) -> dict[str, "Probe"]:
+    from ortview.model import probes
+
+    if settings.first_provider == providers.CPU:
+        side = 512 if (settings.threads or usable_cores()) <= 8 else 1024
+        return {"float": probes.products(side, 1, np.float32), "int8": probes.integer_product(side)}
+    # A long chain, so that copying its ends counts for little.
+    return {"float": probes.products(1024, 16, np.float32)}
+
+
+def measure(settings: Settings) -> Ceilings | None:
+    """None if the provider cannot run the probes."""
+    from ortview.model import probes
+
+    plain = Settings(settings.providers, settings.plugins, threads=settings.threads)
+    compute = _compute_probes(plain)
+    memory = {3 * 4 * _CACHED_ELEMENTS: probes.sums(_CACHED_ELEMENTS, 64)}
+    memory |= {4 * side * side: probes.one_row(side, count) for side, count in _SIDES_AND_LENGTHS}
+    every = [*compute.values(), *memory.values()]
+    workloads = [Workload(probe.model, plain, probe.feeds) for probe in every]
+    with suppress(OrtviewError):
+        # A process can register a plugin only once, and each session's code does.
+        batches = [[one] for one in workloads] if plain.plugins else [workloads]
+        times_us = [
+            time_us
+            for batch in batches
+            for time_us in child.run(in_child.best_times, batch, timeout_s=_TIMEOUT_S)[0]
+        ]
+        rates = [round(p.amount / us / 1e3, 2) for p, us in zip(every, times_us, strict=True)]
+        return Ceilings(
+            plain.first_provider,
+            dict(zip(compute, rates, strict=False)),
+            list(zip(memory, rates[len(compute) :], strict=True)),
+        )
+    return None

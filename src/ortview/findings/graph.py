@@ -1,0 +1,152 @@
+"""Rules about the model itself: what was left unfused, and weights that slow the processor."""
+
+import polars as pl
+
+from ortview.analysis import hotspots, noise, patterns, placement, roofline, work
+from ortview.analysis.scope import Scope
+from ortview.core import units
+from ortview.core.facts import Facts
+from ortview.findings.finding import (
+    NO_SHAPES,
+    Diagnosis,
+    NotEvaluated,
+    Outcome,
+    a_run,
+    op_names,
+    sentences,
+    severity_of,
+)
+from ortview.findings.operators import Share
+from ortview.findings.remedy import Remedy, tune_command
+from ortview.ort import providers
+from ortview.ort.labels import display_name, shortened
+from ortview.ort.settings import DENORMALS_AS_ZERO, Settings
+
+_LEAST_SHARE = 0.1
+_MOST_CONVS, _FEWEST_CONVS = 0.5, 2
+# Strides, dilations and cold caches make equal shapes differ by two or three times.
+_SLOWER_THAN_PEERS = 5
+_FAR_UNDER_THE_CEILING = 0.1
+_FEWEST_CALLS = 3
+_LEAST_EXCESS_US = 500
+
+
+def _why_nothing_was_fused(scope: Scope) -> tuple[str, Remedy]:
+    facts, graph = scope.trace.facts, scope.graph
+    level = facts.options.get("graph_optimization_level") if facts else None
+    if level in ("ORT_DISABLE_ALL", "ORT_ENABLE_BASIC"):
+        return f"The level is {level}.", Remedy("Let it optimise:", Settings(optimization="all"))
+    command = tune_command(scope, "constant-weights")
+    listed = (graph or facts or Facts()).weights_as_inputs
+    if listed:
+        cause = f"The model lists {units.count(listed, 'weight')} as inputs, so none is a constant."
+        return cause, Remedy("Take the weights out of the inputs.", command=command)
+    return (
+        "Probably the model lists its weights as inputs, or the optimiser is off.",
+        Remedy(
+            "Check graph_optimization_level, and take weights out of the inputs.", command=command
+        ),
+    )
+
+
+def _nothing_fused(scope: Scope, nodes: pl.DataFrame) -> Diagnosis | None:
+    found = patterns.matches(scope, nodes, patterns.AFTER_CONV)
+    convs = int((nodes["op"] == "Conv").sum())
+    if len(found) < max(_FEWEST_CONVS, _MOST_CONVS * convs) or patterns.shows_conv_fusion(nodes):
+        return None
+    numbers = nodes["node"].gather([row for rows in found for row in rows])
+    left = Share.of(scope, pl.col("node").is_in(numbers.implode()))
+    cause, remedy = _why_nothing_was_fused(scope)
+    return left.diagnosis(
+        f"Nothing was fused: {op_names(left.nodes)} run apart from {len(found)} of {convs} Convs, "
+        f"for at least {a_run(left.cost_us)}",
+        remedy,
+        sentences(cause, "The Convs probably miss their fastest kernels too, which costs more."),
+    )
+
+
+def unfused(scope: Scope) -> Outcome:
+    if not scope.trace.has_shapes:
+        return NO_SHAPES
+    if not hotspots.by_node(scope)["op"].is_in(["Conv", "Clip", "Erf", "Sqrt"]).any():
+        return None
+    nodes = patterns.in_order(scope)
+    if diagnosis := _nothing_fused(scope, nodes):
+        return diagnosis
+    found = {one: patterns.matches(scope, nodes, one) for one in patterns.SPELT_OUT}
+    found = {pattern: stretches for pattern, stretches in found.items() if stretches}
+    rows = [row for stretches in found.values() for stretch in stretches for row in stretch]
+    spelt_out = Share.of(scope, pl.col("node").is_in(nodes["node"].gather(rows).implode()))
+    if spelt_out.share < _LEAST_SHARE or placement.accelerators(scope):
+        return None
+    counts = [f"{pattern.title}, {len(stretches)} times" for pattern, stretches in found.items()]
+    names = dict.fromkeys(pattern.experiment for pattern in found)
+    return spelt_out.diagnosis(
+        f"Ops that could be fused take {spelt_out}",
+        Remedy("Rewrite them; the outputs stay the same.", command=tune_command(scope, *names)),
+        f"{'; '.join(counts)}.",
+    )
+
+
+def _slower_than_peers(scope: Scope, heavy: pl.DataFrame) -> pl.DataFrame:
+    """With peer_us. Even their quicker calls take far longer than the same work elsewhere."""
+    calls = noise.like_calls(scope).filter(pl.col("calls") >= _FEWEST_CALLS)
+    own = heavy.join(calls.select("node", "shape", "low_us"), on="node", maintain_order="left")
+    own = own.join(work.by_shape(scope).select("node", "shape", "flops"), on=["node", "shape"])
+    own = own.filter(pl.col("flops") > 0, pl.len().over("node") == 1)
+    peer_us = pl.col("median_us").min().over("op", "inputs", "outputs", "flops")
+    return own.with_columns(peer_us=peer_us).filter(
+        pl.col("low_us") > _SLOWER_THAN_PEERS * pl.col("peer_us"),
+        pl.col("low_us") - pl.col("peer_us") > _LEAST_EXCESS_US,
+    )
+
+
+def denormals(scope: Scope) -> Outcome:
+    facts = scope.trace.facts
+    if not scope.trace.has_shapes:
+        return NO_SHAPES
+    if facts and facts.options.get(DENORMALS_AS_ZERO) == "1":
+        return None
+    if len(scope.node_runs) < _FEWEST_CALLS:
+        return NotEvaluated(f"it takes {_FEWEST_CALLS} runs")
+    heavy = hotspots.by_node(scope).filter(
+        pl.col("op").str.contains("^(Fused)?(Conv|MatMul|Gemm)"),
+        pl.col("inputs").str.starts_with("float["),
+        provider=providers.CPU,
+    )
+    if heavy.is_empty() or heavy["median_us"].to_numpy().max() < _LEAST_EXCESS_US:
+        return None
+    counts = {node: own.denormals for node, own in work.known_work(scope).items() if own.denormals}
+    slow = _slower_than_peers(scope, heavy).sort("typical_us", "node", descending=True)
+    if len(slow):
+        name, time_us, peer_us = slow.select("name", "median_us", "peer_us").row(0)
+        cost_us = float((slow["typical_us"] - slow["peer_us"] * slow["calls_per_run"]).sum())
+        evidence = (
+            f"{shortened(display_name(name), 40)} takes {units.duration(time_us)} every time, and "
+            f"the same op on the same shapes {units.duration(peer_us)}."
+        )
+    else:
+        slow = roofline.bounded(scope).filter(
+            pl.col("node").is_in(list(counts)), pl.col("of_peak") < _FAR_UNDER_THE_CEILING
+        )
+        cost_us = float(slow["headroom_us"].sum())
+        evidence = "They reach under a tenth of the machine's limit."
+    if slow.is_empty() or cost_us < _LEAST_SHARE * float(
+        hotspots.by_node(scope)["typical_us"].sum()
+    ):
+        return None
+    count = sum(counts.get(node, 0) for node in slow["node"])
+    what = units.count(len(slow), f"{op_names(slow)} node")
+    return Diagnosis(
+        severity_of(cost_us),
+        f"{what} {'is' if len(slow) == 1 else 'are'} far too slow, probably from denormal numbers: "
+        f"{a_run(cost_us)}",
+        Remedy(
+            "Count denormals as zero. This takes only in a process's first session:",
+            Settings(config={DENORMALS_AS_ZERO: "1"}),
+            command=tune_command(scope, "denormals"),
+        ),
+        sentences(evidence, f"{count:,} of their weights are denormal." if count else None),
+        cost_us,
+        slow,
+    )

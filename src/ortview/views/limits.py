@@ -1,0 +1,70 @@
+"""How near the nodes come to the machine's limits."""
+
+import polars as pl
+
+from ortview.analysis import budget, hotspots, roofline
+from ortview.analysis.scope import Scope
+from ortview.core import units
+from ortview.core.facts import Ceilings
+from ortview.ort import providers
+from ortview.views import columns
+from ortview.views.blocks import Block, Column, Kind, Phrase, Phrases, Span, Table, figure
+
+
+def of_limit(of_peak: float | None, bound: str | None) -> str:
+    return units.MISSING if of_peak is None else f"{units.share(of_peak)} {bound}"
+
+
+OF_LIMIT = Column("of limit", "of_peak", of_limit, rank=2, also=("bound",))
+
+
+def why_none(scope: Scope) -> str | None:
+    if roofline.whole(scope):
+        return None
+    if launching := [*budget.untimed(scope), *budget.maybe_launching(scope)]:
+        return (
+            f"{providers.short(launching[0])} node times are launch times, so no node has a rate."
+        )
+    if not scope.trace.has_shapes:
+        return "The file has no shapes, so the nodes' work is unknown."
+    if scope.trace.ceilings is None:
+        return (
+            "The limits of the machine that made this file are unknown. `ortview record` measures "
+            "them; or give `--ceilings GFLOPS,GBPS`."
+        )
+    return "No node has both known work and a time long enough to judge."
+
+
+def _ceilings(ceilings: Ceilings) -> str:
+    rates = [rate for _, rate in ceilings.gbytes_per_s]
+    memory = units.span(lambda rate: units.number(round(rate)), min(rates), max(rates))
+    return f"{units.number(round(ceilings.gflops_per_s.get('float', 0)))} GFLOP/s, {memory} GB/s"
+
+
+def whole_run(scope: Scope) -> list[Block]:
+    whole, ceilings = roofline.whole(scope), scope.trace.ceilings
+    if whole is None or ceilings is None:
+        return []
+    times = f"{units.duration(whole.time_us)}, at best {units.duration(whole.at_limit_us)}"
+    items: list[Phrase] = [
+        [Span(units.share(whole.of_peak), "strong"), Span(" of the machine's limit")],
+        [Span(f"{units.share(whole.share)} of node time has known work: {times}", "muted")],
+        figure("limits", _ceilings(ceilings)),
+    ]
+    return [Phrases(items)]
+
+
+def table(scope: Scope, find: str = "") -> Table:
+    rows = hotspots.keep_matching(scope, roofline.bounded(scope), find)
+    rate = pl.col("bytes") * pl.col("calls_per_run") / pl.col("typical_us") / 1e3
+    shown = [
+        columns.NODE,
+        columns.OP,
+        Column("time/run", "typical_us", units.duration),
+        Column("to gain", "headroom_us", units.duration, Kind.BAR),
+        Column("of limit", "of_peak", of_limit, also=("bound",)),
+        Column("GFLOP/s", "gflops_per_s", units.number, rank=4),
+        Column("GB/s", "gbytes_per_s", units.number, rank=4),
+        Column("moves", "bytes", units.size, rank=5),
+    ]
+    return Table(shown, rows.with_columns(gbytes_per_s=rate), order=("headroom_us", True))

@@ -65,6 +65,20 @@ def minilm(folder: Path, size: str) -> Path:
     return target
 
 
+def piper(folder: Path, runs: int = 395, name: str = "piper-million-events") -> Path:
+    """A voice of 2,545 nodes with 2 threads: an ordinary file. 395 runs reach ORT's limit."""
+    target = folder / f"{name}.json"
+    if not target.exists():
+        voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+        feed = {
+            "input": np.arange(10, 22)[None],
+            "input_lengths": np.array([12]),
+            "scales": np.array([0.667, 1, 0.8], np.float32),
+        }
+        _record(hf_hub_download("rhasspy/piper-voices", voice), [feed] * runs, 2, target)
+    return target
+
+
 def deep(folder: Path, is_renamed: bool) -> Path:
     """3,000 nodes. Renamed, no name matches, which is the matcher's slowest case."""
     target = folder / f"deep-{'renamed' if is_renamed else 'plain'}.json"

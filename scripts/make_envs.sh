@@ -20,3 +20,6 @@ uv pip install --quiet --compile-bytecode --python "$envs/plugins" --editable "$
 micromamba create --yes --quiet --prefix "$(realpath "$envs")/vulkan" --channel conda-forge \
     mesa-lavapipe libvulkan-loader
 micromamba create --yes --quiet --prefix "$(realpath "$envs")/firefox" --channel conda-forge geckodriver
+# A real library for `ortview run`, on the oldest Python that it watches, and without ortview.
+micromamba create --yes --quiet --prefix "$(realpath "$envs")/library" --channel conda-forge python=3.9
+uv pip install --quiet --python "$envs/library/bin/python" magika==1.0.3 onnxruntime==1.19.2

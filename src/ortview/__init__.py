@@ -6,6 +6,7 @@ p.findings(); p.ops(); p.plot.timeline()
 ortview.compare("before.json", "after.json")
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,15 +14,18 @@ from ortview.core.errors import OrtviewError
 from ortview.core.version import __version__
 
 if TYPE_CHECKING:
+    from ortview.api.application import Application
     from ortview.api.comparison import Comparison, compare
     from ortview.api.loading import load
     from ortview.api.profile import Profile
     from ortview.api.running import record, session
     from ortview.api.tuning import tune
     from ortview.api.tuning_result import Tuning
+    from ortview.api.watching import watch
     from ortview.findings.finding import Finding
 
 __all__ = [
+    "Application",
     "Comparison",
     "Finding",
     "OrtviewError",
@@ -33,10 +37,12 @@ __all__ = [
     "record",
     "session",
     "tune",
+    "watch",
 ]
 
 # Imported on first use, so that `ortview --help` and the worker processes need no polars.
 _HOMES = {
+    "Application": "api.application",
     "Comparison": "api.comparison",
     "Finding": "findings.finding",
     "Profile": "api.profile",
@@ -46,6 +52,7 @@ _HOMES = {
     "record": "api.running",
     "session": "api.running",
     "tune": "api.tuning",
+    "watch": "api.watching",
 }
 
 
@@ -57,3 +64,12 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def load_ipython_extension(shell: Any) -> None:
+    import_module("ortview.api.magic").register(shell)
+
+
+# In a notebook, `import ortview` is enough for `%%ortview`.
+if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
+    load_ipython_extension(_shell)

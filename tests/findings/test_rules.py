@@ -428,7 +428,7 @@ def test_transposes_that_ort_added_are_not_blamed_on_the_export():
 def test_the_next_step_is_a_command_that_runs_as_recorded():
     facts = {"model_name": "m.onnx", "dims": {"n": 8}, "options": {"intra_op_num_threads": "2"}}
     text = repr(with_facts([[node("a", 900)]] * 2, **facts))
-    assert text.endswith("ortview tune m.onnx --try int8 --threads 2 --dim n=8")
+    assert text.endswith("ortview tune m.onnx --try int4,int8 --threads 2 --dim n=8")
 
 
 def test_the_launch_bound_rule_needs_a_mostly_idle_device():

@@ -3,10 +3,12 @@
 import gzip
 import re
 import shlex
+import sys
 
 import duckdb
 import onnx_models
 import pytest
+from programs import PRELUDE
 from support import FP32, INT8, ROOT, SAMPLES, cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,6 +24,7 @@ def test_commands_and_snippets(page, here):
     (here / "profile.json").write_bytes((SAMPLES / "mnist_cnn.json").read_bytes())
     for name, sample in (("before.json", FP32), ("after.json", INT8)):
         (here / name).write_bytes(gzip.decompress(sample.read_bytes()))
+    (here / "app.py").write_text(f"{PRELUDE}go(make('model.onnx'))")
     names = {}
     for language, code in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text("utf-8")):
         if language == "python":
@@ -34,7 +37,7 @@ def test_commands_and_snippets(page, here):
         for line in code.splitlines() if language == "bash" else ():
             program, *arguments = shlex.split(line, comments=True)
             if program == "ortview":
-                result = cli(*arguments)
+                result = cli(*(sys.executable if word == "python" else word for word in arguments))
                 assert result.status == 0, (line, result.err)
 
 

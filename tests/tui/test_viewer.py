@@ -21,6 +21,7 @@ from support import (
 )
 from textual import events
 
+from ortview.core.extras import Extras
 from ortview.reader.folder import profiles_in
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
@@ -145,7 +146,7 @@ def test_enter_leads_to_the_timeline_and_escape_comes_back():
 
 def test_grouping_and_sorting():
     ops, _, tree, by_name, reverse = drive(
-        [PROFILE], ["2", "g"], ["g"], ["g"], ["g", "s"], click_on("node▴")
+        [PROFILE], ["2", "g"], ["g"], ["g"], ["g", "g", "s"], click_on("node▴")
     )
     assert cursor_line(ops).startswith("▶Attention")
     assert "layer.* ×2" in tree
@@ -223,7 +224,7 @@ def test_walking_the_graph(tmp_path):
         ["enter"],
         ["escape", "o"],
         ["i"],
-        model=str(tmp_path / "m.onnx"),
+        extras=Extras(tmp_path / "m.onnx"),
     )
     assert "FLOPs" in details
     assert "pads=[2,2,2,2]" in details

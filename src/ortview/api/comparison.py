@@ -118,7 +118,10 @@ class Comparison:
 
 
 def _scope(source: Profile | Source) -> Scope:
-    return (source if isinstance(source, Profile) else load(source))._scope
+    profile = source if isinstance(source, Profile) else load(source)
+    if not isinstance(profile, Profile):
+        raise OrtviewError("That is an application. Compare its sessions, as in app[name].")
+    return profile._scope
 
 
 def compare(

@@ -1,5 +1,6 @@
 """`ortview.load`."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from ortview.analysis.selection import Selection
 from ortview.api.profile import Profile
 from ortview.capture import live
 from ortview.core.extras import Extras
-from ortview.core.files import StrPath
+from ortview.core.files import StrPath, user_path
 from ortview.core.progress import progress_line
 from ortview.reader.source import Source
 
@@ -19,11 +20,12 @@ def load(
     *,
     runs: Selection = None,
     ceilings: tuple[float, float] | None = None,
-) -> Profile:
+) -> Any:
     """Read an ONNX Runtime profile.
 
     source  a path, bytes or an open file, plain or compressed; a list of those, which become
-            consecutive runs; or an InferenceSession, whose profiling this ends
+            consecutive runs; an InferenceSession, whose profiling this ends; or a folder, which
+            gives an Application
     model   the .onnx file, to add opsets, weights, neighbours and FLOPs
     runs    the runs that statistics cover, as in `Profile.select`
     ceilings  the GFLOP/s and GB/s of the machine that made the profile, if it was not recorded
@@ -36,6 +38,11 @@ def load(
     """
     extras = Extras(model, ceilings)
     with progress_line() as progress:
+        if isinstance(source, str | os.PathLike) and os.path.isdir(user_path(source)):  # noqa: PTH112
+            from ortview.api.application import Application
+            from ortview.applications.loading import open_application
+
+            return Application(open_application([source], progress.reading))
         recorded = getattr(source, "profile", None)
         if isinstance(recorded, Profile):  # from ortview.session
             own = recorded._scope

@@ -65,13 +65,18 @@ def session_facts(model: Model, resolved: Resolved, raw: Profiled, graph: Graph 
     )
 
 
+def with_model(facts: Facts, trace: Trace, graph: Graph | None) -> Facts:
+    """With what the model adds to the profile's nodes, so that the file needs it no more."""
+    scope = Scope.of(trace, None, graph)
+    work = {trace.nodes["name"][node]: own for node, own in known_work(scope).items()}
+    return replace(facts, modules=exported_modules(scope), work=work)
+
+
 def explained(
     facts: Facts, trace: Trace, graph: Graph | None, ask_ort: Callable[[], Placement]
 ) -> Facts:
     """The facts with load errors, reasons and partitions. Only for those is `ask_ort` called."""
-    scope = Scope.of(trace, None, graph)
-    work = {trace.nodes["name"][node]: own for node, own in known_work(scope).items()}
-    facts = replace(facts, modules=exported_modules(scope), work=work)
+    facts = with_model(facts, trace, graph)
     dropped = [
         name
         for name in facts.requested_providers

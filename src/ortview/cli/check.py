@@ -4,7 +4,7 @@ import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
-from ortview.cli.sources import scope_of
+from ortview.cli.sources import application_of, names_an_application, scope_of
 
 
 @click.command(
@@ -31,6 +31,7 @@ from ortview.cli.sources import scope_of
     "--fail-on", multiple=True, metavar="FINDING_ID", help="Fail on this finding. Repeatable."
 )
 @options.runs
+@options.as_app
 @options.output_format
 def check(
     profile: str,
@@ -38,19 +39,33 @@ def check(
     max_latency: float | None,
     fail_on: tuple[str, ...],
     runs: str | None,
+    as_app: bool,
     form: str,
 ) -> int:
     """Exit with 1 unless a profile meets some conditions, for CI.
 
-    Shape arithmetic on the CPU passes --provider. A profile with no runs never passes.
+    Shape arithmetic on the CPU passes --provider. A profile with no runs never passes. In an
+    application's folder, every session must pass.
     """
     from ortview.findings import gates
     from ortview.render import documents
     from ortview.views import gates as presented
 
-    gates.require_known_findings(list(fail_on))
-    scope = scope_of([profile], runs)
-    results = gates.check(scope, list(allowed), max_latency, list(fail_on))
-    output.say_warnings(scope)
-    output.emit(form, lambda: presented.view(scope, results), lambda: documents.gates(results))
+    conditions = list(allowed), max_latency, list(fail_on)
+    if names_an_application([profile], as_app):
+        from ortview.applications import findings
+        from ortview.applications import gates as application_gates
+
+        gates.require_known_findings(list(fail_on), findings.RULES)
+        app = application_of([profile])
+        output.say_application_warnings(app)
+        results = application_gates.check(app, *conditions)
+        blocks = presented.of_application(app, results)
+    else:
+        gates.require_known_findings(list(fail_on))
+        scope = scope_of([profile], runs)
+        output.say_warnings(scope)
+        results = gates.check(scope, *conditions)
+        blocks = presented.view(scope, results)
+    output.emit(form, lambda: blocks, lambda: documents.gates(results))
     return int(not all(gate.passed for gate in results))

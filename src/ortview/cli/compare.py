@@ -7,9 +7,10 @@ import click
 from ortview.cli import model_options, options, output
 from ortview.cli.options import PATH, Command
 from ortview.cli.report import report_target, write_report
-from ortview.cli.sources import pair_of
+from ortview.cli.sources import application_of, names_an_application, pair_of
 
 if TYPE_CHECKING:
+    from ortview.comparison.gates import GateResult
     from ortview.comparison.pair import Pair
 
 
@@ -26,6 +27,35 @@ def emit_comparison(
         lambda: comparison.view(pair, rows, by or ("node",)),
         lambda: documents.comparison(pair),
     )
+
+
+def _status(results: "list[GateResult]") -> int:
+    for result in results:
+        output.say(result.message)
+    return int(any(result.has_failed for result in results))
+
+
+def compare_applications(
+    a: str,
+    b: str,
+    form: str = "text",
+    min_change: float | None = None,
+    fail_above: float | None = None,
+    fail_unclear: bool = False,
+) -> int:
+    from ortview.applications import gates
+    from ortview.applications.pairing import pair_applications
+    from ortview.comparison.pair import SMALLEST_CHANGE
+    from ortview.render import application_documents
+    from ortview.views import application_pair
+
+    smallest_change = SMALLEST_CHANGE if min_change is None else min_change
+    pairs = pair_applications(application_of([a]), application_of([b]), smallest_change)
+    output.say_application_warnings(pairs.a, pairs.b)
+    output.emit(
+        form, lambda: application_pair.view(pairs), lambda: application_documents.comparison(pairs)
+    )
+    return _status(gates.compare(pairs, fail_above, fail_unclear))
 
 
 @click.command(
@@ -45,6 +75,7 @@ def emit_comparison(
     type=click.Choice(["node", "op", "module", "provider"]),
     help="The tables to print. Repeatable. Default: node.",
 )
+@options.as_app
 @options.top
 @options.output_format
 @click.option(
@@ -75,6 +106,7 @@ def compare(
     a_runs: str | None,
     b_runs: str | None,
     by: tuple[str, ...],
+    as_app: bool,
     top: int | None,
     form: str,
     min_change: float | None,
@@ -97,6 +129,9 @@ def compare(
 
     if min_change is None:
         min_change = SMALLEST_CHANGE if fail_above is None else min(fail_above, SMALLEST_CHANGE)
+    if b and names_an_application([a], as_app) and names_an_application([b], as_app):
+        options.refuse_given([*running, "max_error", "budget", "target"], "is not for applications")
+        return compare_applications(a, b, form, min_change, fail_above, fail_unclear)
     report = report_target(target, [a, b], force) if target else None
     if are_models(a, b):
         from ortview.api.model_comparison import BUDGET_S, measured_pair
@@ -113,7 +148,4 @@ def compare(
     emit_comparison(pair, form, top, by)
     if report:
         write_report(pair, report)
-    results = gate_results(pair, fail_above, fail_unclear, max_error)
-    for result in results:
-        output.say(result.message)
-    return int(any(result.has_failed for result in results))
+    return _status(gate_results(pair, fail_above, fail_unclear, max_error))

@@ -6,7 +6,7 @@ import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
-from ortview.cli.sources import scope_of
+from ortview.cli.sources import application_of, names_an_application, scope_of
 from ortview.core.errors import OrtviewError
 from ortview.core.extras import Extras
 from ortview.core.files import STANDARD_STREAM, Target
@@ -31,11 +31,12 @@ _FORM_BY_ENDING = {".parquet": "parquet", ".csv": "csv", ".json": "perfetto"}
 )
 @click.option(
     "--table",
-    type=click.Choice(["calls", "nodes", "ops", "runs"]),
+    type=click.Choice(["calls", "nodes", "ops", "runs", "sessions", "host"]),
     help="For Parquet and CSV. Default: calls.",
 )
 @options.runs
 @options.extras
+@options.as_app
 @options.force
 def export(
     profiles: tuple[str, ...],
@@ -43,6 +44,7 @@ def export(
     form: str | None,
     table: str | None,
     runs: str | None,
+    as_app: bool,
     force: bool,
     **given: Any,
 ) -> None:
@@ -57,15 +59,25 @@ def export(
         )
     kinds = {"parquet": tabular.PARQUET, "csv": tabular.CSV, "perfetto": perfetto.PERFETTO}
     file = Target.checked(target, kinds[form], [*profiles, *Extras(**given).files], force)
+    writer = tabular.write_csv if form == "csv" else tabular.write_parquet
+    if names_an_application(profiles, as_app):
+        app = application_of(profiles)
+        output.say_application_warnings(app)
+        with file.writing() as scratch:
+            if form == "perfetto":
+                perfetto.write_perfetto(app, scratch)
+            else:
+                writer(tabular.application_table(app, table or "calls"), scratch)
+        if not file.is_stdout:
+            output.say(f"wrote {target}: every run")
+        return
     scope = scope_of(profiles, runs, Extras(**given))
     output.say_warnings(scope)
     with file.writing() as scratch:
         if form == "perfetto":
             perfetto.write_perfetto(scope, scratch)
-        elif form == "csv":
-            tabular.write_csv(tabular.table(scope, table or "calls"), scratch)
         else:
-            tabular.write_parquet(tabular.table(scope, table or "calls"), scratch)
+            writer(tabular.table(scope, table or "calls"), scratch)
     if not file.is_stdout:
         output.say(f"wrote {target}" if table == "runs" else f"wrote {target}: {selection(scope)}")
 

@@ -10,10 +10,11 @@ from types import FrameType
 
 import click
 
-from ortview.cli import check, compare, doctor, export, record, report, summary, tune, view
+from ortview.cli import check, compare, doctor, export, record, report, run, summary, tune, view
 from ortview.cli.options import Command
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
+from ortview.core.processes import set_for_ortview
 from ortview.core.streams import write_error
 from ortview.core.version import __version__
 
@@ -75,6 +76,7 @@ for command in (
     check.check,
     report.report,
     export.export,
+    run.run,
     record.record,
     tune.tune,
     doctor.doctor,
@@ -120,7 +122,7 @@ def _unwind(number: int, _: FrameType | None) -> None:
 
 def entry() -> None:
     # numpy's matrix library would start a thread a core, and is never used.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    set_for_ortview("OPENBLAS_NUM_THREADS", "1")
     # Start-up is mostly imports, whose objects the collector would search again and again.
     gc.set_threshold(1_000_000)
     signal.signal(signal.SIGTERM, _unwind)

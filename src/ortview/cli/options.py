@@ -112,6 +112,9 @@ def max_error(help_text: str) -> Callable[[Any], Any]:
     return click.option("--max-error", metavar="PERCENT", callback=share, help=help_text)
 
 
+as_app = click.option(
+    "--app", "as_app", is_flag=True, help="Lay the files on one clock, as one program's sessions."
+)
 force = click.option("--force", is_flag=True, help="Replace a file of another kind.")
 
 

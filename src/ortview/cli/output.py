@@ -10,6 +10,7 @@ from ortview.core.streams import is_terminal, write_error, write_text
 
 if TYPE_CHECKING:
     from ortview.analysis.scope import Scope
+    from ortview.applications.application import App
     from ortview.views.blocks import Block
 
 
@@ -39,9 +40,9 @@ def emit(
 
         _write(markdown(blocks()))
     else:
-        from ortview.render.console import for_stdout
+        from ortview.render.console import for_stream
 
-        _write(for_stdout(blocks()))
+        _write(for_stream(blocks(), sys.stdout))
 
 
 def emit_summary(scope: "Scope", form: str, top: int | None) -> None:
@@ -55,3 +56,23 @@ def emit_summary(scope: "Scope", form: str, top: int | None) -> None:
     if form != "text" or not is_terminal(sys.stdout):
         say_warnings(scope)
     emit(form, lambda: summary.view(scope, summary.TOP if top is None else top), document)
+
+
+def say_application_warnings(*apps: "App") -> None:
+    for app in apps:
+        for notice in app.warnings:
+            say(f"warning: {notice.message}")
+
+
+def emit_application(app: "App", form: str, top: int | None) -> None:
+    from ortview.render import application_documents
+    from ortview.views import application
+
+    if form != "text" or not is_terminal(sys.stdout):
+        say_application_warnings(app)
+    rows = application.TOP if top is None else top
+    emit(
+        form,
+        lambda: application.summary(app, rows),
+        lambda: application_documents.summary(app, top),
+    )

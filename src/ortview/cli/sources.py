@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ortview.cli.options import refuse_given
 from ortview.core.errors import OrtviewError
 from ortview.core.extras import NO_EXTRAS, Extras
 from ortview.core.files import is_model, user_path
@@ -12,6 +13,7 @@ from ortview.core.progress import progress_line
 
 if TYPE_CHECKING:
     from ortview.analysis.scope import Scope
+    from ortview.applications.application import App
     from ortview.comparison.pair import Pair
 
 
@@ -62,3 +64,21 @@ def folder_among(paths: Sequence[str]) -> Path | None:
     if len(paths) == 1 and os.path.isdir(user_path(paths[0])):  # noqa: PTH112
         return user_path(paths[0])
     return None
+
+
+def names_an_application(paths: Sequence[str], as_app: bool = False) -> bool:
+    """With `as_app`, or a folder that `run` wrote. Options about one profile are then refused."""
+    from ortview.reader.folder import is_application
+
+    folder = folder_among(paths)
+    if not as_app and not (folder and is_application(folder)):
+        return False
+    refuse_given(["runs", "a_runs", "b_runs", *Extras._fields], "is for one profile: name its file")
+    return True
+
+
+def application_of(paths: Sequence[str]) -> "App":
+    from ortview.applications.loading import open_application
+
+    with progress_line() as line:
+        return open_application(paths, line.reading)

@@ -9,16 +9,23 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ortview.cli import options, output
-from ortview.cli.compare import emit_comparison
+from ortview.cli.compare import compare_applications, emit_comparison
 from ortview.cli.options import PATH, Command
-from ortview.cli.sources import folder_among, pair_of, scope_of
+from ortview.cli.sources import (
+    application_of,
+    folder_among,
+    names_an_application,
+    pair_of,
+    scope_of,
+)
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.extras import Extras
 from ortview.core.files import is_model
 from ortview.core.streams import is_terminal
-from ortview.reader.folder import profiles_in
+from ortview.reader.folder import Entry, profiles_in
 from ortview.reader.source import Source
+from ortview.tui.request import Request
 
 if TYPE_CHECKING:
     from ortview.analysis.scope import Scope
@@ -56,6 +63,32 @@ def _drawing_on_stdout() -> Iterator[None]:
         os.dup2(log, 2)
 
 
+def _find_terminal() -> tuple[bool, Source | None]:
+    """Whether there is one, and what was piped to standard input."""
+    if not is_terminal(sys.stdout) or os.environ.get("TERM") == "dumb":
+        return False, None
+    if is_terminal(sys.stdin):
+        return True, None
+    piped = _keyboard_after_pipe()
+    return piped is not None, piped
+
+
+def _run_viewer(request: Request, found: list[Entry] | None = None) -> None:
+    # A key can take three of Textual's frames to show. They are drawn only on a change.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
+    from ortview.tui.app import run
+
+    with _drawing_on_stdout():
+        run(request, found)
+
+
+def _view_application(paths: tuple[str, ...]) -> None:
+    if _find_terminal()[0]:
+        _run_viewer(Request(list(paths), is_application=True))
+    else:
+        output.emit_application(application_of(paths), "text", None)
+
+
 @click.command(
     cls=Command,
     epilog="""
@@ -70,8 +103,14 @@ def _drawing_on_stdout() -> Iterator[None]:
 @options.a_runs
 @options.b_runs
 @options.extras
+@options.as_app
 def view(
-    paths: tuple[str, ...], runs: str | None, a_runs: str | None, b_runs: str | None, **given: Any
+    paths: tuple[str, ...],
+    runs: str | None,
+    a_runs: str | None,
+    b_runs: str | None,
+    as_app: bool,
+    **given: Any,
 ) -> None:
     """Open one profile, compare two, or pick from a folder (the default).
 
@@ -79,6 +118,12 @@ def view(
     summary or the comparison.
     """
     paths = paths or (".",)
+    if names_an_application(paths, as_app):
+        _view_application(paths)
+        return
+    if len(paths) == 2 and all(names_an_application([path]) for path in paths):
+        compare_applications(paths[0], paths[1])
+        return
     folder = folder_among(paths)
     is_pair = len(paths) == 2 or bool(a_runs or b_runs)
     if is_pair and (folder or len(paths) > 2):
@@ -91,24 +136,14 @@ def view(
         return pair_of(paths[0], b, a_runs or runs, b_runs or runs, extras=Extras(**given))
 
     found = profiles_in(folder) if folder else []
-    has_terminal = is_terminal(sys.stdout) and os.environ.get("TERM") != "dumb"
-    piped = None
-    if has_terminal and not is_terminal(sys.stdin):
-        piped = _keyboard_after_pipe()
-        has_terminal = piped is not None
+    has_terminal, piped = _find_terminal()
     if has_terminal:
-        # A key can take three of Textual's frames to show. They are drawn only on a change.
-        os.environ.setdefault("TEXTUAL_FPS", "240")
-        from ortview.tui.app import run
-        from ortview.tui.request import Request
-
         sources = [piped if path == "-" and piped else path for path in paths if not folder]
         selections = (a_runs or runs, b_runs or runs) if is_pair else (runs, None)
         request = Request(sources, is_pair, *selections, Extras(**given))
         if any(map(is_model, paths)):  # run first, with progress and errors in the plain terminal
             request = request._replace(ready=opened())
-        with _drawing_on_stdout():
-            run(request, found)
+        _run_viewer(request, found)
     elif folder:
         newest = units.listing([str(entry.path) for entry in found])
         raise OrtviewError(f"Picking needs a terminal. Name one of the profiles: {newest}.")

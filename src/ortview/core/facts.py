@@ -51,6 +51,7 @@ class NodeWork(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
+    in_application: bool = False  # first, so that a file's first bytes show it
     ort_version: str | None = None
     requested_providers: list[str] = []
     loaded_providers: list[str] = []

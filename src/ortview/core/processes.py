@@ -3,6 +3,19 @@
 import os
 import sys
 
+# The variables that ortview set for itself, which a user's program must not inherit.
+_OWN_VARIABLES: list[str] = []
+
+
+def set_for_ortview(name: str, value: str) -> None:
+    if name not in os.environ:
+        os.environ[name] = value
+        _OWN_VARIABLES.append(name)
+
+
+def user_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _OWN_VARIABLES}
+
 
 def usable_cores() -> int:
     if sys.platform == "linux":

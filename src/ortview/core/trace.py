@@ -64,6 +64,26 @@ class Trace(HasCache):
         return replace(self, warnings=(*self.warnings, *more))
 
 
+def empty_trace(name: str) -> Trace:
+    no_pool = PoolStates(np.empty((0, 0), np.int32), np.empty((0, 0), np.int16), False)
+    return Trace(
+        name=name,
+        paths=(),
+        calls=schemas.CALLS.to_frame(),
+        nodes=schemas.NODES.to_frame(),
+        shapes=schemas.SHAPES.to_frame(),
+        runs=schemas.RUNS.to_frame(),
+        device=schemas.DEVICE.to_frame(),
+        startup=schemas.STARTUP.to_frame(),
+        pool=no_pool,
+        events=0,
+        device_shift_us=0,
+        warnings=(),
+        facts=None,
+        modules={},
+    )
+
+
 class Call(NamedTuple):
     """A row of `Trace.calls`."""
 

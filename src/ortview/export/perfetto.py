@@ -9,11 +9,13 @@ import polars as pl
 
 from ortview.analysis import tables
 from ortview.analysis.scope import Scope
+from ortview.applications.application import App
+from ortview.applications.lanes import lanes
 from ortview.core.files import FileKind, first_bytes
 from ortview.core.trace import NONE
 from ortview.ort import providers
 from ortview.reader.folder import PROFILE
-from ortview.timeline.track import pack_rows
+from ortview.timeline.track import Track, pack_rows
 
 _OPENING = b'{"traceEvents":['
 PERFETTO = FileKind(
@@ -49,12 +51,12 @@ class _Tracks:
         }
 
 
-def _events(scope: Scope) -> Iterator[_Event]:
+def _events(scope: Scope, title: str) -> Iterator[_Event]:
     trace = scope.trace
     tracks = _Tracks(
         has_threads=pl.concat([scope.calls["thread"], scope.runs["thread"]]).n_unique() > 1
     )
-    yield {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": trace.name}}
+    yield {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": title}}
     shown = scope.all_runs[sorted({*scope.selected.tolist(), *scope.node_runs.tolist()})]
     for run, thread, start_us, dur_us, phase in shown.select(
         "run", "thread", "start_us", "dur_us", "phase"
@@ -85,9 +87,35 @@ def _events(scope: Scope) -> Iterator[_Event]:
         yield {"ph": "M", "pid": 1, "tid": tid, "name": "thread_name", "args": {"name": title}}
 
 
-def write_perfetto(scope: Scope, path: Path) -> None:
+def _lane_events(track: Track, pid: int, tid: int) -> Iterator[_Event]:
+    yield {"ph": "M", "pid": pid, "tid": tid, "name": "thread_name", "args": {"name": track.title}}
+    for bar, (start_us, end_us) in enumerate(zip(track.start_us, track.end_us, strict=True)):
+        times = {"ts": int(start_us), "dur": int(end_us - start_us)}
+        name = track.own_label(bar) or track.title
+        yield {"ph": "X", "cat": "runs", "pid": pid, "tid": tid, "name": name, **times}
+
+
+def _application_events(app: App) -> Iterator[_Event]:
+    """The program's lanes, and then a process for each session, all on one clock."""
+    yield {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": app.name}}
+    for tid, lane in enumerate(lanes(app), 1):
+        yield from _lane_events(lane.track, 1, tid)
+    for pid, session in enumerate(app.sessions, 2):
+        if session.every_run is None:
+            continue
+        for event in _events(session.every_run, session.name):
+            if "ts" in event:
+                event["ts"] += session.offset_us
+            yield event | {"pid": pid}
+
+
+def write_perfetto(shown: Scope | App, path: Path) -> None:
+    if isinstance(shown, App):
+        events = _application_events(shown)
+    else:
+        events = _events(shown, shown.trace.name)
     with path.open("wb") as file:
         file.write(_OPENING)
-        for number, event in enumerate(_events(scope)):
+        for number, event in enumerate(events):
             file.write((b",\n" if number else b"\n") + msgspec.json.encode(event))
         file.write(b"\n]}\n")

@@ -1,5 +1,6 @@
 """The conditions of `ortview check`."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import polars as pl
@@ -31,10 +32,11 @@ class Gate(NamedTuple):
     message: str
     nodes: pl.DataFrame | None = None
     was_evaluated: bool = True  # a gate that was not does not pass
+    session: str | None = None  # in an application
 
 
-def require_known_findings(ids: list[str]) -> None:
-    if unknown := [one for one in ids if one not in RULES]:
+def require_known_findings(ids: list[str], others: Collection[str] = ()) -> None:
+    if unknown := [one for one in ids if one not in RULES and one not in others]:
         raise OrtviewError(f"{unknown[0]!r} is not a finding. Use one of: {', '.join(RULES)}.")
 
 

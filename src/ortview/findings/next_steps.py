@@ -48,6 +48,8 @@ def memory_bound(scope: Scope) -> Outcome:
     if bound.share < _MOST_OF_THE_TIME:
         return None
     read_bytes = float((nodes["bytes"] * nodes["calls_per_run"]).sum())
+    if not read_bytes:
+        return None
     rate = (
         f"They read {units.size(read_bytes)} a run, at {read_bytes / bound.cost_us / 1e3:.1f} GB/s"
     )

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ortview.analysis.scope import Scope
-from ortview.charts import comparing, panels, style
+from ortview.applications.application import App
+from ortview.charts import application, comparing, panels, style
 from ortview.charts.board import Board
 from ortview.charts.svg import svg
 from ortview.charts.timeline import MOST_BARS
@@ -70,3 +71,7 @@ def profile_bundle(scope: Scope) -> dict[str, Any]:
 
 def comparison_bundle(pair: Pair) -> dict[str, Any]:
     return _bundle(lambda most_bars: comparison_board(pair, most_bars))
+
+
+def application_bundle(app: App) -> dict[str, Any]:
+    return _bundle(lambda _: application.overview(app))

@@ -1,10 +1,12 @@
 """Find the profiles in a folder, by their first bytes."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ortview.core import manifest
 from ortview.core.errors import OrtviewError
 from ortview.core.files import FileKind
 from ortview.reader.source import opened
@@ -69,3 +71,13 @@ def in_run_order(entries: list[Entry]) -> list[Entry]:
         entries,
         key=lambda entry: re.sub(r"\d+", lambda digits: digits[0].zfill(20), entry.path.name),
     )
+
+
+def is_application(folder: Path) -> bool:
+    """Whether `ortview run` wrote it, even if its manifest has been lost."""
+    if os.path.exists(folder / manifest.FILE_NAME):  # noqa: PTH110  (never raises)
+        return True
+    with suppress(OSError):
+        first = min(folder.glob("*.json"), default=None)
+        return first is not None and b'"in_application":true' in (_start_of(first) or b"")
+    return False

@@ -24,6 +24,11 @@ PARALLEL_ABOVE_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 16
 # ORT's first event is its own; this many without one is some other tool's file.
 _FOREIGN_AFTER_EVENTS = 100_000
+_MIXED_MODELS = Notice(
+    "mixed-models",
+    "Its nodes are not those of the files before it, so the runs mix models. For the sessions of "
+    "one program, use --app.",
+)
 
 
 def read(
@@ -51,8 +56,7 @@ def read(
             gathered.begin_file()
             found = _read_file(file, gathered, report, stretch_bytes, worker_count)
         if gathered.is_another_model():
-            message = "Its nodes are not those of the files before it, so the runs mix models."
-            found.append(Notice("mixed-models", message))
+            found.append(_MIXED_MODELS)
         prefix = f"{file.name}: " if len(sources) > 1 else ""
         warnings += [Notice(notice.id, prefix + notice.message) for notice in found]
         names.append(file.name)

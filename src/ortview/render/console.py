@@ -1,7 +1,7 @@
 """Blocks as text for standard output, or as a plain string."""
 
 import os
-import sys
+from typing import TextIO
 
 from rich.segment import Segment, Segments
 
@@ -28,13 +28,13 @@ def plain(blocks: list[Block], cells: int = _PLAIN_CELLS) -> str:
     return "\n".join("".join(segment.text for segment in line).rstrip() for line in lines)
 
 
-def for_stdout(blocks: list[Block]) -> str:
-    """With colour, and to the terminal's width, if standard output is one."""
-    if not (is_terminal(sys.stdout) or os.environ.get("FORCE_COLOR")):
+def for_stream(blocks: list[Block], stream: TextIO) -> str:
+    """With colour, and to the terminal's width, if the stream is one."""
+    if not (is_terminal(stream) or os.environ.get("FORCE_COLOR")):
         return plain(blocks)
     from rich.console import Console
 
-    console = Console(file=sys.stdout)
+    console = Console(file=stream)
     theme = Theme(colour=bool(console.color_system) and not console.no_color)
     lines = Sheet(blocks, min(console.width, _WIDEST_CELLS), theme).lines()
     with console.capture() as captured:

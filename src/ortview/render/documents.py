@@ -173,12 +173,13 @@ def comparison(pair: Pair) -> Document:
 def gates(results: list[Gate]) -> Document:
     checks = [
         {
-            "id": name,
-            "passed": passed,
-            "message": message,
-            "nodes": [] if nodes is None else nodes["name"].to_list(),
-            "evaluated": was_evaluated,
+            "id": gate.name,
+            "passed": gate.passed,
+            "message": gate.message,
+            "nodes": [] if gate.nodes is None else gate.nodes["name"].to_list(),
+            "evaluated": gate.was_evaluated,
+            "session": gate.session,
         }
-        for name, passed, message, nodes, was_evaluated in results
+        for gate in results
     ]
     return {"schema": SCHEMA, "passed": all(gate.passed for gate in results), "checks": checks}

@@ -31,6 +31,7 @@ class Marks:
     cursor: int = NONE  # a call
     nodes: Collection[int] = ()
     wanted: Array | None = None  # by node
+    colours: Array | None = None  # by node, in place of the track's own
 
 
 class Navigator:

@@ -22,6 +22,9 @@ class Kind(StrEnum):
     MODULE = "module"
     HOST = "host"
     DEVICE = "device"
+    RUNS = "runs"  # of one of an application's sessions
+    NODES = "nodes"  # of those runs
+    PROGRAM = "program"  # its own time
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,7 @@ class Track:
     label: Array | None = None  # positions in `labels`; a bar without one goes by its node's name
     labels: Sequence[str] | pl.Series = ()
     level: int = 0  # of a row of modules, from 1
+    label_colours: Array | None = None  # beside `labels`, where one colour is not enough
 
     def __post_init__(self) -> None:
         # ORT's rounding can make a bar begin just before the last one ends.
@@ -55,6 +59,11 @@ class Track:
 
     def own_label(self, bar: int) -> str:
         return "" if self.label is None else self.labels[int(self.label[bar])]
+
+    def own_colours(self, bars: Array) -> list[str] | None:
+        if self.label is None or self.label_colours is None:
+            return None
+        return list(self.label_colours[self.label[bars]])
 
     def nodes(self, bars: Array) -> Array:
         """The node behind each of these bars, or NONE."""

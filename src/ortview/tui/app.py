@@ -80,7 +80,7 @@ class Viewer(App[OrtviewError]):
     def on_open_profile(self, message: OpenProfile) -> None:
         from ortview.tui.profile_screen import prepare_profile
 
-        self.push_screen(prepare_profile(message.scope)())
+        self.push_screen(prepare_profile(message.scope, message.run)())
 
     def on_open_comparison(self, message: OpenComparison) -> None:
         from ortview.tui.compare_screen import prepare_comparison

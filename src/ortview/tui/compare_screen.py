@@ -191,6 +191,9 @@ class CompareScreen(TabbedScreen):
         self.update_tab()
 
     def action_swap(self) -> None:
+        if self.pair.experiment:
+            self.notify("The models were timed, and their errors taken, with A as the reference.")
+            return
         self._compare(replace(self.pair, a=self.pair.b, b=self.pair.a))
 
     async def action_choose_runs(self, side: int) -> None:
@@ -208,7 +211,7 @@ class CompareScreen(TabbedScreen):
 
     @on(TrackView.Picked)
     def _pick(self, event: TrackView.Picked) -> None:
-        side, call = self.views.index(event.view), int(event.track.call[event.bar])
+        side, call = int(event.view is self.views[1]), int(event.track.call[event.bar])
         if call == NONE:
             return
         node = event.track.trace.calls["node"][call]

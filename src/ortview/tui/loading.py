@@ -75,7 +75,7 @@ class Loader:
     def _open(self) -> "Scope | Pair":
         from ortview.analysis.loading import open_scope
 
-        sources, is_pair, runs, b_runs, extras, ready = self.request
+        sources, is_pair, runs, b_runs, extras, ready, _ = self.request
         if ready is not None:
             return ready
         if not is_pair:
@@ -88,6 +88,12 @@ class Loader:
     def _load(self) -> MakeScreen:
         from ortview.analysis.scope import Scope
 
+        if self.request.is_application:
+            from ortview.applications.loading import open_application
+            from ortview.tui.application_screen import prepare_application
+
+            paths = list(map(str, self.request.sources))
+            return prepare_application(open_application(paths, self._progress))
         opened = self._open()
         if isinstance(opened, Scope):
             from ortview.tui.profile_screen import prepare_profile

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 @dataclass
 class OpenProfile(Message):
     scope: "Scope"
+    run: int | None = None  # to show first
 
 
 @dataclass

@@ -33,6 +33,8 @@ def _sliver(eighths: int, at_right: bool, colour: str, theme: Theme) -> Segment:
 def _colours(track: Track, bars: Array, marks: Marks, theme: Theme) -> list[str]:
     if track.is_outline:
         return [palette.LEVELS[track.level].on(theme.dark)] * len(bars)
+    if colours := track.own_colours(bars):
+        return colours
     own = palette.colour(track.colour_key)
 
     def colour(call: int, node: int) -> str:
@@ -40,7 +42,9 @@ def _colours(track: Track, bars: Array, marks: Marks, theme: Theme) -> list[str]
             return own
         if call == marks.cursor or node in marks.nodes:
             return theme.shade("mark")
-        return own if marks.wanted is None or marks.wanted[node] else theme.shade("faded")
+        if marks.wanted is not None and not marks.wanted[node]:
+            return theme.shade("faded")
+        return own if marks.colours is None else str(marks.colours[node])
 
     return list(map(colour, track.call[bars].tolist(), track.nodes(bars).tolist()))
 

@@ -35,9 +35,11 @@ _HINTS = {
 }
 
 
-def prepare_profile(scope: Scope) -> Callable[[], "ProfileScreen"]:
+def prepare_profile(scope: Scope, run: int | None = None) -> Callable[[], "ProfileScreen"]:
     """Do the slow work, on the loading thread, and return a function that makes the screen."""
     navigator, blocks = Navigator(scope), header.header(scope)
+    if run is not None:
+        navigator.go_to(run)
     tracks.session_track(scope.trace)
     tracks.module_tracks(scope.trace, navigator.run)
     return lambda: ProfileScreen(navigator, blocks)

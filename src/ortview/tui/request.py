@@ -17,3 +17,4 @@ class Request(NamedTuple):
     b_runs: str | None = None
     extras: Extras = NO_EXTRAS
     ready: "Scope | Pair | None" = None  # what the sources gave, if they have been opened
+    is_application: bool = False

@@ -15,7 +15,7 @@ from ortview.render.cells import Line, Theme, fit
 from ortview.timeline.navigator import Navigator
 from ortview.tui.canvas import Canvas
 from ortview.tui.paint import gutter
-from ortview.tui.track_view import GUTTER
+from ortview.tui.track_canvas import GUTTER
 from ortview.views import glyphs, palette
 from ortview.views.header import run_caption
 

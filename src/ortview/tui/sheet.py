@@ -157,10 +157,14 @@ class SheetView(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
         self._scroll(min(max(self.scroll_offset.y, y - self.size.height + 3), y - 2))
 
     def move_to_row(self, key: str, member: int) -> None:
-        """To the first row whose list `key` has this member."""
+        """To the first row whose `key` is this member, or a list with it."""
         for first, _, _, content in self.sheet.sections:
             if isinstance(content, TableLayout) and key in content.table.rows.columns:
-                for row in content.table.rows[key].list.contains(member).arg_true()[:1]:
+                values = content.table.rows[key]
+                is_own = (
+                    values.list.contains(member) if values.dtype.is_nested() else values == member
+                )
+                for row in is_own.arg_true()[:1]:
                     if first + 1 + row != self.place.cursor:
                         self.move_to(first + 1 + row)
 

@@ -1,22 +1,16 @@
-"""The tracks of a timeline under an axis, with the mouse's gestures on them."""
+"""The tracks of a timeline under an axis."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
-from textual import events
-from textual.message import Message
-
-from ortview.core.trace import NONE, Trace
+from ortview.core.trace import Trace
 from ortview.render.cells import Line, Theme
 from ortview.timeline import tracks
 from ortview.timeline.navigator import Marks
 from ortview.timeline.places import run_window, visible_middle_us
 from ortview.timeline.track import Kind, Track
-from ortview.timeline.viewport import ZOOM_STEP, Window
+from ortview.timeline.viewport import Window
 from ortview.tui import paint
-from ortview.tui.canvas import Canvas
-
-GUTTER = 9
+from ortview.tui.track_canvas import GUTTER, TrackCanvas
 
 
 class Viewpoint(Protocol):
@@ -36,28 +30,15 @@ class Viewpoint(Protocol):
     def marks(self) -> Marks: ...
 
 
-class TrackView(Canvas):
-    @dataclass
-    class Picked(Message):
-        view: "TrackView"
-        track: Track
-        bar: int
-
-    @dataclass
-    class Zoomed(Message):
-        factor: float
-        at_share: float  # of the width
-
-    @dataclass
-    class Panned(Message):
-        share: float
-
+class TrackView(TrackCanvas):
     def __init__(self, view: Viewpoint, one_run: bool = False) -> None:
         """With `one_run`, other runs stay hidden even where the window reaches them."""
         super().__init__()
         self.view, self._one_run = view, one_run
-        self._drag_x: int | None = None
-        self._was_dragged = False
+
+    @property
+    def time_window(self) -> Window:
+        return self.view.window
 
     def _outlines(self) -> tuple[list[Track], list[Track]]:
         """The session's track, unless only one run is shown, and those of the modules."""
@@ -104,37 +85,3 @@ class TrackView(Canvas):
             more = len(shown) - height + 2
             lines[-1] = [theme.text(f"and {more} more tracks: enlarge the terminal", "muted")]
         return lines
-
-    @property
-    def _cells(self) -> int:
-        return max(self.size.width - GUTTER, 1)
-
-    def on_click(self, event: events.Click) -> None:
-        shown, x = self.shown(self.size.height), event.x - GUTTER
-        if not self._was_dragged and 0 < event.y <= len(shown) and 0 <= x < self._cells:
-            track = shown[event.y - 1]
-            if (bar := int(track.cells(self.view.window, self._cells)[1][x])) != NONE:
-                self.post_message(self.Picked(self, track, bar))
-
-    def _wheel(self, event: events.MouseEvent, factor: float) -> None:
-        event.stop()
-        self.post_message(self.Zoomed(factor, max(event.x - GUTTER + 0.5, 0) / self._cells))
-
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self._wheel(event, ZOOM_STEP**-0.5)
-
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self._wheel(event, ZOOM_STEP**0.5)
-
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        self._drag_x, self._was_dragged = event.screen_x, False
-        self.capture_mouse()
-
-    def on_mouse_move(self, event: events.MouseMove) -> None:
-        if self._drag_x is not None and event.screen_x != self._drag_x:
-            self.post_message(self.Panned((self._drag_x - event.screen_x) / self._cells))
-            self._drag_x, self._was_dragged = event.screen_x, True
-
-    def on_mouse_up(self) -> None:
-        self._drag_x = None
-        self.release_mouse()

@@ -98,3 +98,10 @@ def colouring(scope: Scope, by: ColourBy) -> Colouring:
             keys.append(Key(display_name(last_parts), next(spare), total_us))
     numbers = labels.replace_strict(totals["label"], range(len(totals)), return_dtype=pl.Int16)
     return Colouring(keys, numbers.to_numpy())
+
+
+@cached
+def node_colours(scope: Scope, by: ColourBy) -> Array:
+    found = colouring(scope, by)
+    colours: Array = np.array([key.colour for key in found.keys], object)[found.key_of_node]
+    return colours

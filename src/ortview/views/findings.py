@@ -35,6 +35,11 @@ def _remedy(remedy: Remedy) -> list[Block]:
     return blocks
 
 
+def explained(rule_id: str, diagnosis: Diagnosis, spaced: bool = False) -> list[Block]:
+    heading = title(diagnosis.finding(rule_id), spaced=spaced)
+    return [heading, *_detail(diagnosis), *_remedy(diagnosis.remedy)]
+
+
 def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> list[Block]:
     finding, nodes = diagnosis.finding(rule_id), []
     if diagnosis.nodes is not None:

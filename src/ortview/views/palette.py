@@ -39,6 +39,9 @@ BY_CATEGORY = {
 # For things that have no colour of their own, largest first.
 SERIES = tuple(BY_CATEGORY.values())
 
+STARTUP, PROGRAM = "#8d939c", "#d9c26a"
+# For an application's sessions, largest first.
+SESSIONS = ("#56a8e0", "#12a87e", "#cc79a7", "#a48be0", "#e07b53", "#8fb339")
 ACCENT = "#8a86d8"
 # The session's row and each level of modules.
 LEVELS = (
@@ -95,7 +98,9 @@ LEVELS_ON_ANY = ("#dde0ec", "#cfd4e6", "#bcc3dc", "#a9b2d2")
 
 
 def colour(part: str) -> str:
-    """The colour of a provider, or of another part of a run's time."""
+    """The colour of a provider, or of another part of a run's time. A colour stands for itself."""
+    if part.startswith("#"):
+        return part
     if part in _BY_PART:
         return _BY_PART[part]
     spare = _SPARE[crc32(providers.key(part).encode(errors="replace")) % len(_SPARE)]

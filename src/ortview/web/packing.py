@@ -44,6 +44,11 @@ class Packer:
         self._buffer += packed.tobytes()
         return place | {"steps": as_steps}
 
+    def raw(self, content: bytes) -> Json:
+        place = {"$array": "u1", "offset": len(self._buffer), "length": len(content)}
+        self._buffer += content
+        return place
+
     def texts(self, values: Iterable[str | None]) -> Json:
         """Each distinct text is stored once in a document."""
         known = self._strings

@@ -66,12 +66,14 @@ class Page:
 
     def pack(self, most_bytes: int, with_tables_of_runs: bool) -> bytes:
         for limits in _LIMITS:
-            packed = self._packed(limits if with_tables_of_runs else limits._replace(run_rows=0))
+            packed = self.packed_within(
+                limits if with_tables_of_runs else limits._replace(run_rows=0)
+            )
             if len(packed) <= most_bytes:
                 break
         return packed
 
-    def _packed(self, limits: Limits) -> bytes:
+    def packed_within(self, limits: Limits) -> bytes:
         packer, most_calls = Packer(), limits.calls // len(self.sessions)
         colourings = {default_colouring(session.scope) for session in self.sessions}
         return packer.pack(

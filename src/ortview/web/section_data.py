@@ -66,6 +66,8 @@ def _table(packer: Packer, table: Table) -> Json:
     }
     if "run" in rows.columns:
         data["runs"] = packer.numbers(_references(rows["run"]), as_steps=True)
+    if "session" in rows.columns:
+        data["opens"] = packer.numbers(_references(rows["session"]))
     if table.is_tree:
         row_of = {module: row for row, module in enumerate(rows["module"])}
         data["parents"] = packer.numbers(np.array([row_of.get(p, NONE) for p in rows["parent"]]))

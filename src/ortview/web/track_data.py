@@ -48,7 +48,7 @@ def _runs_of(track: Track) -> Array:
     return np.where(track.call == NONE, by_time, trace.calls["run"].to_numpy()[track.call])
 
 
-def _longest(track: Track, most: int) -> Track:
+def longest(track: Track, most: int) -> Track:
     if len(track) <= most:
         return track
     return track.take(np.sort(np.argpartition(track.start_us - track.end_us, most)[:most]))
@@ -107,6 +107,8 @@ def one_track(packer: Packer, track: Track, scope: Scope) -> Json:
         used, label = np.unique(track.label, return_inverse=True)
         data["labels"] = packer.texts(display_name(track.labels[n]) for n in used.tolist())
         data["label"] = packer.numbers(label, as_steps=True)
+    if colours := track.own_colours(np.arange(len(track))):
+        data["barColours"] = packer.texts(colours)
     return data
 
 
@@ -120,10 +122,10 @@ def track_data(
         detailed = [track.take(np.isin(_runs_of(track), runs)) for track in detailed]
     bars = sum(len(track) for track in detailed if not track.is_outline)
     share = min(2 * most_calls / max(bars, 1), 1)
-    kept = [_longest(track, max(int(len(track) * share), 1)) for track in detailed]
+    kept = [longest(track, max(int(len(track) * share), 1)) for track in detailed]
     left_out = bars - sum(len(track) for track in kept if not track.is_outline)
     session = tracks.session_track(trace)
-    outline = [_longest(session, most_calls)] if session else []
+    outline = [longest(session, most_calls)] if session else []
     return {
         "tracks": [one_track(packer, track, scope) for track in outline + kept],
         "runs": None if len(runs) == len(trace.runs) else runs,

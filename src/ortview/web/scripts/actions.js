@@ -123,6 +123,7 @@ export function selectPlace(store, place) {
   const node = place.track.node[place.bar];
   setRun(store, place.session, place.track.run[place.bar]);
   if (node >= 0) store.set({ selection: { session: place.session, node }, place, measured: null });
+  else if (store.page.pages) store.set({ place, measured: null });
   zoomTo(store, place);
 }
 
@@ -156,4 +157,13 @@ export function stepCall(store, step) {
 /** @param {Store} store */
 export function clearSelection(store) {
   store.set({ selection: null, place: null, measured: null });
+}
+
+/**
+ * Shows one of an application's sessions, if the page carries it.
+ * @param {Store} store
+ * @param {number | null | undefined} position
+ */
+export function openPage(store, position) {
+  if (store.page.pages?.[position ?? -1]?.packed) store.set({ opened: position });
 }

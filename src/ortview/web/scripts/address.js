@@ -1,7 +1,7 @@
 // The view as text, for a page's address and for a widget's state.
 
 /** @import { Store } from "./store.js" */
-import { selectNode, showRun } from "./actions.js";
+import { openPage, selectNode, showRun } from "./actions.js";
 import { show } from "./viewport.js";
 
 /** @type {(keyof import("./types").State)[]} */
@@ -13,6 +13,7 @@ export const VIEW_KEYS = [
   "search",
   "section",
   "followsRun",
+  "opened",
 ];
 
 /** @param {Store} store */
@@ -27,6 +28,7 @@ export function viewAsText({ state, page }) {
   if (state.selection) view.set("node", `${state.selection.session}_${state.selection.node}`);
   if (state.search) view.set("find", state.search);
   if (state.followsRun) view.set("follow", "1");
+  if (state.opened !== null) view.set("session", String(state.opened));
   return view.toString();
 }
 
@@ -44,7 +46,9 @@ export function showView(store, text) {
     place: null,
     search: view.get("find") ?? "",
     followsRun: view.has("follow"),
+    opened: null,
   });
+  openPage(store, numbers("session")[0]);
   numbers("run")
     .slice(0, sessions.length)
     .forEach((run, session) => showRun(store, session, Math.trunc(run)));

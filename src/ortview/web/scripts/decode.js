@@ -4,6 +4,7 @@
 
 const HEADER_BYTES = 8;
 const ARRAYS = {
+  u1: Uint8Array,
   i1: Int8Array,
   i2: Int16Array,
   i4: Int32Array,

@@ -24,9 +24,9 @@ export function overviewStrip(store) {
   function paint() {
     const context = freshContext(canvas, width, HEIGHT_PX);
     const colours = themeColours(strip);
-    const [left, [from, to]] = [gutterPx(width), extent()];
+    const [left, [from, to]] = [gutterPx(store, width), extent()];
     context.fillStyle = colours.muted;
-    context.fillText(isOnSession(store) ? "all" : "run", 0, HEIGHT_PX / 2);
+    context.fillText(isOnSession(store) || store.page.pages ? "all" : "run", 0, HEIGHT_PX / 2);
     context.fillStyle = colours.panel;
     context.fillRect(left, 3, width - left, HEIGHT_PX - 6);
     const height = (HEIGHT_PX - 6) / store.page.sessions.length;
@@ -49,7 +49,7 @@ export function overviewStrip(store) {
     const wanted = JSON.stringify([width, from, to, colourBy, search, isDark, fetches, runs]);
     if (wanted !== drawn) paint();
     drawn = wanted;
-    const left = gutterPx(width);
+    const left = gutterPx(store, width);
     const [start, end] = window.map((timeUs) =>
       Math.min(Math.max((timeUs - from) / (to - from), 0), 1),
     );
@@ -63,7 +63,7 @@ export function overviewStrip(store) {
   });
 
   strip.addEventListener("pointerdown", (down) => {
-    const [[from, to], left] = [extent(), gutterPx(width)];
+    const [[from, to], left] = [extent(), gutterPx(store, width)];
     const timeAt = (/** @type {MouseEvent} */ event) => {
       const share = (event.clientX - strip.getBoundingClientRect().left - left) / (width - left);
       return from + Math.min(Math.max(share, 0), 1) * (to - from);

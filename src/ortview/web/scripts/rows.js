@@ -25,7 +25,8 @@ export function layOutRows(store) {
     if (isComparison(store)) add(session, null, HEADING_PX);
     for (const track of detail.tracks) {
       if (isComparison(store) && track.kind === "session") continue;
-      add(session, track, track.isOutline ? OUTLINE_PX : WORK_PX);
+      const isThin = track.isOutline || track.kind === "runs";
+      add(session, track, isThin ? OUTLINE_PX : WORK_PX);
     }
   });
   return { rows, height: top + GAP_PX };
@@ -64,7 +65,8 @@ export function lookOf(store, session, track, colours) {
     colour(bar) {
       const node = track.node[bar];
       if (isFound && !isFound[node]) return colours.faded;
-      return node < 0 ? track.colour : keys[keyOfNode[node]].colour;
+      if (node >= 0) return keys[keyOfNode[node]].colour;
+      return track.barColours?.[bar] ?? track.colour;
     },
     standsOut: (bar) =>
       isFound?.[track.node[bar]] === 1 || (marked.size > 0 && marked.has(track.node[bar])),

@@ -29,6 +29,7 @@ export class Store {
       followsRun: false,
       isDark: false,
       fetches: 0,
+      opened: null,
     };
   }
 

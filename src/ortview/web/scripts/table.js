@@ -2,7 +2,7 @@
 
 /** @import { Column, Table } from "./types" */
 /** @import { Store } from "./store.js" */
-import { selectNode, showRun } from "./actions.js";
+import { openPage, selectNode, showRun } from "./actions.js";
 import { button, element, onWidth, swatch } from "./dom.js";
 import { count, share } from "./format.js";
 import { layOutColumns } from "./table_columns.js";
@@ -142,6 +142,7 @@ export class TableView {
     if (session >= 0)
       selectNode(this.#store, session, table.nodes[session][row], table.runs?.[row]);
     else if (table.runs) showRun(this.#store, 0, table.runs[row]);
+    else openPage(this.#store, table.opens?.[row]);
   }
 
   /** @param {KeyboardEvent} event */

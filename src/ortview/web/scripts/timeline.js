@@ -17,10 +17,12 @@ const PX_A_TICK = 90;
 const REACH_PX = 3;
 
 /**
- * The room for the tracks' titles.
+ * The room for the tracks' titles, which in an application are models' names.
+ * @param {Store} store
  * @param {number} width
  */
-export function gutterPx(width) {
+export function gutterPx(store, width) {
+  if (store.page.pages) return Math.min(Math.round(width / 5), 170);
   return width < 520 ? 54 : 76;
 }
 
@@ -82,7 +84,7 @@ export class Timeline {
   }
 
   get #left() {
-    return gutterPx(this.#width);
+    return gutterPx(this.#store, this.#width);
   }
 
   /** @param {MouseEvent} event */

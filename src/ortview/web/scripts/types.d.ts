@@ -1,6 +1,7 @@
 // The document that `ortview.web` packs, as it is once `decode.js` has read it. Times are µs.
 
-export type Numbers = Int8Array | Int16Array | Int32Array | Float32Array | Float64Array;
+export type Numbers =
+  Uint8Array | Int8Array | Int16Array | Int32Array | Float32Array | Float64Array;
 export type Span = [number, number];
 
 export interface Key {
@@ -28,6 +29,10 @@ export interface Track {
   shapes: string[];
   label?: Numbers;
   labels?: string[];
+  /** In an application: the position of the session's own page. */
+  opens?: number | null;
+  /** For bars without a node, where the track's one colour is not enough. */
+  barColours?: string[];
 }
 
 export interface Detail {
@@ -102,6 +107,8 @@ export interface Table {
   isOfSingleNodes: boolean;
   runs?: Numbers;
   parents?: Numbers;
+  /** In an application: the position of the page that a row opens. */
+  opens?: Numbers;
 }
 
 export interface Item {
@@ -120,13 +127,15 @@ export interface Section {
 }
 
 export interface Page {
-  kind: "profile" | "comparison";
+  kind: "profile" | "comparison" | "application";
   header: string;
   firstTab: string;
   colourBy: string;
   sessions: Session[];
   sections: Section[];
   sectionsOfRuns: Record<string, Section[]>;
+  /** Of an application's sessions, each with the instant from which its times count. */
+  pages?: { name: string; offset: number; packed: Uint8Array | null }[];
 }
 
 /** Where the viewer runs. A host with a kernel can fetch what the page does not carry. */
@@ -162,6 +171,8 @@ export interface State {
   isDark: boolean;
   /** Counts the times that tracks were fetched. */
   fetches: number;
+  /** In an application: the position of the page that is open over it. */
+  opened: number | null;
 }
 
 /** A track as it is laid out, or a heading above a session's tracks. */

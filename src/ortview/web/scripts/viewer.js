@@ -2,6 +2,7 @@
 
 /** @import { Host, Page } from "./types" */
 import { fetchMissingRuns } from "./actions.js";
+import { applicationToolbar, openSelected, sessionHolder } from "./application.js";
 import { addStarts, unpack } from "./decode.js";
 import { detailPane } from "./details.js";
 import { element } from "./dom.js";
@@ -29,12 +30,15 @@ function keyListener(store, timeline, search) {
     "/": () => search.focus(),
     escape: () => store.set({ selection: null, place: null, measured: null, search: "" }),
   };
+  if (store.page.pages) actions.enter = () => openSelected(store);
   return (/** @type {KeyboardEvent} */ event) => {
+    if (store.state.opened !== null) return;
     const key = event.key.toLowerCase();
     const isTyping =
       event.target instanceof Element && event.target.matches("input:not([type=checkbox]), select");
     if (event.ctrlKey || event.metaKey || event.altKey || (isTyping && key !== "escape")) return;
-    if (!Object.hasOwn(actions, key)) return;
+    const isPressingButton = key === "enter" && event.target instanceof HTMLButtonElement;
+    if (isPressingButton || !Object.hasOwn(actions, key)) return;
     event.preventDefault();
     event.stopPropagation();
     actions[key]();
@@ -47,6 +51,7 @@ function keyListener(store, timeline, search) {
  * @param {Host} host
  * @param {{ keysFrom?: Document, signal: AbortSignal }} settings Keys come from the viewer itself,
  *   unless it has a page to itself. The signal ends its life.
+ * @returns {Promise<Store>}
  */
 export async function mount(parent, packed, host, { keysFrom, signal }) {
   /** @type {Page} */
@@ -60,6 +65,9 @@ export async function mount(parent, packed, host, { keysFrom, signal }) {
   const pickers = page.sessions.flatMap(({ runs }, n) =>
     runs.start.length > 1 ? [runPicker(store, n)] : [],
   );
+  const tools = page.pages
+    ? applicationToolbar(store)
+    : [search.element, legend(store), zoomButtons(store)];
   const root = element(
     "div",
     // The second keeps JupyterLab from taking A and D for its commands to add and delete cells.
@@ -72,18 +80,28 @@ export async function mount(parent, packed, host, { keysFrom, signal }) {
     element(
       "div",
       { class: "ov-stage" },
-      element("div", { class: "ov-toolbar" }, search.element, legend(store), zoomButtons(store)),
+      element("div", { class: "ov-toolbar" }, ...tools),
       ...pickers,
       overviewStrip(store),
       timeline.element,
       omissions(store),
     ),
-    element("div", { class: "ov-lower" }, sectionPane(store), detailPane(store)),
+    page.pages
+      ? sectionPane(store)
+      : element("div", { class: "ov-lower" }, sectionPane(store), detailPane(store)),
   );
   const onKey = /** @type {EventListener} */ (keyListener(store, timeline, search.input));
   (keysFrom ?? root).addEventListener("keydown", onKey, { signal });
   search.input.addEventListener("focus", () => page.sessions.forEach(prepareSearch));
   parent.replaceChildren(root);
+  if (page.pages) {
+    const alone = { plotly: host.plotly };
+    parent.append(
+      sessionHolder(store, root, (inner, own, life) =>
+        mount(inner, own, alone, { keysFrom, signal: AbortSignal.any([signal, life]) }),
+      ),
+    );
+  }
   followTheme(store, parent, root, signal);
   return store;
 }

@@ -1,0 +1,78 @@
+"""An application as data. Times are microseconds on its own clock, from its start."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from ortview.analysis.scope import Scope
+from ortview.core import units
+from ortview.core.cache import HasCache
+from ortview.core.errors import OrtviewError
+from ortview.core.manifest import Place
+from ortview.core.trace import Notice
+
+_SHORT_NAME = 14
+RUNS = pl.Schema({"start_us": pl.Int64(), "dur_us": pl.Int64(), "thread": pl.Int32()})
+# Each says where a process was at its end.
+SAMPLES = pl.Schema(
+    {"start_us": pl.Int64(), "dur_us": pl.Int64(), "place": pl.Int32(), "process": pl.Int32()}
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    name: str
+    file: str | None
+    scope: Scope | None  # None if only its runs were timed
+    offset_us: int  # add this to its profile's times
+    runs: pl.DataFrame  # every one, in order of start
+    created: tuple[int, int] | None  # start and length
+    model_key: str
+    pid: int | None = None
+    providers: list[str] = field(default_factory=list)
+    is_spinning: bool = True
+
+    @property
+    def total_us(self) -> int:
+        return int(self.runs["dur_us"].sum())
+
+    @property
+    def every_run(self) -> Scope | None:
+        """Its profile with all runs selected, if that has any."""
+        return self.scope.select("all") if self.scope and len(self.scope.trace.runs) else None
+
+    def profiled_run_at(self, time_us: float) -> int | None:
+        """The run of its profile that began last before an instant."""
+        if self.scope is None:
+            return None
+        begun = int((self.scope.trace.runs["start_us"] <= time_us - self.offset_us).sum())
+        return begun - 1 if begun else None
+
+
+@dataclass(frozen=True, eq=False)
+class App(HasCache):
+    name: str
+    wall_us: int
+    sessions: list[Session]  # the one with the most time first
+    warnings: list[Notice]
+    paths: list[Path]  # what it was read from
+    places: list[Place] = field(default_factory=list)
+    samples: pl.DataFrame = field(default_factory=SAMPLES.to_frame)
+    cores: int | None = None
+    exit_status: int | None = None
+    clock_note: str | None = None  # how exactly the sessions lie on the clock, where not exactly
+
+    def short_name(self, session: Session) -> str:
+        """A long one loses the words that all sessions share: `v4_rec` for `ch_v4_rec_infer`."""
+        if len(session.name) <= _SHORT_NAME:
+            return session.name
+        shared = set.intersection(*(set(one.name.split("_")) for one in self.sessions))
+        return "_".join(w for w in session.name.split("_") if w not in shared) or session.name
+
+    def session(self, name: str) -> Session:
+        for session in self.sessions:
+            if session.name == name:
+                return session
+        known = units.listing([session.name for session in self.sessions], 8) or "none"
+        raise OrtviewError(f"There is no session called {name!r}. There are: {known}.")

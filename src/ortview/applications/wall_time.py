@@ -1,0 +1,132 @@
+"""An application's wall time, in parts that add up, and the functions that fill its own part."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ortview.applications.application import App
+from ortview.core.cache import cached
+from ortview.core.trace import Array
+
+HOST_COLUMNS = pl.Schema(
+    {"function": pl.String(), "file": pl.String(), "line": pl.Int64(), "us": pl.Float64()}
+)
+_TOGETHER_US = 25_000  # samples of two processes this close count as simultaneous
+
+
+class Stretches(NamedTuple):
+    """The wall time, cut wherever a run or a session's creation begins or ends."""
+
+    edges_us: Array
+    running: Array  # how many runs are in progress in each
+    is_startup: Array
+
+    @property
+    def is_outside(self) -> Array:
+        outside: Array = (self.running == 0) & ~self.is_startup
+        return outside
+
+
+class WallTime(NamedTuple):
+    startup_us: int  # until the first sessions are ready, and the making of any later ones
+    in_runs_us: int
+    outside_us: int
+    by_session_us: list[float]  # of in_runs_us: overlapping runs share their time equally
+    creating_us: int  # of startup_us
+
+
+def _spans(app: App, starts_us: Array, lengths_us: Array) -> tuple[Array, Array]:
+    return np.clip(starts_us, 0, app.wall_us), np.clip(starts_us + lengths_us, 0, app.wall_us)
+
+
+def _run_spans(app: App) -> list[tuple[Array, Array]]:
+    return [
+        _spans(app, session.runs["start_us"].to_numpy(), session.runs["dur_us"].to_numpy())
+        for session in app.sessions
+    ]
+
+
+def _creations(app: App) -> tuple[Array, Array]:
+    rows = [session.created for session in app.sessions if session.created]
+    return _spans(app, *np.array(rows, np.int64).reshape(-1, 2).T)
+
+
+def _in_progress(edges_us: Array, starts_us: Array, ends_us: Array) -> Array:
+    begun, ended = (
+        np.searchsorted(np.sort(at), edges_us[:-1], "right") for at in (starts_us, ends_us)
+    )
+    count: Array = begun - ended
+    return count
+
+
+@cached
+def stretches(app: App) -> Stretches:
+    none = np.empty(0, np.int64)
+    starts_us, ends_us = map(np.concatenate, zip((none, none), *_run_spans(app), strict=True))
+    made_from_us, made_by_us = _creations(app)
+    edges_us = np.unique(
+        np.concatenate([[0, app.wall_us], starts_us, ends_us, made_from_us, made_by_us])
+    )
+    running = _in_progress(edges_us, starts_us, ends_us)
+    ready_us = made_by_us[made_by_us <= starts_us.min(initial=app.wall_us)].max(initial=0)
+    is_startup = (edges_us[:-1] < ready_us) | (_in_progress(edges_us, made_from_us, made_by_us) > 0)
+    return Stretches(edges_us, running, is_startup & (running == 0))
+
+
+@cached
+def wall_time(app: App) -> WallTime:
+    cut = stretches(app)
+    lengths_us = np.diff(cut.edges_us)
+    one_runs_part_us = np.append(0, np.cumsum(lengths_us / np.maximum(cut.running, 1)))
+
+    def part_us(starts_us: Array, ends_us: Array) -> float:
+        before, after = (
+            one_runs_part_us[np.searchsorted(cut.edges_us, at)] for at in (starts_us, ends_us)
+        )
+        return float((after - before).sum())
+
+    is_creating = cut.is_startup & (_in_progress(cut.edges_us, *_creations(app)) > 0)
+    return WallTime(
+        startup_us=int(lengths_us[cut.is_startup].sum()),
+        in_runs_us=int(lengths_us[cut.running > 0].sum()),
+        outside_us=int(lengths_us[cut.is_outside].sum()),
+        by_session_us=[part_us(*spans) for spans in _run_spans(app)],
+        creating_us=int(lengths_us[is_creating].sum()),
+    )
+
+
+@cached
+def outside_samples(app: App) -> pl.DataFrame:
+    """Those taken while no session ran or was being made, each with the time that it stands for."""
+    cut, samples = stretches(app), app.samples
+    if samples.is_empty() or not len(cut.running):
+        return samples.clear().with_columns(us=0.0)
+    at_us = (samples["start_us"] + samples["dur_us"]).to_numpy()
+    stretch = np.clip(np.searchsorted(cut.edges_us, at_us, "right") - 1, 0, len(cut.running) - 1)
+    is_waiting = np.array([place.is_waiting for place in app.places])[samples["place"].to_numpy()]
+    samples = samples.with_columns(moment=at_us // _TOGETHER_US, is_waiting=is_waiting)
+    # A process that waits for another is not where the time goes.
+    waits_for_work = pl.col("is_waiting") & ~pl.col("is_waiting").all().over("moment")
+    is_with_others = pl.col("process").n_unique().over("moment") > 1
+    samples = samples.filter(cut.is_outside[stretch] & (at_us <= app.wall_us)).filter(
+        ~(waits_for_work & is_with_others)
+    )
+    return samples.with_columns(us=pl.col("dur_us") / pl.col("process").n_unique().over("moment"))
+
+
+@cached
+def host(app: App) -> pl.DataFrame:
+    """The time outside by function, largest first, each with its busiest line. An estimate."""
+    by_place = outside_samples(app).group_by("place").agg(pl.col("us").sum())
+    by_place = by_place.sort("us", "place", descending=[True, False])
+    scale = wall_time(app).outside_us / max(float(by_place["us"].sum()), 1)
+    rows = [
+        (app.places[place].function, app.places[place].file, app.places[place].line, us * scale)
+        for place, us in by_place.iter_rows()
+    ]
+    lines = pl.DataFrame(rows, HOST_COLUMNS, orient="row")
+    functions = lines.group_by("function", "file", maintain_order=True).agg(
+        pl.col("line").first(), pl.col("us").sum()
+    )
+    return functions.sort("us", descending=True, maintain_order=True)

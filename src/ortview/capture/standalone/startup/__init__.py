@@ -1,0 +1,1 @@
+"""The folder that goes on a watched program's PYTHONPATH."""

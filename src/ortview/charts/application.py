@@ -1,0 +1,50 @@
+"""An application as one figure."""
+
+from ortview.applications.application import App
+from ortview.applications.lanes import lanes
+from ortview.applications.wall_time import host
+from ortview.charts import panels
+from ortview.charts.board import Board, Panel
+from ortview.charts.marks import Bars
+from ortview.charts.style import hover
+from ortview.charts.timeline import Frame, track_marks
+from ortview.core import units
+from ortview.timeline.viewport import Window
+from ortview.views import application, palette
+from ortview.views.blocks import Heading
+
+_MOST_BARS = 600
+_TOP = 6
+
+
+def timeline(app: App) -> Panel:
+    window, shown = Window(0, max(app.wall_us, 1)), list(map(application.coloured, lanes(app)))
+    frame = Frame(0, *units.time_unit(window.span_us))
+    marks = track_marks(shown, window, frame, _MOST_BARS)
+    x_range = 0, window.span_us / frame.scale_us
+    return Panel([track.title for track in shown], marks, x_range, frame.unit, can_zoom=True)
+
+
+def _ranking(titles: list[str], times_us: list[float], colours: list[str]) -> Panel:
+    unit, scale = units.time_unit(max(times_us))
+    labels = list(map(units.duration, times_us))
+    hovers = list(map(hover, titles, labels))
+    bars = Bars.ranked([time_us / scale for time_us in times_us], colours, hovers, labels)
+    return Panel(titles, [bars], (0, (max(times_us) or 1) / scale * panels.HEADROOM), unit)
+
+
+def overview(app: App) -> Board:
+    board = Board().add(application.headline(app), *panels.stacked([application.bar(app)]))
+    board.add(*application.notices(app), application.answer(app))
+    if not app.sessions:
+        return board
+    board.add(Heading("Timeline"), timeline(app))
+    sessions, functions = app.sessions[:_TOP], host(app).head(_TOP)
+    colours = list(map(application.session_colour, range(len(sessions))))
+    totals = [float(session.total_us) for session in sessions]
+    board.add(Heading("Sessions"), _ranking([one.name for one in sessions], totals, colours))
+    if len(functions):
+        names, times_us = functions["function"].to_list(), functions["us"].to_list()
+        board.add(*application.functions(app)[:1])
+        board.add(_ranking(names, times_us, [palette.PROGRAM] * len(names)))
+    return board.add(*application.findings_of(app, in_full=False))

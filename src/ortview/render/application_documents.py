@@ -1,0 +1,62 @@
+"""An application, and a pair of them, as JSON."""
+
+from dataclasses import asdict
+
+from ortview.applications import findings, tables
+from ortview.applications.application import App
+from ortview.applications.pairing import AppPair
+from ortview.applications.wall_time import host, wall_time
+from ortview.render import documents
+from ortview.render.documents import SCHEMA, Document
+
+
+def _wall_time(app: App) -> Document:
+    spent = wall_time(app)
+    return {
+        "program": app.name,
+        "wall_us": app.wall_us,
+        "startup_us": spent.startup_us,
+        "in_runs_us": spent.in_runs_us,
+        "outside_us": spent.outside_us,
+        "exit_status": app.exit_status,
+        "clock": app.clock_note,
+    }
+
+
+def _findings(app: App) -> list[Document]:
+    own = [one.finding(rule_id) for rule_id, one in findings.diagnoses(app).items()]
+    return [asdict(finding) | {"session": None} for finding in own] + [
+        asdict(finding) | {"session": session.name}
+        for session in app.sessions
+        for finding in findings.of_session(session)
+        if finding.severity == "warning"
+    ]
+
+
+def summary(app: App, top: int | None = None) -> Document:
+    return {
+        "schema": SCHEMA,
+        "application": _wall_time(app),
+        "sessions": tables.sessions(app).to_dicts(),
+        "host": host(app)[:top].to_dicts(),
+        "warnings": [notice._asdict() for notice in app.warnings],
+        "findings": _findings(app),
+    }
+
+
+def comparison(pairs: AppPair) -> Document:
+    sessions = [
+        {
+            "name": name,
+            "a_total_us": a and a.total_us,
+            "b_total_us": b and b.total_us,
+            "comparison": pair and documents.comparison(pair),
+        }
+        for name, a, b, pair in pairs.sessions
+    ]
+    return {
+        "schema": SCHEMA,
+        "a": _wall_time(pairs.a),
+        "b": _wall_time(pairs.b),
+        "sessions": sessions,
+    }

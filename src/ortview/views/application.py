@@ -1,0 +1,205 @@
+"""A program's wall time, its sessions, and its own functions."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ortview.analysis.scope import Scope
+from ortview.applications import findings, tables
+from ortview.applications.application import App, Session
+from ortview.applications.lanes import LOADING, STARTUP, Lane
+from ortview.applications.wall_time import host, outside_samples, wall_time
+from ortview.core import strings, units
+from ortview.timeline.track import Kind as TrackKind
+from ortview.timeline.track import Track
+from ortview.views import columns, palette
+from ortview.views import findings as findings_view
+from ortview.views.blocks import (
+    Bar,
+    Block,
+    Column,
+    Heading,
+    Kind,
+    Phrases,
+    Portion,
+    Span,
+    Table,
+    Text,
+    figure,
+    muted,
+    warning,
+)
+
+TOP, TOP_FUNCTIONS = 8, 5
+_SESSIONS_IN_THE_BAR = 4
+_MOST_NOTICES = 4
+_FEW_SAMPLES = 20
+_OTHERS = "#9fb0bd"
+
+
+def session_colour(number: int | None) -> str:
+    return _OTHERS if number is None else palette.SESSIONS[number % len(palette.SESSIONS)]
+
+
+def coloured(lane: Lane) -> Track:
+    """Start-up has one colour, in whichever lane."""
+    own = palette.PROGRAM if lane.track.kind is TrackKind.PROGRAM else session_colour(lane.session)
+    is_startup = pl.Series(lane.track.labels).str.contains(f"({LOADING}|{STARTUP})$").to_numpy()
+    colours = np.where(is_startup, palette.STARTUP, own).astype(object)
+    return replace(lane.track, colour_key=own, label_colours=colours)
+
+
+def headline(app: App) -> Phrases:
+    runs = sum(len(session.runs) for session in app.sessions)
+    items = [
+        [Span(strings.tail(app.name, 48), "accent")],
+        figure("wall time", units.duration(app.wall_us)),
+        [Span(f"{units.count(len(app.sessions), 'session')}, {units.count(runs, 'run')}")],
+    ]
+    if (processes := len({session.pid for session in app.sessions})) > 1:
+        items.append([Span(f"{processes} processes")])
+    if app.exit_status:
+        items.append([Span(f"exit status {app.exit_status}", "warning")])
+    return Phrases(items)
+
+
+def bar(app: App, title: str = "wall") -> Bar:
+    spent = wall_time(app)
+    parts = [("start-up", float(spent.startup_us), palette.STARTUP)]
+    for number, session in enumerate(app.sessions[:_SESSIONS_IN_THE_BAR]):
+        name = strings.tail(app.short_name(session), 24)
+        parts.append((name, spent.by_session_us[number], session_colour(number)))
+    parts.append(("other sessions", sum(spent.by_session_us[_SESSIONS_IN_THE_BAR:]), _OTHERS))
+    parts.append(("outside ORT", spent.outside_us, palette.PROGRAM))
+    portions = [
+        Portion(label, time_us, units.share(time_us / max(app.wall_us, 1)), colour)
+        for label, time_us, colour in parts
+        if time_us > 0
+    ]
+    return Bar(title, portions)
+
+
+def answer(app: App) -> Text:
+    if not app.sessions:
+        return warning("No session was made or run.")
+    costliest, functions = app.sessions[0], host(app)
+    spans = [
+        Span("Costliest session: ", "muted"),
+        Span(costliest.name, "strong"),
+        Span(
+            f", {units.duration(costliest.total_us)} in {units.count(len(costliest.runs), 'run')}. "
+        ),
+        Span("Outside ORT: ", "muted"),
+        Span(units.duration(wall_time(app).outside_us), "strong"),
+    ]
+    if len(outside_samples(app)) >= _FEW_SAMPLES:
+        spans.append(Span(f", led by {functions['function'][0]}"))
+    return Text(spans)
+
+
+def notices(app: App, most: int | None = _MOST_NOTICES) -> list[Block]:
+    blocks: list[Block] = [warning(notice.message) for notice in app.warnings[:most]]
+    if len(app.warnings) > len(blocks):
+        blocks.append(muted(f"and {units.count(len(app.warnings) - len(blocks), 'more warning')}"))
+    return [*blocks, muted(app.clock_note)] if app.clock_note else blocks
+
+
+def header(app: App) -> list[Block]:
+    warnings = [one.title for one in findings.diagnoses(app).values() if one.severity == "warning"]
+    return [headline(app), bar(app), *notices(app), answer(app), *map(warning, warnings[:1])]
+
+
+def top_finding(session: Session) -> str:
+    """Its costliest warning, or else what is worth trying."""
+    found = findings.of_session(session)
+    for finding in found:
+        if finding.severity == "warning":
+            return f"! {finding.title}"
+    return next((one.title for one in found if one.id == "worth-trying"), "")
+
+
+def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
+    """Findings take time, so only the first rows get theirs."""
+    rows = tables.sessions(app).with_row_index("session")
+    tops = [top_finding(one) if n < TOP else "" for n, one in enumerate(app.sessions)]
+    rows = rows.with_columns(
+        pl.col("provider").fill_null("unknown"),
+        finding=pl.Series(tops, dtype=pl.String),
+        colour=pl.Series(list(map(session_colour, range(len(rows)))), dtype=pl.String),
+    )
+    for word in find.lower().split():
+        rows = rows.filter(pl.col("name").str.to_lowercase().str.contains(word, literal=True))
+    shown = [
+        Column("session", "name", kind=Kind.NAME),
+        replace(columns.PROVIDER, rank=2),
+        Column("runs", "runs", units.number, rank=1),
+        Column("total", "total_us", units.duration),
+        Column("of wall", "share", units.share, Kind.BAR),
+        Column("median", "median_us", units.duration, rank=1),
+        Column("loading", "startup_us", units.duration, rank=4),
+        Column("top finding", "finding", kind=Kind.TEXT, rank=3, narrowest=24),
+    ]
+    if len({session.pid for session in app.sessions}) > 1:
+        shown.insert(-1, Column("pid", "pid", rank=5))
+    return Table(shown, rows, "No session matches.").head(most)
+
+
+def functions(app: App, most: int | None = None) -> list[Block]:
+    rows, samples = host(app), len(outside_samples(app))
+    if rows.is_empty():
+        return []
+    rows = rows.with_columns(
+        share=pl.col("us") / max(app.wall_us, 1), colour=pl.lit(palette.PROGRAM)
+    )
+    shown = [
+        Column("function", "function", kind=Kind.NAME),
+        Column("where", "file", lambda file, line: f"{file}:{line}", Kind.TEXT, 1, ("line",)),
+        Column("time", "us", units.duration),
+        Column("of wall", "share", units.share, Kind.BAR),
+    ]
+    note = f"estimated from {units.count(samples, 'sample')}"
+    if samples < _FEW_SAMPLES:
+        note += ", too few to rely on"
+    return [Heading("Outside ONNX Runtime", note), Table(shown, rows).head(most)]
+
+
+def findings_of(app: App, in_full: bool) -> list[Block]:
+    """The program's own, and the warnings of its costliest sessions."""
+    blocks: list[Block] = []
+    for rule_id, diagnosis in findings.diagnoses(app).items():
+        blocks += findings_view.explained(rule_id, diagnosis, spaced=in_full)
+    for session in app.sessions[:TOP]:
+        for finding in findings.of_session(session):
+            if finding.severity == "warning":
+                named = replace(finding, title=f"{session.name}: {finding.title}")
+                blocks.append(findings_view.title(named, spaced=in_full))
+    return [Heading("Findings", "" if blocks else "none"), *blocks]
+
+
+def summary(app: App, top: int = TOP) -> list[Block]:
+    return [
+        headline(app),
+        bar(app),
+        *notices(app),
+        answer(app),
+        Heading("Sessions", "every run counts, with the profiler on"),
+        sessions_table(app, top),
+        *functions(app, min(top, TOP_FUNCTIONS)),
+        *findings_of(app, in_full=False),
+    ]
+
+
+def node_names(scope: Scope) -> pl.Series:
+    nodes = scope.trace.nodes
+    return nodes["name"].zip_with(nodes["name"] != "", nodes["op"])
+
+
+def functions_view(app: App) -> list[Block]:
+    if app.places:
+        return functions(app) or [muted("No sample fell outside the sessions' runs.")]
+    return [muted("These files do not say what the program did. For Python, `ortview run` does.")]
+
+
+def findings_in_full(app: App) -> list[Block]:
+    return [*notices(app, None), *findings_of(app, in_full=True)]

@@ -5,9 +5,12 @@
 Whole processes, in turn; the median of three. Profiles are recorded into FOLDER once (3 GB).
 """
 
+import os
+import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +19,8 @@ import profiles
 import psutil
 
 REPEATS = 3
+CACHE = Path(tempfile.gettempdir(), "ortview-benchmark-cache")
+APPLICATION = ["-m", "ortview", "summary", "--app"]
 ORT_REPORT = """
 import sys, os, onnxruntime
 sys.path.insert(0, os.path.join(os.path.dirname(onnxruntime.__file__), "transformers"))
@@ -24,6 +29,7 @@ process_results(sys.argv[1], parse_arguments([]))
 """
 COMMANDS = {
     "ortview": ["-m", "ortview", "summary"],
+    "again": ["-m", "ortview", "summary"],
     "ORT's report": ["-c", ORT_REPORT],
     "json.load": ["-c", "import sys, json; json.load(open(sys.argv[1]))"],
     "the bytes": ["-c", "import sys\nf = open(sys.argv[1], 'rb')\nwhile f.read(1 << 20): pass"],
@@ -31,8 +37,20 @@ COMMANDS = {
 
 
 def start(name, path):
-    command = [sys.executable, *COMMANDS[name], str(path)]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    command = [
+        sys.executable,
+        *(APPLICATION if name == "application" else COMMANDS[name]),
+        str(path),
+    ]
+    # "again" finds what the one before it has cached.
+    if name != "again":
+        shutil.rmtree(CACHE, ignore_errors=True)
+    return subprocess.Popen(
+        command,
+        env=os.environ | {"XDG_CACHE_HOME": str(CACHE)},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
 
 
 def seconds(name, path):
@@ -57,12 +75,15 @@ def peak_mb(name, path):
 def side_by_side(folder, names):
     print(f"| Profile | {' | '.join(names)} | ortview's lead | ortview's memory |")
     print("|---" * (len(names) + 3) + "|")
-    for size in ("2mb", "75mb", "million-events"):
-        path = profiles.minilm(folder, size)
+    paths = [profiles.minilm(folder, size) for size in ("2mb", "75mb", "million-events")]
+    for path in [*paths, profiles.piper(folder)]:
         rounds = [[seconds(name, path) for name in names] for _ in range(REPEATS)]
         times = [statistics.median(column) for column in zip(*rounds, strict=True)]
         cells = [f"{path.stat().st_size / 1e6:,.0f} MB", *(f"{each:.2f} s" for each in times)]
-        cells += [f"{times[1] / times[0]:.2f}×", f"{peak_mb('ortview', path):.0f} MB"]
+        cells += [
+            f"{times[2] / times[0]:.1f}×, again {times[2] / times[1]:.1f}×",
+            f"{peak_mb('ortview', path):.0f} MB",
+        ]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
@@ -84,5 +105,5 @@ def scaling(folder):
 if __name__ == "__main__":
     where = Path(sys.argv[1])
     where.mkdir(exist_ok=True)
-    side_by_side(where, list(COMMANDS)[: 2 if "--quick" in sys.argv else None])
+    side_by_side(where, list(COMMANDS)[: 3 if "--quick" in sys.argv else None])
     scaling(where)

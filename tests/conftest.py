@@ -93,6 +93,13 @@ def no_progress(monkeypatch):
     monkeypatch.setattr("ortview.core.progress._QUIET_S", 1e6)
 
 
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """Not the user's own."""
+    folder = tmp_path_factory.getbasetemp() / "cache"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+
+
 @pytest.fixture(scope="session")
 def case():
     """One of the small profiles that each have a known truth, by its name."""

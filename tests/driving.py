@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from unittest.mock import patch
 
 from ortview.tui.app import Viewer
-from ortview.tui.loading import LoadingScreen
 from ortview.tui.request import Request
 
 
@@ -13,8 +12,12 @@ def text_of(app):
     return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
 
 
+def _is_busy(app):
+    return app.is_loading or getattr(app.screen, "is_working", False)
+
+
 async def loaded(pilot):
-    while isinstance(pilot.app.screen, LoadingScreen) and pilot.app.is_running:
+    while pilot.app.is_running and _is_busy(pilot.app):
         await asyncio.sleep(0.01)
     await pilot.pause()
 

@@ -1,5 +1,6 @@
 """Built profiles that several tests of the rules share."""
 
+from built_layers import on_openvino
 from support import as_bytes, built, events_of, node, pool
 
 import ortview
@@ -45,3 +46,12 @@ def equal_convs(slow_us, weight="float[8,8,3,3]"):
 
 def products(rows):
     return built([[node("a", 9000, inputs=f"float[{rows},4096]")]] * 2)
+
+
+def layered(*times_us):
+    return ortview.load(on_openvino([times_us] * 2))
+
+
+def in_types(*types):
+    layers = [(f"l{n}", "Convolution", f"jit_{name}") for n, name in enumerate(types)]
+    return ortview.load(on_openvino([[300] * len(types)] * 2, layers))

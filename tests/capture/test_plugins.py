@@ -4,9 +4,12 @@ from pathlib import Path
 
 import onnx
 import onnx_models
+import polars as pl
 import pytest
 from record_samples import vulkan_environment
 from support import process, run_program
+
+import ortview
 
 OPENVINO, WEBGPU = "OpenVINOExecutionProvider", "WebGpuExecutionProvider"
 
@@ -35,6 +38,29 @@ def test_record_on_openvinos_plugin(python, with_openvino_plugin):
     assert [row["provider"] for row in found["providers"]] == [OPENVINO]
     assert found["facts"]["plugins"] == {OPENVINO: "onnxruntime_ep_openvino"}
     assert "Tanh" in str(found["facts"]["partitions"])
+
+
+def test_minilms_layers_on_openvinos_plugin(python, with_openvino_plugin, minilm):
+    small = "--dim", "sequence_length=4", "--warmup", "1", "--repeat", "2"
+    result = with_openvino_plugin(
+        "record", minilm, "-o", "ov.json", "--provider", "openvino", *small
+    )
+    assert "measured in these runs" in result.out
+    p = ortview.load("ov.json", minilm, runs="all")
+    for run, dur_us in p.calls().filter(provider=OPENVINO)["run", "dur_us"].rows():
+        assert 0 < p.select(run).layers()["per_run_us"].sum() <= dur_us + 0.01
+    products = p.layers().filter(op="FullyConnected")
+    assert len(products) == 36
+    assert all(nodes[0].endswith("/MatMul") for nodes in products["model_nodes"].to_list())
+    on_cpu = ortview.record(minilm, dims={"sequence_length": 4}, warmup=1, repeat=2)
+    rows = ortview.compare(on_cpu, "ov.json").nodes()
+    matched = rows.filter(pl.col("change").str.contains("→ FullyConnected"))
+    assert len(matched) == 36
+    assert all(
+        a[0].split("/")[:-3] == b[0].split("/")[:-3]
+        for a, b in matched["a", "b"].rows()
+        if a[0].endswith("/MatMul")
+    )
 
 
 def test_doctor_finds_the_plugins(run):

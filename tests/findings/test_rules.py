@@ -9,7 +9,8 @@ import onnx
 import onnx_models
 import onnxruntime
 import pytest
-from rule_cases import apart, equal_convs, gpu, overlapping, products, stalling
+from built_layers import partition as compiled
+from rule_cases import apart, equal_convs, gpu, in_types, layered, overlapping, products, stalling
 from support import (
     FALLBACK,
     ROOT,
@@ -149,6 +150,10 @@ def conv_bn_relu(lists_weights):
 
 
 CASES = {
+    "layer-copies": (lambda: layered(200, 900, 9), lambda: layered(50, 900, 9)),
+    "reference-kernels": (lambda: layered(9, 900, 200), lambda: layered(9, 900, 50)),
+    "fp32-layers": (lambda: in_types("f32", "i8", "i8"), lambda: in_types("f32", "f32", "i8")),
+    "opaque-partition": (lambda: built([[compiled("QNN", 900)]]), lambda: layered(9, 900, 9)),
     "failed-runs": (lambda: reshaped([5, 5, 5]), sequence_output),
     "provider-not-loaded": (lambda: asked_for_cuda([CPU]), lambda: asked_for_cuda([CUDA, CPU])),
     "all-cpu": (
@@ -220,7 +225,7 @@ CASES = {
 
 
 def test_every_rule_has_a_case():
-    assert list(CASES) == list(RULES)
+    assert set(CASES) == set(RULES)
 
 
 @pytest.mark.parametrize("rule", CASES)

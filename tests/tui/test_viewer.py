@@ -2,11 +2,15 @@ import asyncio
 import os
 import random
 import re
+import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import onnx_models
 import pytest
-from driving import click_on, cursor_line, drive, viewer
+from built_applications import write_application
+from built_layers import on_openvino
+from driving import click_on, cursor_line, drive, loaded, text_of, viewer
 from support import (
     FALLBACK,
     FP32,
@@ -23,6 +27,9 @@ from textual import events
 
 from ortview.core.extras import Extras
 from ortview.reader.folder import profiles_in
+from ortview.tui.app import Viewer
+from ortview.tui.loading import Loader
+from ortview.tui.request import Request
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
 
@@ -199,9 +206,7 @@ def test_help_palette_theme_and_resize():
         await pilot.resize_terminal(200, 60)
 
     async def run_command(pilot):
-        await pilot.press("ctrl+p", *"Threads")
-        await pilot.app.workers.wait_for_complete()
-        await pilot.press("enter")
+        await pilot.press("ctrl+p", *"Threads", "enter")
         await pilot.pause()
 
     keys, _, _, large, threads = drive(
@@ -278,11 +283,13 @@ def test_comparison_links_cursor_and_zoom():
     assert cursor_line(ops).startswith("▶MatMul")
 
 
-def test_comparison_is_side_by_side_when_wide():
-    narrow, wide = (drive([PROFILE, FASTER], [], size=size)[0] for size in ((80, 24), (160, 48)))
-    assert [
-        sum("the profile" in line for line in screen.splitlines()) for screen in (narrow, wide)
-    ] == [2, 1]
+def test_a_wide_comparison_gives_each_timeline_the_whole_width():
+    (screen,) = drive([FP32, INT8], [], size=(160, 48))
+    assert [len(line.rstrip()) > 80 for line in screen.splitlines() if line.startswith(" CPU")] == [
+        True,
+        True,
+    ]
+    assert "MatMul → DynamicQuantizeMatMul" in screen
 
 
 def test_two_runs_of_one_file_from_a_key():
@@ -291,31 +298,103 @@ def test_two_runs_of_one_file_from_a_key():
     assert "Timeline" in back
 
 
-@pytest.mark.parametrize(
-    "sources",
-    [[FALLBACK], [as_bytes(events_of([]))], [PROFILE, as_bytes(events_of([[]]))]],
-    ids=["sample", "no runs", "no nodes"],
-)
-def test_random_keys_and_clicks_never_crash(sources):
+def burst(*keys):
+    """A step that sends keys as a slow link does: all at once."""
+
+    async def step(pilot):
+        for key in keys:
+            pilot.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await pilot.pause(0.05)
+
+    return step
+
+
+def test_keys_in_a_burst_act_in_order():
+    _, selected, palette = drive(
+        [PROFILE], [], burst("r", *"all", "enter", "2"), burst("ctrl+p", *["enter"] * 4)
+    )
+    assert "6 runs with warm-up" in selected
+    assert "[node]" in selected
+    assert palette.count("\n") == selected.count("\n")
+    assert "Timeline" in palette
+
+
+@pytest.mark.parametrize("kind", ["sample", "no runs", "no nodes", "large", "layers", "app"])
+def test_random_bursts_never_crash_or_blank_the_screen(kind, tmp_path):
+    sources = {
+        "sample": [FALLBACK],
+        "no runs": [as_bytes(events_of([]))],
+        "no nodes": [PROFILE, as_bytes(events_of([[]]))],
+        "large": [FP32],
+        "layers": [on_openvino([[100, 900, 300]] * 3)],
+        "app": [write_application(tmp_path / "app")],
+    }[kind]
     rng = random.Random(0)
-    keys = [
-        *"1234567gsSwadjk[]0fzxyABion/rc",
-        "enter",
-        "escape",
-        "escape",
-        "minus",
-        "end",
-        "pageup",
-    ]
+    keys = [*"1234567gsSwadjk0fzxyABCionrct", "slash", "ctrl+p", "question_mark", "minus", "end"]
+    keys += ["enter", "escape", "down", "right_square_bracket", "comma", "pageup"] * 3
 
     async def monkey(pilot):
-        for _ in range(cases(80)):
-            if rng.random() < 0.25:
-                await pilot.click(offset=(rng.randrange(80), rng.randrange(24)))
-            else:
-                await pilot.press(rng.choice(keys))
+        for _ in range(cases(25)):
+            if rng.random() < 0.15:
+                await pilot.resize_terminal(rng.randrange(30, 170), rng.randrange(10, 50))
+            await burst(*rng.choices(keys, k=rng.randrange(1, 7)))(pilot)
+            width, height = pilot.app.size
+            await pilot.click(offset=(rng.randrange(width), rng.randrange(height)))
+            assert len(text_of(pilot.app).split()) > 5
 
-    assert drive(sources, monkey)[0].strip()
+    drive(sources, monkey, is_application=kind == "app")
+
+
+def test_short_calls_are_folded_and_can_still_be_reached():
+    run = [node(f"n{n}", 5000 if n % 100 == 50 else 5, "Add") for n in range(300)]
+    first, down, single, unfolded = drive(
+        [as_bytes(events_of([run]))], [], ["down"], ["full_stop"], click_on("99 shorter")
+    )
+    assert all(name in first for name in ("n50 ", "n150 ", "n250 "))
+    assert [cursor_line(screen).split()[0] for screen in (down, single)] == ["▶n150", "▶n151"]
+    assert "99 calls" in unfolded
+
+
+def test_one_provider_is_coloured_by_op_until_a_key_is_pressed():
+    by_op, by_module, by_provider = (
+        "".join(s.splitlines()[1:3]) for s in drive([FP32], [], "C", "C", size=(160, 48))
+    )
+    assert re.match(" CPU .*MatMul 7\\d%", by_op)
+    assert "attention/self" in by_module
+    assert "CPU 92%" in by_provider
+
+
+def test_the_runs_tab_follows_the_filter():
+    by_phase, by_node = drive(
+        [PROFILE], ["7", "/", *"warm", "enter"], ["escape", "/", *"qkv", "enter"]
+    )
+    assert "steady" not in by_phase
+    assert re.search(r"warm-up .* 18.0 ms", by_node)
+
+
+def test_a_large_file_shows_its_first_runs_while_it_loads(tmp_path, monkeypatch):
+    path, go_on = tmp_path / "large.json", threading.Event()
+    path.write_bytes(as_bytes(events_of([layers()] * 500)))
+    monkeypatch.setattr("ortview.reader.opening._PREVIEW_BYTES", 1)
+    monkeypatch.setattr("ortview.reader.opening._WORTH_A_PREVIEW", 1)
+    whole = Loader._load
+    monkeypatch.setattr(Loader, "_load", lambda loader: go_on.wait() and whole(loader))
+
+    async def run():
+        app = Viewer(Request([path]))
+        async with app.run_test() as pilot:
+            while "Partial" not in text_of(app):
+                await pilot.pause(0.01)
+            await pilot.press("2")
+            partial = text_of(app)
+            go_on.set()
+            await loaded(pilot)
+            return partial, text_of(app)
+
+    monkeypatch.setattr("ortview.tui.loading.gc", Mock())
+    partial, filled = asyncio.run(run())
+    assert ("500 runs" in partial, "[node]" in partial) == (False, True)
+    assert ("500 runs" in filled, "[node]" in filled, "Partial" in filled) == (True, True, False)
 
 
 def test_each_provider_has_its_colour_in_the_header_and_on_its_track():

@@ -29,6 +29,7 @@ class Node(NamedTuple):
     harmless: bool
     module: str
     module_inferred: bool
+    basis: str | None  # only for a layer
 
 
 @cached
@@ -45,8 +46,21 @@ def catalogue(trace: Trace) -> pl.DataFrame:
         inserted=pl.concat_str("op", "name", separator=":").str.contains(names.INSERTED),
         harmless=op.is_in([*ops.SHAPE_READERS, *ops.CONTROL_FLOW]) | _only_small_integers(trace),
     )
+    nodes = _with_layers_marked(nodes, trace)
     is_harmless = (pl.col("harmless") & ~_pulls_a_tensor(trace)) | _converts_at_an_end()
     return _with_modules(nodes.with_columns(harmless=is_harmless), trace.modules)
+
+
+def _with_layers_marked(nodes: pl.DataFrame, trace: Trace) -> pl.DataFrame:
+    if trace.outer is None:
+        return nodes.with_columns(basis=pl.lit(None, pl.String))
+    own = trace.layers.select("basis", "is_copy")
+    marks = pl.concat([own.clear(len(trace.outer.nodes)), own])
+    return nodes.with_columns(
+        marks["basis"],
+        partition=nodes["partition"] & marks["basis"].is_null(),
+        inserted=marks["is_copy"].fill_null(nodes["inserted"]),
+    )
 
 
 def _pulls_a_tensor(trace: Trace) -> pl.Series:
@@ -129,5 +143,16 @@ def matching(trace: Trace, text: str) -> pl.Series:
 
 @cached
 def _searchable(trace: Trace) -> pl.Series:
-    words = pl.concat_str("name", "op", "provider", "module", separator=" ").str.to_lowercase()
-    return catalogue(trace).select(words).to_series()
+    words = pl.concat_str("name", "op", "provider", "module", separator=" ")
+    found = catalogue(trace).select(words).to_series()
+    if trace.outer:
+        found += pl.Series(stands_for(trace))
+    return found.str.to_lowercase()
+
+
+def stands_for(trace: Trace) -> list[str]:
+    """For each node that is a layer, the model's nodes that it names."""
+    if trace.outer is None:
+        return [""] * len(trace.nodes)
+    listed = trace.layers["model_nodes"].list.join(" ")
+    return [""] * len(trace.outer.nodes) + [f" {text}" for text in listed]

@@ -75,6 +75,16 @@ class Joiner:
         tensor = names.blocked_tensor(name)
         return None if tensor is None else self._maker(tensor, op)
 
+    def join_layer(self, own: int, layer: str, op: str, named: list[str]) -> None:
+        """A layer goes by its nodes' names, or by a tensor's. It may have absorbed more."""
+        if layer in self._by_name and len(named) == 1:
+            named = [layer]  # what looked like a vendor's counter is the model's
+        found = [self._by_name[name][0] for name in named if name in self._by_name]
+        if not found and named and (maker := self._maker(named[-1], op)) is not None:
+            found = [maker]
+        if found:
+            self.members[own] = found
+
     def _taken(self) -> set[int]:
         return {number for numbers in self.members.values() for number in numbers}
 
@@ -128,8 +138,13 @@ class Joiner:
         for own, fusion in fused:
             if fusion:
                 self._grow(own, fusion.ops, taken, most=fusion.most_nodes, both_ways=True)
-        for own, _, op in nodes:
-            if ops.family(op) in ("Conv", "ConvTranspose", "MatMul"):
+        self.absorb_after([(own, op) for own, _, op in nodes])
+
+    def absorb_after(self, nodes: list[tuple[int, str]]) -> None:
+        """Each has a number and an op."""
+        taken = self._taken()
+        for own, op in nodes:
+            if own in self.members and ops.family(op) in ("Conv", "ConvTranspose", "MatMul"):
                 self._grow(own, fusions.ABSORBED_OPS, taken, most=_MOST_ABSORBED)
 
     def _grow(
@@ -160,14 +175,24 @@ def join(scope: Scope) -> Join | None:
     # A partition's recorded contents are joined like nodes, numbered after the profile's own.
     nodes: list[tuple[int, str, str]] = []
     owners: dict[int, int] = {}
-    for own, name, op in trace.nodes.select("node", "name", "op").iter_rows():
+    opened = set(trace.layers["node"]) if trace.outer else set()
+    for own, name, op in (trace.outer or trace).nodes.select("node", "name", "op").iter_rows():
+        if own in opened:
+            continue
         if name not in contents:
             nodes.append((own, name, op))
         for inner_name, inner_op in contents.get(name, []):
             nodes.append((len(trace.nodes) + len(owners), inner_name, inner_op))
             owners[nodes[-1][0]] = own
     joiner = Joiner(scope.graph)
+    layers = []
+    if trace.outer:
+        rows = trace.layers.select("name", "op", "model_nodes").iter_rows()
+        for own, (name, op, named) in enumerate(rows, len(trace.outer.nodes)):
+            joiner.join_layer(own, name, op, named)
+            layers.append((own, op))
     joiner.join(nodes)
+    joiner.absorb_after(layers)
     members: dict[int, list[int]] = {}
     for number, found in sorted(joiner.members.items()):
         members.setdefault(owners.get(number, number), []).extend(found)

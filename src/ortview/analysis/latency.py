@@ -38,7 +38,7 @@ def latency(scope: Scope) -> Latency | None:
         median_us=float(median_us),
         p95_us=float(p95_us),
         typical_run=int(scope.selected[nearest]),
-        is_cold=len(dur_us) == 1 and scope.selected[0] == 0,
+        is_cold=len(dur_us) == 1 and scope.selected[0] == 0 and not scope.trace.is_layer_file,
     )
 
 

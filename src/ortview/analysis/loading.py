@@ -13,6 +13,8 @@ from ortview.core.facts import Ceilings
 from ortview.core.files import StrPath
 from ortview.core.trace import Trace
 from ortview.model.graph import Graph
+from ortview.reader.layer_sources import content_of, with_contents
+from ortview.reader.opening import read_cached
 from ortview.reader.read import Progress, read
 from ortview.reader.source import Source
 
@@ -32,7 +34,10 @@ def open_scope(
     progress: Progress | None = None,
 ) -> Scope:
     graph = open_graph(extras.model)
-    return with_extras(read(sources, progress), runs, extras, graph)
+    trace = read_cached(sources, progress)
+    if trace.is_layer_file and extras.layers:  # they only make sense together
+        trace, extras = read([*trace.paths[-1:], *extras.layers]), extras._replace(layers=())
+    return with_extras(trace, runs, extras, graph)
 
 
 def _given_ceilings(scope: Scope, figures: Sequence[float]) -> Ceilings | None:
@@ -46,6 +51,7 @@ def _given_ceilings(scope: Scope, figures: Sequence[float]) -> Ceilings | None:
 
 
 def with_extras(trace: Trace, runs: Selection, extras: Extras, graph: Graph | None) -> Scope:
+    trace = with_contents(trace, list(map(content_of, extras.layers)))
     scope = Scope.of(trace, runs, graph)
     if modules := exported_modules(scope):
         trace = replace(trace, modules=modules)

@@ -34,6 +34,8 @@ _LONE_WARM_UP_RATIO = 5
 @cached
 def phased_runs(trace: Trace) -> pl.DataFrame:
     """The trace's runs, with phase, shape_group and context (tokens; null unless a decoder)."""
+    if trace.outer:
+        return phased_runs(trace.outer)
     runs, group = trace.runs, shape_groups(trace)
     has_nodes, complete = runs["calls"].to_numpy() > 0, runs["complete"].to_numpy()
 

@@ -32,7 +32,7 @@ def calls_with_stalls(trace: Trace) -> pl.DataFrame:
 
 def _stalled_us(trace: Trace, column: str) -> Array:
     time_us, node = trace.calls[column].to_numpy(), trace.calls["node"].to_numpy()
-    stalled_us = np.zeros(len(time_us), np.int64)
+    stalled_us = np.zeros_like(time_us)
     could_stall = np.zeros(len(trace.nodes), bool)
     could_stall[node[time_us > LEAST_STALL_US]] = True
     could_stall &= ~trace.nodes["op"].is_in(ops.VALUE_DEPENDENT).to_numpy()

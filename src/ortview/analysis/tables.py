@@ -13,6 +13,7 @@ from ortview.analysis import modules as module_tree
 from ortview.analysis import threads as pool_use
 from ortview.analysis.budget import timed_on_device
 from ortview.analysis.catalogue import catalogue
+from ortview.analysis.layers import layers as all_layers
 from ortview.analysis.scope import Scope
 from ortview.core.trace import NONE
 from ortview.ort import providers as provider_names
@@ -91,3 +92,7 @@ def threads(scope: Scope) -> pl.DataFrame:
 def memory_by_node(scope: Scope) -> pl.DataFrame:
     sizes = ("in_use_bytes", "held_bytes", "grown_bytes", "output_bytes")
     return memory.by_node(scope).select("node", "name", "op", "provider", *sizes)
+
+
+def layers(scope: Scope) -> pl.DataFrame:
+    return all_layers(scope).drop("node")

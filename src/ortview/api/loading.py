@@ -20,6 +20,7 @@ def load(
     *,
     runs: Selection = None,
     ceilings: tuple[float, float] | None = None,
+    layers: StrPath | Sequence[StrPath] = (),
 ) -> Any:
     """Read an ONNX Runtime profile.
 
@@ -29,6 +30,7 @@ def load(
     model   the .onnx file, to add opsets, weights, neighbours and FLOPs
     runs    the runs that statistics cover, as in `Profile.select`
     ceilings  the GFLOP/s and GB/s of the machine that made the profile, if it was not recorded
+    layers  trtexec's, QNN's or TensorRT-RTX's files about the inside of its partitions
 
     Raises OrtviewError if the source is no profile. Damage that could be repaired is listed in
     the result's `warnings`.
@@ -36,7 +38,7 @@ def load(
     >>> p = ortview.load("onnxruntime_profile.json")
     >>> p.ops().head(5)
     """
-    extras = Extras(model, ceilings)
+    extras = Extras(model, ceilings, [layers] if isinstance(layers, str | os.PathLike) else layers)
     with progress_line() as progress:
         if isinstance(source, str | os.PathLike) and os.path.isdir(user_path(source)):  # noqa: PTH112
             from ortview.api.application import Application

@@ -60,6 +60,11 @@ class Profile:
         """Op types on each provider, slowest first. `by_shape` splits them by input shapes."""
         return tables.ops(self._scope, by_shape)
 
+    def layers(self) -> pl.DataFrame:
+        """The layers inside compiled partitions, and the kernels of nodes on a device, largest
+        first. `basis` says whether a time is measured, estimated or from another run."""
+        return tables.layers(self._scope)
+
     def providers(self) -> pl.DataFrame:
         """The providers that ran nodes. An accelerator's figures include its copy nodes."""
         return tables.providers(self._scope)

@@ -1,6 +1,7 @@
 """An application as data. Times are microseconds on its own clock, from its start."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -10,7 +11,7 @@ from ortview.core import units
 from ortview.core.cache import HasCache
 from ortview.core.errors import OrtviewError
 from ortview.core.manifest import Place
-from ortview.core.trace import Notice
+from ortview.core.trace import Notice, Trace
 
 _SHORT_NAME = 14
 RUNS = pl.Schema({"start_us": pl.Int64(), "dur_us": pl.Int64(), "thread": pl.Int32()})
@@ -24,7 +25,7 @@ SAMPLES = pl.Schema(
 class Session:
     name: str
     file: str | None
-    scope: Scope | None  # None if only its runs were timed
+    trace: Trace | None  # None if only its runs were timed
     offset_us: int  # add this to its profile's times
     runs: pl.DataFrame  # every one, in order of start
     created: tuple[int, int] | None  # start and length
@@ -32,6 +33,10 @@ class Session:
     pid: int | None = None
     providers: list[str] = field(default_factory=list)
     is_spinning: bool = True
+
+    @cached_property
+    def scope(self) -> Scope | None:
+        return Scope.of(self.trace) if self.trace else None
 
     @property
     def total_us(self) -> int:

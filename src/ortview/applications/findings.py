@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from ortview.analysis import threads
 from ortview.applications.application import App, Session
 from ortview.applications.wall_time import host, wall_time
 from ortview.core import units
@@ -24,6 +23,7 @@ _LEAST_US = 20_000
 # About how long a pool's workers spin after a run.
 _SPINNING_US = 30_000
 _FEWEST_SWITCHES = 3
+_FEWEST_DIAGNOSED, _MOST_DIAGNOSED, _MOST_NODES = 3, 12, 8_000
 
 
 def _functions(app: App, most: int) -> str:
@@ -99,9 +99,9 @@ def _switches(sessions: list[Session]) -> int:
 
 def pool_contention(app: App) -> Diagnosis | None:
     pools = {
-        session: threads.pool_size(session.scope) or 1
+        session: session.trace.pool.tasks.shape[1] + 1
         for session in app.sessions
-        if session.scope and session.is_spinning and len(session.runs) > 1
+        if session.trace and session.is_spinning and len(session.runs) > 1
     }
     pools = {session: size for session, size in pools.items() if size > 1}
     if len(pools) < 2 or _switches(list(pools)) < _FEWEST_SWITCHES:
@@ -149,6 +149,13 @@ def diagnoses(app: App) -> dict[str, Diagnosis]:
     """Their costs are of the whole program, and not of a run."""
     found = {rule_id: one for rule_id, rule in RULES.items() if (one := rule(app))}
     return dict(sorted(found.items(), key=lambda item: item[1].severity != "warning"))
+
+
+def diagnosed(app: App) -> list[Session]:
+    """The sessions whose own findings are shown. Those take time, so only the costliest."""
+    nodes = np.cumsum([len(one.trace.nodes) if one.trace else 0 for one in app.sessions])
+    count = max(int(np.count_nonzero(nodes <= _MOST_NODES)), _FEWEST_DIAGNOSED)
+    return app.sessions[: min(count, _MOST_DIAGNOSED)]
 
 
 def of_session(session: Session) -> list[Finding]:

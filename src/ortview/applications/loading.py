@@ -1,5 +1,6 @@
 """Open an application's folder, or lay plain profiles on one clock."""
 
+import os
 import re
 import time
 from collections.abc import Sequence
@@ -11,42 +12,46 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
-from ortview.analysis.scope import Scope
 from ortview.applications.application import RUNS, SAMPLES, App, Session
 from ortview.core import manifest, units
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, user_path
 from ortview.core.manifest import Manifest, StoredSession
-from ortview.core.processes import usable_cores
 from ortview.core.trace import Notice, Trace
 from ortview.ort import providers
 from ortview.ort.settings import SPINNING
+from ortview.reader import workers
 from ortview.reader.folder import in_run_order, is_application, profiles_in
-from ortview.reader.read import Progress, read
+from ortview.reader.opening import read_cached
+from ortview.reader.read import PARALLEL_ABOVE_BYTES, Progress
 
 # ORT ends a file's name with the local time at which profiling began.
 _NAME_AND_TIME = re.compile(r"(.*?)_*(\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d)(?:_(\d{3}))?\.json")
 _DEFAULT_PREFIX = "onnxruntime_profile"
-_MOST_READERS = 4
+_READERS = 3
 
 
 def _read_all(paths: list[Path], progress: Progress | None) -> list[Trace | OrtviewError]:
     def attempt(path: Path) -> Trace | OrtviewError:
         try:
-            return read([path])
+            return read_cached([path], pool=pool)
         except OrtviewError as error:
             return error
 
+    size_bytes = sum(path.stat().st_size for path in paths if os.path.isfile(path))  # noqa: PTH113
+    count = workers.usable_workers() if size_bytes > PARALLEL_ABOVE_BYTES else 0
+    pool, threads = workers.Pool(count) if count else None, ThreadPoolExecutor(_READERS)
     found: list[Trace | OrtviewError] = []
-    pool = ThreadPoolExecutor(min(usable_cores(), _MOST_READERS))
     try:
-        for result in pool.map(attempt, paths):
+        for result in threads.map(attempt, paths):
             found.append(result)
             if progress:
                 events = sum(one.events for one in found if isinstance(one, Trace))
                 progress(events, len(found) / len(paths))
     finally:
-        pool.shutdown(cancel_futures=True)
+        threads.shutdown(wait=False, cancel_futures=True)
+        if pool:
+            pool.close()
     return found
 
 
@@ -67,9 +72,7 @@ def _stored_session(
     stored: StoredSession, profile: Trace | OrtviewError | None, warnings: list[Notice]
 ) -> Session:
     runs = pl.DataFrame(stored.runs, RUNS, orient="row").sort("start_us")
-    scope = None
     if isinstance(profile, Trace):
-        scope = Scope.of(profile)
         warnings += _notices_of(stored.name, profile)
         if any(notice.id == "event-limit" for notice in profile.warnings):
             message = f"{stored.name}: its later runs are timed all the same, without their nodes."
@@ -83,7 +86,7 @@ def _stored_session(
     return Session(
         stored.name,
         stored.file,
-        scope,
+        profile if isinstance(profile, Trace) else None,
         stored.offset_us,
         runs,
         stored.created,
@@ -180,7 +183,7 @@ def _plain_session(name: str, path: Path, trace: Trace, offset_us: int) -> Sessi
     return Session(
         name,
         path.name,
-        Scope.of(trace),
+        trace,
         offset_us,
         runs,
         created,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ortview.analysis import work
 from ortview.analysis.scope import Scope
-from ortview.capture import ceilings, child, explain, in_child
+from ortview.capture import ceilings, child, explain, in_child, layer_switch
 from ortview.capture.availability import resolve
 from ortview.capture.inputs import explaining_failure
 from ortview.capture.job import Job
@@ -25,6 +25,7 @@ from ortview.model.graph import Graph
 from ortview.ort import providers
 from ortview.ort.settings import Settings
 from ortview.reader.damage import ORT_EVENT_LIMIT
+from ortview.reader.layers import with_stored_layers
 from ortview.reader.read import read
 
 # Fence events and inlined functions can make this many events of one node.
@@ -102,7 +103,8 @@ def record(
         fitted = plan if plan.generation else _within_event_limit(plan, aside, graph, folder)
         runs = fitted.warmup, fitted.repeat
         unprofiled_us, _ = child.run(in_child.timed, aside, *runs, progress=progress)
-        raw, _ = child.run(in_child.profiled, workload, *runs, folder, progress=progress)
+        with_layers, layer_files = layer_switch.switched_on(workload, folder)
+        raw, _ = child.run(in_child.profiled, with_layers, *runs, folder, progress=progress)
         trace = read([raw.path])
         if progress:
             progress("finding out why nodes ran where they did")
@@ -114,6 +116,7 @@ def record(
             dims={} if plan.generation else job.dims,
             ceilings=_ceilings(trace, workload, progress),
             warmup_runs=fitted.warmup,
+            layer_files=layer_switch.collected(layer_files),
             unprofiled_median_us=round(statistics.median(unprofiled_us), 1),
         )
         facts = explain.explained(facts, trace, graph, lambda: ask_ort(aside))
@@ -136,7 +139,7 @@ def saved(trace: Trace, raw: Path, facts: Facts, target: Target | None, name: st
         if not target.is_stdout:
             name, paths = target.path.name, (target.path,)
     events = trace.events + 1
-    return dataclasses.replace(
+    trace = dataclasses.replace(
         trace,
         name=name,
         paths=paths,
@@ -146,3 +149,4 @@ def saved(trace: Trace, raw: Path, facts: Facts, target: Target | None, name: st
         ceilings=facts.ceilings,
         origin_unix_ns=facts.origin_unix_ns,
     )
+    return with_stored_layers(trace)

@@ -23,6 +23,8 @@ def timeline(scope: Scope, run: int | None = None) -> Spec:
 def slowest(scope: Scope, by: str = "op", top: int = 15) -> Spec:
     if by == "headroom":
         raise OrtviewError("For the time to gain, use plot.roofline().")
+    if by == "layer":
+        by = "node"  # layers are among the nodes
     return Board().add(*panels.slowest_of(scope, by, top)).figure()
 
 

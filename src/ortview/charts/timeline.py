@@ -74,7 +74,9 @@ def _hovers(track: Track) -> list[str]:
     nodes = typed_rows(catalogue(track.trace)[calls["node"]], Node)
     tensors = typed_rows(track.trace.shapes[calls["shape"]], Shape)
     for bar, node, shape in zip(with_call.tolist(), nodes, tensors, strict=True):
-        if track.kind is not Kind.HOST:
+        if track.kind is Kind.LAYERS:
+            timing = f"{durations[bar]}, {node.basis}; its start is unknown"
+        elif track.kind is not Kind.HOST:
             timing = f"{track.kind} {durations[bar]}: {track.own_label(bar)}"
         elif providers.is_asynchronous(node.provider):
             timing = f"launch {durations[bar]}"

@@ -1,38 +1,54 @@
 """`ortview export`: data for other tools."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
 from ortview.cli.sources import application_of, names_an_application, scope_of
+from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.extras import Extras
 from ortview.core.files import STANDARD_STREAM, Target
 
-_FORM_BY_ENDING = {".parquet": "parquet", ".csv": "csv", ".json": "perfetto"}
+if TYPE_CHECKING:
+    from ortview.analysis.scope import Scope
+
+_FORM_BY_ENDING = {
+    ".parquet": "parquet",
+    ".csv": "csv",
+    ".netron.json": "netron",
+    ".explorer.json": "explorer",
+    ".json": "perfetto",
+}
 
 
 @click.command(
     cls=Command,
     epilog="""
-    ortview export profile.json -o calls.parquet
+    ortview export profile.json -o times.netron.json --model model.onnx
     ortview export profile.json -o nodes.csv --table nodes
     ortview export profile.json -o run7.perfetto.json --runs 7""",
 )
 @click.argument("profiles", nargs=-1, required=True, type=PATH, metavar="PROFILE...")
-@options.target("FILE", "X.parquet, X.csv or X.perfetto.json; or - for standard output.")
+@options.target("FILE", "X.csv, .parquet, .perfetto.json, .netron.json or .explorer.json; or -.")
 @click.option(
     "--to",
     "form",
-    type=click.Choice(["parquet", "csv", "perfetto"]),
+    type=click.Choice(["parquet", "csv", "perfetto", "netron", "explorer"]),
     help="What to write. Default: what the name ends in, and csv on standard output.",
 )
 @click.option(
     "--table",
-    type=click.Choice(["calls", "nodes", "ops", "runs", "sessions", "host"]),
+    type=click.Choice(["calls", "nodes", "ops", "runs", "layers", "sessions", "host"]),
     help="For Parquet and CSV. Default: calls.",
+)
+@click.option(
+    "--metric",
+    type=click.Choice(["time", "share", "provider"]),
+    default="time",
+    help="For Model Explorer. Default: time.",
 )
 @options.runs
 @options.extras
@@ -43,22 +59,32 @@ def export(
     target: str,
     form: str | None,
     table: str | None,
+    metric: str,
     runs: str | None,
     as_app: bool,
     force: bool,
     **given: Any,
 ) -> None:
-    """Write a table, or a repaired trace for Perfetto."""
-    from ortview.export import perfetto, tabular
+    """Write a table, a trace for Perfetto, or times for Netron or Model Explorer."""
+    from ortview.export import overlays, perfetto, tabular
     from ortview.views.header import selection
 
     form = form or _form_by_name(target)
-    if form == "perfetto" and table:
-        raise OrtviewError(
-            "--table is for .parquet and .csv. A trace for Perfetto has all the calls."
-        )
-    kinds = {"parquet": tabular.PARQUET, "csv": tabular.CSV, "perfetto": perfetto.PERFETTO}
+    if form not in ("csv", "parquet") and table:
+        raise OrtviewError("--table is for .parquet and .csv.")
+    if form != "explorer":
+        options.refuse_given(["metric"], "is for Model Explorer")
+    kinds = {
+        "netron": overlays.NETRON,
+        "explorer": overlays.EXPLORER,
+        "parquet": tabular.PARQUET,
+        "csv": tabular.CSV,
+        "perfetto": perfetto.PERFETTO,
+    }
     file = Target.checked(target, kinds[form], [*profiles, *Extras(**given).files], force)
+    if form in ("netron", "explorer"):
+        _write_overlay(scope_of(profiles, runs, Extras(**given)), file, form, metric)
+        return
     writer = tabular.write_csv if form == "csv" else tabular.write_parquet
     if names_an_application(profiles, as_app):
         app = application_of(profiles)
@@ -80,6 +106,23 @@ def export(
             writer(tabular.table(scope, table or "calls"), scratch)
     if not file.is_stdout:
         output.say(f"wrote {target}" if table == "runs" else f"wrote {target}: {selection(scope)}")
+
+
+def _write_overlay(scope: "Scope", file: Target, form: str, metric: str) -> None:
+    from ortview.export import overlays
+
+    output.say_warnings(scope)
+    found = overlays.overlay(scope)
+    with file.writing() as scratch:
+        if form == "netron":
+            found = overlays.for_netron(found)
+            overlays.write_netron(found, scratch)
+            then = "Open the model in Netron, then drop this file on it."
+        else:
+            overlays.write_explorer(found, scratch, metric)
+            then = "Give it to model-explorer with --node_data_paths."
+    placed = f"{units.share(found.placed_share)} of node time is placed on {found.graph.name}"
+    output.say(placed if file.is_stdout else f"wrote {file.path}: {placed}. {then}")
 
 
 def _form_by_name(target: str) -> str:

@@ -10,8 +10,26 @@ from ortview.core import units
 from ortview.core.errors import OrtviewError
 
 
+def _with_an_option_for_each_layer_file(args: list[str]) -> list[str]:
+    """Click has no option that takes several values."""
+    from ortview.reader.layer_sources import is_layer_file
+
+    spelt_out: list[str] = []
+    for word in args:
+        if spelt_out[-2:-1] == ["--layers"] and is_layer_file(word):
+            spelt_out.append("--layers")
+        spelt_out.append(word)
+    return spelt_out
+
+
 class Command(click.Command):
     """A command whose epilog is its examples."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        takes_layers = any(parameter.name == "layers" for parameter in self.params)
+        if takes_layers and "--layers" in args:
+            args = _with_an_option_for_each_layer_file(args)
+        return super().parse_args(ctx, args)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Examples"):
@@ -77,6 +95,13 @@ _EXTRAS = (
         metavar="GFLOPS,GBPS",
         callback=_parsed_with(_figures),
         help="The limits of the machine that made the profile.",
+    ),
+    click.option(
+        "--layers",
+        multiple=True,
+        type=PATH,
+        metavar="FILE...",
+        help="From trtexec, QNN or TensorRT-RTX: the inside of partitions.",
     ),
 )
 

@@ -8,7 +8,7 @@ from ortview.comparison.matching import MatchedBy
 from ortview.comparison.measured import Timing
 from ortview.comparison.pair import FEWEST_RUNS, SIDES, Pair, timed_nodes
 from ortview.core import units
-from ortview.core.trace import Notice
+from ortview.core.trace import Basis, Notice
 from ortview.findings.trust import noise_evidence
 from ortview.ort import providers
 
@@ -91,7 +91,7 @@ def _shapes(pair: Pair) -> Notice | None:
 def _unmatched(pair: Pair) -> Notice | None:
     if pair.matches or not all(pair.nodes):
         return None
-    fused = [bool(timed_nodes(scope)["partition"].any()) for scope in pair.scopes]
+    fused = [not s.trace.outer and bool(timed_nodes(s)["partition"].any()) for s in pair.scopes]
     if any(fused):
         message = f"{_sides(fused)} ran as fused partitions, whose contents the file does not list"
         return Notice("fused", f"{message}, so the comparison is by op type.")
@@ -121,9 +121,20 @@ def _replay(pair: Pair) -> Notice | None:
     return Notice("replay", message)
 
 
+def _layers(pair: Pair) -> Notice | None:
+    unmeasured = [
+        bool(scope.trace.outer) and bool((scope.trace.layers["basis"] != Basis.MEASURED).any())
+        for scope in pair.scopes
+    ]
+    if not any(unmeasured):
+        return None
+    message = "are estimated or from another run: trust the latency more than the rows."
+    return Notice("layers", f"The layers of {_sides(unmeasured)} {message}")
+
+
 def differences(pair: Pair) -> list[Notice]:
     """The caveats that do not bear on the verdict."""
-    checks = [_unmatched, _shapes, _pool_size, _launch_time, _replay]
+    checks = [_unmatched, _shapes, _pool_size, _launch_time, _replay, _layers]
     if pair.experiment:  # both had the same inputs, and the threads that were asked for
-        checks = [_unmatched, _launch_time, _replay]
+        checks = [_unmatched, _launch_time, _replay, _layers]
     return [notice for check in checks if (notice := check(pair))]

@@ -21,6 +21,7 @@ class MatchedBy(StrEnum):
     CONTENTS = "partition contents"
     FUSION = "fusion"
     STRUCTURE = "structure"
+    MODULE = "module"
 
 
 # Numbered names count only if this share of them is on both sides.
@@ -34,7 +35,7 @@ _FUSING = re.compile(
 )
 _FUSIBLE = re.compile(
     r"Add|Sub|Mul|Div|Pow|Sqrt|ReduceMean|Erf|Tanh|Clip|BatchNormalization|(Leaky)?Relu"
-    r"|(Hard)?Sigmoid|HardSwish"
+    r"|(Hard)?Sigmoid|HardSwish|MulAdd"
 )
 
 Key = Callable[[Node], Hashable | None]
@@ -139,6 +140,13 @@ def _by_structure(matcher: _Matcher) -> None:
                     matcher.add([first], [second], MatchedBy.STRUCTURE)
 
 
+def _layers_by_module(matcher: _Matcher) -> None:
+    """A vendor fuses and splits in its own way, so what is left of a module is compared whole."""
+    for a, b in matcher.grouped(lambda node: None if node.is_copy else node.module or None):
+        if any(node.is_layer for node in (*a, *b)):
+            matcher.add(a, b, MatchedBy.MODULE)
+
+
 def _into_partitions(matcher: _Matcher, side: int) -> None:
     """A node that ORT named joins an adjacent partition that has one of its kind to spare."""
     spare: Counter[tuple[Match, str]] = Counter()
@@ -202,6 +210,8 @@ def _could_hold(match: Match, side: int, node: Node) -> bool:
         return any(other.family in ("Conv", "MatMul") for other in others)
     if any(other.contents for other in others):
         return node.is_helper
+    if node.is_copy or any(other.is_layer for other in others):
+        return True
     if match.how == MatchedBy.FUSION:
         return False
     own_names = {n.name for n in match.sides[side]}
@@ -210,6 +220,13 @@ def _could_hold(match: Match, side: int, node: Node) -> bool:
         or (other.name not in own_names and names.shows_fusion(other.name))
         for other in others
     )
+
+
+def _is_fusible(node: Node, near: list[Node], owner: dict[Node, Match], side: int) -> bool:
+    if node.is_helper or _FUSIBLE.fullmatch(node.op):
+        return True
+    # Vendors fuse a whole Gelu into the layer before it.
+    return node.family == "Gelu" and any(owner[one].sides[1 - side][0].is_layer for one in near)
 
 
 def _absorb(matcher: _Matcher, side: int) -> list[tuple[Match, Node]]:
@@ -228,7 +245,7 @@ def _absorb(matcher: _Matcher, side: int) -> list[tuple[Match, Node]]:
         named = [other for other in near if node.plain_name and other.plain_name == node.plain_name]
         near = [
             other
-            for other in (near if node.is_helper or _FUSIBLE.fullmatch(node.op) else [])
+            for other in (near if _is_fusible(node, near, owner, side) else [])
             if all(in_one_layer(node, member) for both in owner[other].sides for member in both)
             and _could_hold(owner[other], side, node)
         ]
@@ -251,6 +268,7 @@ def match(a: list[Node], b: list[Node]) -> list[Match]:
     for side in (0, 1):
         _by_fused_attention(matcher, side)
     _by_structure(matcher)
+    _layers_by_module(matcher)
     for side in (0, 1):
         _into_partitions(matcher, side)
     # Both sides choose before either is added, so that neither sees the other's choices.

@@ -35,6 +35,8 @@ class Node:
     layer: tuple[str, ...]
     dims: tuple[int, ...] | None  # of the first output
     contents: tuple[Content, ...]
+    is_layer: bool = False  # of a vendor's, inside a partition
+    is_copy: bool = False  # a layer that only converts a tensor
 
     @property
     def is_helper(self) -> bool:
@@ -42,7 +44,7 @@ class Node:
         is_converter = self.op not in (*ops.COPIES, "Transpose") and names.is_inserted(
             self.name, self.op
         )
-        return is_converter or self.op in ops.CONVERSIONS
+        return is_converter or self.is_copy or self.op in ops.CONVERSIONS
 
 
 def in_one_layer(first: Node, second: Node) -> bool:
@@ -57,11 +59,19 @@ def nodes_of(scope: Scope) -> list[Node]:
     def inside(node: int) -> tuple[str, ...]:
         return () if parents[node] == NONE else (*inside(parents[node]), every_op[parents[node]])
 
-    columns = ("node", "name", "op", "module", "outputs", "partition")
+    columns = ("node", "name", "op", "module", "outputs", "partition", "inserted")
     rows = hotspots.by_node(scope).sort("node").select(columns).iter_rows()
     found = []
-    for position, (number, name, op, module, outputs, is_partition) in enumerate(rows):
-        plain, tensors = names.plain(name), shapes.parse(outputs)
+    # A layer goes by its main node's name, and takes that node from its partition's contents.
+    main_names: dict[int, str] = {}
+    if outer := scope.trace.outer:
+        rows_of_layers = outer.layers.select("name", "model_nodes").iter_rows()
+        for number, (name, named) in enumerate(rows_of_layers, len(outer.nodes)):
+            main_names[number] = named[0] if named else name
+        have_layers = set(outer.nodes["name"].gather(outer.layers["node"]))
+        partitions = {key: own for key, own in partitions.items() if key not in have_layers}
+    for position, (number, name, op, module, outputs, is_partition, is_inserted) in enumerate(rows):
+        plain, tensors = names.plain(main_names.get(number, name)), shapes.parse(outputs)
         is_own = names.is_orts_own(name, op) or (is_partition and not names.has_hash(name))
         found.append(
             Node(
@@ -70,7 +80,9 @@ def nodes_of(scope: Scope) -> list[Node]:
                 name=name,
                 op=op,
                 family="partition" if is_partition else ops.family(op),
-                inside=inside(number),
+                inside=inside(parents[number] if number in main_names else number),
+                is_layer=number in main_names,
+                is_copy=number in main_names and is_inserted,
                 plain_name=None if is_own else plain,
                 is_numbered=names.is_counted(plain),
                 module=module,

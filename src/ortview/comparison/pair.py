@@ -8,6 +8,8 @@ import polars as pl
 
 from ortview.analysis import hotspots
 from ortview.analysis.budget import fitted_us, timed_on_device
+from ortview.analysis.catalogue import catalogue
+from ortview.analysis.inside import closed, opened
 from ortview.analysis.latency import Latency, latency
 from ortview.analysis.scope import Scope
 from ortview.comparison.matching import Match, match
@@ -60,6 +62,15 @@ def timed_nodes(scope: Scope) -> pl.DataFrame:
     )
 
 
+def _with_layers(scope: Scope) -> set[str]:
+    """The providers whose partitions have them."""
+    return set(scope.trace.nodes["provider"].gather(scope.trace.layers["node"]))
+
+
+def _without_layers(scope: Scope) -> set[str]:
+    return set(catalogue(scope.trace).filter("partition")["provider"]) - _with_layers(scope)
+
+
 @dataclass(frozen=True, eq=False)
 class Pair(HasCache):
     a: Scope
@@ -72,6 +83,12 @@ class Pair(HasCache):
         for side, scope in zip(SIDES, self.scopes, strict=True):
             if not len(scope.selected):
                 raise OrtviewError(f"{side}: {scope.trace.name} has no runs to compare.")
+        # A partition that is open on one side only is compared whole.
+        a, b = closed(self.a), closed(self.b)
+        if not (_with_layers(a) & _without_layers(b) or _with_layers(b) & _without_layers(a)):
+            a, b = opened(self.a), opened(self.b)
+        object.__setattr__(self, "a", a)
+        object.__setattr__(self, "b", b)
 
     @property
     def scopes(self) -> tuple[Scope, Scope]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ortview.analysis.modules import NO_MODULE, folded
 from ortview.analysis.scope import Scope
+from ortview.comparison.matching import MatchedBy
 from ortview.comparison.nodes import Node
 from ortview.comparison.pair import Pair, timed_nodes
 from ortview.core import shapes, units
@@ -101,13 +102,12 @@ def node_rows(pair: Pair) -> list[Row]:
     rows = []
     for match in pair.matches:
         in_a, in_b = match.sides
-        rows.append(
-            _matched_row(
-                [a[node.position] for node in _main_first(in_a, in_b)],
-                [b[node.position] for node in _main_first(in_b, in_a)],
-                f"{match.how} + neighbours" if match.has_absorbed else match.how.value,
-            )
-        )
+        of_a = [a[node.position] for node in _main_first(in_a, in_b)]
+        of_b = [b[node.position] for node in _main_first(in_b, in_a)]
+        if match.how is MatchedBy.MODULE:  # no one node made the match
+            of_a, of_b = (sorted(own, key=lambda node: -node.typical_us) for own in (of_a, of_b))
+        how = f"{match.how} + neighbours" if match.has_absorbed else match.how.value
+        rows.append(_matched_row(of_a, of_b, how))
     matched_a = {node.node for row in rows for node in row.a}
     matched_b = {node.node for row in rows for node in row.b}
     rows += [Row(node.name or node.op, a=[node]) for node in a if node.node not in matched_a]

@@ -9,10 +9,13 @@ from ortview.core.files import StrPath
 class Extras(NamedTuple):
     model: StrPath | bytes | None = None
     ceilings: Sequence[float] | None = None  # GFLOP/s and GB/s
+    layers: Sequence[StrPath] = ()
 
     @property
     def files(self) -> list[StrPath]:
-        return [] if self.model is None or isinstance(self.model, bytes) else [self.model]
+        if self.model is None or isinstance(self.model, bytes):
+            return list(self.layers)
+        return [self.model, *self.layers]
 
 
 NO_EXTRAS = Extras()

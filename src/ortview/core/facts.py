@@ -78,6 +78,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     ceilings: Ceilings | None = None
     work: dict[str, NodeWork] = {}  # by the node's name in the profile
     weights_as_inputs: int = 0
+    layer_files: dict[str, str] = {}  # by name: what a provider wrote about its layers
 
 
 def as_event(facts: Facts) -> bytes:

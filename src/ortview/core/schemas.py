@@ -84,6 +84,9 @@ LAYERS = pl.Schema(
         "name": pl.String(),
         "op": pl.String(),
         "model_nodes": pl.List(pl.String()),
+        "kernel": pl.String(),
+        "precision": pl.String(),
+        "is_copy": pl.Boolean(),
         "basis": pl.String(),
     }
 )

@@ -1,6 +1,7 @@
 """The tables that a profile is read into. Times are microseconds and sizes are bytes."""
 
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,14 @@ from ortview.core.facts import Ceilings, Facts
 
 Array = NDArray[Any]
 NONE = -1  # in a column of row numbers: no such row
+
+
+class Basis(StrEnum):
+    """Where a layer's time comes from."""
+
+    MEASURED = "measured"  # in these runs
+    ESTIMATED = "estimated"
+    OTHER_RUN = "other-run"
 
 
 class Notice(NamedTuple):
@@ -55,6 +64,9 @@ class Trace(HasCache):
     origin_unix_ns: int | None = None  # when start_us was 0, if that is known
     layers: pl.DataFrame = field(default_factory=schemas.LAYERS.to_frame)
     layer_times: pl.DataFrame = field(default_factory=schemas.LAYER_TIMES.to_frame)
+    is_layer_file: bool = False  # a vendor's file that was opened alone
+    # In a trace whose layers have become nodes, numbered after ORT's: the trace as ORT saw it.
+    outer: "Trace | None" = None
 
     @property
     def has_shapes(self) -> bool:

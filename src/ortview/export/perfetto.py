@@ -8,6 +8,7 @@ import msgspec
 import polars as pl
 
 from ortview.analysis import tables
+from ortview.analysis.inside import opened
 from ortview.analysis.scope import Scope
 from ortview.applications.application import App
 from ortview.applications.lanes import lanes
@@ -64,12 +65,14 @@ def _events(scope: Scope, title: str) -> Iterator[_Event]:
         yield tracks.slice("runs", thread, f"run {run}", start_us, dur_us, {"phase": phase})
     # ORT's truncation can make a call outlast the one around it, which Perfetto would drop.
     ends_us: dict[int, list[int]] = {}
-    for call in tables.calls(scope).iter_rows(named=True):
+    for call in tables.calls(opened(scope)).iter_rows(named=True):
         around = ends_us.get(call["thread"], [])[: call["depth"]]
         end_us = min([call["start_us"] + call["dur_us"], *around])
         ends_us[call["thread"]] = [*around, end_us]
         dur_us, args = max(end_us - call["start_us"], 0), {key: call[key] for key in _ARGUMENTS}
         name, track = call["name"] or call["op"], providers.short(call["provider"])
+        if call["node"] >= len(trace.nodes):
+            track = f"{track} layers, laid end to end"
         yield tracks.slice(track, call["thread"], name, call["start_us"], dur_us, args)
     tied = trace.device.filter(
         pl.col("call") != NONE, pl.col("call").is_in(scope.calls["call"].implode())

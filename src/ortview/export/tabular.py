@@ -15,7 +15,13 @@ from ortview.core.errors import OrtviewError
 from ortview.core.files import FileKind, first_bytes
 from ortview.reader.folder import PROFILE
 
-TABLES = {"calls": tables.calls, "nodes": tables.nodes, "ops": tables.ops, "runs": tables.runs}
+TABLES = {
+    "calls": tables.calls,
+    "nodes": tables.nodes,
+    "ops": tables.ops,
+    "runs": tables.runs,
+    "layers": tables.layers,
+}
 _OF_AN_APPLICATION: dict[str, Callable[[App], pl.DataFrame]] = {
     "sessions": application_tables.sessions,
     "runs": application_tables.runs,
@@ -57,6 +63,7 @@ def write_parquet(rows: pl.DataFrame, path: Path) -> None:
 
 
 def write_csv(rows: pl.DataFrame, path: Path) -> None:
+    rows = rows.with_columns(pl.col(pl.List(pl.String)).list.join(";"))
     as_text = rows.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
     with path.open("wb") as file:
         file.write(as_text.clear().write_csv().encode())

@@ -47,9 +47,8 @@ def memory_bound(scope: Scope) -> Outcome:
     bound = Share.of(scope, pl.col("node").is_in(nodes["node"].implode()))
     if bound.share < _MOST_OF_THE_TIME:
         return None
-    read_bytes = float((nodes["bytes"] * nodes["calls_per_run"]).sum())
-    if not read_bytes:
-        return None
+    moved_bytes = nodes["bytes"].fill_null(nodes["weight_bytes"])
+    read_bytes = float((moved_bytes * nodes["calls_per_run"]).sum())
     rate = (
         f"They read {units.size(read_bytes)} a run, at {read_bytes / bound.cost_us / 1e3:.1f} GB/s"
     )

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+from ortview.analysis.inside import closed
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 from ortview.findings import (
     device,
     fallback,
     graph,
+    layers,
     next_steps,
     operators,
     pool,
@@ -17,6 +19,12 @@ from ortview.findings import (
 )
 from ortview.findings.finding import Diagnosis, Finding, Outcome
 
+# The only ones that apply to a vendor's file alone.
+_OF_LAYERS = {
+    "layer-copies": layers.layer_copies,
+    "fp32-layers": layers.fp32_layers,
+    "reference-kernels": layers.reference_kernels,
+}
 RULES: dict[str, Callable[[Scope], Outcome]] = {
     "failed-runs": trust.failed_runs,
     "provider-not-loaded": fallback.provider_not_loaded,
@@ -45,10 +53,12 @@ RULES: dict[str, Callable[[Scope], Outcome]] = {
     "layout-overhead": operators.layout_overhead,
     "unfused": graph.unfused,
     "denormals": graph.denormals,
+    **_OF_LAYERS,
+    "opaque-partition": layers.opaque_partition,
     "memory-bound": next_steps.memory_bound,
     "worth-trying": next_steps.worth_trying,
 }
-NEXT_STEP = "worth-trying"
+NEXT_STEP, WAY_INSIDE = "worth-trying", "opaque-partition"
 # A finding goes unsaid where one of these accounts for the same microseconds.
 _EXPLAINED_BY = {
     "copy-wait": ("cpu-fallback", "fragmented"),
@@ -72,7 +82,9 @@ def _rank(item: tuple[str, Diagnosis]) -> tuple[bool, bool, float]:
 
 @cached
 def outcomes(scope: Scope) -> dict[str, Outcome]:
-    return {rule_id: rule(scope) for rule_id, rule in RULES.items()}
+    if scope.trace.is_layer_file:
+        return dict.fromkeys(RULES) | {key: rule(closed(scope)) for key, rule in _OF_LAYERS.items()}
+    return {rule_id: rule(closed(scope)) for rule_id, rule in RULES.items()}
 
 
 @cached

@@ -26,6 +26,7 @@ class GraphNode:
     outputs: tuple[str, ...]
     attributes: dict[str, str]
     module: str  # where the exporter recorded one apart from the name
+    file_position: int = 0  # within its own graph, counting every node
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Graph:
     sha256: str
     opsets: dict[str, int]
     inputs: list[GraphInput]
+    title: str = ""  # the name of the graph in the file
     weights_as_inputs: int = 0  # a caller could replace them, so ORT cannot take them as constant
     nodes: list[GraphNode] = field(default_factory=list)  # subgraphs' too
     weights: dict[str, Tensor] = field(default_factory=dict)

@@ -43,6 +43,7 @@ def load_graph(model: StrPath | bytes) -> Graph:
         sha256=hashlib.sha256(content).hexdigest(),
         opsets={opset.domain or "ai.onnx": opset.version for opset in proto.opset_import},
         inputs=[_input(value) for value in proto.graph.input if value.name not in constants],
+        title=_text(proto.graph.name),
         weights_as_inputs=len(listed_weights) if proto.ir_version >= _IR_WITH_CONSTANTS else 0,
     )
     _add_nodes(graph, proto.graph)
@@ -113,7 +114,7 @@ def _add_nodes(graph: Graph, proto: onnx.GraphProto) -> None:
     for tensor in proto.initializer:
         _add_weight(graph, _text(tensor.name), tensor)
     position = 0
-    for node in proto.node:
+    for file_position, node in enumerate(proto.node):
         if node.op_type == "Constant":
             tensors = [attribute.t for attribute in node.attribute if attribute.name == "value"]
             for name, tensor in zip(node.output, tensors, strict=False):
@@ -129,6 +130,7 @@ def _add_nodes(graph: Graph, proto: onnx.GraphProto) -> None:
                 outputs=tuple(map(_text, node.output)),
                 attributes={attribute.name: _attribute(attribute) for attribute in node.attribute},
                 module=_module(node),
+                file_position=file_position,
             )
         )
         position += 1

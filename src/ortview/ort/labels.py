@@ -7,6 +7,13 @@ from ortview.core.strings import tail, visible
 from ortview.ort import names, providers
 
 _PROVIDER_PREFIX = re.compile(rf"^[A-Za-z]+{providers.SUFFIX}_(?=.)")
+# The provider counts its partitions, and ORT then adds a counter of its own.
+_PARTITION = re.compile(
+    rf"([A-Za-z]+){providers.SUFFIX}_(?:partition|.*{names.HASH})_([0-9]{{1,6}})_[0-9]+"
+)
+_PARTITION_OP = re.compile(
+    rf"(?:TRTKernel_.*|([A-Za-z]+?)(?:{providers.SUFFIX})?)_(?:{names.HASH}|\(hash\))_([0-9]{{1,6}})"
+)
 _ADDED_ENDING = re.compile(r"(?<=[^/])((/+\w+Fusion)+/?$|_output_\d+(?=_))")
 _NUMBERED = re.compile(r"[._]\d+$|^\d+$")
 _LONGEST_SHOWN = 300
@@ -15,7 +22,11 @@ _HASH_DIGITS_SHOWN = 4
 
 @lru_cache(maxsize=1024)  # each frame asks for the same names again
 def display_name(name: str) -> str:
-    """A node or op name for display, with a partition's hash and provider prefix shortened."""
+    """A node or op name for display. A partition is called one, and counted from 1."""
+    if partition := _PARTITION.fullmatch(name):
+        return f"{partition[1]} partition {int(partition[2]) + 1}"
+    if op := _PARTITION_OP.fullmatch(name):
+        return f"{op[1] or 'Tensorrt'} partition {int(op[2]) + 1}"
     short = _PROVIDER_PREFIX.sub("", name)
     short = re.sub(names.HASH, lambda digits: digits[0][:_HASH_DIGITS_SHOWN] + "…", short)
     return tail(visible(short), _LONGEST_SHOWN)

@@ -26,6 +26,9 @@ MAY_GIVE_NO_TENSOR = (
 
 _FAMILY_BY_PART = (
     ("MatMul", "MatMul"),
+    ("FullyConnected", "MatMul"),
+    ("Convert", "Cast"),
+    ("MVN", "LayerNormalization"),
     ("Gemm", "MatMul"),
     ("ConvTranspose", "ConvTranspose"),
     ("Conv", "Conv"),

@@ -33,10 +33,13 @@ class Provider:
     int8_advice: str | None = None
     new_shape_advice: str | None = None
 
+    layers_advice: str | None = None  # how to see inside its partitions
+    layers_steps: tuple[str, ...] = ()  # commands that then make the files, from its compile cache
     # Provider options, spelt as Python's binding wants them. A plugin ignores `compile_cache`.
     graph_capture: Mapping[str, str] = field(default_factory=dict)
     compile_cache: Mapping[str, str] = field(default_factory=dict)
     quick_new_shapes: Mapping[str, str] = field(default_factory=dict)
+    layer_switch: Mapping[str, str] = field(default_factory=dict)  # the last names the file
 
     @property
     def full_name(self) -> str:
@@ -74,6 +77,13 @@ _RECORDS = (
         preloads_libraries=True,
         second="CUDA",
         new_shape_advice="Give TensorRT their range with trt_profile_min_shapes, _opt_ and _max_.",
+        layers_advice="Keep the engine, then time its layers with the same GPU and TensorRT (add "
+        "--shapes if they vary):",
+        layers_steps=(
+            "trtexec --loadEngine=engines/NAME.engine --separateProfileRun "
+            "--exportProfile=times.json --exportLayerInfo=info.json",
+            "ortview PROFILE.json --layers times.json info.json",
+        ),
         graph_capture={"trt_cuda_graph_enable": "True"},
         compile_cache={"trt_engine_cache_enable": "True", "trt_engine_cache_path": "engines"},
     ),
@@ -85,6 +95,8 @@ _RECORDS = (
         has_fp16=True,
         device="cuda",
         plugin="onnxruntime-ep-nv-tensorrt-rtx",
+        layers_advice="Profile its layers, and add `--layers rtx_layers.json`:",
+        layer_switch={"nv_enable_profiling": "1", "nv_profiling_output_file": "rtx_layers.json"},
     ),
     Provider(
         "MIGraphX",
@@ -103,6 +115,8 @@ _RECORDS = (
         build="onnxruntime-openvino",
         plugin="onnxruntime-ep-openvino",
         needs="OpenVINO's plugin serves Intel's processors only; a GPU or NPU needs its driver.",
+        layers_advice="Record with its plugin, which reports them: `pip install "
+        "onnxruntime-ep-openvino`, beside the plain onnxruntime.",
         compile_cache={"cache_dir": "openvino_cache"},
     ),
     Provider(
@@ -136,7 +150,15 @@ _RECORDS = (
         build="onnxruntime, on macOS",
         compile_cache={"ModelCacheDirectory": "coreml_cache"},
     ),
-    Provider("QNN", colour=_PINK, compiles=True, partition_op="QNN_", plugin="onnxruntime-qnn"),
+    Provider(
+        "QNN",
+        colour=_PINK,
+        compiles=True,
+        partition_op="QNN_",
+        plugin="onnxruntime-qnn",
+        layers_advice="Profile its layers, and add `--layers qnn_layers.csv`:",
+        layer_switch={"profiling_level": "detailed", "profiling_file_path": "qnn_layers.csv"},
+    ),
     Provider("VitisAI", compiles=True),
     Provider("Dnnl", aliases=("onednn",), partition_op="MkldnnCustomOp|DnnlCustomOp"),
     Provider("Js", is_asynchronous=True),

@@ -10,9 +10,11 @@ import polars as pl
 from ortview.core import facts, schemas, units
 from ortview.core.trace import NONE, Array, Notice, PoolStates, Trace
 from ortview.reader import device, identity, nest
-from ortview.reader.decode import CALL_TYPES, DEVICE_TYPES, SPAN_TYPES, Batch, Columns, ShapeKey
+from ortview.reader.batch import CALL_TYPES, DEVICE_TYPES, SPAN_TYPES, Batch, Columns, ShapeKey
 from ortview.reader.gather import take_columns, take_rows
+from ortview.reader.layers import with_stored_layers
 from ortview.reader.nest import Spans
+from ortview.reader.own_layers import with_own_layers
 from ortview.reader.schema import DECODE_ERRORS
 
 
@@ -38,13 +40,11 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
     calls["node"], nodes = identity.find_nodes(
         sites, calls.pop("site"), calls["parent"], calls["depth"], occurrence
     )
-    device_table, shift_us = device.tie(
-        take_columns(whole.device, DEVICE_TYPES),
-        list(whole.labels),
-        calls,
-        nodes,
-        has_replays=bool((run_table["calls"] == 0).any()),
-    )
+    events, labels = take_columns(whole.device, DEVICE_TYPES), list(whole.labels)
+    has_replays = bool((run_table["calls"] == 0).any())
+    events["call"] = device.tie(events, labels, calls, nodes, has_replays)
+    is_layer = np.array([bool(label.layer_op) for label in labels], bool)[events["label"]]
+    device_table, shift_us = device.table(_rows(events, ~is_layer), labels, calls)
     tied = device_table.filter(pl.col("call") != NONE)
     calls["device_us"] = np.zeros(len(run), np.int64)
     np.add.at(calls["device_us"], tied["call"].to_numpy(), tied["dur_us"].to_numpy())
@@ -52,7 +52,7 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
     del calls["order"]
 
     stored_facts, fact_warnings = _facts(whole.stored_facts)
-    return Trace(
+    trace = Trace(
         name=name,
         paths=paths,
         calls=pl.DataFrame(calls),
@@ -75,6 +75,11 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
         ceilings=stored_facts.ceilings if stored_facts else None,
         origin_unix_ns=stored_facts.origin_unix_ns if stored_facts else None,
     )
+    return with_stored_layers(with_own_layers(trace, _rows(events, is_layer), labels))
+
+
+def _rows(columns: Columns, is_wanted: Array) -> Columns:
+    return {name: values[is_wanted] for name, values in columns.items()}
 
 
 def _sorted_calls(calls: Columns) -> Columns:

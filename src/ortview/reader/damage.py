@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ortview.core import units
 from ortview.core.trace import Notice
-from ortview.reader.decode import Batch
+from ortview.reader.batch import Batch
 from ortview.reader.repair import Damage, note_other_text
 
 ORT_EVENT_LIMIT = 1_000_000

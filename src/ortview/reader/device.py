@@ -7,7 +7,8 @@ import polars as pl
 
 from ortview.core.trace import NONE, Array
 from ortview.ort import providers
-from ortview.reader.decode import CALL_SUFFIX, FENCE_SUFFIXES, Columns, DeviceLabel
+from ortview.reader.batch import Columns, DeviceLabel
+from ortview.reader.decode import CALL_SUFFIX, FENCE_SUFFIXES
 from ortview.reader.nest import groups
 
 _NO_ROWS = np.empty(0, np.int32)
@@ -55,8 +56,8 @@ def tie(
     calls: Columns,
     nodes: pl.DataFrame,
     has_replays: bool,
-) -> tuple[pl.DataFrame, int]:
-    """The table of device events, and the shift that was applied to their clock."""
+) -> Array:
+    """The call of each event, or NONE."""
     call = np.full(len(device["label"]), NONE, np.int32)
     if len(call):
         candidates = _Candidates(nodes, calls["node"])
@@ -78,11 +79,17 @@ def tie(
                 if label.parent.endswith(FENCE_SUFFIXES[0]):
                     found = np.minimum(found + 1, len(own) - 1)
             call[rows] = np.where(found == NONE, NONE, own[found])
+    return call
+
+
+def table(device: Columns, labels: list[DeviceLabel], calls: Columns) -> tuple[pl.DataFrame, int]:
+    """Of events with their calls; and the shift that was applied to their clock."""
+    call = device["call"]
     tied = call != NONE
     # Work cannot begin before its launch. Where it seems to, the device has its own clock.
     shift_us = int((calls["start_us"][call[tied]] - device["start_us"][tied]).max(initial=0))
     is_startup = [label.parent.startswith(("session_init", "model_loading")) for label in labels]
-    table = pl.DataFrame(
+    rows = pl.DataFrame(
         {
             "name": pl.Series([label.name for label in labels], dtype=pl.String)[device["label"]],
             "start_us": device["start_us"] + shift_us,
@@ -91,4 +98,4 @@ def tie(
             "startup": np.array(is_startup, bool)[device["label"]] & ~tied,
         }
     )
-    return table.sort("start_us", "dur_us", "name"), shift_us
+    return rows.sort("start_us", "dur_us", "name"), shift_us

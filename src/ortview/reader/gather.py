@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ortview.core.errors import OrtviewError
 from ortview.reader import limits
-from ortview.reader.decode import Batch, Columns, Site
+from ortview.reader.batch import Batch, Columns, Site
 
 Key = TypeVar("Key", bound=Hashable)
 _FILE_GAP_US = 1_000

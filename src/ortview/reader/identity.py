@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from ortview.core.trace import NONE, Array
-from ortview.reader.decode import CALL_SUFFIX, Site
+from ortview.reader.batch import Site
+from ortview.reader.decode import CALL_SUFFIX
 from ortview.reader.nest import groups
 
 

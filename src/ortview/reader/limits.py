@@ -6,3 +6,4 @@ CALL_DEPTH = 100
 WORKERS = 4_096
 DECOMPRESSED_BYTES = 64 << 30
 TIME_US = 1 << 53  # 285 years, and exact as a float
+LAYER_FILE_BYTES = 256 << 20

@@ -17,7 +17,8 @@ from contextlib import suppress
 
 from ortview.core.errors import OrtviewError
 from ortview.core.processes import python_command, python_environment, usable_cores
-from ortview.reader.decode import Batch, decode
+from ortview.reader.batch import Batch
+from ortview.reader.decode import decode
 from ortview.reader.split import Chunk, FileRange, read_range
 
 Job = Chunk | FileRange
@@ -67,38 +68,43 @@ class _Worker:
                 pass
 
 
-def decode_in_workers(jobs: Iterator[Job], count: int) -> Iterator[tuple[Job, Batch]]:
-    """Each job with its batch, in order. Closing the iterator ends the workers."""
-    workers = [_Worker() for _ in range(count)]
-    idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
+class Pool:
+    """Several files may be read through one, from as many threads. Closing it ends the workers."""
 
-    def delegate(job: Job) -> Batch | None:
-        worker = idle.get()
+    def __init__(self, count: int) -> None:
+        self._workers = [_Worker() for _ in range(count)]
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+        self._threads = ThreadPoolExecutor(count)
+
+    def _delegate(self, job: Job) -> Batch | None:
+        worker = self._idle.get()
         try:
             return worker.decode(job)
         finally:
-            idle.put(worker)
+            self._idle.put(worker)
 
-    def oldest() -> tuple[Job, Batch]:
-        job, future = pending.popleft()
-        return job, future.result() or decode_job(job)
+    def decode(self, jobs: Iterator[Job]) -> Iterator[tuple[Job, Batch]]:
+        """Each job with its batch, in order."""
+        pending: deque[tuple[Job, Future[Batch | None]]] = deque()
 
-    threads = ThreadPoolExecutor(count)
-    pending: deque[tuple[Job, Future[Batch | None]]] = deque()
-    try:
+        def oldest() -> tuple[Job, Batch]:
+            job, future = pending.popleft()
+            return job, future.result() or decode_job(job)
+
         for job in jobs:
-            pending.append((job, threads.submit(delegate, job)))
-            if len(pending) > 2 * count:
+            pending.append((job, self._threads.submit(self._delegate, job)))
+            if len(pending) > 2 * len(self._workers):
                 yield oldest()
         while pending:
             yield oldest()
-    finally:
-        for worker in workers:
+
+    def close(self) -> None:
+        for worker in self._workers:
             worker.kill()
-        threads.shutdown(cancel_futures=True)
-        for worker in workers:
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self._workers:
             worker.close()
 
 

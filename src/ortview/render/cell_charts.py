@@ -8,8 +8,8 @@ from rich.segment import Segment
 
 from ortview.analysis.series import peaks
 from ortview.render.cells import Line, Theme, fit, flow, solid, width_of
-from ortview.views import glyphs
-from ortview.views.blocks import SWATCH, Bar, Chart
+from ortview.views import glyphs, palette
+from ortview.views.blocks import SWATCH, Bar, Chart, Flame
 
 _PATTERNS = "█▓▒░#:"
 _NARROWEST_BAR = 16
@@ -61,7 +61,7 @@ def _stack(
     for n, (part, width) in enumerate(zip(bar.parts, _cells_of(values, used), strict=True)):
         label = f"{part.label} {part.text}" if with_figures else part.label
         if with_figures and part.is_minor and cell_len(label) >= width:
-            label = f"{part.label.split()[0]} {part.text}"
+            label = f"{part.label.split()[0].rstrip(',')} {part.text}"
         if not theme.colour:
             line.append(Segment(_PATTERNS[n % len(_PATTERNS)] * width))
         elif width:
@@ -104,14 +104,10 @@ def chart_lines(chart: Chart, cells: int, theme: Theme) -> list[Line]:
     title = [theme.text(chart.title, "strong")]
     if chart.format(low) == chart.format(top):
         return [[*title, theme.text(f"  {chart.format(top)} throughout", "muted")]]
-    # Weights dwarf what changes, so a chart that never falls far starts at its own floor.
-    floor = low if low > top / 2 and not chart.from_zero else 0
     room = max(min(cells - gutter, _WIDEST_CHART), 8)
     values = peaks(chart.values, room)[1]
-    rows = glyphs.columns(
-        values[np.arange(room) * len(values) // room] - floor, top - floor, _CHART_ROWS
-    )
-    labels = [chart.format(top), *[""] * (_CHART_ROWS - 2), chart.format(floor) if floor else "0"]
+    rows = glyphs.columns(values[np.arange(room) * len(values) // room], top, _CHART_ROWS)
+    labels = [chart.format(top), *[""] * (_CHART_ROWS - 2), "0"]
     lines = [
         [
             theme.text(fit(label, gutter - 1, right=True) + " ", "muted"),
@@ -125,3 +121,22 @@ def chart_lines(chart: Chart, cells: int, theme: Theme) -> list[Line]:
         *lines,
         [theme.text(" " * gutter + first + last.rjust(room - len(first)), "muted")],
     ]
+
+
+def flame_lines(flame: Flame, cells: int, theme: Theme) -> list[Line]:
+    lines = []
+    for depth, row in enumerate(flame.rows):
+        colour = palette.LEVELS[len(palette.LEVELS) - 1 - depth % 3].on(theme.dark)
+        line: Line = []
+        for bar in row:
+            start, end = round(bar.start * cells), round((bar.start + bar.length) * cells)
+            if end > start:
+                choices = f"{bar.title} {bar.text}", bar.title, ""
+                label = next(text for text in choices if cell_len(text) < end - start)
+                line += [
+                    Segment(" " * (start - width_of(line))),
+                    Segment("▏", solid(colour, theme.shade("background"))),
+                    Segment(fit(label, end - start - 1), solid(colour, theme.shade("text"))),
+                ]
+        lines += [line] if line else []
+    return lines

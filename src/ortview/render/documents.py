@@ -108,6 +108,7 @@ def summary(scope: Scope, top: int | None = None) -> Document:
         "ops": _by_self_time(tables.ops(scope), top),
         "nodes": _by_self_time(tables.nodes(scope), top),
         "slowest": hotspots.by_node(scope)["name"][:top].to_list(),
+        "layers": tables.layers(scope)[:top].to_dicts(),
         "stalls": noise.stalled_calls(scope).drop("call")[:top].to_dicts(),
         "limit": _limit(scope),
         "threads": _threads(scope),

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 
-from ortview.render.cell_charts import bar_lines, chart_lines
+from ortview.render.cell_charts import bar_lines, chart_lines, flame_lines
 from ortview.render.cells import Line, Theme, flow, wrap
 from ortview.render.table import TableLayout
-from ortview.views.blocks import Bar, Block, Chart, Code, Heading, Phrases, Table, Text
+from ortview.views.blocks import Bar, Block, Chart, Code, Flame, Heading, Phrases, Table, Text
 
 
 class Section(NamedTuple):
@@ -76,6 +76,8 @@ class Sheet:
                 )
             case Chart():
                 self._add(block, chart_lines(block, cells, theme))
+            case Flame():
+                self._add(block, flame_lines(block, cells, theme))
             case Table():
                 if len(block.rows):
                     self._add(block, TableLayout(block, cells, theme))

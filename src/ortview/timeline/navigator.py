@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ortview.analysis.catalogue import matching
+from ortview.analysis.inside import opened
 from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
 from ortview.core.trace import NONE, Array
-from ortview.timeline import tracks
+from ortview.timeline import folding, tracks
 from ortview.timeline.places import (
     call_to_show,
     call_window,
@@ -36,6 +37,7 @@ class Marks:
 
 class Navigator:
     def __init__(self, scope: Scope) -> None:
+        scope = opened(scope)
         self.scope, self.trace = scope, scope.trace
         self.node_of: Array = self.trace.calls["node"].to_numpy()
         self._start_us: Array = self.trace.calls["start_us"].to_numpy()
@@ -45,10 +47,12 @@ class Navigator:
         self.viewport = Viewport(session_window(self.trace))
         self.run: int | None = None
         self.cursor = NONE
+        self.colours: Array | None = None  # by node
+        self.room = 1 << 30  # rows, beyond which short calls are folded
         self.select(scope)
 
     def select(self, scope: Scope) -> None:
-        self.scope = scope
+        self.scope = opened(scope)
         if (run := opening_run(scope)) is not None:
             self.go_to(run)
 
@@ -63,7 +67,7 @@ class Navigator:
 
     @property
     def marks(self) -> Marks:
-        return Marks(self.cursor, wanted=self.wanted)
+        return Marks(self.cursor, wanted=self.wanted, colours=self.colours)
 
     @property
     def is_on_session(self) -> bool:
@@ -93,11 +97,29 @@ class Navigator:
             first, last = np.searchsorted(self._start_us, np.ceil(window).astype(np.int64))
             # Calls that began before the window and reach into it: at most one a track.
             inside = Window(window.start_us + 0.01, window.end_us)
-            hosts = [track for track in tracks.work_tracks(self.trace) if track.kind is Kind.HOST]
+            hosts = [
+                track for track in tracks.work_tracks(self.trace) if track.kind is not Kind.DEVICE
+            ]
             reaching = [track.call[bar] for track in hosts for bar in track.within(inside)[:1]]
             earlier = np.sort(np.array([call for call in reaching if call < first], np.int32))
             self._rows = window, self._passing(np.concatenate([earlier, self._numbers[first:last]]))
         return self._rows[1]
+
+    def unfolded(self) -> Array:
+        """The positions in `rows` that are listed singly. A filter lists all that it finds."""
+        if self.wanted is not None:
+            return np.arange(len(self.rows()))
+        return folding.unfolded(self.trace, self.rows(), self.window, self.room, self.cursor)
+
+    def step_row(self, step: int) -> None:
+        """To another call that is listed singly, past the folded ones."""
+        listed = self.rows()[self.unfolded()] if self.wanted is None else self.rows()
+        position = int(np.searchsorted(listed, listed.dtype.type(self.cursor)))
+        wanted = min(max(position + step, 0), len(listed) - 1)
+        if len(listed) == len(self.rows()) or wanted == position or abs(step) > len(self.rows()):
+            self.step_cursor(step)
+        else:
+            self.point_at(int(listed[wanted]))
 
     def go_to(self, run: int, node: int | None = None) -> None:
         """A whole run, with the cursor on a node, or on the costliest call."""

@@ -58,7 +58,7 @@ class SideBySide:
     def mark(self, a_nodes: list[int], b_nodes: list[int]) -> None:
         for side, nodes in zip(self.sides, (a_nodes, b_nodes), strict=True):
             cursor = call_to_show(side.trace, side.run, nodes[0]) if nodes else NONE
-            side.marks = Marks(cursor, set(nodes))
+            side.marks = Marks(cursor, set(nodes), colours=side.marks.colours)
 
     def close_up(self) -> None:
         """One scale for both, but each side slides so that its own call is in the middle."""

@@ -22,6 +22,7 @@ class Kind(StrEnum):
     MODULE = "module"
     HOST = "host"
     DEVICE = "device"
+    LAYERS = "layers"  # laid end to end, since their starts are not known
     RUNS = "runs"  # of one of an application's sessions
     NODES = "nodes"  # of those runs
     PROGRAM = "program"  # its own time

@@ -63,11 +63,14 @@ def _host_tracks(trace: Trace) -> list[Track]:
         depth, part = number // len(parts), parts[number % len(parts)]
         name = "flow" if part == Part.CONTROL_FLOW else providers.short(part)
         title = "↳" * min(depth, _DEEPEST_MARKED) + name
+        kind = Kind.HOST
+        if nodes["basis"][int(calls["node"][int(rows[0])])]:
+            kind, title = Kind.LAYERS, "↳layers"
         by_title = {title: rows}
         if np.any(start_us[rows[1:]] < end_us[rows[:-1]]):
             by_title = {f"{title} t{n}": rows[own] for n, own in groups(thread[rows]).items()}
         for title, own in by_title.items():
-            tracks.append(Track(trace, Kind.HOST, title, part, start_us[own], end_us[own], own))
+            tracks.append(Track(trace, kind, title, part, start_us[own], end_us[own], own))
     return tracks
 
 
@@ -97,6 +100,11 @@ def _work_in_order(trace: Trace) -> pl.DataFrame:
     """The outermost calls; but where a provider has device events, those and not its launches."""
     calls = trace.calls.select("node", "run", "start_us", "dur_us")
     is_outermost = trace.calls["depth"] == 0
+    if trace.outer:  # layers stand in for their partitions
+        is_layer = calls["node"] >= len(trace.outer.nodes)
+        is_outermost = is_layer | (
+            is_outermost & ~calls["node"].is_in(trace.layers["node"].implode())
+        )
     tied = trace.device.filter(pl.col("call") != NONE)
     if tied.is_empty():
         return calls.filter(is_outermost)

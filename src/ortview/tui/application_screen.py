@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from ortview.applications.application import App
 from ortview.timeline.viewport import CLOSE_UP, PAN_STEP, ZOOM_STEP, Window
 from ortview.tui.canvas import Panel
+from ortview.tui.keys import in_order
 from ortview.tui.lane_view import LaneRows, LaneView, lane_rows
 from ortview.tui.messages import OpenProfile
 from ortview.tui.sheet import Place, RowOf, SheetView
@@ -32,7 +33,7 @@ def prepare_application(app: App) -> Callable[[], "ApplicationScreen"]:
 class ApplicationScreen(TabbedScreen):
     TABS = _TABS
     AUTO_FOCUS = "SheetView"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar[list[BindingType]] = in_order(
         *(Binding(str(n), f"tab('{name}')", f"{name} tab") for n, name in enumerate(_TABS, 1)),
         Binding("left,h,a", "pan(-1)", "Pan left"),
         Binding("right,l,d", "pan(1)", "Pan right"),
@@ -41,7 +42,7 @@ class ApplicationScreen(TabbedScreen):
         Binding("0,z", "fit_all", "Show the whole program"),
         Binding("right_square_bracket", "step_run(1)", "This session's next run"),
         Binding("left_square_bracket", "step_run(-1)", "This session's previous run"),
-    ]
+    )
 
     def __init__(self, app: App, header: list[Block], rows: list[LaneRows]) -> None:
         super().__init__()
@@ -83,8 +84,7 @@ class ApplicationScreen(TabbedScreen):
         else:
             blocks = application.findings_in_full(self.application)
         self.sheet.show(blocks, self.places.setdefault(self.tab, Place()))
-        if not self.is_prompting:
-            self.set_focus(self.sheet)
+        self.set_focus(self.sheet)
         self._follow_cursor()
 
     @on(SheetView.Moved)
@@ -95,7 +95,7 @@ class ApplicationScreen(TabbedScreen):
             self.lanes.redraw()
 
     @on(SheetView.Chosen)
-    def _open(self) -> None:
+    def _open_session(self) -> None:
         if self.tab != SESSIONS or self.lanes.session is None:
             return
         session = self.application.sessions[self.lanes.session]

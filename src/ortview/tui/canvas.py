@@ -10,6 +10,7 @@ from textual.widget import Widget
 
 from ortview.render.cells import Line, Theme, clipped
 from ortview.render.sheet import Sheet
+from ortview.tui.prompt import Prompt
 from ortview.views.blocks import Block
 
 _SHORT_SCREEN = 34
@@ -99,9 +100,14 @@ class Hints(Canvas):
     def __init__(self, hints: Callable[[], list[tuple[str, str]]]) -> None:
         super().__init__()
         self._hints = hints
+        self.prompt: Prompt | None = None
+        self.status = ""  # what is being worked out
 
     def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
-        hints = [*self._hints(), ("?", "help"), ("q", "quit")]
+        if self.prompt:
+            return [self.prompt.line(width, theme)]
+        lead = [(f"{self.status}…", "")] if self.status else []
+        hints = [*lead, *self._hints(), ("?", "help"), ("q", "quit")]
         while len(hints) > 2 and sum(len(key) + len(what) + 3 for key, what in hints) - 2 > width:
             del hints[-3]
         line = [

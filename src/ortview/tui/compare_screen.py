@@ -11,40 +11,50 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 
 from ortview.analysis.latency import opening_run
-from ortview.comparison.changes import Change, changes
+from ortview.comparison.changes import Change
 from ortview.comparison.pair import SIDES, Pair
 from ortview.core.rows import typed_row
 from ortview.core.trace import NONE
 from ortview.timeline import tracks
+from ortview.timeline.navigator import Marks
 from ortview.timeline.side_by_side import SideBySide
 from ortview.timeline.viewport import PAN_STEP, ZOOM_STEP
 from ortview.tui.canvas import Canvas, Panel
+from ortview.tui.keys import in_order
 from ortview.tui.messages import OpenProfile
 from ortview.tui.sheet import Place, RowOf, SheetView
 from ortview.tui.tabbed import RUNS_SYNTAX, TabbedScreen
 from ortview.tui.track_view import TrackView
 from ortview.views import comparison
 from ortview.views.blocks import Block
+from ortview.views.colouring import ColourBy, default_colouring, node_colours
 
 _GROUPINGS = {"Nodes": "node", "Ops": "op", "Modules": "module", "Providers": "provider"}
 _TABS = (*_GROUPINGS, "Notes")
-_WIDE, _TALL = 140, 36
+_TALL = 36
 
 
 def prepare_comparison(pair: Pair) -> Callable[[], "CompareScreen"]:
     """Do the slow work, on the loading thread, and return a function that makes the screen."""
-    comparison.overview(pair)
-    changes(pair)
+    comparison.warm_up(pair)
     for scope in pair.scopes:
         tracks.work_tracks(scope.trace)
         tracks.module_tracks(scope.trace, opening_run(scope))
     return lambda: CompareScreen(pair)
 
 
+def _timelines(pair: Pair) -> SideBySide:
+    timelines = SideBySide(pair.scopes)
+    if all(default_colouring(scope) is ColourBy.OP for scope in pair.scopes):
+        for side in timelines.sides:
+            side.marks = Marks(colours=node_colours(side.scope, ColourBy.OP))
+    return timelines
+
+
 class CompareScreen(TabbedScreen):
     TABS = _TABS
     AUTO_FOCUS = "SheetView"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar[list[BindingType]] = in_order(
         *(Binding(str(n), f"tab('{name}')", f"{name} tab") for n, name in enumerate(_TABS, 1)),
         Binding("left,h,a", "pan(-1)", "Pan left"),
         Binding("right,l,d", "pan(1)", "Pan right"),
@@ -53,17 +63,17 @@ class CompareScreen(TabbedScreen):
         Binding("0", "fit_runs", "Show the whole runs"),
         Binding("right_square_bracket", "step_runs(1)", "Next selected runs"),
         Binding("left_square_bracket", "step_runs(-1)", "Previous selected runs"),
-        Binding("r", "choose_runs(0)", "Select A's runs", priority=True),
-        Binding("R", "choose_runs(1)", "Select B's runs", priority=True),
+        Binding("r", "choose_runs(0)", "Select A's runs"),
+        Binding("R", "choose_runs(1)", "Select B's runs"),
         Binding("x", "swap", "Swap A and B"),
         Binding("A", "open_side(0)", "Open A alone"),
         Binding("B", "open_side(1)", "Open B alone"),
-    ]
+    )
 
     def __init__(self, pair: Pair) -> None:
         super().__init__()
         self.pair = pair
-        self.timelines = SideBySide(pair.scopes)
+        self.timelines = _timelines(pair)
         self.views = [TrackView(side, one_run=True) for side in self.timelines.sides]
 
     def compose(self) -> ComposeResult:
@@ -106,11 +116,9 @@ class CompareScreen(TabbedScreen):
         self._arrange()
 
     def _arrange(self) -> None:
-        is_wide = self.size.width >= _WIDE
-        self.set_class(is_wide, "wide")
         self.query_one("#row").styles.height = 4 if self.size.height >= _TALL else 2
         for view in self.views:
-            view.styles.height = view.fit_height(self.size.height // (5 if is_wide else 9))
+            view.styles.height = view.fit_height(self.size.height // 9)
 
     def hints(self) -> list[tuple[str, str]]:
         moves = [
@@ -144,8 +152,7 @@ class CompareScreen(TabbedScreen):
                 *comparison.findings(pair),
             ]
         self.sheet.show(blocks, self.places.setdefault(self.tab, Place()))
-        if not self.is_prompting:
-            self.set_focus(self.sheet)
+        self.set_focus(self.sheet)
         self._mark_row()
 
     def _redraw(self) -> None:
@@ -182,8 +189,13 @@ class CompareScreen(TabbedScreen):
         self._mark_row()
 
     def _compare(self, pair: Pair) -> None:
+        self.in_background(
+            "comparing", lambda: comparison.warm_up(pair), lambda _: self._show(pair)
+        )
+
+    def _show(self, pair: Pair) -> None:
         self.pair, self.places = pair, {}
-        self.timelines = SideBySide(pair.scopes)
+        self.timelines = _timelines(pair)
         for view, side in zip(self.views, self.timelines.sides, strict=True):
             view.view = side
         self.query_one("#header", Panel).resize_to_fit()
@@ -196,7 +208,7 @@ class CompareScreen(TabbedScreen):
             return
         self._compare(replace(self.pair, a=self.pair.b, b=self.pair.a))
 
-    async def action_choose_runs(self, side: int) -> None:
+    def action_choose_runs(self, side: int) -> None:
         def select(text: str) -> None:
             a, b = (
                 scope.select(text) if n == side else scope
@@ -204,7 +216,7 @@ class CompareScreen(TabbedScreen):
             )
             self._compare(replace(self.pair, a=a, b=b))
 
-        await self.ask(f"runs of {SIDES[side]}", RUNS_SYNTAX, select)
+        self.ask(f"runs of {SIDES[side]}", RUNS_SYNTAX, select)
 
     def action_open_side(self, side: int) -> None:
         self.post_message(OpenProfile(self.pair.scopes[side]))

@@ -12,7 +12,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from ortview.core import progress, strings
-from ortview.core.errors import Cancelled, OrtviewError
+from ortview.core.errors import Cancelled
 from ortview.tui.request import Request
 
 if TYPE_CHECKING:
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from ortview.comparison.pair import Pair
 
 _BAR_CELLS = 40
-_REDRAW_S = 0.4
+REDRAW_S = 0.4
+_DRAWING_S = 0.5
 _COLLECT_AFTER_OBJECTS = 20_000
 MakeScreen = Callable[[], Screen[Any]]
 
@@ -34,17 +35,21 @@ class Loader:
         self.events = 0
         self.share: float | None = None
         self.result: MakeScreen | Exception | None = None
+        self.preview: MakeScreen | None = None  # of a large file's start
+        self._has_a_screen = threading.Event()
+        self.is_preview_drawn = threading.Event()
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
 
     def start(self, wait_s: float) -> None:
-        """Returns when it is done, or after `wait_s`."""
+        """Returns when there is something to show, or after `wait_s`."""
         if gc.get_freeze_count():  # an earlier profile, which can go now
             gc.unfreeze()
             gc.collect()
 
         def work() -> None:
             try:
+                self._load_preview()
                 self.result = self._load()
                 # What is loaded stays. A collector that searched it would stall the keys.
                 gc.freeze()
@@ -53,12 +58,13 @@ class Loader:
                 return
             except Exception as error:  # raised again on the UI thread
                 self.result = error
+            self._has_a_screen.set()
             if not self._stopped.is_set():
                 self.on_done()
 
         self._thread = threading.Thread(target=work, daemon=True)
         self._thread.start()
-        self._thread.join(wait_s)
+        self._has_a_screen.wait(wait_s)
 
     def stop(self, wait_s: float) -> bool:
         """Whether the thread has ended."""
@@ -85,6 +91,24 @@ class Loader:
         a, b = (lambda n=n: open_scope([sources[n]], None, extras, self._progress) for n in (0, 1))
         return open_pair(a, b if len(sources) > 1 else None, runs, b_runs)
 
+    def _load_preview(self) -> None:
+        request = self.request
+        if request.is_pair or request.is_application or request.ready or request.runs:
+            return
+        from ortview.analysis.scope import Scope
+        from ortview.reader.opening import preview
+        from ortview.tui.profile_screen import prepare_profile
+
+        if trace := preview(request.sources):
+            self.preview = prepare_profile(Scope.of(trace))
+            self._has_a_screen.set()
+            self.on_done()
+            self.is_preview_drawn.wait(_DRAWING_S)  # or reading would slow that down
+
+    @property
+    def state(self) -> str:
+        return "analysing" if self.share == 1 else progress.reading(self.events, self.share)
+
     def _load(self) -> MakeScreen:
         from ortview.analysis.scope import Scope
 
@@ -107,17 +131,15 @@ class Loader:
 class LoadingScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "give_up", "Stop loading")]
 
-    def __init__(self, loader: Loader, on_error: Callable[[OrtviewError], None]) -> None:
+    def __init__(self, loader: Loader) -> None:
         super().__init__()
-        self._loader, self._on_error = loader, on_error
+        self._loader = loader
 
     def compose(self) -> ComposeResult:
         yield Static(self._status())
 
     def on_mount(self) -> None:
-        self._loader.on_done = lambda: self.call_later(self._tick)
-        self.call_later(self._tick)
-        self.set_interval(_REDRAW_S, self._tick)
+        self.set_interval(REDRAW_S, lambda: self.query_one(Static).update(self._status()))
 
     def _status(self) -> Content:
         loader = self._loader
@@ -128,22 +150,10 @@ class LoadingScreen(Screen[None]):
             else "standard input"
         )
         done = round((loader.share or 0) * _BAR_CELLS)
-        state = "analysing" if loader.share == 1 else progress.reading(loader.events, loader.share)
         bar = ("━" * done, "$accent"), ("─" * (_BAR_CELLS - done), "dim")
-        return Content.assemble((name, "bold"), "\n", *bar, f"\n{state}\n", ("q quits", "dim"))
-
-    def _tick(self) -> None:
-        if self.app.screen is not self:
-            return
-        result = self._loader.result
-        if result is None:
-            self.query_one(Static).update(self._status())
-        elif isinstance(result, OrtviewError):
-            self._on_error(result)
-        elif isinstance(result, Exception):
-            raise result
-        else:
-            self.app.switch_screen(result())
+        return Content.assemble(
+            (name, "bold"), "\n", *bar, f"\n{loader.state}\n", ("q quits", "dim")
+        )
 
     def action_give_up(self) -> None:
         self._loader.stop(0)

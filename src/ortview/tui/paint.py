@@ -11,7 +11,7 @@ from ortview.core import strings, units
 from ortview.core.trace import NONE, Array
 from ortview.render.cells import Line, Theme, fit, solid, width_of
 from ortview.timeline.navigator import Marks
-from ortview.timeline.track import Track
+from ortview.timeline.track import Kind, Track
 from ortview.timeline.viewport import Window, ticks
 from ortview.views import palette
 from ortview.views.bar_labels import bar_label
@@ -75,10 +75,12 @@ def track_line(track: Track, window: Window, cells: int, marks: Marks, theme: Th
             edge = "▏" if solid_before and max(width, solid_before) > 1 else ""
             room = width - len(edge)
             label = bar_label(track, bar, room) if room >= _SHORTEST_LABEL else ""
-            line += [
-                Segment(edge, solid(colours[x], gap)),
-                Segment(fit(label, room), solid(colours[x], ink)),
-            ]
+            line.append(Segment(edge, solid(colours[x], gap)))
+            if track.kind is Kind.LAYERS:
+                line.append(Segment(fit(label, min(cell_len(label), room)), solid(colours[x], ink)))
+                line.append(theme.text("▒" * (room - cell_len(label)), colours[x]))
+            else:
+                line.append(Segment(fit(label, room), solid(colours[x], ink)))
         x += width
         solid_before = width if level == 8 else 0
     return list(Segment.simplify(line))
@@ -98,10 +100,20 @@ def span_line(span: Window, window: Window, cells: int, colour: str, theme: Them
     return [*line, theme.text(body, colour)]
 
 
-def with_device_work(
+def hatched(bar: Line) -> Line:
+    """For a layer, whose place in its partition's call was not measured."""
+    return [
+        Segment("▒" * len(part.text), part.style and Style(color=part.style.color))
+        if part.text.strip()
+        else part
+        for part in bar
+    ]
+
+
+def low_bar(
     host: Line, span: Window | None, window: Window, cells: int, colour: str, theme: Theme
 ) -> Line:
-    """After a launch's bar, a lower one for the time that the device then worked."""
+    """After `host`: for the device's work that a call launched, or for folded calls."""
     if span is None or not span.touches(window):
         return host
     start, end = (int((time_us - window.start_us) / window.span_us * cells) for time_us in span)

@@ -13,17 +13,18 @@ from textual.screen import Screen
 from ortview.core import strings, units
 from ortview.reader.folder import Entry, in_run_order
 from ortview.tui.canvas import Hints
+from ortview.tui.keys import in_order
 from ortview.tui.request import Request
 from ortview.tui.sheet import RowOf, SheetView
 from ortview.views.blocks import Column, Heading, Kind, Table
 
 
 class PickerScreen(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar[list[BindingType]] = in_order(
         Binding("space", "mark", "Mark or unmark"),
         Binding("a", "mark_all", "Mark all, or none"),
         Binding("c", "compare", "Compare two marked files"),
-    ]
+    )
 
     def __init__(
         self, entries: list[Entry], request: Request, open_request: Callable[[Request], None]

@@ -19,6 +19,8 @@ _KEY_NAMES = {
     "plus": "+",
     "equals_sign": "=",
     "minus": "-",
+    "comma": ",",
+    "full_stop": ".",
     "slash": "/",
     "question_mark": "?",
     "left_square_bracket": "[",
@@ -76,7 +78,6 @@ def key_list(screen: Screen[Any]) -> list[Block]:
         (owner is screen.focused, keys, binding.description)
         for owner, keys, binding in described_keys(screen)
     ]
-    found.append((False, "ctrl+p", "Command palette"))
     key_cells, text_cells = (max(len(entry[column]) for entry in found) for column in (1, 2))  # type: ignore[arg-type]
     blocks: list[Block] = []
     for title, is_local in (("Keys here", True), ("Keys everywhere", False)):

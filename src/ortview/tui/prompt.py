@@ -1,34 +1,60 @@
-"""A line to type in, in place of the hints. It is mounted on first use, to keep start-up short."""
+"""A line to type in, in place of the hints. It takes each key at once, so that none typed after
+Enter can land in it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from textual.app import ComposeResult
-from textual.containers import Horizontal
-from textual.widgets import Input, Static
+from rich.segment import Segment
+from rich.style import Style
 
-Listener = Callable[[str], None]
+from ortview.core import strings
+from ortview.render.cells import Line, Theme
 
 
-class Prompt(Horizontal):
-    def __init__(
-        self, label: str, example: str, value: str, on_change: Listener | None, on_submit: Listener
-    ) -> None:
-        super().__init__()
-        self._label, self._on_change, self._on_submit = label, on_change, on_submit
-        self._field = Input(value, example, compact=True, select_on_focus=False)
-        self._field.cursor_blink = False
-        self._field.cursor_position = len(value)
+@dataclass
+class Prompt:
+    label: str
+    hint: Callable[[str], str]  # what to show after a text
+    submit: Callable[[str], None]
+    text: str = ""
+    is_live: bool = False  # it is submitted at every change
+    from_end: int = 0  # the cursor's place
 
-    def compose(self) -> ComposeResult:
-        yield Static(f"{self._label} ", markup=False)
-        yield self._field
+    def _split(self) -> tuple[str, str]:
+        at = len(self.text) - self.from_end
+        return self.text[:at], self.text[at:]
 
-    def on_mount(self) -> None:
-        self.screen.set_focus(self._field)
+    def insert(self, typed: str) -> None:
+        before, after = self._split()
+        self.text = before + typed + after
 
-    def on_input_changed(self) -> None:
-        if self._on_change:
-            self._on_change(self._field.value)
+    def edit(self, key: str) -> None:
+        before, after = self._split()
+        match key:
+            case "backspace":
+                before = before[:-1]
+            case "delete":
+                after = after[1:]
+            case "ctrl+u":
+                before = ""
+            case "ctrl+w":
+                before = before.rstrip().rpartition(" ")[0]
+            case "left":
+                before, after = before[:-1], before[-1:] + after
+            case "right":
+                before, after = before + after[:1], after[1:]
+            case "home" | "ctrl+a":
+                before, after = "", before + after
+            case "end" | "ctrl+e":
+                before, after = before + after, ""
+        self.text, self.from_end = before + after, len(after)
 
-    def on_input_submitted(self) -> None:
-        self._on_submit(self._field.value)
+    def line(self, cells: int, theme: Theme) -> Line:
+        before, after = self._split()
+        return [
+            theme.text(f"{self.label} ", "accent"),
+            theme.text(strings.tail(before, max(cells - len(self.label) - 3, 2))),
+            Segment(strings.visible(after[:1]) or " ", Style(reverse=True)),
+            theme.text(after[1:]),
+            theme.text(f" {self.hint(self.text)}", "muted"),
+        ]

@@ -15,6 +15,7 @@ from ortview.render.cells import Line, Theme, as_cursor_row
 from ortview.render.sheet import Section, Sheet
 from ortview.render.table import TableLayout
 from ortview.tui.canvas import LineWidget, theme_of
+from ortview.tui.keys import in_order
 from ortview.views.blocks import Block, Table, Text
 
 _MARGIN = 1  # for the cursor's mark, and again for the scroll bar
@@ -51,7 +52,7 @@ def _stops(section: Section) -> range:
 
 
 class SheetView(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar[list[BindingType]] = in_order(
         Binding("down,j", "move(1)", "Next row"),
         Binding("up,k", "move(-1)", "Previous row"),
         Binding("pagedown", "page(1)", "A page down"),
@@ -61,7 +62,7 @@ class SheetView(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
         Binding("enter", "choose", "Go to this row"),
         Binding("s", "sort", "Sort by the next column"),
         Binding("S", "reverse", "Reverse the order"),
-    ]
+    )
 
     class Chosen(Message):
         """Enter, or a second click, on `current`."""

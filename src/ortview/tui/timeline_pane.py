@@ -12,7 +12,8 @@ from ortview.core.trace import NONE
 from ortview.timeline.navigator import Navigator
 from ortview.timeline.places import call_to_show
 from ortview.timeline.viewport import PAN_STEP, ZOOM_STEP, Window
-from ortview.tui.canvas import Canvas, Panel
+from ortview.tui.canvas import Panel
+from ortview.tui.keys import in_order
 from ortview.tui.popup import Popup
 from ortview.tui.run_strip import RunStrip
 from ortview.tui.track_view import TrackView
@@ -25,9 +26,11 @@ _AROUND = 5  # the usual lines of header, tabs and hints, so that the first layo
 
 
 class TimelinePane(Vertical, can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar[list[BindingType]] = in_order(
         Binding("down,j", "step(1)", "Next call"),
         Binding("up,k", "step(-1)", "Previous call"),
+        Binding("full_stop", "step_call(1)", "Next call, even a folded one"),
+        Binding("comma", "step_call(-1)", "Previous call, even a folded one"),
         Binding("pagedown", "page(1)", "A page down"),
         Binding("pageup", "page(-1)", "A page up"),
         Binding("home", "step(-1_000_000_000)", "First call in view"),
@@ -45,7 +48,7 @@ class TimelinePane(Vertical, can_focus=True):
         Binding("i", "walk(True)", "Go to a producer"),
         Binding("o", "walk(False)", "Go to a consumer"),
         Binding("n", "walk_sideways", "Next producer or consumer"),
-    ]
+    )
 
     def __init__(self, navigator: Navigator) -> None:
         super().__init__()
@@ -80,11 +83,15 @@ class TimelinePane(Vertical, can_focus=True):
         self._detail.styles.height = detail_lines if height >= _TALL else 4
 
     def redraw(self) -> None:
-        for canvas in self.query(Canvas):
+        for canvas in (self._runs, self._tracks, self._waterfall, self._detail):
             canvas.redraw()
 
     def action_step(self, rows: int) -> None:
-        self.navigator.step_cursor(rows)
+        self.navigator.step_row(rows)
+        self.redraw()
+
+    def action_step_call(self, step: int) -> None:
+        self.navigator.step_cursor(step)
         self.redraw()
 
     def action_page(self, direction: int) -> None:
@@ -167,6 +174,11 @@ class TimelinePane(Vertical, can_focus=True):
     @on(Waterfall.Picked)
     def _pick_call(self, event: Waterfall.Picked) -> None:
         self.navigator.point_at(event.call)
+        self.redraw()
+
+    @on(Waterfall.Unfolded)
+    def _unfold(self, event: Waterfall.Unfolded) -> None:
+        self.navigator.show(event.window.around(1))
         self.redraw()
 
     @on(Waterfall.Scrolled)

@@ -1,4 +1,4 @@
-"""A row for each call in the window."""
+"""A row for each large call in the window, and one for each stretch of short ones."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,8 +16,9 @@ from ortview.core.trace import Array, Call
 from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.render.cells import Line, Theme, as_cursor_row, fit
+from ortview.timeline.folding import time_before_us
 from ortview.timeline.navigator import Navigator
-from ortview.timeline.places import device_windows
+from ortview.timeline.places import call_window, device_windows
 from ortview.timeline.viewport import Window
 from ortview.tui import paint
 from ortview.tui.canvas import Canvas
@@ -26,7 +27,7 @@ from ortview.views.columns import node_label
 from ortview.views.header import no_nodes
 
 _TIME_CELLS = 8
-_WIDE = 120
+_WIDE = 96
 _WHEEL_ROWS = 3
 
 
@@ -34,10 +35,20 @@ class _Widths(NamedTuple):
     name: int
     op: int  # with its gap; 0 where there is no room for it
     provider: int
+    times: int  # columns
     bars: int
 
 
+class _Row(NamedTuple):
+    call: int
+    last: int  # of a fold; else the same
+
+
 class Waterfall(Canvas):
+    @dataclass
+    class Unfolded(Message):
+        window: Window
+
     @dataclass
     class Picked(Message):
         call: int
@@ -49,28 +60,49 @@ class Waterfall(Canvas):
     def __init__(self, navigator: Navigator) -> None:
         super().__init__()
         self._navigator = navigator
-        self._shown: Array = np.empty(0, int)
+        self._shown: list[_Row] = []
         nodes = navigator.trace.nodes
         self._longest = {
             key: int(nodes[key].str.len_chars().to_numpy().max(initial=0)) for key in ("name", "op")
         }
-        self._provider_cells = max(
-            (len(providers.short(name)) for name in nodes["provider"].unique()), default=3
-        )
+        used = [providers.short(name) for name in nodes["provider"].unique()]
+        # With one provider, the header has named it.
+        self._provider_cells = max(map(len, used)) if len(used) > 1 else 0
 
-    def _visible(self, rows: Array, room: int) -> Array:
+    def _visible(self, calls: Array, room: int) -> list[_Row]:
         """Scroll only as far as it takes to show the cursor; after a jump, centre it."""
-        cursor = int(np.searchsorted(rows, rows.dtype.type(self._navigator.cursor)))
-        top = (
-            int(np.searchsorted(rows, rows.dtype.type(self._shown[0])))
-            if len(self._shown)
-            else -2 * room
-        )
+        single = self._navigator.unfolded()
+        firsts = single
+        if len(single) < len(calls):
+            firsts = np.union1d(single, np.append(single[single + 1 < len(calls)] + 1, 0))
+
+        def row_of(call: int) -> int:
+            return int(np.searchsorted(firsts, np.searchsorted(calls, calls.dtype.type(call))))
+
+        cursor = row_of(self._navigator.cursor)
+        top = row_of(self._shown[0].call) if self._shown else -2 * room
         if not top - 2 <= cursor <= top + room + 1:
             top = cursor - room // 2
         margin = min(1, (room - 1) // 2)
-        top = min(max(top, cursor - room + 1 + margin), cursor - margin, len(rows) - room)
-        return rows[max(top, 0) : max(top, 0) + room]
+        top = max(min(max(top, cursor - room + 1 + margin), cursor - margin, len(firsts) - room), 0)
+        edges = np.append(firsts[top : top + room + 1], len(calls))[: room + 1]
+        return list(map(_Row, calls[edges[:-1]].tolist(), calls[edges[1:] - 1].tolist()))
+
+    def _span(self, row: _Row) -> Window:
+        first, last = (call_window(self._navigator.trace, call) for call in row)
+        return Window(first.start_us, max(first.end_us, last.end_us))
+
+    def _fold(self, row: _Row, widths: _Widths, theme: Theme) -> Line:
+        navigator, span = self._navigator, self._span(row)
+        # A fold may begin with a call that reaches into the window from long before.
+        first, last = np.searchsorted(navigator.rows(), np.array(row, navigator.rows().dtype))
+        count = int(last - first) + 1
+        before_us = time_before_us(navigator.trace)
+        time_us = before_us[row.last + 1] - before_us[row.last + 1 - count]
+        title = fit(f" ⋯ {count:,} shorter calls", widths.name + widths.op + widths.provider + 2)
+        times = units.duration(time_us).rjust(_TIME_CELLS).ljust(_TIME_CELLS * widths.times)
+        bar = paint.low_bar([], span, navigator.window, widths.bars, theme.shade("faded"), theme)
+        return [theme.text(f"{title}{times} ", "muted"), *bar]
 
     def _time_titles(self) -> list[str]:
         titles = ["host" if launching(self._navigator.scope) else "time"]
@@ -79,11 +111,16 @@ class Waterfall(Canvas):
         return titles
 
     def _widths(self, width: int) -> _Widths:
-        name = min(max(self._longest["name"] + 2, 16), width * 38 // 100)
-        op = min(self._longest["op"], 18) + 1 if width >= _WIDE else 0
+        name = min(max(self._longest["name"] + 2, 16), width * 34 // 100)
+        op = (
+            min(self._longest["op"], 18, width // 7) + 1
+            if width >= _WIDE or not self._provider_cells
+            else 0
+        )
         provider = min(self._provider_cells, 9)
-        times = _TIME_CELLS * len(self._time_titles())
-        return _Widths(name, op, provider, max(width - name - op - provider - times - 3, 4))
+        times = len(self._time_titles())
+        bars = max(width - name - op - provider - _TIME_CELLS * times - 3, 4)
+        return _Widths(name, op, provider, times, bars)
 
     def _title(self, calls: int, width: int, widths: _Widths) -> str:
         navigator = self._navigator
@@ -95,12 +132,14 @@ class Waterfall(Canvas):
     def _row(
         self, call: Call, node: Node, on_device: Window | None, widths: _Widths, theme: Theme
     ) -> Line:
-        window, colour = self._navigator.window, palette.colour(node.part)
+        window, colours = self._navigator.window, self._navigator.colours
+        own = palette.colour(node.part)
+        colour = own if colours is None else colours[node.node]
         indent = " " * min(node.depth, 4)
         name = fit(
             node_label(node.name, node.op, node.node), widths.name - len(indent), keep_end=True
         )
-        times = [units.duration(call.dur_us)]
+        times = [units.duration(call.self_us if node.basis else call.dur_us)]
         if len(self._navigator.trace.device):
             times.append(units.duration(call.device_us or None))
         line = [
@@ -111,26 +150,33 @@ class Waterfall(Canvas):
             line.append(theme.text(fit(display_name(node.op), widths.op - 1) + " ", "muted"))
         span = Window(call.start_us, call.start_us + call.dur_us)
         bar = paint.span_line(span, window, widths.bars, colour, theme)
+        if node.basis:
+            bar = paint.hatched(bar)
         return [
             *line,
             theme.text(
                 fit(providers.short(node.provider), widths.provider),
-                palette.legible(colour, theme.dark),
+                palette.legible(own, theme.dark),
             ),
             Segment("".join(text.rjust(_TIME_CELLS) for text in times) + " "),
-            *paint.with_device_work(bar, on_device, window, widths.bars, colour, theme),
+            *paint.low_bar(bar, on_device, window, widths.bars, colour, theme),
         ]
 
     def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
         trace, rows, widths = self._navigator.trace, self._navigator.rows(), self._widths(width)
-        self._shown = self._visible(rows, max(height - 1, 1))
+        self._navigator.room = max(height - 1, 1)
+        self._shown = self._visible(rows, self._navigator.room) if len(rows) else []
         lines = [[theme.text(self._title(len(rows), width, widths), "muted")]]
         if not len(rows):
             return [*lines, [theme.text(f" {self._why_empty()}", "muted")]]
-        calls = typed_rows(trace.calls[self._shown], Call)
+        firsts = np.array([row.call for row in self._shown])
+        calls = typed_rows(trace.calls[firsts], Call)
         nodes = typed_rows(catalogue(trace)[[call.node for call in calls]], Node)
-        on_device = device_windows(trace, self._shown) if len(trace.device) else {}
-        for call, node in zip(calls, nodes, strict=True):
+        on_device = device_windows(trace, firsts) if len(trace.device) else {}
+        for row, call, node in zip(self._shown, calls, nodes, strict=True):
+            if row.last != row.call:
+                lines.append(self._fold(row, widths, theme))
+                continue
             line = self._row(call, node, on_device.get(call.call), widths, theme)
             is_cursor = call.call == self._navigator.cursor
             lines.append(as_cursor_row(line, width, theme) if is_cursor else line)
@@ -148,7 +194,9 @@ class Waterfall(Canvas):
 
     def on_click(self, event: events.Click) -> None:
         if 0 < event.y <= len(self._shown):
-            self.post_message(self.Picked(int(self._shown[event.y - 1])))
+            row = self._shown[event.y - 1]
+            is_fold = row.last != row.call
+            self.post_message(self.Unfolded(self._span(row)) if is_fold else self.Picked(row.call))
 
     def on_mouse_scroll_up(self) -> None:
         self.post_message(self.Scrolled(-_WHEEL_ROWS))

@@ -120,9 +120,9 @@ def top_finding(session: Session) -> str:
 
 
 def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
-    """Findings take time, so only the first rows get theirs."""
     rows = tables.sessions(app).with_row_index("session")
-    tops = [top_finding(one) if n < TOP else "" for n, one in enumerate(app.sessions)]
+    diagnosed = findings.diagnosed(app)
+    tops = [top_finding(one) if one in diagnosed else "(open it)" for one in app.sessions]
     rows = rows.with_columns(
         pl.col("provider").fill_null("unknown"),
         finding=pl.Series(tops, dtype=pl.String),
@@ -169,7 +169,7 @@ def findings_of(app: App, in_full: bool) -> list[Block]:
     blocks: list[Block] = []
     for rule_id, diagnosis in findings.diagnoses(app).items():
         blocks += findings_view.explained(rule_id, diagnosis, spaced=in_full)
-    for session in app.sessions[:TOP]:
+    for session in findings.diagnosed(app):
         for finding in findings.of_session(session):
             if finding.severity == "warning":
                 named = replace(finding, title=f"{session.name}: {finding.title}")

@@ -92,7 +92,20 @@ class Chart:
     format: Callable[[float], str]
     colour: str
     ends: tuple[str, str]
-    from_zero: bool = False
+
+
+class FlameBar(NamedTuple):
+    start: float  # as a share of the width, like the next
+    length: float
+    title: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Flame:
+    """Rows of bars, each under its parent. Only the terminal draws it."""
+
+    rows: list[list[FlameBar]]
 
 
 class Kind(StrEnum):
@@ -200,7 +213,7 @@ class Table:
         return replace(self, rows=rows, order=(key, descending))
 
 
-Block = Heading | Text | Phrases | Code | Bar | Chart | Table
+Block = Heading | Text | Phrases | Code | Bar | Chart | Flame | Table
 
 
 def muted(text: str, indent: int = 0) -> Text:

@@ -44,7 +44,8 @@ class Colouring(NamedTuple):
 def default_colouring(scope: Scope) -> ColourBy:
     """With one provider, its colour would say nothing."""
     nodes = catalogue(scope.trace)
-    if nodes["provider"].n_unique() > 1 or nodes["partition"].any():
+    is_opaque = nodes["partition"].any() and scope.trace.layers.is_empty()
+    if nodes["provider"].n_unique() > 1 or is_opaque:
         return ColourBy.PROVIDER
     return ColourBy.OP
 
@@ -97,7 +98,7 @@ def colouring(scope: Scope, by: ColourBy) -> Colouring:
             last_parts = "/".join(label.strip("/").split("/")[-2:])
             keys.append(Key(display_name(last_parts), next(spare), total_us))
     numbers = labels.replace_strict(totals["label"], range(len(totals)), return_dtype=pl.Int16)
-    return Colouring(keys, numbers.to_numpy())
+    return Colouring(keys, numbers.to_numpy().astype(np.int16))
 
 
 @cached

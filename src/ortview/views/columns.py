@@ -61,6 +61,8 @@ def timing_note(scope: Scope) -> str:
     """What the times and shares in a table are."""
     launching = units.listing([providers.short(name) for name in budget.launching(scope)])
     note = "by device time where known" if budget.timed_on_device(scope) else "self time"
+    if scope.trace.outer:
+        note += ", layers included"
     if len(stalled_calls(scope)):
         note += ", stalls left out"
     if launching:

@@ -39,6 +39,7 @@ from ortview.views.blocks import (
 )
 
 TOP = 10
+_NARROWEST_CHANGE = 32
 _NOTICEABLE_DIFFERENCE = 0.04
 _TONES = {"faster": "good", "slower": "warning", "same": "strong", "unclear": "strong"}
 
@@ -170,9 +171,7 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     ]
     if (rows["change"] != "").any():
         shown.append(
-            Column(
-                "what changed", "change", kind=Kind.TEXT, rank=2, narrowest=32 if by == "op" else 0
-            )
+            Column("what changed", "change", kind=Kind.TEXT, rank=2, narrowest=_NARROWEST_CHANGE)
         )
     if is_by_node:
         shown.append(Column("matched by", "matched_by", lambda how: how or "", Kind.TEXT, rank=4))
@@ -231,6 +230,12 @@ def overview(pair: Pair) -> list[Block]:
         *caveats(pair),
         *moved(pair),
     ]
+
+
+def warm_up(pair: Pair) -> None:
+    """Work out what a first screen needs. It is then cached."""
+    overview(pair)
+    changes(pair)
 
 
 def view(pair: Pair, top: int | None = TOP, groupings: tuple[str, ...] = ("node",)) -> list[Block]:

@@ -11,13 +11,14 @@ from ortview.core.rows import typed_row
 from ortview.core.trace import NONE, Call, Shape
 from ortview.ort import providers
 from ortview.ort.labels import display_name
-from ortview.views import glyphs, palette
+from ortview.views import glyphs, layers, palette
 from ortview.views.blocks import Block, Phrase, Phrases, Span, Text, figure, provider_mark
 from ortview.views.columns import node_label
 from ortview.views.provider_use import op_counts
 
 _SPARKLINE_CELLS = 20
 _MOST_CONTENTS = 200
+_MOST_KERNELS = 8
 
 
 def _identity(scope: Scope, node: Node) -> Phrases:
@@ -33,6 +34,8 @@ def _identity(scope: Scope, node: Node) -> Phrases:
 
 
 def _this_call(scope: Scope, call: Call, node: Node) -> list[Phrase]:
+    if node.basis:
+        return [figure("took", units.duration(call.self_us))]
     host = [
         figure(
             "launch" if providers.is_asynchronous(node.part) else "took",
@@ -95,6 +98,8 @@ def _tensors(scope: Scope, call: Call, node: Node) -> list[Block]:
 
 def placement_of(scope: Scope, node: Node) -> Text | None:
     """What a partition holds, or why a node ran on the CPU."""
+    if node.basis:
+        return Text([Span(layers.description(scope.trace, node.node), "muted")])
     facts = scope.trace.facts
     if facts and node.name in facts.partitions:
         inside = facts.partitions[node.name]
@@ -122,6 +127,14 @@ def in_the_model(joined: Join, node: int) -> list[Phrase]:
     if known := [str(weights[name]) for name in origin.inputs if name in weights]:
         items.append(figure("weights", shapes.compact(" ".join(known))))
     return items + [[Span(f"{key}={value}", "muted")] for key, value in origin.attributes.items()]
+
+
+def _kernels(scope: Scope, call: Call) -> list[Block]:
+    if not call.device_us:
+        return []
+    own = scope.trace.device.filter(call=call.call).group_by("name", maintain_order=True)
+    rows = own.agg(pl.col("dur_us").sum()).head(_MOST_KERNELS).iter_rows()
+    return [Phrases([figure(strings.head(name, 60), units.duration(us)) for name, us in rows])]
 
 
 def _work(scope: Scope, call: Call) -> list[Block]:
@@ -160,6 +173,7 @@ def view(scope: Scope, call_number: int) -> list[Block]:
         Phrases(_this_call(scope, call, node) + _over_runs(scope, node)),
         *filter(None, [placement_of(scope, node)]),
         *_tensors(scope, call, node),
+        *_kernels(scope, call),
         *_work(scope, call),
     ]
     if joined := join(scope):

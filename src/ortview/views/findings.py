@@ -1,12 +1,13 @@
 """Findings, each with its evidence and its remedy."""
 
 from ortview.analysis import hotspots
+from ortview.analysis.inside import opened
 from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.findings.finding import Diagnosis, Finding, sentences
 from ortview.findings.remedy import Remedy
-from ortview.findings.rules import NEXT_STEP, diagnoses
+from ortview.findings.rules import NEXT_STEP, WAY_INSIDE, diagnoses
 from ortview.ort.labels import display_name
 from ortview.views.blocks import Block, Code, Heading, Span, Target, Text, advice, muted
 
@@ -43,7 +44,11 @@ def explained(rule_id: str, diagnosis: Diagnosis, spaced: bool = False) -> list[
 def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> list[Block]:
     finding, nodes = diagnosis.finding(rule_id), []
     if diagnosis.nodes is not None:
-        nodes = hotspots.keep_matching(scope, diagnosis.nodes, find).select("node", "name").rows()
+        nodes = (
+            hotspots.keep_matching(opened(scope), diagnosis.nodes, find)
+            .select("node", "name")
+            .rows()
+        )
     if find and not nodes and find.lower() not in f"{finding.id} {finding.title}".lower():
         return []
     first = Target(nodes[0][0] if nodes else None, diagnosis.run)
@@ -89,7 +94,7 @@ def brief(scope: Scope) -> list[Block]:
     for rule_id, diagnosis in diagnoses(scope).items():
         if rule_id != NEXT_STEP:
             blocks.append(title(diagnosis.finding(rule_id)))
-            if _matters(scope, diagnosis):
+            if rule_id == WAY_INSIDE or _matters(scope, diagnosis):
                 blocks += _detail(diagnosis) + _remedy(diagnosis.remedy)
     return [Heading("Findings", "" if blocks else "none"), *blocks]
 

@@ -4,6 +4,7 @@ import polars as pl
 
 from ortview.analysis import budget, hotspots, latency, model_fit
 from ortview.analysis.generation import generation
+from ortview.analysis.inside import opened
 from ortview.analysis.parts import Part
 from ortview.analysis.phases import Phase
 from ortview.analysis.scope import Scope
@@ -11,7 +12,8 @@ from ortview.core import strings, units
 from ortview.findings.rules import findings
 from ortview.ort import providers
 from ortview.ort.labels import display_name
-from ortview.views import palette
+from ortview.ort.ops import category
+from ortview.views import layers, palette
 from ortview.views.blocks import (
     Bar,
     Block,
@@ -24,6 +26,7 @@ from ortview.views.blocks import (
     muted,
     warning,
 )
+from ortview.views.colouring import ColourBy, colouring, default_colouring
 
 _DEVICE_OPS = 3
 
@@ -122,6 +125,29 @@ def budget_bar(scope: Scope, title: str = "run") -> Bar:
     return Bar(title, parts)
 
 
+def coloured_bar(scope: Scope, by: ColourBy) -> Bar:
+    """The run's bar, with the nodes' time split as the timeline is coloured."""
+    whole, seen = budget_bar(scope), budget.providers_seen(scope)
+    if by is ColourBy.PROVIDER or budget.launching(scope) or scope.is_replay or not seen:
+        return whole
+    rest = [part for part in whole.parts if part.is_minor]
+    total_us = sum(part.value for part in whole.parts)
+    nodes_us = total_us - sum(part.value for part in rest)
+    keys = [key for key in colouring(opened(scope), by).keys if key.typical_us]
+    scale = nodes_us / (sum(key.typical_us for key in keys) or 1)
+    parts = [
+        Portion(
+            strings.tail(key.label, 24),
+            key.typical_us * scale,
+            units.share(key.typical_us * scale / total_us),
+            key.colour,
+            is_minor=True,
+        )
+        for key in keys
+    ]
+    return Bar(providers.short(seen[0]) if len(seen) == 1 else "run", [*parts, *rest])
+
+
 def device_bar(scope: Scope) -> Bar | None:
     if not budget.timed_on_device(scope):
         return None
@@ -135,18 +161,19 @@ def device_bar(scope: Scope) -> Bar | None:
         shown.append(("other", sum(time_us for _, time_us in times_us[_DEVICE_OPS:])))
     total_us = sum(time_us for _, time_us in shown)
     parts = [
-        Portion(op, time_us, units.share(time_us / total_us), colour)
-        for (op, time_us), colour in zip(shown, palette.DEVICE_OPS, strict=False)
+        Portion(op, time_us, units.share(time_us / total_us), palette.BY_CATEGORY[category(op)])
+        for op, time_us in shown
     ]
     return Bar("device", parts, total=units.duration(total_us))
 
 
-def bars(scope: Scope) -> list[Bar]:
-    return [bar for bar in (budget_bar(scope), device_bar(scope)) if bar and bar.parts]
+def bars(scope: Scope, by: ColourBy = ColourBy.PROVIDER) -> list[Bar]:
+    return [bar for bar in (coloured_bar(scope, by), device_bar(scope)) if bar and bar.parts]
 
 
 def notices(scope: Scope) -> list[Block]:
     found: list[Block] = [warning(notice.message) for notice in model_fit.warnings(scope)]
+    found += layers.about_basis(scope.trace)
     if scope.is_replay and len(scope.node_runs):
         found.append(
             muted(
@@ -162,7 +189,7 @@ def answer(scope: Scope) -> Text | None:
     if warnings:
         more = f"  (+{len(warnings) - 1} in Findings)" if len(warnings) > 1 else ""
         return Text([Span(f"! {warnings[0].title}", "warning"), Span(more, "muted")], hang=2)
-    ops = hotspots.by_op(scope).head(1)
+    ops = hotspots.by_op(opened(scope)).head(1)
     if ops.is_empty():
         return None
     op, provider, share = ops.select("op", "provider", "typical_share").row(0)
@@ -177,8 +204,9 @@ def answer(scope: Scope) -> Text | None:
     return Text(spans)
 
 
-def header(scope: Scope) -> list[Block]:
-    return [headline(scope), *bars(scope), *notices(scope), *filter(None, [answer(scope)])]
+def header(scope: Scope, by: ColourBy | None = None) -> list[Block]:
+    stacks = bars(scope, by or default_colouring(scope))
+    return [headline(scope), *stacks, *notices(scope), *filter(None, [answer(scope)])]
 
 
 def no_nodes(scope: Scope) -> Text | None:

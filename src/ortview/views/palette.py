@@ -63,7 +63,6 @@ BY_PHASE = {
     "replay": "#12a87e",
     "incomplete": NEUTRAL,
 }
-DEVICE_OPS = ("#a48be0", "#c9b918", "#e08f8f", NEUTRAL)
 POOL_PARTS = ("#e69f00", "#56a8e0", "#cc79a7", NEUTRAL)
 
 # Text colours by tone.

@@ -3,6 +3,7 @@
 import polars as pl
 
 from ortview.analysis import latency
+from ortview.analysis.catalogue import matching
 from ortview.analysis.generation import Generation, generation
 from ortview.analysis.scope import Scope
 from ortview.core import units
@@ -62,7 +63,21 @@ def shapes(scope: Scope, most: int | None = None) -> list[Block]:
     return [Heading("Input shapes", "those that vary; warm-up left out"), table]
 
 
-def view(scope: Scope) -> list[Block]:
+def _matching(scope: Scope, rows: pl.DataFrame, find: str) -> pl.DataFrame:
+    """Runs by their number or phase; or else with the time of the nodes that match."""
+    words = find.lower().split()
+    text = pl.format("run {} {}", "run", "phase")
+    named = rows.filter(*(text.str.contains(word, literal=True) for word in words))
+    if len(named):
+        return named
+    calls = scope.trace.calls.select("run", "node", "self_us")
+    calls = calls.filter(matching(scope.trace, find).gather(calls["node"]))
+    return rows.join(calls.group_by("run").agg(found_us=pl.col("self_us").sum()), on="run").sort(
+        "run"
+    )
+
+
+def view(scope: Scope, find: str = "") -> list[Block]:
     runs = scope.all_runs
     if runs.is_empty():
         return [*filter(None, [no_nodes(scope)]), *recording(scope)]
@@ -83,6 +98,11 @@ def view(scope: Scope) -> list[Block]:
     ]
     if generation(scope):
         shown.append(Column("context", "context", units.number, rank=1))
+    if find.strip():
+        rows = _matching(scope, rows, find)
+        if "found_us" in rows.columns:
+            shown.insert(4, Column("in matching nodes", "found_us", units.duration, Kind.BAR))
+        return [Heading("Runs"), Table(shown, rows)]
     chart: list[Block] = []
     if len(scope.runs) > 2:
         ends = f"run {scope.selected[0]}", f"run {scope.selected[-1]}"
@@ -93,7 +113,6 @@ def view(scope: Scope) -> list[Block]:
                 units.duration,
                 palette.ACCENT,
                 ends,
-                from_zero=True,
             )
         ]
     return [*recording(scope), *shapes(scope, 200), *chart, Heading("Runs"), Table(shown, rows)]

@@ -5,12 +5,14 @@ from dataclasses import replace
 import polars as pl
 
 from ortview.analysis import budget, hotspots, modules, roofline
+from ortview.analysis.inside import closed, opened
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
+from ortview.core.rows import typed_rows
 from ortview.ort.labels import display_name
-from ortview.views import columns, limits
-from ortview.views.blocks import Block, Column, Heading, Kind, Table, muted
+from ortview.views import columns, layers, limits
+from ortview.views.blocks import Block, Column, Flame, FlameBar, Heading, Kind, Table, muted
 from ortview.views.header import no_nodes
 
 TITLES = {
@@ -18,12 +20,18 @@ TITLES = {
     "op": "Slowest ops",
     "shape": "Slowest ops by input shape",
     "module": "Modules",
+    "layer": "Layers and kernels",
     "headroom": "Most time to gain",
 }
 NO_PATHS = "The node names have no paths. For a PyTorch export, the model (--model) adds them."
 _MANY_NODES, _LARGE_MODULE = 30, 0.05
+_FLAME_LEVELS = 6
 _BY_SHARE = ("typical_share", True)
 _GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
+
+
+def groupings(scope: Scope) -> list[str]:
+    return [by for by in TITLES if by != "layer" or layers.has_any(scope.trace)]
 
 
 def module_title(title: str, repeats: int) -> str:
@@ -74,9 +82,15 @@ def _node_table(scope: Scope, find: str) -> Table:
         # The header has named it, so where there is room for only one, the op says more.
         op, provider = replace(op, rank=1), replace(provider, rank=3)
     first = [columns.NODE, op]
-    if any("/" not in name for name in scope.trace.modules):
+    if any("/" not in name for name in (scope.trace.outer or scope.trace).modules):
         first.append(columns.MODULE)
     last = [replace(columns.CALLS, rank=8), *_spread(scope), columns.INPUTS]
+    if scope.trace.outer:
+        has_layers = pl.col("node").is_in(scope.trace.layers["node"].implode())
+        rows = rows.with_columns(
+            basis=pl.when(has_layers).then(pl.lit(layers.REST)).otherwise("basis")
+        )
+        return _ranking(scope, rows, [*first, provider], [layers.BASIS, *last[:-1]])
     has_limits = roofline.whole(scope) is not None
     if scope.graph or has_limits:
         rows = hotspots.keep_matching(scope, roofline.by_node(scope), find)
@@ -89,10 +103,13 @@ def _node_table(scope: Scope, find: str) -> Table:
 def table(scope: Scope, by: str, find: str = "") -> Table:
     if by not in TITLES:
         raise OrtviewError(f"by={by!r} is not known. Use {', '.join(TITLES)}.")
+    if by == "layer":
+        return layers.table(scope, find)
+    if by == "headroom":
+        return limits.table(closed(scope), find)
+    scope = opened(scope)
     if by == "module":
         return _module_table(scope, find)
-    if by == "headroom":
-        return limits.table(scope, find)
     if by == "node":
         return _node_table(scope, find)
     last = [columns.NODES, columns.CALLS, *_spread(scope)]
@@ -105,7 +122,9 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
 
 
 def heading(scope: Scope, by: str) -> Heading:
-    note = columns.timing_note(scope)
+    if by == "layer":
+        return Heading(TITLES[by], "the mean run; shares are of all layers")
+    note = columns.timing_note(opened(scope))
     return Heading(TITLES[by], f"{note}, with all that is inside" if by == "module" else note)
 
 
@@ -118,13 +137,14 @@ def view(scope: Scope, by: str, find: str = "", most: int | None = None) -> list
             return [*blocks, muted(why)]
         blocks += limits.whole_run(scope)
     blocks.append(table(scope, by, find).head(most))
-    if by == "module" and not modules.has_modules(scope):
+    if by == "module" and not modules.has_modules(opened(scope)):
         blocks.append(muted(NO_PATHS))
     return blocks
 
 
 def top_modules(scope: Scope, most: int) -> list[Block]:
     """The largest parts of the tree, where it says more than the slowest nodes do."""
+    scope = opened(scope)
     if not modules.has_modules(scope) or len(scope.trace.nodes) < _MANY_NODES:
         return []
     whole = _module_table(scope, "")
@@ -134,3 +154,16 @@ def top_modules(scope: Scope, most: int) -> list[Block]:
     shown = [column for column in whole.columns if column.rank <= columns.NODES.rank]
     table = replace(whole, rows=rows, columns=shown, order=None)
     return [Heading(TITLES["module"]), table] if len(rows) > 1 else []
+
+
+def flame(scope: Scope, find: str = "") -> Flame:
+    rows: list[list[FlameBar]] = [[] for _ in range(_FLAME_LEVELS)]
+    filled_to = {"": 0.0}  # by module: where its next child begins
+    tree = modules.by_module(opened(scope), find).filter(pl.col("depth") < _FLAME_LEVELS)
+    whole = float(tree.filter(depth=0)["typical_share"].sum()) or 1
+    for one in typed_rows(tree, modules.Module):
+        start, length = filled_to[one.parent or ""], one.typical_share / whole
+        filled_to[one.module], filled_to[one.parent or ""] = start, start + length
+        title = module_title(one.title, one.repeats)
+        rows[one.depth].append(FlameBar(start, length, title, units.share(one.typical_share)))
+    return Flame(rows)

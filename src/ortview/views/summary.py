@@ -24,7 +24,7 @@ def view(scope: Scope, top: int = TOP) -> list[Block]:
         *limits.whole_run(scope),
         *slowest.top_modules(scope, top + 1 if top else 0),
         *runs.shapes(scope, min(top, 3) or 1),
-        *threads.brief(scope),
+        *([] if scope.trace.is_layer_file else threads.brief(scope)),
         *recording(scope, in_full=False),
         *findings.next_step(scope),
     ]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ortview.analysis.inside import opened
 from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
 from ortview.charts import comparing, panels
@@ -125,7 +126,7 @@ def profile_page(scope: Scope) -> Page:
         kind="profile",
         title=scope.trace.name,
         header=header.header(scope),
-        sessions=[Session(scope.trace.name, scope)],
+        sessions=[Session(scope.trace.name, opened(scope))],
         sections=sections.profile_sections(scope),
         sections_of_runs=lambda runs: sections.node_sections(scope.select(runs), f"run {runs[0]}"),
         still_timeline=lambda: Board().add(*panels.run_timeline(scope)),

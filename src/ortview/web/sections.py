@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ortview.analysis import roofline
+from ortview.analysis.inside import opened
 from ortview.analysis.memory import has_memory
 from ortview.analysis.modules import has_modules
 from ortview.analysis.scope import Scope
@@ -79,7 +80,7 @@ def node_sections(scope: Scope, covers: str) -> list[Section]:
         "Threads": [*threads.view(scope)],
         "Memory": [*memory.view(scope)],
     }
-    if has_modules(scope):
+    if has_modules(opened(scope)):
         flame = Figure("the flame graph", flame_graph(scope), Link.NODE)
         items["Modules"] = [flame, *slowest.view(scope, "module")]
     if has_memory(scope.trace):
@@ -89,7 +90,8 @@ def node_sections(scope: Scope, covers: str) -> list[Section]:
         items = {"Roofline": [chart, *slowest.view(scope, "headroom")], **items}
     rankings = [
         Section(f"by {by}", covers, slowest.view(scope, by), "Slowest", follows_run=True)
-        for by in ("node", "op", "shape")
+        for by in slowest.groupings(scope)
+        if by not in ("module", "headroom")
     ]
     return rankings + [
         Section(title, covers, own, follows_run=True) for title, own in items.items()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis import roofline
-from ortview.analysis.catalogue import Node, catalogue
+from ortview.analysis.catalogue import Node, catalogue, stands_for
 from ortview.analysis.join import join
 from ortview.analysis.latency import opening_run
 from ortview.analysis.phases import Phase
@@ -76,6 +76,7 @@ def _nodes(packer: Packer, scope: Scope, most_nodes: int | None) -> Json:
     return {
         "name": packer.texts(node_label(node.name, node.op, node.node) for node in nodes),
         "unnamed": unnamed,
+        "standsFor": packer.texts(stands_for(scope.trace)),
         "op": packer.texts(display_name(node.op) for node in nodes),
         "provider": packer.texts(providers.short(node.provider) for node in nodes),
         "module": packer.texts(display_name(node.module) for node in nodes),

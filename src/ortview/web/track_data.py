@@ -59,7 +59,7 @@ def _work_us(track: Track, scope: Scope) -> Array:
     length_us: Array = track.end_us - track.start_us
     if track.kind is Kind.DEVICE:
         return length_us
-    if track.kind is not Kind.HOST:
+    if track.kind not in (Kind.HOST, Kind.LAYERS):
         return np.zeros(len(track), np.int64)
     trace = track.trace
     is_launch = trace.nodes["provider"].is_in(timed_on_device(scope)).to_numpy()

@@ -35,7 +35,8 @@ export function callFacts(store, { session, track, bar }) {
     timing += `, ${share(lengthUs / Math.max(runs.length[run], 1))} of run ${run}`;
   }
   if (node < 0) return [ownLabel(track, bar), timing];
-  if (track.kind !== "host") timing = `${track.kind} ${timing}`;
+  if (track.kind === "layers") timing += "; its start is unknown";
+  else if (track.kind !== "host") timing = `${track.kind} ${timing}`;
   else if (nodes.isLaunch[node]) timing = `launch ${timing}`;
   const lines = [
     `${nodes.op[node]} on ${nodes.provider[node]}`,

@@ -113,6 +113,12 @@ export function paintTrack(frame, track, look) {
     context.globalAlpha = Math.min(FAINTEST + filled, 1);
     context.fillStyle = look.colour(bar);
     context.fillRect(x, top, width > 3 ? width - 1 : width, height);
+    // Layers are laid end to end. A ragged lower edge says that their places are not measured.
+    if (track.kind === "layers") {
+      for (let at = Math.ceil(x / 6) * 6; at < x + width; at += 6) {
+        context.clearRect(at, top + height - 4, 3, 4);
+      }
+    }
     if (look.isMarked?.(bar)) marked.push([x, width]);
     if (look.labels && width >= SHORTEST_LABEL_PX) {
       // A bar is cut at the window's edge, so its label stays in view.

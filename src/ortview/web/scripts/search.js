@@ -17,8 +17,10 @@ export function wordsOf(text) {
 export function prepareSearch(session) {
   let texts = searchable.get(session);
   if (!texts) {
-    const { name, op, provider, module } = session.nodes;
-    texts = name.map((own, n) => [own, op[n], provider[n], module[n]].join(" ").toLowerCase());
+    const { name, op, provider, module, standsFor } = session.nodes;
+    texts = name.map((own, n) =>
+      [own, op[n], provider[n], module[n], standsFor[n]].join(" ").toLowerCase(),
+    );
     searchable.set(session, texts);
   }
   return texts;

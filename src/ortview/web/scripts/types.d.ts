@@ -44,6 +44,8 @@ export interface Detail {
 
 export interface Nodes {
   name: string[];
+  /** For a layer: the model's nodes. */
+  standsFor: string[];
   op: string[];
   provider: string[];
   module: string[];

@@ -1,0 +1,107 @@
+"""The table of layers: those inside partitions, and the kernels of nodes on a device."""
+
+import numpy as np
+import polars as pl
+
+from ortview.analysis import hotspots
+from ortview.analysis.inside import opened
+from ortview.analysis.join import join
+from ortview.analysis.scope import Scope
+from ortview.core.cache import cached
+from ortview.core.trace import NONE, Basis
+
+COLUMNS = pl.Schema(
+    {
+        "name": pl.String(),
+        "op": pl.String(),
+        "partition": pl.String(),
+        "per_run_us": pl.Float64(),
+        "model_nodes": pl.List(pl.String()),
+        "basis": pl.String(),
+        "kernel": pl.String(),
+        "precision": pl.String(),
+        "is_copy": pl.Boolean(),
+        "provider": pl.String(),
+        "node": pl.Int32(),  # in the opened profile
+    }
+)
+
+
+def model_nodes(scope: Scope) -> list[list[str]]:
+    """For each layer: from the model where there is one; else what its name says, of which a
+    recording's list of the partition's contents can rule some out."""
+    trace, joined = scope.trace.outer or scope.trace, join(opened(scope))
+    contents = trace.facts.partitions.values() if trace.facts else ()
+    listed = {name for nodes in contents for name, _ in nodes}
+    found = []
+    for node, named in enumerate(trace.layers["model_nodes"].to_list(), len(trace.nodes)):
+        if joined:
+            found.append([one.name or one.outputs[0] for one in joined.model_nodes(node)])
+        else:
+            found.append([name for name in named if name in listed] or named)
+    return found
+
+
+def _in_partitions(scope: Scope) -> pl.DataFrame:
+    trace = scope.trace.outer or scope.trace
+    runs = trace.calls["run"].to_numpy()[trace.layer_times["call"].to_numpy()]
+    times = trace.layer_times.filter(np.isin(runs, scope.node_runs))
+    total_us = np.bincount(times["layer"], times["dur_us"], len(trace.layers))
+    partitions = trace.nodes[trace.layers["node"]]
+    rows = trace.layers.with_columns(
+        partitions["provider"],
+        partition=partitions["name"],
+        per_run_us=total_us / scope.node_run_count,
+        model_nodes=pl.Series(model_nodes(scope), dtype=COLUMNS["model_nodes"]),
+        node=pl.col("layer") + len(trace.nodes),
+    )
+    return rows.filter(pl.col("layer").is_in(times["layer"].unique().implode()))
+
+
+def _kernels(scope: Scope) -> pl.DataFrame:
+    trace = scope.trace
+    events = trace.device.filter(pl.col("call") != NONE)
+    events = events.hstack(trace.calls.select("node", "run")[events["call"]])
+    events = events.filter(pl.col("run").is_in(scope.node_runs.tolist()))
+    rows = events.group_by("node", "name", maintain_order=True).agg(pl.col("dur_us").sum())
+    nodes = trace.nodes[rows["node"]]
+    return rows.with_columns(
+        nodes["op"],
+        nodes["provider"],
+        partition=nodes["name"],
+        per_run_us=pl.col("dur_us") / scope.node_run_count,
+        model_nodes=pl.Series([[name] for name in nodes["name"]], dtype=COLUMNS["model_nodes"]),
+        basis=pl.lit(Basis.MEASURED.value),
+        kernel="name",
+        precision=pl.lit(""),
+        is_copy=False,
+    )
+
+
+@cached
+def layers(scope: Scope) -> pl.DataFrame:
+    """Largest first. `share` is of all layers."""
+    parts = [COLUMNS.to_frame()]
+    if len(scope.trace.layers):
+        parts.append(_in_partitions(scope))
+    if len(scope.trace.device):
+        parts.append(_kernels(scope))
+    rows = pl.concat(part.select(COLUMNS.names()).cast(COLUMNS) for part in parts)
+    share = pl.col("per_run_us") / max(float(rows["per_run_us"].sum()), 1e-9)
+    rows = rows.insert_column(COLUMNS.names().index("per_run_us") + 1, share.alias("share"))
+    return rows.sort("per_run_us", descending=True, maintain_order=True)
+
+
+def matching_layers(scope: Scope, find: str) -> pl.DataFrame:
+    rows = layers(scope)
+    words = pl.concat_str("name", "op", "kernel", pl.col("model_nodes").list.join(" "))
+    for word in find.lower().split():
+        rows = rows.filter(words.str.to_lowercase().str.contains(word, literal=True))
+    return rows
+
+
+def typical_layers(scope: Scope) -> pl.DataFrame:
+    """Those inside partitions, as rows of `hotspots.by_node`, with their own columns."""
+    own = layers(scope).select("node", "kernel", "precision", "is_copy")
+    nodes = hotspots.by_node(opened(scope)).filter(pl.col("basis").is_not_null())
+    return nodes.join(own, on="node", maintain_order="left")

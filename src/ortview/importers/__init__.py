@@ -1,0 +1,1 @@
+"""What vendors write about the layers inside a partition. A file for each vendor."""

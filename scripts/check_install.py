@@ -1,6 +1,6 @@
 """Install ortview as users will, outside the checkout and with no ONNX Runtime, and use it.
 
-python scripts/check_install.py wheel|sdist|git [UV_INSTALL_OPTIONS...]
+python scripts/check_install.py wheel|sdist|git|tool [UV_INSTALL_OPTIONS...]
 """
 
 import os
@@ -9,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import onnx_models
 
 ROOT = Path(__file__).resolve().parent.parent
 UV = [sys.executable, "-m", "uv"]
@@ -32,14 +34,29 @@ asyncio.run(asyncio.wait_for(open_it(), 60))
 """
 
 
+def check_tool(source, folder):
+    """The program runs in this interpreter, whose own ortview the tool does not use."""
+    places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
+    subprocess.run([*UV, "tool", "install", "--quiet", source], env=os.environ | places, check=True)
+    (folder / "m.onnx").write_bytes(onnx_models.mlp(layers=1, width=8, rows=1))
+    program = "import onnxruntime; onnxruntime.InferenceSession('m.onnx')"
+    command = [folder / "bin/ortview", "run", "-o", "out", "--", sys.executable, "-c", program]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    assert (folder / "out/m.json").is_file()
+    print("The tool install works.")
+
+
 def check(kind, options, folder):
     def run(*command):
         return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
 
     source = f"git+{ROOT.as_uri()}"
-    if kind != "git":
+    if kind in ("wheel", "sdist"):
         run(*UV, "build", "--quiet", f"--{kind}", "--out-dir", folder, ROOT)
         source = next(folder.glob("ortview-*"))
+    if kind == "tool":
+        check_tool(source, folder)
+        return
     run(*UV, "venv", "--quiet", "--python", sys.executable, "env")
     run(*UV, "pip", "install", "--quiet", "--python", "env", *options, source)
     programs = folder / "env" / ("Scripts" if os.name == "nt" else "bin")

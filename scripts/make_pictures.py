@@ -41,8 +41,10 @@ def viewer(browser):
 
 if __name__ == "__main__":
     pages = {
-        "terminal": terminal(["webgpu_fallback.json"], (132, 34), ["6", "Enter"]),
-        "comparison": terminal(["minilm_fp32.json.gz", "minilm_int8.json.gz"], (144, 28)),
+        "terminal": terminal(["minilm_fp32.json.gz"], (132, 40)),
+        "application": terminal(["ocr"], (132, 30)),
+        "layers": terminal(["openvino_layers.json"], (132, 34)),
+        "comparison": terminal(["minilm_fp32.json.gz", "minilm_int8.json.gz"], (144, 38)),
         "notebook": overview("minilm_fp32.json.gz"),
     }
     PICTURES.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 """Hand-built profiles in ORT's own style, real ones from ORT, and ways to run the command."""
 
 import gzip
+import importlib
 import io
 import json
 import os
@@ -19,6 +20,9 @@ from ortview.cli.main import main
 from ortview.core import shapes
 from ortview.core.facts import Facts, as_event
 
+zstd = importlib.import_module(
+    "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+)
 os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "ORTVIEW_TRACEBACK": "1"}
 
 ROOT = Path(__file__).parent.parent

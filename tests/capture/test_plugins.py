@@ -32,14 +32,6 @@ def library(envs, pattern):
     return next((envs / "plugins").glob(f"lib/*/site-packages/{pattern}"))
 
 
-def test_record_on_openvinos_plugin(python, with_openvino_plugin):
-    command = "record mlp.onnx -o p.json --provider openvino --repeat 2 --format json"
-    found = with_openvino_plugin(*command.split()).json
-    assert [row["provider"] for row in found["providers"]] == [OPENVINO]
-    assert found["facts"]["plugins"] == {OPENVINO: "onnxruntime_ep_openvino"}
-    assert "Tanh" in str(found["facts"]["partitions"])
-
-
 def test_minilms_layers_on_openvinos_plugin(python, with_openvino_plugin, minilm):
     small = "--dim", "sequence_length=4", "--warmup", "1", "--repeat", "2"
     result = with_openvino_plugin(
@@ -47,6 +39,9 @@ def test_minilms_layers_on_openvinos_plugin(python, with_openvino_plugin, minilm
     )
     assert "measured in these runs" in result.out
     p = ortview.load("ov.json", minilm, runs="all")
+    facts = p.to_dict()["facts"]
+    assert facts["plugins"] == {OPENVINO: "onnxruntime_ep_openvino"}
+    assert "Softmax" in str(facts["partitions"])
     for run, dur_us in p.calls().filter(provider=OPENVINO)["run", "dur_us"].rows():
         assert 0 < p.select(run).layers()["per_run_us"].sum() <= dur_us + 0.01
     products = p.layers().filter(op="FullyConnected")
@@ -99,7 +94,8 @@ for _ in range(2):
     options = onnxruntime.SessionOptions()
     with ortview.session("encoder.onnx", options, ["webgpu"]) as s:
         s.run(None, {"x": np.ones((1, 32, 64), np.float32)})
-    print(s.get_providers()[0], ortview.load(s).findings()[0].detail)
+    details = {found.id: found.detail for found in ortview.load(s).findings()}
+    print(s.get_providers()[0], details["cpu-fallback"])
 """
     result = run_program(python, "-c", code, environment=vulkan_environment(envs))
     assert result.out.count(f"{WEBGPU} WebGpu has no kernel for Hardmax") == 2, result.err

@@ -53,7 +53,7 @@ def test_version_and_completion():
 def test_with_no_terminal_it_prints_the_summary_or_the_comparison():
     assert cli(FP32).out == cli("summary", FP32).out
     assert cli(FP32, INT8).out == cli("compare", FP32, INT8).out
-    assert cli(SAMPLES).err.endswith(" and 2 more.\n")
+    assert cli(SAMPLES).err.endswith(" and 3 more.\n")
 
 
 def test_the_summary_fits_about_one_screen():
@@ -191,3 +191,17 @@ def test_max_latency_uses_the_unprofiled_time_and_says_so():
     assert [result.status for result in results] == [1, 0]
     assert "median unprofiled run" in results[0].out
     assert "median profiled run" in cli("check", FP32, "--max-latency", "1s", "--runs", "0").out
+
+
+@pytest.mark.parametrize("command", ["", *group.commands])
+def test_help_starts_with_an_example_and_fits_a_screen(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli(*command.split(), "--help").out.splitlines()
+    assert lines[0].startswith("  ortview ")
+    assert len(lines) <= 32
+    assert max(map(len, lines)) <= 80
+
+
+def test_a_person_is_told_the_next_command(monkeypatch):
+    monkeypatch.setattr("ortview.cli.output.is_terminal", lambda _: True)
+    assert cli("check", FP32, "--provider", "cuda").err.endswith(f"ortview summary {FP32}\n")

@@ -104,3 +104,10 @@ def test_a_fused_node_stands_for_all_that_it_absorbed():
         stands_for[op].append([member.op for member in joined.model_nodes(number)])
     assert stands_for["FusedGemm"] == [["MatMul", "Add", "Relu"]]
     assert sorted(n for members in joined.members.values() for n in members) == list(range(13))
+
+
+def test_neighbours_are_found_past_nodes_that_were_removed():
+    model = chain(["a", "gone", "also_gone", "b"])
+    p = ortview.load(as_bytes(events_of([[node("a", 9, "Tanh"), node("b", 9, "Tanh")]])), model)
+    joined = join(p._scope)
+    assert (joined.neighbours(0, upstream=False), joined.neighbours(1, upstream=True)) == ([1], [0])

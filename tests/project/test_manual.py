@@ -8,8 +8,9 @@ import sys
 import duckdb
 import onnx_models
 import pytest
+from built_layers import partition, trtexec
 from programs import PRELUDE
-from support import FP32, INT8, ROOT, SAMPLES, cli
+from support import FP32, INT8, ROOT, SAMPLES, as_bytes, cli, events_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -25,6 +26,9 @@ def test_commands_and_snippets(page, here):
     for name, sample in (("before.json", FP32), ("after.json", INT8)):
         (here / name).write_bytes(gzip.decompress(sample.read_bytes()))
     (here / "app.py").write_text(f"{PRELUDE}go(make('model.onnx'))")
+    (here / "trt.json").write_bytes(as_bytes(events_of([[partition("Tensorrt", 400)]])))
+    (here / "times.json").write_bytes(trtexec({"/a/Conv": 0.3}))
+    (here / "info.json").write_text('{"Layers": ["/a/Conv"]}')
     names = {}
     for language, code in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text("utf-8")):
         if language == "python":

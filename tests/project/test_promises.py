@@ -7,11 +7,13 @@ import pkgutil
 import re
 from pathlib import Path
 
+import msgspec
 import pytest
 from support import FALLBACK, FP32, INT8, cli, warning_ids
 
 import ortview
 from ortview.cli.main import cli as group
+from ortview.core.manifest import Manifest
 
 HERE = Path(__file__).parent
 SURFACE = HERE / "public_surface.txt"
@@ -42,6 +44,7 @@ def _public_members():
         "Comparison": type(c),
         "Comparison.plot": type(c.plot),
         "Tuning": ortview.Tuning,
+        "Application": ortview.Application,
     }
     members = {name: getattr(ortview, name) for name in ortview.__all__}
     return members | {
@@ -75,6 +78,7 @@ def test_a_line_that_lost_something_is_noticed():
 def test_the_public_surface():
     """Set ORTVIEW_EXTEND_SURFACE=1 to add what is new, and read the diff."""
     p, c = ortview.load(FP32), ortview.compare(FP32, INT8)
+    app = ortview.load(HERE / "application_version_1")
     lines = [_described(name, member) for name, member in _public_members().items()]
     for name, command in group.commands.items():
         lines.append(
@@ -82,6 +86,8 @@ def test_the_public_surface():
         )
     for owner, tables in (
         (p, "runs calls nodes ops providers modules threads memory"),
+        (p, "layers"),
+        (app, "sessions runs host"),
         (c, "nodes ops modules providers"),
     ):
         lines += [
@@ -90,6 +96,7 @@ def test_the_public_surface():
         ]
     documents = [ortview.load(FALLBACK).to_dict(), p.to_dict()]
     lines += sorted(set().union(*(_keys(document, "summary") for document in documents)))
+    lines += sorted(_keys(app.to_dict(), "application"))
     lines += sorted(key for key in _keys(c.to_dict(), "compare") if ".findings." not in key)
     lines += sorted(
         _keys(cli("check", FALLBACK, "--provider", "cuda", "--format", "json").json, "check")
@@ -132,3 +139,17 @@ def test_stored_facts_of_version_1_open_whole():
 def test_facts_that_cannot_be_read_cost_only_themselves(change):
     p = ortview.load((HERE / "facts_version_1.json").read_bytes().replace(*change))
     assert (warning_ids(p), len(p.nodes())) == (["facts-unread"], 2)
+
+
+def test_a_stored_application_of_version_1_opens_whole():
+    folder = HERE / "application_version_1"
+    content = (folder / "application.json").read_bytes()
+    decoded = msgspec.json.decode(content, type=Manifest)
+    assert _keys(json.loads(content), "") <= _keys(json.loads(msgspec.json.encode(decoded)), "")
+    app = ortview.load(folder)
+    assert app.sessions()["name", "runs", "total_us"].rows() == [
+        ("detect", 6, 6000),
+        ("read", 6, 5988),
+    ]
+    assert (app.warnings, app.host()["function"][0]) == ([], "resize")
+    assert app["read"].nodes()["name"].to_list() == ["/read/Conv"]

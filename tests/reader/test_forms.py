@@ -9,8 +9,7 @@ import subprocess
 import sys
 
 import pytest
-import zstandard
-from support import SAMPLES, as_bytes, events_of, node, process, warning_ids
+from support import SAMPLES, as_bytes, events_of, node, process, warning_ids, zstd
 
 import ortview
 
@@ -34,7 +33,7 @@ def figures(source):
 SILENT_FORMS = {
     "gzip": lambda: gzip.compress(CLEAN),
     "gzip in two members": lambda: gzip.compress(CLEAN[:999]) + gzip.compress(CLEAN[999:]),
-    "zstd": lambda: zstandard.compress(CLEAN),
+    "zstd": lambda: zstd.compress(CLEAN),
     "bom": lambda: b"\xef\xbb\xbf" + CLEAN,
     "utf-16": lambda: CLEAN.decode().replace("\n", "\r\n").encode("utf-16"),
     "utf-16 with no bom": lambda: CLEAN.decode().encode("utf-16-be"),

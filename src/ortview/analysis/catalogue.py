@@ -58,7 +58,8 @@ def _with_layers_marked(nodes: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     marks = pl.concat([own.clear(len(trace.outer.nodes)), own])
     return nodes.with_columns(
         marks["basis"],
-        partition=nodes["partition"] & marks["basis"].is_null(),
+        partition=(nodes["partition"] & marks["basis"].is_null())
+        | (nodes["op"] == ops.OPENED_PARTITION),
         inserted=marks["is_copy"].fill_null(nodes["inserted"]),
     )
 

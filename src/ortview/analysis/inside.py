@@ -12,6 +12,7 @@ import polars as pl
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 from ortview.core.trace import NONE, Array, Trace
+from ortview.ort import ops
 
 _UNKNOWN_IN_A_LAYER = ("pool_state", "core", "in_use_bytes", "held_bytes", "peak_bytes")
 _ZERO_IN_A_LAYER = ("device_us", "pooled", "distribution_us", "own_us", "wait_us", "grown_bytes")
@@ -76,10 +77,12 @@ def _opened_trace(trace: Trace) -> Trace:
         found: Array = renumbered[numbers.to_numpy()]
         return found
 
+    has_layers = pl.col("node").is_in(trace.layers["node"].implode())
+    op = pl.when(has_layers).then(pl.lit(ops.OPENED_PARTITION)).otherwise("op")
     return replace(
         trace,
         calls=calls.with_columns(call=new(calls["call"]), parent=new(calls["parent"])),
-        nodes=pl.concat([trace.nodes, _layer_nodes(trace)]),
+        nodes=pl.concat([trace.nodes.with_columns(op=op), _layer_nodes(trace)]),
         shapes=pl.concat([trace.shapes, trace.shapes.clear(1)]),
         device=trace.device.with_columns(call=new(trace.device["call"])),
         modules=_modules(trace),

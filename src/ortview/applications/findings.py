@@ -158,7 +158,10 @@ def diagnosed(app: App) -> list[Session]:
     return app.sessions[: min(count, _MOST_DIAGNOSED)]
 
 
-def of_session(session: Session) -> list[Finding]:
-    """Without the hint at other pools, on which the application knows better."""
+def of_session(app: App, session: Session) -> list[Finding]:
+    """Without its guesses at who took its cores, where the application knows better."""
+    unsaid = {"pool-contention"}
+    if "pool-contention" in diagnoses(app):
+        unsaid |= {"noisy", "stalls"}
     found = rules.findings(session.scope) if session.scope else []
-    return [finding for finding in found if finding.id != "pool-contention"]
+    return [finding for finding in found if finding.id not in unsaid]

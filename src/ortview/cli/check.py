@@ -68,4 +68,7 @@ def check(
         results = gates.check(scope, *conditions)
         blocks = presented.view(scope, results)
     output.emit(form, lambda: blocks, lambda: documents.gates(results))
-    return int(not all(gate.passed for gate in results))
+    if all(gate.passed for gate in results):
+        return 0
+    output.suggest("for the evidence and the remedies", "summary", profile)
+    return 1

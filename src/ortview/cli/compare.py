@@ -60,6 +60,7 @@ def compare_applications(
 
 @click.command(
     cls=Command,
+    as_in_record=("chosen", "threads", "optimization", *model_options.SHARED_NAMES),
     epilog="""
     ortview compare main.onnx branch.onnx --fail-above 5% --max-error 1%
     ortview compare model.onnx --b-provider cuda
@@ -73,7 +74,8 @@ def compare_applications(
     "--by",
     multiple=True,
     type=click.Choice(["node", "op", "module", "provider"]),
-    help="The tables to print. Repeatable. Default: node.",
+    metavar="GROUPING",
+    help="node (the default), op, module or provider.",
 )
 @options.as_app
 @options.top
@@ -82,7 +84,7 @@ def compare_applications(
     "--min-change",
     metavar="PERCENT",
     callback=options.share,
-    help="The smallest change worth reporting. Default: 5%, or --fail-above if lower.",
+    help="The smallest change that counts. Default: 5%.",
 )
 @click.option(
     "--fail-above",
@@ -120,8 +122,7 @@ def compare(
 ) -> int:
     """Say what changed from A to B, and whether to believe it.
 
-    Models are timed in turn, checked and profiled. With one profile, its first run is compared
-    with the rest.
+    Models are timed in turn. One profile's first run is compared with the rest.
     """
     from ortview.comparison.gates import gate_results
     from ortview.comparison.pair import SMALLEST_CHANGE
@@ -146,6 +147,8 @@ def compare(
         options.refuse_given([*running, "max_error", "budget"], "is for models, not for profiles")
         pair = pair_of(a, b, a_runs, b_runs, min_change)
     emit_comparison(pair, form, top, by)
+    if b and not report:
+        output.suggest("to see both timelines", a, b)
     if report:
         write_report(pair, report)
     return _status(gate_results(pair, fail_above, fail_unclear, max_error))

@@ -31,3 +31,4 @@ def doctor(chosen: tuple[str, ...], plugins: tuple[str, ...], form: str) -> None
     output.emit(
         form, lambda: doctor_view.health(health), lambda: {"schema": SCHEMA, **asdict(health)}
     )
+    output.suggest("to find the fastest for a model", "tune", "MODEL.onnx")

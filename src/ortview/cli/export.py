@@ -37,18 +37,21 @@ _FORM_BY_ENDING = {
     "--to",
     "form",
     type=click.Choice(["parquet", "csv", "perfetto", "netron", "explorer"]),
-    help="What to write. Default: what the name ends in, and csv on standard output.",
+    metavar="KIND",
+    help="csv, parquet, perfetto, netron or explorer. Default: by the name; csv for -.",
 )
 @click.option(
     "--table",
     type=click.Choice(["calls", "nodes", "ops", "runs", "layers", "sessions", "host"]),
-    help="For Parquet and CSV. Default: calls.",
+    metavar="TABLE",
+    help="calls (the default), nodes, ops, runs or layers; sessions or host for an application.",
 )
 @click.option(
     "--metric",
     type=click.Choice(["time", "share", "provider"]),
     default="time",
-    help="For Model Explorer. Default: time.",
+    metavar="METRIC",
+    help="For Model Explorer: time, share or provider.",
 )
 @options.runs
 @options.extras
@@ -65,7 +68,7 @@ def export(
     force: bool,
     **given: Any,
 ) -> None:
-    """Write a table, a trace for Perfetto, or times for Netron or Model Explorer."""
+    """Write a table, or times for Perfetto, Netron or Model Explorer."""
     from ortview.export import overlays, perfetto, tabular
     from ortview.views.header import selection
 
@@ -117,7 +120,7 @@ def _write_overlay(scope: "Scope", file: Target, form: str, metric: str) -> None
         if form == "netron":
             found = overlays.for_netron(found)
             overlays.write_netron(found, scratch)
-            then = "Open the model in Netron, then drop this file on it."
+            then = "Start Netron with no model; open the model, and then this file."
         else:
             overlays.write_explorer(found, scratch, metric)
             then = "Give it to model-explorer with --node_data_paths."

@@ -40,6 +40,9 @@ class _Group(Command, click.Group):
                 )
         return super().parse_args(ctx, ["view", *args])
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -56,14 +59,14 @@ class _Group(Command, click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     subcommand_metavar="PROFILE [PROFILE_B] | FOLDER | COMMAND ...",
     epilog="""
-    ortview profile.json             open a profile
-    ortview before.json after.json   compare two
-    ortview                          pick among the profiles in this folder
-    ortview record model.onnx -o profile.json""",
+    ortview run -o out -- python app.py   profile a whole program
+    ortview model.onnx                    profile a model
+    ortview profile.json [other.json]     open a profile, or compare two
+    ortview tune model.onnx --try all     make it faster""",
 )
 @click.version_option(__version__, prog_name="ortview", message="%(prog)s %(version)s")
 def cli() -> None:
-    """View ONNX Runtime profiles: where the time went, on which provider, why, and what changed.
+    """Find out why ONNX Runtime is slow, and prove what makes it faster. Each command has --help, and there is --version.
 
     Exit status: 0 done, 1 a check failed, 2 bad arguments or unusable input.
     """

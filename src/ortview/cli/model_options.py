@@ -82,6 +82,7 @@ _SHARED = (
 )
 
 
+SHARED_NAMES = ("provider_options", "config", "dims", "values", "inputs", "plugins", "custom_ops")
 _OF_B = (
     click.option("--b-provider", "b_chosen", multiple=True, metavar="NAME", help="For B alone."),
     click.option("--b-threads", type=click.IntRange(0, 4096), metavar="N", help="For B alone."),

@@ -1,7 +1,8 @@
 """The options that commands share, so that each has one name and one meaning."""
 
 import inspect
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -23,7 +24,11 @@ def _with_an_option_for_each_layer_file(args: list[str]) -> list[str]:
 
 
 class Command(click.Command):
-    """A command whose epilog is its examples."""
+    """A command whose help starts with its epilog, which is its examples."""
+
+    def __init__(self, *args: Any, as_in_record: Sequence[str] = (), **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.as_in_record = as_in_record
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         takes_layers = any(parameter.name == "layers" for parameter in self.params)
@@ -31,10 +36,28 @@ class Command(click.Command):
             args = _with_an_option_for_each_layer_file(args)
         return super().parse_args(ctx, args)
 
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Examples"):
-            for line in inspect.cleandoc(self.epilog or "").splitlines():
-                formatter.write(f"  {line}\n")
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for line in inspect.cleandoc(self.epilog or "").splitlines():
+            formatter.write(f"  {line}\n")
+        formatter.write_paragraph()
+        self.format_usage(ctx, formatter)
+        formatter.write_text(" ".join(inspect.cleandoc(self.help or "").split()))
+        self.format_options(ctx, formatter)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """A line for each. Those that `record` explains are only named."""
+        rows, named = [], []
+        for option in (one for one in self.params if isinstance(one, click.Option)):
+            spelt = f"{', '.join(option.opts)} {option.metavar or ''}".rstrip()
+            if option.name in self.as_in_record:
+                named.append(option.opts[-1])
+            else:
+                rows.append((spelt, option.help or ""))
+        formatter.write_paragraph()
+        formatter.write_dl(rows)
+        if named:
+            text = f"As in `ortview record`: {', '.join(named)}."
+            formatter.write(textwrap.fill(text, formatter.width, break_on_hyphens=False) + "\n")
 
 
 def _parsed_with(
@@ -71,7 +94,7 @@ share = _parsed_with(units.parse_share)
 runs = click.option(
     "--runs",
     metavar="SELECTION",
-    help="all, a phase, 7, -1, 2:10 or 0,3. Default: the steady or decode runs.",
+    help="all, a phase, 7, -1, 2:10 or 0,3. Default: steady runs.",
 )
 a_runs = click.option(
     "--a-runs", metavar="SELECTION", help="A's runs: all, a phase, 7, -1, 2:10 or 0,3."
@@ -94,14 +117,14 @@ _EXTRAS = (
         "--ceilings",
         metavar="GFLOPS,GBPS",
         callback=_parsed_with(_figures),
-        help="The limits of the machine that made the profile.",
+        help="The limits of the machine that it ran on.",
     ),
     click.option(
         "--layers",
         multiple=True,
         type=PATH,
         metavar="FILE...",
-        help="From trtexec, QNN or TensorRT-RTX: the inside of partitions.",
+        help="From trtexec, QNN or TensorRT-RTX.",
     ),
 )
 
@@ -119,8 +142,8 @@ output_format = click.option(
     "form",
     type=click.Choice(["text", "markdown", "json"]),
     default="text",
-    show_default=True,
-    help="How to print the result.",
+    metavar="FORMAT",
+    help="text (the default), markdown or json.",
 )
 
 
@@ -138,7 +161,7 @@ def max_error(help_text: str) -> Callable[[Any], Any]:
 
 
 as_app = click.option(
-    "--app", "as_app", is_flag=True, help="Lay the files on one clock, as one program's sessions."
+    "--app", "as_app", is_flag=True, help="The files are the sessions of one program."
 )
 force = click.option("--force", is_flag=True, help="Replace a file of another kind.")
 

@@ -1,6 +1,7 @@
 """Results go to standard output, and warnings to standard error."""
 
 import json
+import shlex
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
 
 def say(text: str) -> None:
     write_error(f"ortview: {strings.visible(text)}\n")
+
+
+def suggest(purpose: str, *arguments: str) -> None:
+    """The natural next command, for a person and not for a log."""
+    if is_terminal(sys.stderr):
+        say(f"{purpose}: {shlex.join(['ortview', *arguments])}")
 
 
 def say_warnings(*scopes: "Scope") -> None:

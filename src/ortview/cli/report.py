@@ -28,7 +28,9 @@ def _write(page: "Page", file: Target) -> None:
 
     save(page, file)
     if not file.is_stdout:
-        output.say(f"wrote {file.path} ({units.size(file.path.stat().st_size)})")
+        output.say(
+            f"wrote {file.path} ({units.size(file.path.stat().st_size)}). Open it in a browser."
+        )
 
 
 def write_report(shown: "Scope | Pair", file: Target) -> None:

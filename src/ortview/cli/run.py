@@ -65,7 +65,7 @@ def _show(collected: "Collected", folder: Path) -> None:
 def run(
     target: str, duration: float | None, keep_inputs: bool, force: bool, command: tuple[str, ...]
 ) -> int:
-    """Profile a whole Python program, unchanged, with all its sessions.
+    """Profile a whole Python program, unchanged.
 
     It exits with the program's own status.
     """

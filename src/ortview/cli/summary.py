@@ -38,3 +38,4 @@ def summary(
         output.emit_application(application_of(profiles), form, top)
     else:
         output.emit_summary(scope_of(profiles, runs, Extras(**given)), form, top)
+    output.suggest("for the timeline", *profiles, *(["--app"] if as_app else []))

@@ -1,6 +1,7 @@
 """`ortview tune`: find a faster way to run a model."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import click
@@ -32,6 +33,7 @@ def _sweep(
 
 @click.command(
     cls=_Tune,
+    as_in_record=model_options.SHARED_NAMES,
     epilog="""
     ortview tune model.onnx --try all --save fast.onnx
     ortview tune model.onnx --sweep batch=1,2,4,8 --max-latency 50ms
@@ -43,7 +45,7 @@ def _sweep(
     "tried",
     multiple=True,
     metavar="NAME...",
-    help="all; settings, equal or lossy; or changes such as int8.",
+    help="all; settings, equal or lossy; or names such as int8.",
 )
 @options.max_error("The most that the best may change an output. Default: 1%.")
 @options.budget("5m")
@@ -102,3 +104,9 @@ def tune(
         **model_options.as_arguments(**how),
     )
     output.emit(form, found._blocks, found.to_dict)
+    if not tried and not how["sweep"]:
+        output.suggest("to try changes to the model too", "tune", model, "--try", "all")
+    elif how["save"] and Path(how["save"]).exists():
+        output.suggest("to see which nodes gained", "compare", model, how["save"])
+    elif tried:
+        output.suggest("to keep the best, add --save; to see where the time goes", model)

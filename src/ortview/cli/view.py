@@ -112,7 +112,7 @@ def view(
     as_app: bool,
     **given: Any,
 ) -> None:
-    """Open one profile, compare two, or pick from a folder (the default).
+    """Open a profile, an application or a pair (the default).
 
     Three or more files become consecutive runs. Where the output is no terminal, this prints the
     summary or the comparison.

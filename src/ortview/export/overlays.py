@@ -12,7 +12,7 @@ from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.files import FileKind, first_bytes
-from ortview.model.graph import Graph
+from ortview.model.graph import Graph, GraphNode
 from ortview.ort import providers
 from ortview.reader.folder import PROFILE
 from ortview.views import palette
@@ -89,6 +89,13 @@ def write_netron(found: Overlay, path: Path) -> None:
     path.write_bytes(msgspec.json.encode(document))
 
 
+def _explorer_id(node: GraphNode) -> str:
+    """The ONNX adapter calls nodes without a name node, node_1, node_2 and so on."""
+    if node.name:
+        return node.name
+    return f"node_{node.unnamed_before}" if node.unnamed_before else "node"
+
+
 def _result(timed: Timed, metric: str) -> dict[str, Any] | None:
     if metric == "provider":
         return {"value": timed.provider, "bgColor": palette.colour(timed.provider)}
@@ -102,8 +109,7 @@ def write_explorer(found: Overlay, path: Path, metric: str) -> None:
     results = {}
     for number, timed in sorted(found.nodes.items()):
         if result := _result(timed, metric):
-            node = found.graph.nodes[number]
-            results[node.name or f"<node_{node.file_position}>"] = result
+            results[_explorer_id(found.graph.nodes[number])] = result
     title = {"time": "time (µs)", "share": "share (%)"}.get(metric, metric)
     data: dict[str, Any] = {"name": f"ortview: {title}", "results": results}
     if metric != "provider":

@@ -122,6 +122,8 @@ def outside_nodes(scope: Scope) -> Outcome:
         return None
     run_us, before_us = float(np.median(runs["dur_us"])), _before_the_nodes(scope, runs)
     least_us = max(_LEAST_OUTSIDE_US, budget.MOSTLY_OUTSIDE * run_us)
+    if before_us >= least_us and timing.is_cold:  # it also sets the device up
+        return NotEvaluated("the only run is a cold one")
     if before_us >= least_us:
         return _slow_inputs(scope, before_us, run_us)
     cost_us = float(np.median(runs["dur_us"] - runs["executor_us"])) - device_us

@@ -4,6 +4,7 @@ import numpy as np
 
 from ortview.core.trace import Array
 from ortview.importers.layer_file import Layer
+from ortview.ort import names
 
 _PRECISIONS = {"f32": "fp32", "f16": "fp16", "bf16": "bf16", "i8": "int8", "u8": "int8"}
 # A call's time is known to within as many microseconds as there were calls. Once that passes this
@@ -16,7 +17,7 @@ def layer(event_name: str, op: str, kernel: str) -> Layer:
     precision = _PRECISIONS.get(kernel.rpartition("_")[2].lower(), "")
     if op == "Reorder":
         return Layer(name, op, (), kernel, precision, is_copy=True)
-    node = name.removesuffix("/WithoutBiases")
+    node = names.without_optimiser_marks(name.removesuffix("/WithoutBiases"))
     nodes = [node]
     if op == "FullyConnected" and node.endswith("/Add"):  # it is named after the bias
         nodes.insert(0, node.removesuffix("Add") + "MatMul")

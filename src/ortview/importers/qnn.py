@@ -99,7 +99,7 @@ def read(name: str, content: bytes) -> LayerFile:
         problems.append("Its last execution is cut off, and was left out.")
     if executions and not any(one.times_us for one in executions):
         problems.append("It has totals but no layers. Set profiling_level to detailed.")
-    about = "This is QNN's file alone. A run's time is QNN's own, without ONNX Runtime's part."
+    about = "This is QNN's file alone, so a run's time lacks ONNX Runtime's part."
     notices = [Notice("layers", f"{name}: {problem}") for problem in problems]
     provider = "QNNExecutionProvider"
     return LayerFile(name, provider, Basis.ESTIMATED, executions, about, startup_us, notices)

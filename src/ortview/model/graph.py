@@ -26,7 +26,7 @@ class GraphNode:
     outputs: tuple[str, ...]
     attributes: dict[str, str]
     module: str  # where the exporter recorded one apart from the name
-    file_position: int = 0  # within its own graph, counting every node
+    unnamed_before: int = 0  # nodes of its own graph, Constant ones too
 
 
 @dataclass(frozen=True)

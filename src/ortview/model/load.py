@@ -113,8 +113,11 @@ def _module(node: onnx.NodeProto) -> str:
 def _add_nodes(graph: Graph, proto: onnx.GraphProto) -> None:
     for tensor in proto.initializer:
         _add_weight(graph, _text(tensor.name), tensor)
-    position = 0
-    for file_position, node in enumerate(proto.node):
+    position = unnamed = 0
+    for node in proto.node:
+        unnamed_before = unnamed
+        if not node.name:
+            unnamed += 1
         if node.op_type == "Constant":
             tensors = [attribute.t for attribute in node.attribute if attribute.name == "value"]
             for name, tensor in zip(node.output, tensors, strict=False):
@@ -130,7 +133,7 @@ def _add_nodes(graph: Graph, proto: onnx.GraphProto) -> None:
                 outputs=tuple(map(_text, node.output)),
                 attributes={attribute.name: _attribute(attribute) for attribute in node.attribute},
                 module=_module(node),
-                file_position=file_position,
+                unnamed_before=unnamed_before,
             )
         )
         position += 1

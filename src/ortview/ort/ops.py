@@ -7,6 +7,7 @@ from functools import cache
 COPY_TO_HOST = "MemcpyToHost"
 COPY_FROM_HOST = "MemcpyFromHost"
 COPIES = (COPY_TO_HOST, COPY_FROM_HOST)
+OPENED_PARTITION = "(partition itself)"  # its self time is what its layers leave
 CONTROL_FLOW = ("If", "Loop", "Scan")
 SHAPE_READERS = ("Shape", "Size")
 CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
@@ -58,9 +59,11 @@ class Category(StrEnum):
     MOVE = "data movement"
     CONVERT = "conversion"
     OTHER = "other"
+    PARTITION = "in no layer"
 
 
 _CATEGORY_PATTERNS = {
+    Category.PARTITION: re.escape(OPENED_PARTITION),
     Category.ATTENTION: "Attention|Softmax|Rotary",
     Category.CONVERT: "^(Cast|Convert|(Dynamic|De)?[Qq]uantizeLinear)",
     Category.MATMUL: "MatMul|Gemm|Einsum|FullyConnected|LSTM|GRU|RNN",

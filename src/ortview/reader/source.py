@@ -23,7 +23,6 @@ Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | I
 BLOCK_BYTES = 1 << 20
 _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
-_ZSTD_STEP_BYTES = 1 << 10  # zstd can expand 30,000 times, so feed it little at a time
 
 
 class _Counted(io.RawIOBase):
@@ -86,19 +85,15 @@ class Opened:
                 self.damage = "gzip"
 
     def _unzstd(self) -> Iterator[bytes]:
-        import zstandard
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
 
-        frame = zstandard.ZstdDecompressor().decompressobj()
         try:
-            for data in iter(lambda: self.stream.read(_ZSTD_STEP_BYTES), b""):
-                while data:
-                    if frame.eof:
-                        frame = zstandard.ZstdDecompressor().decompressobj()
-                    yield frame.decompress(data)
-                    data = frame.unused_data if frame.eof else b""
-        except zstandard.ZstdError:
-            self.damage = "zstd"
-        if not frame.eof:
+            unpacked = zstd.ZstdFile(self.stream)
+            yield from iter(lambda: unpacked.read1(BLOCK_BYTES), b"")
+        except (EOFError, zstd.ZstdError):
             self.damage = "zstd"
 
     def _transcoded(self, blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -28,7 +28,7 @@ def _findings(app: App) -> list[Document]:
     return [asdict(finding) | {"session": None} for finding in own] + [
         asdict(finding) | {"session": session.name}
         for session in app.sessions
-        for finding in findings.of_session(session)
+        for finding in findings.of_session(app, session)
         if finding.severity == "warning"
     ]
 

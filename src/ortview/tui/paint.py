@@ -123,7 +123,7 @@ def low_bar(
 
 
 def axis_text(window: Window, origin_us: float, cells: int, filler: str = " ") -> str:
-    offsets = ticks(window, origin_us, max(cells // _CELLS_A_TICK, 2))
+    offsets = ticks(window, origin_us, max(cells // _CELLS_A_TICK, 3))
     unit, scale = units.time_unit(max(map(abs, offsets), default=0))
     decimals = next(n for n in range(7) if all(round(us) * 10**n % scale == 0 for us in offsets))
     text = ""

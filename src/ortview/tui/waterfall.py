@@ -9,7 +9,7 @@ from textual import events
 from textual.message import Message
 
 from ortview.analysis.budget import launching
-from ortview.analysis.catalogue import Node, catalogue
+from ortview.analysis.catalogue import Node, ancestors, catalogue
 from ortview.core import units
 from ortview.core.rows import typed_rows
 from ortview.core.trace import Array, Call
@@ -29,6 +29,7 @@ from ortview.views.header import no_nodes
 _TIME_CELLS = 8
 _WIDE = 96
 _WHEEL_ROWS = 3
+_LONGEST_FOLD = 0.12
 
 
 class _Widths(NamedTuple):
@@ -69,12 +70,34 @@ class Waterfall(Canvas):
         # With one provider, the header has named it.
         self._provider_cells = max(map(len, used)) if len(used) > 1 else 0
 
+    def _cuts(self, calls: Array, single: Array) -> Array:
+        """Positions at which to begin a new fold, so that none spans much of the window."""
+        window, start_us = (
+            self._navigator.window,
+            self._navigator.trace.calls["start_us"].to_numpy(),
+        )
+        step_us = max(int(window.span_us * _LONGEST_FOLD), 1)
+        cuts = [0]
+        for first, last in zip(
+            np.append(0, single + 1), np.append(single, len(calls)) - 1, strict=True
+        ):
+            if first < last:
+                from_us, to_us = (
+                    max(start_us[calls[first]], int(window.start_us)),
+                    start_us[calls[last]],
+                )
+                times_us = np.arange(from_us + step_us, to_us - step_us // 2, step_us)
+                numbers = np.searchsorted(start_us, times_us).astype(calls.dtype)
+                cuts += np.searchsorted(calls, numbers).tolist()
+        return np.array(cuts)
+
     def _visible(self, calls: Array, room: int) -> list[_Row]:
         """Scroll only as far as it takes to show the cursor; after a jump, centre it."""
         single = self._navigator.unfolded()
         firsts = single
         if len(single) < len(calls):
-            firsts = np.union1d(single, np.append(single[single + 1 < len(calls)] + 1, 0))
+            firsts = np.union1d(np.append(single, single + 1), self._cuts(calls, single))
+            firsts = firsts[firsts < len(calls)]
 
         def row_of(call: int) -> int:
             return int(np.searchsorted(firsts, np.searchsorted(calls, calls.dtype.type(call))))
@@ -99,7 +122,14 @@ class Waterfall(Canvas):
         count = int(last - first) + 1
         before_us = time_before_us(navigator.trace)
         time_us = before_us[row.last + 1] - before_us[row.last + 1 - count]
-        title = fit(f" ⋯ {count:,} shorter calls", widths.name + widths.op + widths.provider + 2)
+        modules = catalogue(navigator.trace)["module"]
+        in_first, in_last = (ancestors(modules[int(navigator.node_of[call])]) for call in row)
+        shared = [one for one, other in zip(in_first, in_last, strict=False) if one == other]
+        is_in_one_run = len({navigator.trace.calls["run"][call] for call in row}) == 1
+        where = f" in {shared[-1]}" if shared and is_in_one_run else ""
+        title = fit(
+            f" ⋯ {count:,} shorter calls{where}", widths.name + widths.op + widths.provider + 2
+        )
         times = units.duration(time_us).rjust(_TIME_CELLS).ljust(_TIME_CELLS * widths.times)
         bar = paint.low_bar([], span, navigator.window, widths.bars, theme.shade("faded"), theme)
         return [theme.text(f"{title}{times} ", "muted"), *bar]

@@ -110,9 +110,9 @@ def header(app: App) -> list[Block]:
     return [headline(app), bar(app), *notices(app), answer(app), *map(warning, warnings[:1])]
 
 
-def top_finding(session: Session) -> str:
+def top_finding(app: App, session: Session) -> str:
     """Its costliest warning, or else what is worth trying."""
-    found = findings.of_session(session)
+    found = findings.of_session(app, session)
     for finding in found:
         if finding.severity == "warning":
             return f"! {finding.title}"
@@ -122,7 +122,7 @@ def top_finding(session: Session) -> str:
 def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
     rows = tables.sessions(app).with_row_index("session")
     diagnosed = findings.diagnosed(app)
-    tops = [top_finding(one) if one in diagnosed else "(open it)" for one in app.sessions]
+    tops = [top_finding(app, one) if one in diagnosed else "(open it)" for one in app.sessions]
     rows = rows.with_columns(
         pl.col("provider").fill_null("unknown"),
         finding=pl.Series(tops, dtype=pl.String),
@@ -170,7 +170,7 @@ def findings_of(app: App, in_full: bool) -> list[Block]:
     for rule_id, diagnosis in findings.diagnoses(app).items():
         blocks += findings_view.explained(rule_id, diagnosis, spaced=in_full)
     for session in findings.diagnosed(app):
-        for finding in findings.of_session(session):
+        for finding in findings.of_session(app, session):
             if finding.severity == "warning":
                 named = replace(finding, title=f"{session.name}: {finding.title}")
                 blocks.append(findings_view.title(named, spaced=in_full))

@@ -17,7 +17,7 @@ from ortview.ort import ops, providers
 from ortview.ort.labels import display_name
 from ortview.views import palette
 
-_OTHER = "other"
+OTHER = "other"
 _DEEPEST_MODULE = 8
 
 
@@ -60,14 +60,14 @@ def _module_groups(scope: Scope) -> dict[str, str]:
     }
     chosen: dict[str, str] = {}
     for depth in range(1, _DEEPEST_MODULE):
-        groups = {module: line[:depth][-1] if line else _OTHER for module, line in lines.items()}
+        groups = {module: line[:depth][-1] if line else OTHER for module, line in lines.items()}
         totals: Counter[str] = Counter()
         for module, group in sorted(groups.items()):
             totals[group] += time_us.get(module, 0)
         largest = dict(totals.most_common(len(palette.SERIES) - 1))
         if chosen and sum(largest.values()) < 0.9 * totals.total():
             break
-        chosen = {module: group if group in largest else _OTHER for module, group in groups.items()}
+        chosen = {module: group if group in largest else OTHER for module, group in groups.items()}
     return chosen
 
 
@@ -92,7 +92,7 @@ def colouring(scope: Scope, by: ColourBy) -> Colouring:
     for label, total_us in totals.iter_rows():
         if by is ColourBy.PROVIDER:
             keys.append(Key(providers.short(label), palette.colour(label), total_us))
-        elif by is ColourBy.OP or label == _OTHER:
+        elif by is ColourBy.OP or label == OTHER:
             keys.append(Key(label, palette.BY_CATEGORY[ops.Category(label)], total_us))
         else:
             last_parts = "/".join(label.strip("/").split("/")[-2:])

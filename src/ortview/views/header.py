@@ -12,7 +12,7 @@ from ortview.core import strings, units
 from ortview.findings.rules import findings
 from ortview.ort import providers
 from ortview.ort.labels import display_name
-from ortview.ort.ops import category
+from ortview.ort.ops import Category, category
 from ortview.views import layers, palette
 from ortview.views.blocks import (
     Bar,
@@ -26,9 +26,10 @@ from ortview.views.blocks import (
     muted,
     warning,
 )
-from ortview.views.colouring import ColourBy, colouring, default_colouring
+from ortview.views.colouring import OTHER, ColourBy, Key, colouring, default_colouring
 
 _DEVICE_OPS = 3
+_SMALLEST_KEY = 0.015
 
 
 def selection(scope: Scope) -> str:
@@ -127,14 +128,19 @@ def budget_bar(scope: Scope, title: str = "run") -> Bar:
 
 def coloured_bar(scope: Scope, by: ColourBy) -> Bar:
     """The run's bar, with the nodes' time split as the timeline is coloured."""
-    whole, seen = budget_bar(scope), budget.providers_seen(scope)
+    seen = budget.providers_seen(scope)
     if by is ColourBy.PROVIDER or budget.launching(scope) or scope.is_replay or not seen:
-        return whole
+        return budget_bar(scope)
+    whole = budget_bar(opened(scope))
     rest = [part for part in whole.parts if part.is_minor]
     total_us = sum(part.value for part in whole.parts)
     nodes_us = total_us - sum(part.value for part in rest)
     keys = [key for key in colouring(opened(scope), by).keys if key.typical_us]
-    scale = nodes_us / (sum(key.typical_us for key in keys) or 1)
+    all_us = sum(key.typical_us for key in keys)
+    keys = [key for key in keys if key.typical_us >= _SMALLEST_KEY * all_us and key.label != OTHER]
+    if other_us := round(all_us - sum(key.typical_us for key in keys), 3):
+        keys.append(Key(OTHER, palette.BY_CATEGORY[Category.OTHER], other_us))
+    scale = nodes_us / (all_us or 1)
     parts = [
         Portion(
             strings.tail(key.label, 24),

@@ -35,6 +35,7 @@ BY_CATEGORY = {
     Category.MOVE: "#d9c26a",
     Category.CONVERT: "#e07b53",
     Category.OTHER: "#9fb0bd",
+    Category.PARTITION: "#a99f7e",
 }
 # For things that have no colour of their own, largest first.
 SERIES = tuple(BY_CATEGORY.values())

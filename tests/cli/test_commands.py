@@ -22,11 +22,6 @@ import ortview
 from ortview.cli.main import cli as group
 
 
-@pytest.mark.parametrize("command", ["", *group.commands])
-def test_every_help_has_an_example(command):
-    assert re.search(r"Examples:\n  ortview ", cli(*command.split(), "--help").out)
-
-
 @pytest.mark.slow
 def test_help_imports_nothing_heavy():
     imported = subprocess.run(
@@ -197,7 +192,7 @@ def test_max_latency_uses_the_unprofiled_time_and_says_so():
 def test_help_starts_with_an_example_and_fits_a_screen(command, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     lines = cli(*command.split(), "--help").out.splitlines()
-    assert lines[0].startswith("  ortview ")
+    assert (lines[0], lines[1].split()[0]) == ("Examples:", "ortview")
     assert len(lines) <= 32
     assert max(map(len, lines)) <= 80
 

@@ -66,7 +66,9 @@ class _Group(Command, click.Group):
 )
 @click.version_option(__version__, prog_name="ortview", message="%(prog)s %(version)s")
 def cli() -> None:
-    """Find out why ONNX Runtime is slow, and prove what makes it faster. Each command has --help, and there is --version.
+    """Find out why ONNX Runtime is slow, and prove what makes it faster.
+
+    Each command has --help, and there is --version.
 
     Exit status: 0 done, 1 a check failed, 2 bad arguments or unusable input.
     """

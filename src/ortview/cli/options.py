@@ -37,6 +37,7 @@ class Command(click.Command):
         return super().parse_args(ctx, args)
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write_heading("Examples")
         for line in inspect.cleandoc(self.epilog or "").splitlines():
             formatter.write(f"  {line}\n")
         formatter.write_paragraph()

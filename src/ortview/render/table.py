@@ -72,7 +72,8 @@ class TableLayout:
         bars = [column for column in self._columns if column.kind.has_bar]
         most = {column: min(self._text_cells[column], _WIDEST[column.kind]) for column in flexible}
         most |= {column: self._text_cells[column] + _BAR_CELLS[1] + 1 for column in bars}
-        for group in (flexible, bars):
+        # A name loses little by being cut, so a text that would lose much is served first.
+        for group in ([column for column in flexible if column.narrowest], flexible, bars):
             while spare > 0 and (hungry := [c for c in group if self._cells[c] < most[c]]):
                 for column in hungry[:spare]:
                     self._cells[column] += 1

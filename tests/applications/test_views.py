@@ -16,6 +16,7 @@ import ortview
 from ortview.applications.application import RUNS, App, Session
 from ortview.applications.lanes import lanes
 from ortview.applications.wall_time import wall_time
+from ortview.capture.launching import program_name
 
 
 @pytest.fixture
@@ -160,3 +161,16 @@ def test_the_browser_opens_a_session_and_comes_back(folder, browser, tmp_path):
     tab.click("[role=tab]", "Functions")
     tab.until_text(".ov-body", "<b>save")
     assert tab.errors == []
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("python -u /home/me/app.py -m /home/me/secret", "app.py"),
+        ("python3 -X dev -m server --token secret.py", "server"),
+        ("python -c secret other.py", "python"),
+        ("/env/bin/piper -m secret", "piper"),
+    ],
+)
+def test_the_programs_name_has_none_of_its_arguments(command, name):
+    assert program_name(command.split()) == name

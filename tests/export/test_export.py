@@ -75,3 +75,23 @@ def test_a_failed_write_leaves_the_old_file(here, monkeypatch):
     monkeypatch.setattr(tabular, "write_csv", fail)
     assert "No space left" in cli("export", FP32, "-o", "x.csv").err
     assert {path.name: path.read_text() for path in here.iterdir()} == {"x.csv": "file,dur_us"}
+
+
+@pytest.mark.parametrize("header", ["file,status", "file,time_us", "program,us"])
+def test_a_users_own_table_is_not_taken_for_an_export(here, header):
+    (here / "mine.csv").write_text(f"{header}\nthesis.tex,1\n")
+    pl.read_csv("mine.csv").write_parquet("mine.parquet")
+    assert [
+        cli("export", FALLBACK, "-o", name).status for name in ("mine.csv", "mine.parquet")
+    ] == [2, 2]
+
+
+def test_every_export_replaces_an_earlier_one(here):
+    tables = [(FALLBACK, name) for name in tabular.TABLES]
+    tables += [
+        (ROOT / "tests/project/application_version_1", name)
+        for name in ("sessions", "runs", "host", "ops")
+    ]
+    assert {
+        cli("export", source, "-o", "x.csv", "--table", name).status for source, name in tables
+    } == {0}

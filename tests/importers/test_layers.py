@@ -267,3 +267,9 @@ def test_overlays_map_fused_nodes_back(here):
     assert timed == set(expected)
     assert any("Relu" in one["target"] for one in netron["metadata"] if one["target"] not in timed)
     assert "Add --model" in cli("export", FALLBACK, "-o", "t.netron.json").err
+
+
+def test_a_partition_is_not_taken_for_one_with_a_longer_number(here):
+    runs = [[partition("NvTensorRTRTX", 1000, number) for number in (10, 1)]]
+    p = with_file(here, runs, rtx_trace("1234567890123_1", (700, 100)))
+    assert p.layers()["partition"][0] == runs[0][1]["name"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from ortview.api.application import Application
 from ortview.applications.loading import open_folder
 from ortview.capture import application_folder
-from ortview.capture.collecting import Collected, Ending, collect
+from ortview.capture.collecting import Collected, ProgramSpan, collect
 from ortview.capture.watch_logs import Logs, read_logs
 from ortview.capture.watching import watching
 from ortview.core.files import StrPath, user_path
@@ -16,7 +16,7 @@ from ortview.core.progress import progress_line
 
 
 def write_application(
-    logs: Logs, ending: Ending, scratch: Path, folder: Path, force: bool
+    logs: Logs, ending: ProgramSpan, scratch: Path, folder: Path, force: bool
 ) -> Collected:
     made = Path(tempfile.mkdtemp(dir=scratch))
     with progress_line() as line:
@@ -51,6 +51,6 @@ def watch(
                     yield application
             finally:
                 if times_ns:
-                    ending = Ending("watched block", times_ns[0], times_ns[1], None)
+                    ending = ProgramSpan("watched block", times_ns[0], times_ns[1], None)
                     write_application(read_logs(scratch), ending, scratch, folder, force)
                     application._loaded = open_folder(folder)

@@ -44,6 +44,6 @@ def compare(pairs: AppPair, fail_above: float | None, fail_unclear: bool) -> lis
             results += [GateResult(one.has_failed, f"{name}: {one.message}") for one in own]
         elif fail_unclear or fail_above is not None:
             outcome = "fails" if fail_unclear else "passes"
-            message = f"{name}: it has no profile on both sides, so the gate {outcome}."
+            message = f"{name}: a side has no profile of it, so the gate {outcome}."
             results.append(GateResult(fail_unclear, message))
     return results

@@ -30,7 +30,7 @@ _LONGEST_NAME = 80
 _RUNS_TO_CALIBRATE_ON = 20
 
 
-class Ending(NamedTuple):
+class ProgramSpan(NamedTuple):
     """Of the program as a whole."""
 
     program: str
@@ -170,7 +170,9 @@ def _with_samples(found: Manifest, logs: Logs, start_ns: int) -> Manifest:
     return replace(found, places=list(places), samples=sorted(samples))
 
 
-def collect(logs: Logs, ending: Ending, folder: Path, progress: Callable[[str], None]) -> Collected:
+def collect(
+    logs: Logs, ending: ProgramSpan, folder: Path, progress: Callable[[str], None]
+) -> Collected:
     @cache
     def graph_of(path: str | None) -> Graph | None:
         from ortview.model.load import load_graph

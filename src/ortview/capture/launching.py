@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ _GRACE_S = 30
 _SIGNALLED = 128
 
 
-class Ended(NamedTuple):
+class ProcessResult(NamedTuple):
     pid: int
     start_ns: int
     end_ns: int
@@ -40,13 +41,18 @@ def watching_environment(logs: Path, keep_inputs: bool) -> dict[str, str]:
 
 
 def program_name(command: Sequence[str]) -> str:
-    """`app.py` or `-m server`. Other arguments may be paths or secrets."""
+    """`app.py`, or `server` for `-m server`. Its own arguments may be paths or secrets."""
     first = Path(command[0]).name
     if not first.startswith("python"):
         return first
-    if "-m" in command[1:-1]:
-        return command[command.index("-m") + 1]
-    return next((Path(word).name for word in command[1:] if word.endswith(".py")), first)
+    for before, word in pairwise(command):
+        if before == "-m":
+            return word
+        if word == "-c":
+            break
+        if not word.startswith("-") and before not in ("-X", "-W"):
+            return Path(word).name
+    return first
 
 
 def _has_the_terminal() -> bool:
@@ -108,7 +114,7 @@ def _stop(process: "subprocess.Popen[bytes]", logs: Path) -> None:
 
 def launch(
     command: Sequence[str], logs: Path, keep_inputs: bool, duration_s: float | None
-) -> Ended:
+) -> ProcessResult:
     shares_terminal, start_ns = _has_the_terminal(), time.time_ns()
     try:
         process = subprocess.Popen(
@@ -130,4 +136,4 @@ def launch(
             _stop(process, logs)
         status = process.wait()
     status = status if status >= 0 else _SIGNALLED - status
-    return Ended(process.pid, start_ns, time.time_ns(), status, was_stopped)
+    return ProcessResult(process.pid, start_ns, time.time_ns(), status, was_stopped)

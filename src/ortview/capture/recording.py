@@ -25,7 +25,7 @@ from ortview.model.graph import Graph
 from ortview.ort import providers
 from ortview.ort.settings import Settings
 from ortview.reader.damage import ORT_EVENT_LIMIT
-from ortview.reader.layers import with_stored_layers
+from ortview.reader.layer_fit import with_stored_layers
 from ortview.reader.read import read
 
 # Fence events and inlined functions can make this many events of one node.

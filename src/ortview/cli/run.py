@@ -82,11 +82,11 @@ def run(
             output.say(_NO_SESSION)
             return status
         from ortview.api.watching import write_application
-        from ortview.capture.collecting import Ending
+        from ortview.capture.collecting import ProgramSpan
 
         # The program is over before ONNX Runtime begins to write its files.
         end_ns = max(logs.ends_ns.values()) if ended.pid in logs.ends_ns else ended.end_ns
-        ending = Ending(launching.program_name(command), ended.start_ns, end_ns, status)
+        ending = ProgramSpan(launching.program_name(command), ended.start_ns, end_ns, status)
         collected = write_application(logs, ending, scratch, folder, force)
     _show(collected, folder)
     return status

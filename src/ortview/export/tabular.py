@@ -27,6 +27,17 @@ _OF_AN_APPLICATION: dict[str, Callable[[App], pl.DataFrame]] = {
     "runs": application_tables.runs,
     "host": host,
 }
+# By these, an earlier export is told from a user's own table.
+_LEADING_COLUMNS = (
+    "file run node name op",
+    "file node name op provider",
+    "file op provider nodes calls",
+    "file run phase selected",
+    "file name op partition",
+    "program name file pid runs",
+    "program session run start_us",
+    "program function file line us",
+)
 # What a spreadsheet would take for the start of a formula, and the mark that says it is not one.
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n'])"
 
@@ -41,7 +52,6 @@ def application_table(app: App, name: str) -> pl.DataFrame:
     """A profile's table is given for every run of every session, on the application's clock."""
     if name in _OF_AN_APPLICATION:
         rows = _OF_AN_APPLICATION[name](app)
-        # An export is known by its first column.
         return rows.select(pl.lit(app.name).alias("program"), pl.all())
     parts = []
     for session in app.sessions:
@@ -71,17 +81,21 @@ def write_csv(rows: pl.DataFrame, path: Path) -> None:
             file.write(part.write_csv(include_header=False).encode())
 
 
+def _are_our_columns(names: list[str]) -> bool:
+    return any(names[: len(leading)] == leading for leading in map(str.split, _LEADING_COLUMNS))
+
+
 def _is_exported_parquet(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            return list(pl.read_parquet_schema(file))[:1] in (["file"], ["program"])
+            return _are_our_columns(list(pl.read_parquet_schema(file)))
     except pl.exceptions.PolarsError:
         return False
 
 
 def _is_exported_csv(path: Path) -> bool:
     header = first_bytes(path).partition(b"\n")[0]
-    return header.startswith((b"file,", b"program,")) and b"us" in header
+    return _are_our_columns(header.decode(errors="replace").strip().split(","))
 
 
 PARQUET = FileKind(

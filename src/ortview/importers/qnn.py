@@ -48,7 +48,10 @@ def execution(rows: Iterable[Row]) -> Execution:
         re.search(r"(?<!_token)_\d+$|^(In|Out)put$", name) for name in names
     )
     whole_us = totals_us.get(_WHOLE, max(totals_us.values(), default=0))
-    scale = totals_us.get(_ACCELERATOR, whole_us) / (sum(row.value for row in nodes) or 1)
+    timed_us, cycles = (
+        sum(row.value for row in nodes if row.unit == unit) for unit in ("US", "CYCLES")
+    )
+    scale = max(totals_us.get(_ACCELERATOR, whole_us) - timed_us, 0) / (cycles or 1)
     timed = [
         (_layer(row, has_counters), row.value * (scale if row.unit == "CYCLES" else 1))
         for row in nodes

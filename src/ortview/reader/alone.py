@@ -3,7 +3,7 @@
 import msgspec
 
 from ortview.importers.layer_file import LayerFile
-from ortview.reader.layers import by_content
+from ortview.reader.layer_fit import by_content
 
 
 def _event(category: str, name: str, start_us: int, dur_us: int, **args: str) -> bytes:
@@ -29,6 +29,7 @@ def as_profile(file: LayerFile) -> bytes:
             now_us = run_start_us = now_us + 2
             seen.clear()
         seen.add(number)
+        # ORT ends a partition's name with the provider's count and its own.
         name = f"{file.provider}_{execution.partition or f'partition_{number}_{number}'}"
         dur_us = max(round(execution.total_us), 1)
         about = {"op_name": name, "provider": file.provider, "node_index": str(number)}

@@ -12,7 +12,7 @@ from ortview.core.trace import NONE, Array, Notice, PoolStates, Trace
 from ortview.reader import device, identity, nest
 from ortview.reader.batch import CALL_TYPES, DEVICE_TYPES, SPAN_TYPES, Batch, Columns, ShapeKey
 from ortview.reader.gather import take_columns, take_rows
-from ortview.reader.layers import with_stored_layers
+from ortview.reader.layer_fit import with_stored_layers
 from ortview.reader.nest import Spans
 from ortview.reader.own_layers import with_own_layers
 from ortview.reader.schema import DECODE_ERRORS

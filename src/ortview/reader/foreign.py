@@ -25,6 +25,7 @@ _BY_CONTENT = (
         "a PyTorch profiler (Kineto) trace. Open it in Perfetto",
     ),
     (rb'"cat":"runs"', "ortview's export for Perfetto. Open the profile that it was made from"),
+    (rb"(?i)Event Identifier", "QNN's CSV after another program saved it. Open the original"),
     (rb'"latencyMs"', "trtexec's --exportTimes. Open the file from its --exportProfile"),
     (rb'"nbformat"|"cell_type"', "a Jupyter notebook"),
     (rb'"schema": ?\d.*"(budget|verdict)"', "ortview's own JSON output. Open the profile itself"),

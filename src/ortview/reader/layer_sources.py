@@ -12,7 +12,7 @@ from ortview.core.files import StrPath
 from ortview.core.trace import Trace
 from ortview.importers import kinds
 from ortview.reader import limits
-from ortview.reader.layers import with_layer_file
+from ortview.reader.layer_fit import with_layer_file
 from ortview.reader.source import Opened, opened
 
 

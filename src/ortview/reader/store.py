@@ -139,7 +139,7 @@ def _make_room(folder: Path) -> None:
 
 def save(entry: Path, trace: Trace) -> None:
     """Under another name first, so that two processes can do so at once."""
-    if trace.events < FEWEST_EVENTS or trace.is_layer_file:
+    if trace.is_layer_file or len(trace.paths) != 1:
         return
     with suppress(OSError, MemoryError):
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

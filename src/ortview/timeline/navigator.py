@@ -23,6 +23,7 @@ from ortview.timeline.viewport import CLOSE_UP, PAN_STEP, Viewport, Window
 
 # Beyond this many times a run's length, the view is of the session rather than of the run.
 _RUN_VIEW = 1.5
+_OF_CALLS = (Kind.HOST, Kind.LAYERS)
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,7 @@ class Navigator:
             first, last = np.searchsorted(self._start_us, np.ceil(window).astype(np.int64))
             # Calls that began before the window and reach into it: at most one a track.
             inside = Window(window.start_us + 0.01, window.end_us)
-            hosts = [
-                track for track in tracks.work_tracks(self.trace) if track.kind is not Kind.DEVICE
-            ]
+            hosts = [track for track in tracks.work_tracks(self.trace) if track.kind in _OF_CALLS]
             reaching = [track.call[bar] for track in hosts for bar in track.within(inside)[:1]]
             earlier = np.sort(np.array([call for call in reaching if call < first], np.int32))
             self._rows = window, self._passing(np.concatenate([earlier, self._numbers[first:last]]))
@@ -116,7 +115,8 @@ class Navigator:
         listed = self.rows()[self.unfolded()] if self.wanted is None else self.rows()
         position = int(np.searchsorted(listed, listed.dtype.type(self.cursor)))
         wanted = min(max(position + step, 0), len(listed) - 1)
-        if len(listed) == len(self.rows()) or wanted == position or abs(step) > len(self.rows()):
+        is_to_an_end = abs(step) > len(self.rows())
+        if len(listed) == len(self.rows()) or wanted == position or is_to_an_end:
             self.step_cursor(step)
         else:
             self.point_at(int(listed[wanted]))

@@ -137,7 +137,8 @@ class Viewer(App[OrtviewError]):
         self.theme = "ortview-light" if self.current_theme.dark else "ortview-dark"
 
     def action_help(self) -> None:
-        from ortview.tui.popup import Popup, key_list
+        from ortview.tui.key_list import key_list
+        from ortview.tui.popup import Popup
 
         if not self.screen.is_modal:
             self.push_screen(Popup(key_list(self.screen)))
@@ -160,7 +161,7 @@ def run(request: Request, folder: list[Entry] | None = None) -> None:
     if app.loader and not app.loader.stop(_GRACE_S):
         # It is inside polars, or waits for input. Neither can be interrupted.
         sys.stdout.flush()
-        os._exit(0)
+        os._exit(2 if error or app.return_code else 0)
     if error:
         raise error
     if app.return_code:

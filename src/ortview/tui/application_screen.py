@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from ortview.applications.application import App
+from ortview.timeline.track import Kind
 from ortview.timeline.viewport import CLOSE_UP, PAN_STEP, ZOOM_STEP, Window
 from ortview.tui.canvas import Panel
 from ortview.tui.keys import in_order
@@ -76,11 +77,11 @@ class ApplicationScreen(TabbedScreen):
         if self.tab == SESSIONS:
             blocks = [
                 application.sessions_table(self.application, find=self.find),
-                *application.functions(self.application, application.TOP_FUNCTIONS),
+                *application.functions(self.application, application.TOP_FUNCTIONS, self.find),
                 *application.findings_of(self.application, in_full=False),
             ]
         elif self.tab == FUNCTIONS:
-            blocks = application.functions_view(self.application)
+            blocks = application.functions_view(self.application, self.find)
         else:
             blocks = application.findings_in_full(self.application)
         self.sheet.show(blocks, self.places.setdefault(self.tab, Place()))
@@ -146,7 +147,7 @@ class ApplicationScreen(TabbedScreen):
             self.sheet.move_to_row("session", session)
             self._follow_cursor()
         own = Window(float(track.start_us[bar]), float(track.end_us[bar]))
-        self._show(own.around(_AROUND_A_RUN if track.label is not None else CLOSE_UP))
+        self._show(own.around(CLOSE_UP if track.kind is Kind.HOST else _AROUND_A_RUN))
 
     @on(LaneView.Zoomed)
     def _wheel(self, event: LaneView.Zoomed) -> None:

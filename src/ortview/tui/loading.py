@@ -81,15 +81,16 @@ class Loader:
     def _open(self) -> "Scope | Pair":
         from ortview.analysis.loading import open_scope
 
-        sources, is_pair, runs, b_runs, extras, ready, _ = self.request
-        if ready is not None:
-            return ready
-        if not is_pair:
+        request = self.request
+        sources, runs, extras = request.sources, request.runs, request.extras
+        if request.ready is not None:
+            return request.ready
+        if not request.is_pair:
             return open_scope(sources, runs, extras, self._progress)
         from ortview.comparison.sides import open_pair
 
         a, b = (lambda n=n: open_scope([sources[n]], None, extras, self._progress) for n in (0, 1))
-        return open_pair(a, b if len(sources) > 1 else None, runs, b_runs)
+        return open_pair(a, b if len(sources) > 1 else None, runs, request.b_runs)
 
     def _load_preview(self) -> None:
         request = self.request

@@ -13,8 +13,8 @@ from ortview.core import strings
 from ortview.core.errors import OrtviewError
 from ortview.tui.canvas import Hints
 from ortview.tui.job import Job
+from ortview.tui.key_list import described_keys
 from ortview.tui.keys import in_order
-from ortview.tui.popup import described_keys
 from ortview.tui.prompt import Prompt
 from ortview.tui.sheet import Place, SheetView
 from ortview.tui.tab_bar import TabBar
@@ -173,7 +173,8 @@ class TabbedScreen(Screen[None]):
 
     def action_back(self) -> None:
         prompt = self.hint_line.prompt
-        if prompt.is_live if prompt else self.find:
+        clears_filter = prompt.is_live if prompt else bool(self.find)
+        if clears_filter:
             self.set_filter("")
         elif not self.is_prompting and len(self.app.screen_stack) > 2:
             self.app.pop_screen()

@@ -145,13 +145,16 @@ def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
     return Table(shown, rows, "No session matches.").head(most)
 
 
-def functions(app: App, most: int | None = None) -> list[Block]:
+def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
     rows, samples = host(app), len(outside_samples(app))
     if rows.is_empty():
         return []
     rows = rows.with_columns(
         share=pl.col("us") / max(app.wall_us, 1), colour=pl.lit(palette.PROGRAM)
     )
+    for word in find.lower().split():
+        text = pl.concat_str("function", "file", separator=" ").str.to_lowercase()
+        rows = rows.filter(text.str.contains(word, literal=True))
     shown = [
         Column("function", "function", kind=Kind.NAME),
         Column("where", "file", lambda file, line: f"{file}:{line}", Kind.TEXT, 1, ("line",)),
@@ -195,9 +198,9 @@ def node_names(scope: Scope) -> pl.Series:
     return nodes["name"].zip_with(nodes["name"] != "", nodes["op"])
 
 
-def functions_view(app: App) -> list[Block]:
+def functions_view(app: App, find: str = "") -> list[Block]:
     if app.places:
-        return functions(app) or [muted("No sample fell outside the sessions' runs.")]
+        return functions(app, find=find) or [muted("No sample fell outside the sessions' runs.")]
     return [muted("These files do not say what the program did. For Python, `ortview run` does.")]
 
 

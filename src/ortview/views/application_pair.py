@@ -22,7 +22,7 @@ def _verdict(paired: SessionPair) -> str:
         found = verdict(paired.pair)
         return f"{found.word}: {units.times(found.ratio)} the median run"
     if paired.a and paired.b:
-        return "no profile with runs on both sides"
+        return "a side has no profile with runs"
     return "only in A" if paired.a else "only in B"
 
 

@@ -90,7 +90,12 @@ def _node_table(scope: Scope, find: str) -> Table:
         rows = rows.with_columns(
             basis=pl.when(has_layers).then(pl.lit(layers.REST)).otherwise("basis")
         )
-        return _ranking(scope, rows, [*first, provider], [layers.BASIS, *last[:-1]])
+        return _ranking(
+            scope,
+            rows,
+            [*first, provider],
+            [layers.BASIS, *(c for c in last if c != columns.INPUTS)],
+        )
     has_limits = roofline.whole(scope) is not None
     if scope.graph or has_limits:
         rows = hotspots.keep_matching(scope, roofline.by_node(scope), find)

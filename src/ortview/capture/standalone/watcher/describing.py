@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import zipfile
 import zlib
 from typing import Any
 
@@ -47,7 +48,10 @@ def keep_inputs(session: Any, feeds: Any, stem: str) -> bool:
     arrays = {name: numpy.asarray(value) for name, value in feeds.items()}
     if any(array.dtype == object for array in arrays.values()):
         return False
-    numpy.savez(f"{stem}.npz", **arrays)
+    with zipfile.ZipFile(f"{stem}.npz", "w") as archive:  # savez refuses an input called `file`
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                numpy.save(member, array)
     if getattr(session, "_model_bytes", None):
         with open(f"{stem}.onnx", "wb") as file:
             file.write(session._model_bytes)

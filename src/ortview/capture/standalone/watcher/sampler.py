@@ -16,7 +16,7 @@ _PERIOD_S = 0.01
 _FLUSH_EVERY_NS = 500_000_000
 # A sample needs the interpreter's lock. At Python's usual 5 ms, a short stretch of Python between
 # two runs would end before it had to let go, and so never be seen.
-_QUICK_SWITCH_S = 0.0001
+_USUAL_SWITCH_S, _QUICK_SWITCH_S, _SAME_S = 0.005, 0.0001, 2e-6
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _OURS = os.path.dirname(__file__)
 _TOOLS = ("numpy", "onnxruntime")
@@ -49,8 +49,6 @@ class Sampler:
         self._log = log
         self._places: dict[tuple[CodeType, int, bool], int] = {}
         self._is_stopped = False
-        self._usual_switch_s = sys.getswitchinterval()
-        self._is_switching_quickly = False
         # Not a `threading.Thread`, which the program would see, and might wait for.
         _thread.start_new_thread(self._loop, ())
 
@@ -59,9 +57,12 @@ class Sampler:
         self._switch_quickly(False)
 
     def _switch_quickly(self, wanted: bool) -> None:
-        if wanted != self._is_switching_quickly:
-            self._is_switching_quickly = wanted
-            sys.setswitchinterval(_QUICK_SWITCH_S if wanted else self._usual_switch_s)
+        """Unless the program has chosen an interval of its own."""
+        now_s = sys.getswitchinterval()
+        if wanted and abs(now_s - _USUAL_SWITCH_S) < _SAME_S:
+            sys.setswitchinterval(_QUICK_SWITCH_S)
+        elif not wanted and abs(now_s - _QUICK_SWITCH_S) < _SAME_S:
+            sys.setswitchinterval(_USUAL_SWITCH_S)
 
     def _place(self, innermost: FrameType) -> int:
         frame = innermost

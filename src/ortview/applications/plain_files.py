@@ -1,0 +1,123 @@
+"""Lay plain profiles, from any language, on one clock."""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from ortview.applications.application import App, Session
+from ortview.applications.reading import by_time, notices_of, own_runs, read_all
+from ortview.core import units
+from ortview.core.errors import OrtviewError
+from ortview.core.files import StrPath, user_path
+from ortview.core.trace import Notice, Trace
+from ortview.ort import providers
+from ortview.ort.settings import SPINNING
+from ortview.reader.folder import in_run_order, profiles_in
+from ortview.reader.read import Progress
+
+# ORT ends a file's name with the local time at which profiling began.
+_NAME_AND_TIME = re.compile(r"(.*?)_*(\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d)(?:_(\d{3}))?\.json")
+_DEFAULT_PREFIX = "onnxruntime_profile"
+
+
+def _origin(path: Path, trace: Trace) -> tuple[int, int] | None:
+    """When its clock began, as Unix microseconds, and to within how many."""
+    if trace.origin_unix_ns is not None:
+        return trace.origin_unix_ns // 1000, 0
+    if named := _NAME_AND_TIME.match(path.name):
+        with suppress(ValueError, OverflowError):
+            seconds = time.mktime(datetime.strptime(named[2], "%Y-%m-%d_%H-%M-%S").timetuple())
+            return int(seconds) * 10**6 + int(named[3] or 0) * 1000, 1000 if named[3] else 10**6
+    return None
+
+
+def _plain_name(path: Path, trace: Trace, taken: list[str]) -> str:
+    named = _NAME_AND_TIME.match(path.name)
+    stem = named[1] if named else path.name.partition(".json")[0]
+    if stem in ("", _DEFAULT_PREFIX):
+        stem = (
+            Path(trace.facts.model_name).stem
+            if trace.facts and trace.facts.model_name
+            else "session"
+        )
+    name, number = stem, 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    return name
+
+
+def _plain_session(name: str, path: Path, trace: Trace, offset_us: int) -> Session:
+    created = None
+    if len(trace.startup):
+        end_us = int((trace.startup["start_us"] + trace.startup["dur_us"]).to_numpy().max())
+        created = offset_us + trace.startup["start_us"][0], end_us - trace.startup["start_us"][0]
+    used = trace.nodes["provider"].unique().sort().to_list()
+    used.sort(key=lambda provider: not providers.is_accelerator(provider))
+    # A session that never ran has no nodes to know its model by.
+    model_key = str(trace.nodes["name"].hash().sum()) if len(trace.nodes) else name
+    is_spinning = not (trace.facts and trace.facts.options.get(SPINNING) == "0")
+    runs = own_runs(trace, offset_us)
+    return Session(
+        name,
+        path.name,
+        trace,
+        offset_us,
+        runs,
+        created,
+        model_key,
+        None,
+        used,
+        is_spinning,
+    )
+
+
+def _end_us(session: Session) -> int:
+    ends_us = (session.runs["start_us"] + session.runs["dur_us"]).to_list()
+    if session.created:
+        start_us, dur_us = session.created
+        ends_us.append(start_us + dur_us)
+    return int(max([session.offset_us, *ends_us]))
+
+
+def open_plain(named: Sequence[StrPath], progress: Progress | None = None) -> App:
+    """Any profiles of one program, or folders of them."""
+    paths: list[Path] = []
+    for path in map(user_path, named):
+        paths += [one.path for one in in_run_order(profiles_in(path))] if path.is_dir() else [path]
+    errors: list[OrtviewError] = []
+    traces: dict[Path, Trace] = {}
+    for path, result in zip(paths, read_all(paths, progress), strict=True):
+        if isinstance(result, Trace):
+            traces[path] = result
+        else:
+            errors.append(result)
+    if not traces:
+        raise errors[0]
+    warnings = [Notice("unread", f"Left out: {error}") for error in errors]
+    origins = {path: found for path in traces if (found := _origin(path, traces[path]))}
+    first_us = min((origin_us for origin_us, _ in origins.values()), default=0)
+    sessions: list[Session] = []
+    for path in sorted(traces, key=lambda path: origins.get(path, (float("inf"),))):
+        name = _plain_name(path, traces[path], [session.name for session in sessions])
+        if path in origins:
+            offset_us = origins[path][0] - first_us
+        else:
+            offset_us = max(map(_end_us, sessions), default=0)
+            message = f"{path.name} has no time in its name, so it is laid after the others."
+            warnings.append(Notice("no-clock", message))
+        sessions.append(_plain_session(name, path, traces[path], offset_us))
+        warnings += notices_of(name, traces[path])
+    error_us = max((error_us for _, error_us in origins.values()), default=0)
+    note = "The time before the first session and after the last run is unknown."
+    if error_us:
+        within = units.duration(error_us)
+        note = f"Sessions are placed by their files' names, to within {within}. {note}"
+    name = (
+        user_path(named[0]).absolute().name if len(named) == 1 else units.count(len(traces), "file")
+    )
+    wall_us = max(map(_end_us, sessions))
+    return App(name, wall_us, by_time(sessions), warnings, paths, clock_note=note)

@@ -174,3 +174,13 @@ def test_the_browser_opens_a_session_and_comes_back(folder, browser, tmp_path):
 )
 def test_the_programs_name_has_none_of_its_arguments(command, name):
     assert program_name(command.split()) == name
+
+
+def test_a_model_that_was_swapped_for_another_is_paired_with_it(folder, tmp_path):
+    manifest = write_application(tmp_path / "b") / "application.json"
+    manifest.write_text(manifest.read_text().replace('"name":"detect"', '"name":"fast"'))
+    sessions = cli("compare", folder, manifest.parent, "--format", "json").json["sessions"]
+    assert {one["name"]: one["comparison"]["verdict"] for one in sessions} == {
+        "detect → fast": "same",
+        "read": "same",
+    }

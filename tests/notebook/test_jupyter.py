@@ -55,6 +55,9 @@ def lab(tmp_path):
         yield f"http://127.0.0.1:{port}/lab/tree/n.ipynb?token=t"
     finally:
         server.terminate()
+        with suppress(subprocess.TimeoutExpired):  # now and then it ignores that
+            server.wait(10)
+        server.kill()
         server.wait()
 
 

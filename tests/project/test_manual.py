@@ -40,6 +40,8 @@ def test_commands_and_snippets(page, here):
             ]
         for line in code.splitlines() if language == "bash" else ():
             program, *arguments = shlex.split(line, comments=True)
+            if "--try" in arguments or "--budget" in arguments:
+                arguments += ["--budget", "1s"]  # the last one counts
             if program == "ortview":
                 result = cli(*(sys.executable if word == "python" else word for word in arguments))
                 assert result.status == 0, (line, result.err)

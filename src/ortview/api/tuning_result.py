@@ -18,7 +18,7 @@ from ortview.ort import session_code
 from ortview.ort.settings import Settings
 from ortview.render import console, documents, html, tuning_documents
 from ortview.views import ranking, search, sweep
-from ortview.views.blocks import Block, Code, Heading, advice, muted
+from ortview.views.blocks import Block, Code, Heading, advice, muted, warning
 from ortview.views.recording import assumptions
 
 if TYPE_CHECKING:
@@ -100,8 +100,10 @@ def of_search(found: Found, job: Job, max_error: float, saved: Path | None) -> T
     is_rewritten = any(change.rewrite for change in found.best.changes)
     if saved:
         path = saved.as_posix()
-        content = "the best model" if is_rewritten else "the model, which no rewrite improved,"
-        blocks.append(muted(f"Saved {content} as {path}."))
+        if is_rewritten:
+            blocks.append(muted(f"Saved the best model as {path}."))
+        else:
+            blocks.append(warning(f"No rewrite was proven, so {path} is the model as given."))
     elif is_rewritten:
         path = "best.onnx"
         names = ",".join(one.name if one in CANDIDATES else one.group for one in found.best.changes)

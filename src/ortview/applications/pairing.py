@@ -25,6 +25,10 @@ def _total_us(session: Session | None) -> int:
 
 def pair_applications(a: App, b: App, smallest_change: float) -> AppPair:
     in_a, in_b = ({session.name: session for session in app.sessions} for app in (a, b))
+    only_in_a, only_in_b = in_a.keys() - in_b.keys(), in_b.keys() - in_a.keys()
+    if len(only_in_a) == len(only_in_b) == 1:  # one model was swapped for another
+        was, now = only_in_a.pop(), only_in_b.pop()
+        in_a[f"{was} → {now}"], in_b[f"{was} → {now}"] = in_a.pop(was), in_b.pop(now)
     pairs = []
     for name in in_a | in_b:
         sides = in_a.get(name), in_b.get(name)

@@ -42,6 +42,7 @@ class ProgramSpan(NamedTuple):
 class Collected(NamedTuple):
     manifest: Manifest
     models: dict[str, str]  # by session: its model's path, which the folder must not hold
+    threads: dict[str, int]  # by session; 0 for ORT's choice
 
 
 def _names(sessions: list[LoggedSession]) -> list[str]:
@@ -202,4 +203,7 @@ def collect(
     )
     found = _with_samples(found, logs, ending.start_ns)
     (folder / manifest.FILE_NAME).write_bytes(msgspec.json.encode(found))
-    return Collected(found, models)
+    threads = {
+        one.name: own.about.threads for one, own in zip(sessions, logs.sessions, strict=True)
+    }
+    return Collected(found, models, threads)

@@ -180,7 +180,7 @@ def explaining_failure(inputs: Inputs) -> Iterator[None]:
             lines.append(f"  and {len(made) - _MOST_OPTIONS_SHOWN} more")
         if options := _as_options(inputs):
             lines += [
-                "Change what was assumed:",
+                "These are the guesses. Put in what the model expects:",
                 f"  {' '.join(options[: 2 * _MOST_OPTIONS_SHOWN])}",
             ]
         lines.append("Real inputs go in with --inputs X.npz.")

@@ -29,7 +29,10 @@ def _tune_commands(collected: "Collected", folder: Path) -> list[str]:
     for session in (one for one in by_time if one.kept):
         inputs, *saved_model = (str(folder / name) for name in session.kept)
         model = collected.models.get(session.name) or next(iter(saved_model), "MODEL.onnx")
-        commands.append(shlex.join(["ortview", "tune", model, "--inputs", inputs, "--try", "all"]))
+        words = ["ortview", "tune", model, "--inputs", inputs, "--try", "all"]
+        if threads := collected.threads[session.name]:
+            words += ["--threads", str(threads)]
+        commands.append(shlex.join(words))
     return commands[:_MOST_COMMANDS]
 
 

@@ -101,7 +101,9 @@ def time_in_turn(
     log_ratios: list[float] = []
     estimate = None
     while estimate is None:
-        so_far = f", {units.times(math.exp(np.mean(log_ratios)))} so far" if log_ratios else ""
+        so_far = ""
+        if log_ratios:
+            so_far = f", {units.times(math.exp(-np.mean(log_ratios)))} the speed so far"
         progress(f"timing in turn, round {len(log_ratios) + 1}{so_far}")
         latest = _one_round((a, b), timeout_s, longest_s=rule.budget_s / 16)
         pairs += latest

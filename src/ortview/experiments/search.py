@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ortview.candidates import declared
-from ortview.candidates.candidate import Candidate, Situation, Skip
+from ortview.candidates.candidate import Candidate, Family, Situation, Skip
 from ortview.capture import availability
 from ortview.capture.job import Job
 from ortview.capture.timed_process import TimedProcess
@@ -29,10 +29,11 @@ from ortview.experiments.stopping import FEWEST_ROUNDS, StoppingRule
 from ortview.ort import providers
 from ortview.ort.settings import Settings, provider_chain
 
+OUT_OF_BUDGET = "the budget ran out"
 # How much of the budget may be gone when each stage ends.
 _FIRST_TIMINGS_BY, _SECOND_TIMINGS_BY, _COMBINING_BY, _PROVING_BY = 0.55, 0.75, 0.83, 0.94
 _SHARE_OF_A_SECOND_TIMING = 0.05
-_PROMISING = 0.97
+_PROMISING, _MUCH = 0.97, 0.1
 # A short timing can miss a rewrite's gain of a tenth. This is where it might have.
 _DOUBTFUL_RATIO, _DOUBTFUL_LOW = 1.03, 0.9
 _LONGEST_SECOND_TIMING_S, _LONGEST_PROOF_S = 20, 40
@@ -125,7 +126,7 @@ class Search:
         return Attempt([*base.changes, candidate], settings, own_settings=change)
 
     def _planned(self, base: Attempt, candidates: list[Candidate]) -> list[Attempt]:
-        """What touches the most time comes first."""
+        """Rewrites that keep the outputs and touch much come first; then what touches the most."""
         chosen = [one for one in candidates if declared.is_chosen(one, self._brief.names)]
         if not chosen:
             return []
@@ -141,7 +142,7 @@ class Search:
             else:
                 attempt.share = reach
             attempts.append(attempt)
-        return sorted(attempts, key=lambda attempt: -(attempt.share or 0))
+        return sorted(attempts, key=_priority)
 
     def _time(self, attempt: Attempt, beside: Attempt, rule: StoppingRule, stage: str) -> None:
         def progress(step: str) -> None:
@@ -171,13 +172,14 @@ class Search:
                 _SECOND_TIMINGS_BY - _SHARE_OF_A_SECOND_TIMING * len(promising), _FIRST_TIMINGS_BY
             )
             if number and self._left_s(by) <= 0:
-                attempt.status, attempt.detail = Status.SKIPPED, "the budget ran out"
+                attempt.status, attempt.detail = Status.SKIPPED, OUT_OF_BUDGET
             elif self._first_timing(attempt, base, f"trying {number + 1}/{len(to_try)},"):
                 promising.append(attempt)
             else:
                 self._bench.forget(attempt)
 
-        promising.sort(key=lambda attempt: attempt.ratio)
+        # Those beyond the error allowed cannot win, so they wait.
+        promising.sort(key=lambda attempt: (attempt.status is not Status.OK, attempt.ratio))
         for number, attempt in enumerate(promising):
             left_s = self._left_s(_SECOND_TIMINGS_BY)
             if number and left_s <= 0:
@@ -222,6 +224,12 @@ class Search:
         others = [one for one in winners if one is not combined and base is self._given]
         self._attempts = [final, *(one for one in self._attempts if one is not combined)]
         return _first_proven([final, *others], base)
+
+
+def _priority(attempt: Attempt) -> tuple[bool, float]:
+    share = attempt.share or 0
+    is_first = attempt.changes[-1].family is Family.EQUAL and share >= _MUCH
+    return not is_first, -share
 
 
 def _proof(budget_s: float) -> StoppingRule:

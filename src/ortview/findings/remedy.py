@@ -50,6 +50,8 @@ def tune_command(scope: Scope, *names: str) -> str:
     """With the model, the provider, the threads and the sizes of the profile, where known."""
     facts = scope.trace.facts or Facts()
     model = scope.graph.path if scope.graph and scope.graph.path else facts.model_name
+    if facts.in_application and model and not scope.graph:  # it lies inside some library
+        model = f"PATH/TO/{model}"
     words = ["ortview", "tune", str(model or "MODEL.onnx"), "--try", ",".join(names)]
     if accelerators := placement.accelerators(scope):
         words += ["--provider", providers.key(accelerators[0])]

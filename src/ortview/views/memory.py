@@ -13,7 +13,9 @@ from ortview.views import columns, palette
 from ortview.views.blocks import Block, Chart, Column, Heading, Table, muted
 from ortview.views.header import no_nodes
 
-ABSENCE = "No allocator figures: ONNX Runtime writes them from 1.28, when the memory arena is on."
+ABSENCE = (
+    "No allocator figures: either the session's memory arena was off, or ORT was older than 1.28."
+)
 _IN_USE = Column("in use", "in_use_bytes", units.size)
 _HELD = Column("held", "held_bytes", units.size)
 _OUTPUT = Column("output", "output_bytes", units.size)

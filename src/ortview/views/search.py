@@ -6,8 +6,8 @@ import polars as pl
 
 from ortview.core import units
 from ortview.core.statistics import Word
-from ortview.experiments.attempt import Attempt, Status
-from ortview.experiments.search import Found
+from ortview.experiments.attempt import SMALLEST_GAIN, Attempt, Status
+from ortview.experiments.search import OUT_OF_BUDGET, Found
 from ortview.views import palette
 from ortview.views.blocks import (
     Block,
@@ -26,12 +26,17 @@ from ortview.views.blocks import (
 )
 from ortview.views.experiment import cosine_text, error_text
 
+_USELESS = 0.5  # an error with which no task is likely to work
+
 
 def result(attempt: Attempt, found: Found) -> str:
     if attempt is found.best:
         return "best"
     if attempt.word is Word.FASTER and attempt.status is Status.WRONG_OUTPUT:
         return "faster, lossier"
+    looks_faster = attempt.timing and attempt.timing.estimate.interval[1] < 1 - SMALLEST_GAIN
+    if looks_faster and not attempt.is_confirmed:
+        return "unconfirmed"
     if attempt.word in (Word.SAME, Word.UNCLEAR):
         return "no gain shown"
     return str(attempt.word)
@@ -134,7 +139,8 @@ def _lossier(found: Found) -> list[Block]:
         for one in found.timed
         if result(one, found) == "faster, lossier" and one.ratio < found.best.ratio
     ]
-    if not faster or faster[0].max_error is None:
+    faster = [one for one in faster if one.max_error is not None and one.max_error < _USELESS]
+    if not faster:
         return []
     gain, error = units.times(1 / faster[0].ratio), error_text(faster[0].max_error)
     return [
@@ -145,9 +151,19 @@ def _lossier(found: Found) -> list[Block]:
     ]
 
 
+def _unfinished(found: Found) -> list[Block]:
+    untried = [one for one in found.attempts if one.detail == OUT_OF_BUDGET]
+    unconfirmed = [one for one in found.timed if result(one, found) == "unconfirmed"]
+    if count := len(untried) + len(unconfirmed):
+        changes = units.count(count, "change")
+        return [advice(f"The budget left {changes} untried or unconfirmed. Raise `--budget`.")]
+    return []
+
+
 def view(found: Found, has_made_up_inputs: bool) -> list[Block]:
     return [
         headline(found),
+        *_unfinished(found),
         *_lossier(found),
         *cautions(found, has_made_up_inputs),
         Heading("Tried", "unprofiled, in turn with the model as given; gains were timed twice"),

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A background job inherits an ignored SIGINT, and would pass that on to the tests' programs.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.getoption("--quick"):
         config.option.markexpr = "not slow"
         # The tables are tiny, and the cores are busy with other tests.

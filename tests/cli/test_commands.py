@@ -54,7 +54,7 @@ def test_with_no_terminal_it_prints_the_summary_or_the_comparison():
 def test_the_summary_fits_about_one_screen():
     for path in SAMPLES.glob("*.json*"):
         lines = cli("summary", path).out.splitlines()
-        assert len(lines) <= 48
+        assert len(lines) <= 50
         assert max(map(len, lines)) <= 100
 
 

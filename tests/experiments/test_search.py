@@ -57,7 +57,7 @@ def search(monkeypatch):
 def test_winners_are_combined_and_timed_afresh(search):
     found, bench = search({"conv-affine": 0.8, "int8": 0.5, "int4": 0.7, "arena": 1.3})
     assert (found.best.names, found.best.ratio) == (["int8", "conv-affine"], pytest.approx(0.4))
-    assert bench.order[0] == "int8"  # it touches the most time
+    assert bench.order[0] == "conv-affine"  # it keeps the outputs, and touches much
     assert bench.order[-2:] == ["int8 + conv-affine"] * 2
 
 
@@ -85,7 +85,8 @@ def test_a_combination_stays_within_the_error(search):
 
 def test_what_the_budget_leaves_out_is_said(search):
     found, bench = search({}, budget_s=0)
-    assert bench.order == ["int8"]
+    assert bench.order == ["conv-affine"]
+    assert "untried or unconfirmed" in console.plain(search_view.view(found, False))
     assert "the budget ran out" in [attempt.detail for attempt in found.attempts]
 
 

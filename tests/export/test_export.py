@@ -71,10 +71,12 @@ def test_a_failed_write_leaves_the_old_file(here, monkeypatch):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    (here / "x.csv").write_text("file,dur_us")
+    (here / "x.csv").write_text("file,run,phase,selected")
     monkeypatch.setattr(tabular, "write_csv", fail)
     assert "No space left" in cli("export", FP32, "-o", "x.csv").err
-    assert {path.name: path.read_text() for path in here.iterdir()} == {"x.csv": "file,dur_us"}
+    assert {path.name: path.read_text() for path in here.iterdir()} == {
+        "x.csv": "file,run,phase,selected"
+    }
 
 
 @pytest.mark.parametrize("header", ["file,status", "file,time_us", "program,us"])

@@ -273,3 +273,10 @@ def test_a_partition_is_not_taken_for_one_with_a_longer_number(here):
     runs = [[partition("NvTensorRTRTX", 1000, number) for number in (10, 1)]]
     p = with_file(here, runs, rtx_trace("1234567890123_1", (700, 100)))
     assert p.layers()["partition"][0] == runs[0][1]["name"]
+
+
+def test_a_stall_in_one_layer_is_named():
+    times_us = [[100, 90_000, 300]] * 8
+    times_us[5] = [100, 90_000, 9000]
+    found = {one.id: one for one in ortview.load(on_openvino(times_us)).findings()}
+    assert found["stalls"].nodes == ["/b/Gather"]

@@ -135,7 +135,7 @@ def test_a_dragged_span_sums_what_is_in_it(tab, report):
     tab.window_us()
     tab.drag(on_lowest_track(tab, 0.125), on_lowest_track(tab, 0.95), holding_shift=True)
     tab.until_text(DETAILS, "3 calls")
-    conv, matmul = (text for text in tab.texts(".ov-sums span")[0:3:2])
+    conv, matmul = (text for text in tab.texts(".ov-sums > span")[0:3:2])
     assert conv == "2.00 ms"
     assert float(matmul.removesuffix(" ms")) == pytest.approx(1.3, abs=0.015)
 

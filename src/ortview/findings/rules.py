@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ortview.analysis.inside import closed
+from ortview.analysis.inside import closed, opened
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 from ortview.findings import (
@@ -71,6 +71,8 @@ _EXPLAINED_BY = {
 }
 
 
+# A stall in one layer hardly shows in its whole partition.
+_SEE_INSIDE = ("stalls", "noisy")
 # These explain, or void, everything else, whatever that costs.
 _FIRST = ("failed-runs", "provider-not-loaded")
 
@@ -84,7 +86,10 @@ def _rank(item: tuple[str, Diagnosis]) -> tuple[bool, bool, float]:
 def outcomes(scope: Scope) -> dict[str, Outcome]:
     if scope.trace.is_layer_file:
         return dict.fromkeys(RULES) | {key: rule(closed(scope)) for key, rule in _OF_LAYERS.items()}
-    return {rule_id: rule(closed(scope)) for rule_id, rule in RULES.items()}
+    return {
+        rule_id: rule(opened(scope) if rule_id in _SEE_INSIDE else closed(scope))
+        for rule_id, rule in RULES.items()
+    }
 
 
 @cached

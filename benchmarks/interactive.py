@@ -46,7 +46,11 @@ class Terminal:
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", LINES, COLUMNS, 0, 0))
         self._began, self._seen = time.perf_counter(), b""
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        environment = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+        environment = os.environ | {
+            "TERM": "xterm-256color",
+            "COLORTERM": "truecolor",
+            "ORTVIEW_NO_CACHE": "1",
+        }
         self.process = subprocess.Popen(
             [sys.executable, *map(str, arguments)], env=environment, **streams
         )
@@ -79,7 +83,7 @@ def start_up(folder):
 
     path = profiles.minilm(folder, "2mb")
     pairs = [
-        (once(" calls ", "-m", "ortview", path), once("q quit", "-c", BARE_APP)) for _ in range(15)
+        (once(" calls ", "-m", "ortview", path), once("q quit", "-c", BARE_APP)) for _ in range(7)
     ]
     ours, bare = map(statistics.median, zip(*pairs, strict=True))
     print(f"2 MB on screen: {ours:.2f} s; a bare app: {bare:.2f} s; ratio {ours / bare:.2f}")
@@ -87,8 +91,8 @@ def start_up(folder):
 
 def keys(path):
     terminal = Terminal("-m", "ortview", path)
-    first, ready = terminal.seconds_until("reading"), terminal.seconds_until(" calls ")
-    print(f"{path.name}: progress at {first:.2f} s, on screen at {ready:.1f} s")
+    first, ready = terminal.seconds_until("Partial"), terminal.seconds_until("event limit")
+    print(f"{path.name}: first runs at {first:.2f} s, all at {ready:.1f} s")
     erase = "\x7f"
     trials = {
         "zoom": ("", "+++++-----" * 2 + "-" * 20 + "+" * 10),
@@ -138,5 +142,6 @@ if __name__ == "__main__":
     start_up(where)
     million = profiles.minilm(where, "million-events")
     keys(million)
+    keys(profiles.piper(where))
     notebook(million)
     matching(where)

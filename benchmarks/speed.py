@@ -75,7 +75,7 @@ def peak_mb(name, path):
 def side_by_side(folder, names):
     print(f"| Profile | {' | '.join(names)} | ortview's lead | ortview's memory |")
     print("|---" * (len(names) + 3) + "|")
-    paths = [profiles.minilm(folder, size) for size in ("2mb", "75mb", "million-events")]
+    paths = [profiles.minilm(folder, size) for size in ("2mb", "million-events")]
     for path in [*paths, profiles.piper(folder)]:
         rounds = [[seconds(name, path) for name in names] for _ in range(REPEATS)]
         times = [statistics.median(column) for column in zip(*rounds, strict=True)]

@@ -17,6 +17,8 @@ from ortview.applications.application import RUNS, App, Session
 from ortview.applications.lanes import lanes
 from ortview.applications.wall_time import wall_time
 from ortview.capture.launching import program_name
+from ortview.charts import application as charts
+from ortview.views import palette
 
 
 @pytest.fixture
@@ -184,3 +186,8 @@ def test_a_model_that_was_swapped_for_another_is_paired_with_it(folder, tmp_path
         "detect → fast": "same",
         "read": "same",
     }
+
+
+def test_start_up_has_its_own_colour_in_the_notebooks_figure(folder):
+    program = charts.timeline(ortview.load(folder)._app).marks[0]
+    assert program.colour[:2] == [palette.STARTUP, palette.PROGRAM]

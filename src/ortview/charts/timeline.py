@@ -105,7 +105,7 @@ def _as_bars(track: Track, row: int, window: Window, frame: Frame) -> Bars:
         rows=[row] * len(track),
         starts=frame.x(track.start_us - frame.origin_us),
         lengths=frame.x(dur_us),
-        colour=_colour(track),
+        colour=track.own_colours(np.arange(len(track))) or _colour(track),
         hovers=_hovers(track),
         labels=labels,
         label_place=LabelPlace.INSIDE,

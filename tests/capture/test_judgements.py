@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from ortview.experiments.ranking import Setting
 
 from ortview.capture import doctor
 from ortview.capture.explain import partition_contents
@@ -13,7 +14,6 @@ from ortview.capture.ort_log import scrubbed
 from ortview.capture.reasons import CpuNode, Evidence, load_error
 from ortview.capture.trial import Trial
 from ortview.experiments import ranking
-from ortview.experiments.ranking import Setting
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 REGISTRY = [

@@ -7,7 +7,7 @@ import pytest
 from support import cases
 
 from ortview.capture.timed_process import Block
-from ortview.core.statistics import Word, from_log_ratios, t_quantile
+from ortview.core.statistics import Verdict, from_log_ratios, t_quantile
 from ortview.experiments.paired import log_times
 from ortview.experiments.stopping import StoppingRule
 
@@ -39,21 +39,25 @@ def test_looking_early_raises_no_more_false_alarms():
     assert sum(not low <= 1 <= high for low, high in intervals) <= 0.05 * tries + 3
 
     def peeks_and_finds(rounds):
-        return any(from_log_ratios(rounds[:n]).word(0) is not Word.UNCLEAR for n in range(4, 30))
+        return any(
+            from_log_ratios(rounds[:n]).verdict(0) is not Verdict.UNCLEAR for n in range(4, 30)
+        )
 
     assert sum(peeks_and_finds(rng.normal(0, 0.2, 30)) for _ in range(100)) > 12
 
 
 def test_a_sixth_more_work_shows_through_a_busy_machines_noise():
     rng = np.random.default_rng(0)
-    words = [simulated(rng, 1.15, 0.07)[0].word(0.05) for _ in range(100)]
-    assert words.count(Word.SLOWER) >= 95
+    words = [simulated(rng, 1.15, 0.07)[0].verdict(0.05) for _ in range(100)]
+    assert words.count(Verdict.SLOWER) >= 95
 
 
-@pytest.mark.parametrize(("ratio", "word"), [(1, Word.SAME), (0.5, Word.FASTER), (2, Word.SLOWER)])
+@pytest.mark.parametrize(
+    ("ratio", "word"), [(1, Verdict.SAME), (0.5, Verdict.FASTER), (2, Verdict.SLOWER)]
+)
 def test_a_quiet_machine_stops_early(ratio, word):
     found, rounds = simulated(np.random.default_rng(0), ratio, 0.005)
-    assert (found.word(0.05), rounds) == (word, 4)
+    assert (found.verdict(0.05), rounds) == (word, 4)
 
 
 def test_it_goes_on_while_the_gates_limit_is_in_the_interval():

@@ -1,4 +1,4 @@
-"""Runs that failed. ORT marks none, but they stop at a call that lists no output."""
+"""Runs that failed. ORT marks none, but they stop early, or at a call that lists no output."""
 
 import polars as pl
 
@@ -7,21 +7,40 @@ from ortview.core.cache import cached
 from ortview.core.trace import Trace
 from ortview.ort import ops
 
+_MAY_LACK_CALLS = {"bad-events", "ambiguous-runs", "mixed-models", "other-text"}
+
+
+def _stopped_short(trace: Trace, last: pl.DataFrame) -> pl.Series:
+    """Whether each run is a strict prefix of the longest. Some ops, such as Gather, list their
+    outputs even when they raise."""
+    if {notice.id for notice in trace.warnings} & _MAY_LACK_CALLS:
+        return pl.repeat(False, len(last), eager=True)
+    longest = last["run"][int(last["top_calls"].arg_max() or 0)]
+    order = trace.calls.filter(run=longest, depth=0)["node"]
+    expected = order.gather((last["top_calls"].cast(pl.Int64) - 1).clip(0))
+    return ((last["top_calls"] < len(order)) & (last["top_node"] == expected)).fill_null(False)
+
 
 @cached
 def _all_failed_runs(trace: Trace) -> pl.DataFrame:
     no_output = (trace.shapes["outputs"] == "").fill_null(False)
     calls = trace.calls.select("run", "node", "shape", "depth")
-    if not no_output.any():
+    counts = trace.runs.filter(pl.col("calls") > 0)["calls"]
+    if not no_output.any() and counts.n_unique() < 2:
         return calls.clear().select("run", "node")
+    is_top = pl.col("depth") == 0
     last = calls.group_by("run").agg(
-        pl.col("node", "shape").last(), top_calls=(pl.col("depth") == 0).sum()
+        pl.col("node", "shape").last(),
+        top_calls=is_top.sum(),
+        top_node=pl.col("node").filter(is_top).last(),
     )
     # An op that gives a sequence or a map lists no output either. Then only a short run tells.
     gives_tensors = ~trace.nodes["op"].str.contains(ops.MAY_GIVE_NO_TENSOR).gather(last["node"])
     is_short = last["top_calls"] < last["top_calls"].max()
-    is_complete = trace.runs["complete"].gather(last["run"])
-    failed = is_complete & no_output.gather(last["shape"]) & (gives_tensors | is_short)
+    gave_nothing = no_output.gather(last["shape"]) & (gives_tensors | is_short)
+    failed = trace.runs["complete"].gather(last["run"]) & (
+        gave_nothing | _stopped_short(trace, last)
+    )
     return last.filter(failed).select("run", "node").sort("run")
 
 

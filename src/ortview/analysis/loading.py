@@ -1,6 +1,7 @@
 """From what a user names to a Scope."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from ortview.analysis import hotspots
@@ -25,6 +26,13 @@ def open_graph(model: StrPath | bytes | None) -> Graph | None:
     from ortview.model.load import load_graph  # onnx takes a second to import
 
     return load_graph(model)
+
+
+def model_files(model: StrPath | bytes) -> list[StrPath]:
+    """A model's file and its external weights. ORT also runs .ort files, which onnx cannot read."""
+    with suppress(OrtviewError):
+        return list(graph.files) if (graph := open_graph(model)) else []
+    return [] if isinstance(model, bytes) else [model]
 
 
 def open_scope(

@@ -30,9 +30,7 @@ class Scope(HasCache):
     @property
     def files(self) -> list[Path]:
         """What it was read from, which no output may replace."""
-        if self.graph and self.graph.path:
-            return [*self.trace.paths, self.graph.path]
-        return list(self.trace.paths)
+        return [*self.trace.paths, *(self.graph.files if self.graph else ())]
 
     @property
     def all_runs(self) -> pl.DataFrame:

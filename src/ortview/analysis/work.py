@@ -23,6 +23,10 @@ _INTEGER_OPS = re.compile("Integer|QLinear|QGemm|QAttention|DynamicQuantize")
 _CALL_COLUMNS = pl.Schema({"flops": pl.Float64(), "hidden_bytes": pl.Float64()})
 
 
+# A MatMul of one row does two FLOPs for each weight, which has four bytes or fewer.
+USES_WEIGHTS_ONCE = pl.col("flops") < 4 * pl.col("weight_bytes")
+
+
 class CallWork(NamedTuple):
     flops: int | None
     hidden_bytes: int | None  # weights that ORT has packed, and leaves out of its sizes

@@ -12,7 +12,7 @@ from ortview.api.profile import Profile
 from ortview.comparison.changes import GROUP_COLUMNS, NODE_COLUMNS, changes
 from ortview.comparison.pair import SMALLEST_CHANGE, Pair
 from ortview.comparison.sides import are_models, open_pair
-from ortview.comparison.verdict import verdict
+from ortview.comparison.verdict import conclusion
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target
 from ortview.core.trace import Notice
@@ -37,28 +37,37 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """What B is: "faster", "slower", "same" or "unclear"."""
-        return verdict(self._pair).word.value
+        return conclusion(self._pair).verdict.value
 
     @property
     def ratio(self) -> float:
         """B's median latency over A's."""
-        return verdict(self._pair).ratio
+        return conclusion(self._pair).ratio
 
     @property
     def ratio_interval(self) -> tuple[float, float] | None:
         """A 95% interval for `ratio`, or None if a side has one run."""
-        return verdict(self._pair).interval
+        return conclusion(self._pair).interval
 
     @property
     def caveats(self) -> list[Notice]:
         """Reasons for doubt, each with an `id` and a `message`."""
-        return list(verdict(self._pair).caveats)
+        return list(conclusion(self._pair).caveats)
 
     def outputs(self) -> pl.DataFrame:
         """For models: each output's name, max_error and cosine. Empty for profiles."""
         experiment = self._pair.experiment
         rows = experiment.outputs.differences if experiment else []
-        schema = {"name": pl.String, "max_error": pl.Float64, "cosine": pl.Float64}
+        schema = {
+            "name": pl.String,
+            "max_error": pl.Float64,
+            "cosine": pl.Float64,
+            "inputs": pl.Int64,
+            "measure": pl.String,
+            "top1": pl.Float64,
+            "mismatch": pl.String,
+            "why_unchecked": pl.String,
+        }
         return pl.DataFrame(rows, schema, orient="row")
 
     def nodes(self) -> pl.DataFrame:

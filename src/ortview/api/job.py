@@ -6,7 +6,8 @@ from typing import Any
 
 from ortview.capture import availability
 from ortview.capture.child import require_onnxruntime
-from ortview.capture.inputs import Given, Inputs, make_inputs
+from ortview.capture.input_files import GivenInputs, input_files
+from ortview.capture.inputs import Inputs, make_inputs
 from ortview.capture.job import Job
 from ortview.capture.workload import Model
 from ortview.core.errors import OrtviewError
@@ -26,7 +27,7 @@ def model_source(model: StrPath | bytes) -> Model:
 
 def make_job(
     model: StrPath | bytes,
-    inputs: Given = None,
+    inputs: GivenInputs = None,
     providers: Sequence[ProviderChoice] | None = None,
     *,
     dims: Mapping[str, int] | None = None,
@@ -52,5 +53,6 @@ def make_job(
         config={key: str(value) for key, value in (config or {}).items()},
     )
     graph = load_graph(source)
-    files = [one for one in (source, inputs) if isinstance(one, str | os.PathLike)]
+    libraries = [*settings.custom_ops, *availability.library_paths(plugins)]
+    files: list[StrPath] = [*graph.files, *input_files(inputs), *libraries]
     return Job(source, graph, settings, made or make_inputs(graph, inputs, dims, values), files)

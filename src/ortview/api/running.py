@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ortview.analysis.loading import model_files
 from ortview.analysis.scope import Scope
 from ortview.api.job import Libraries, make_job, model_source
 from ortview.api.profile import Profile
 from ortview.capture import generating, recording
 from ortview.capture.child import require_onnxruntime
-from ortview.capture.inputs import Given
+from ortview.capture.input_files import GivenInputs
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target, user_path
 from ortview.core.progress import progress_line
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 def record(
     model: StrPath | bytes,
-    inputs: Given = None,
+    inputs: GivenInputs = None,
     providers: Sequence[ProviderChoice] | None = None,
     repeat: int = 20,
     *,
@@ -117,8 +118,7 @@ def session(
     target = None
     if output is not None:
         # The program may change its folder before the profile is written.
-        inputs = [source] if isinstance(source, Path) else []
-        target = Target.checked(user_path(output).absolute(), PROFILE, inputs, force)
+        target = Target.checked(user_path(output).absolute(), PROFILE, model_files(source), force)
     return ProfiledSession(
         source,
         sess_options,

@@ -1,50 +1,25 @@
 """`ortview.tune`."""
 
-import tempfile
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ortview.api.job import Libraries, make_job
-from ortview.api.tuning_result import Tuning, of_ranking, of_search, of_sweep
+from ortview.api.tuning_result import Tuning, of_search, of_sweep
 from ortview.candidates import declared
-from ortview.capture.inputs import Given, explaining_failure, make_inputs
-from ortview.capture.job import Job
+from ortview.capture.input_files import GivenInputs
+from ortview.capture.inputs import explaining_failure, make_inputs
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target
+from ortview.core.interface import option
 from ortview.core.progress import progress_line
-from ortview.experiments import ranking, saving
+from ortview.experiments import error_metric as metrics
+from ortview.experiments import saving
 from ortview.experiments import sweep as sweeping
-from ortview.experiments.bench import Bench
 from ortview.experiments.models import workload_of
-from ortview.experiments.paired import Progress
-from ortview.experiments.search import Brief, Search
-from ortview.ort.settings import ProviderChoice, provider_chain
-
-
-def _as_given(job: Job, threads: list[int]) -> Job:
-    """On the first provider and with the first thread count that were named."""
-    first = job.settings.first_provider
-    settings = replace(job.settings, threads=next(iter(threads), None), providers={}, plugins={})
-    if job.settings.providers:
-        chain = provider_chain(first, job.settings.providers[first])
-        settings = replace(settings, providers=chain, plugins=job.settings.plugins)
-    return replace(job, settings=settings)
-
-
-def _search(
-    job: Job, brief: Brief, max_error: float, target: Target | None, progress: Progress
-) -> Tuning:
-    given = workload_of(_as_given(job, list(brief.threads)))
-    with tempfile.TemporaryDirectory(prefix="ortview-") as folder:
-        progress("running the model as given")
-        bench = Bench(job, given, Path(folder), max_error, brief.timeout_s)
-        found = Search(job, given, bench, brief, progress).run()
-        if target:
-            progress("saving the model")
-            saving.save(bench, found.best, target)
-    return of_search(found, job, max_error, target.path if target else None)
+from ortview.experiments.planning import SearchOptions
+from ortview.experiments.tuning import baseline_job, tune_model
+from ortview.ort.settings import ProviderChoice
 
 
 def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:
@@ -56,12 +31,12 @@ def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:
 
 def tune(
     model: StrPath | bytes,
-    inputs: Given = None,
+    inputs: GivenInputs = None,
     providers: Sequence[ProviderChoice] | None = None,
     *,
     dims: Mapping[str, int] | None = None,
     threads: int | Sequence[int] | None = None,
-    rounds: int = ranking.ROUNDS,
+    rounds: int = 3,
     timeout_s: float = 300,
     values: Mapping[str, Any] | None = None,
     config: Mapping[str, str] | None = None,
@@ -74,6 +49,7 @@ def tune(
     sweep: Mapping[str, Sequence[int]] | None = None,
     max_latency_us: float | None = None,
     force: bool = False,
+    error_metric: str | metrics.MetricFunction = "max",
 ) -> Tuning:
     """Find a faster way to run a model on this machine, and prove it.
 
@@ -94,36 +70,45 @@ def tune(
 
     >>> print(ortview.tune("model.onnx", try_="all", save="fast.onnx"))
     """
+    began_s = time.monotonic()
     names = [try_] if isinstance(try_, str) else list(try_ or ())
     declared.require_known(names)
     if names and sweep:
-        raise OrtviewError("Use --try and --sweep one after the other: sweep the saved model.")
+        raise OrtviewError(
+            f"{option('--try')} and {option('--sweep')} cannot be used together. Save the tuned "
+            "model first, and then sweep that."
+        )
     if save is not None and not names:
-        raise OrtviewError("--save needs --try, since nothing else changes the model.")
+        raise OrtviewError(
+            f"{option('--save')} needs {option('--try')}, because nothing else changes the model."
+        )
     if max_latency_us is not None and not sweep:
-        raise OrtviewError("--max-latency needs --sweep.")
-
+        raise OrtviewError(f"{option('--max-latency')} needs {option('--sweep')}.")
+    counts = [threads] if isinstance(threads, int) else list(threads or ())
+    if rounds < 2 or timeout_s <= 0 or min(counts, default=1) < 1:
+        raise OrtviewError("Use at least 2 rounds, a positive time limit and at least 1 thread.")
+    metric = metrics.error_metric(error_metric)
     dim, sizes = _one_dimension(sweep) if sweep else ("", [])
     if sweep:
         dims = {**(dims or {}), dim: sizes[0]}
     libraries: dict[str, Any] = {"plugins": plugins, "custom_ops": custom_ops}
     job = make_job(model, inputs, providers, dims=dims, values=values, config=config, **libraries)
-    counts = [threads] if isinstance(threads, int) else list(threads or ())
     target = None if save is None else Target.checked(save, saving.TUNED_MODEL, job.files, force)
     with progress_line() as line, explaining_failure(job.inputs):
-        if names:
-            brief = Brief(names, job.settings, counts, budget_s, timeout_s)
-            return _search(job, brief, max_error, target, line.say)
         if not sweep:
-            return of_ranking(ranking.rank(job, counts, rounds, timeout_s, line.say), job)
+            options = SearchOptions(names, budget_s, max_error, job.settings, counts, rounds)
+            result = tune_model(job, options, metric, timeout_s, began_s, target, line.say)
+            return of_search(result, job)
         if inputs is not None:
-            raise OrtviewError(f"A sweep makes its own inputs for each {dim}: leave out --inputs.")
+            raise OrtviewError(
+                f"A sweep makes its own inputs for each {dim}. Leave out {option('--inputs')}."
+            )
         swept = [
             sweeping.Size(
                 dim, n, make_inputs(job.graph, None, {**(dims or {}), dim: n}, values).feeds
             )
             for n in sizes
         ]
-        workload = workload_of(_as_given(job, counts))
+        workload = workload_of(baseline_job(job, counts[0] if counts else None))
         sweeping.sweep(workload, swept, budget_s, timeout_s, line.say)
         return of_sweep(swept, max_latency_us, job, workload.settings)

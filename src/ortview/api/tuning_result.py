@@ -1,24 +1,21 @@
 """What `ortview.tune` returns."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ortview.candidates.declared import CANDIDATES
 from ortview.capture.job import Job
 from ortview.charts import style
 from ortview.charts import tuning as charts
 from ortview.charts.style import Spec
-from ortview.experiments.ranking import Setting
-from ortview.experiments.search import Found
+from ortview.experiments.attempt import SearchResult
 from ortview.experiments.sweep import Size
 from ortview.ort import session_code
 from ortview.ort.settings import Settings
 from ortview.render import console, documents, html, tuning_documents
-from ortview.views import ranking, search, sweep
-from ortview.views.blocks import Block, Code, Heading, advice, muted, warning
+from ortview.views import search, sweep
+from ortview.views.blocks import Block, Code, Heading, muted
 from ortview.views.recording import assumptions
 
 if TYPE_CHECKING:
@@ -86,31 +83,13 @@ class Tuning:
             display(output, raw=True)  # type: ignore[no-untyped-call]
 
 
-def of_ranking(settings: list[Setting], job: Job) -> Tuning:
-    blocks = [
-        *ranking.ranking(settings),
-        advice("`--try all` also tries other settings, and rewrites."),
-    ]
-    document = tuning_documents.ranking(settings)
-    return Tuning(_Result(blocks, document, charts.ranking(settings), settings[0].settings), job)
-
-
-def of_search(found: Found, job: Job, max_error: float, saved: Path | None) -> Tuning:
-    blocks, path = search.view(found, bool(job.inputs.assumed_values)), None
-    is_rewritten = any(change.rewrite for change in found.best.changes)
-    if saved:
-        path = saved.as_posix()
-        if is_rewritten:
-            blocks.append(muted(f"Saved the best model as {path}."))
-        else:
-            blocks.append(warning(f"No rewrite was proven, so {path} is the model as given."))
-    elif is_rewritten:
+def of_search(result: SearchResult, job: Job) -> Tuning:
+    path = result.saved.as_posix() if result.saved else None
+    if result.best.changes_model and path is None:
         path = "best.onnx"
-        names = ",".join(one.name if one in CANDIDATES else one.group for one in found.best.changes)
-        blocks.append(advice(f"To keep that model, use `--try {names} --save {path}`."))
-    document = tuning_documents.search(found) | {"saved": saved and path}
-    figure = charts.speed_against_error(found, max_error)
-    return Tuning(_Result(blocks, document, figure, found.best.settings, path), job)
+    figure = charts.speed_against_error(result)
+    document = tuning_documents.search(result)
+    return Tuning(_Result(search.view(result), document, figure, result.best.settings, path), job)
 
 
 def of_sweep(

@@ -1,30 +1,34 @@
-"""Make a rewritten model. This runs in a child process, since the tools can crash."""
+"""Make a rewritten model. This runs in a worker, since the tools can crash."""
 
 from collections import Counter
 from pathlib import Path
 
-from ortview.candidates.candidate import Rewrite
-from ortview.capture.workload import Feeds, Model
+from ortview.candidates.candidate import Rewrite, RewriteInputs
+from ortview.capture.workload import Model
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
 
 MARK = "ortview.changes"
+# Before this version, every weight was listed as an input, and none of them could be fed.
+_IR_WITH_OPTIONAL_INPUTS = 4
 
 
-def rewrite_model(model: Model, rewrites: dict[str, Rewrite], feeds: Feeds, path: Path) -> bool:
-    """Whether anything changed. The model is written even if not."""
+def rewrite_model(
+    model: Model, rewrites: dict[str, Rewrite], inputs: RewriteInputs, path: Path
+) -> tuple[bool, tuple[str, ...]]:
+    """Returns whether anything changed, and which inputs are gone. The model is always written."""
     from ortview.model.files import read_model, write_model
 
     proto = read_model(model)
 
-    def outline() -> tuple[Counter[str], int]:
+    def outline() -> tuple[Counter[str], list[str]]:
         ops = Counter(node.op_type for node in proto.graph.node if node.op_type != "Constant")
-        return ops, len(proto.graph.input)
+        return ops, [value.name for value in proto.graph.input]
 
-    before = outline()
+    before, could_feed_weights = outline(), proto.ir_version >= _IR_WITH_OPTIONAL_INPUTS
     for name, rewrite in rewrites.items():
         try:
-            proto = rewrite(proto, feeds)
+            proto = rewrite(proto, inputs)
         except Exception as error:  # other people's tools, on any model
             cause = strings.head(" ".join(str(error).split()), 200)
             raise OrtviewError(
@@ -33,5 +37,10 @@ def rewrite_model(model: Model, rewrites: dict[str, Rewrite], feeds: Feeds, path
     marks = [entry for entry in proto.metadata_props if entry.key == MARK]
     entry = marks[0] if marks else proto.metadata_props.add(key=MARK)
     entry.value = " ".join([*entry.value.split(), *rewrites])
-    write_model(proto, path)
-    return outline() != before
+    after = outline()
+    try:
+        write_model(proto, path)
+    except OSError as error:
+        raise OrtviewError(f"Cannot write a temporary model: {error.strerror}") from error
+    removed = [name for name in before[1] if name not in after[1] and could_feed_weights]
+    return after != before, tuple(removed)

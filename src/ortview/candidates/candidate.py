@@ -1,13 +1,13 @@
 """What a candidate declares, and what it is judged by."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from ortview.analysis import hotspots
+from ortview.analysis import hotspots, work
 from ortview.analysis.scope import Scope
 from ortview.capture.workload import Feeds
 from ortview.ort import providers
@@ -29,11 +29,17 @@ class Family(StrEnum):
 
 class Skip(NamedTuple):
     reason: str
+    could_apply: bool = False  # the user can remove the obstacle, so it is worth mentioning
 
 
-# The share of node time that a change touches; None if the profile cannot tell.
+class RewriteInputs(NamedTuple):
+    fed_names: frozenset[str] = frozenset()
+    calibration_sets: Sequence[Feeds] = ()
+
+
+# The share of node time that a change affects; None if the profile cannot tell.
 Reach = float | Skip | None
-Rewrite = Callable[["ModelProto", Feeds], "ModelProto"]
+Rewrite = Callable[["ModelProto", RewriteInputs], "ModelProto"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Situation:
     scope: Scope
     settings: Settings
     dims: dict[str, int] = field(default_factory=dict)  # the sizes of the symbolic dimensions
-    has_real_inputs: bool = False
+    real_input_sets: int = 0
 
     @property
     def provider(self) -> Provider:
@@ -67,6 +73,12 @@ class Situation:
         nodes = hotspots.by_node(self.scope)
         return float(nodes.filter("partition")["typical_share"].sum()) > 0.5
 
+    @property
+    def streams_weights(self) -> bool:
+        """Most of the time is in products that use each weight only once or twice."""
+        nodes = work.by_node(self.scope).filter(work.USES_WEIGHTS_ONCE)
+        return float(nodes["typical_share"].sum()) > 0.5
+
     def reach(self, what: str, ops: str, inputs: str = "") -> Reach:
         if self.is_opaque:
             return None
@@ -85,4 +97,12 @@ class Candidate:
     needs: tuple[str, ...] = ()  # modules of the `tune` extra
     group: str = ""  # a name for its variants together
     slot: str = ""  # of the candidates with one slot, a combination has only one
-    caution: str = ""
+    caution: str = ""  # a sentence to show when it wins
+    # The share of the affected time that it tends to save. This only decides the order of a search.
+    likely_gain: Callable[[Situation], float] = lambda _: 0.03
+    is_calibrated: bool = False
+    only_schedules: bool = False  # it changes when and where the work is done, but no arithmetic
+
+    @property
+    def can_change_outputs(self) -> bool:
+        return not self.only_schedules

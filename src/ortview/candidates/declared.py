@@ -1,7 +1,8 @@
 """Every candidate. Rewrites are applied in this order, so the lossy ones come last."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from ortview.candidates import quantising, reach, rewriting
 from ortview.candidates.candidate import Candidate, Family, Situation
@@ -22,16 +23,25 @@ def _graph_capture(situation: Situation) -> Settings:
     return capturing.changed_by(Settings(binding=Binding.FIXED, fixed_dims=situation.dims))
 
 
-def _int8(
-    name: str, title: str, per_channel: bool = False, reduce_range: bool = False
-) -> Candidate:
-    rewrite = partial(quantising.dynamic_int8, per_channel=per_channel, reduce_range=reduce_range)
+def _gain(share: float) -> Callable[[Situation], float]:
+    return lambda _: share
+
+
+def _int8(name: str, title: str, gain: float, **options: Any) -> Candidate:
     return Candidate(
-        name, Family.LOSSY, title, reach.weights, rewrite=rewrite, group="int8", slot="precision"
+        name,
+        Family.LOSSY,
+        title,
+        reach.weights,
+        rewrite=partial(quantising.dynamic_int8, **options),
+        group="int8",
+        slot="precision",
+        likely_gain=_gain(gain),
     )
 
 
-def _int4(name: str, title: str, accuracy_level: int | None) -> Candidate:
+def _int4(name: str, title: str, accuracy_level: int | None, gain: float) -> Candidate:
+    """It gains most where reading the weights is what takes the time."""
     return Candidate(
         name,
         Family.LOSSY,
@@ -41,6 +51,7 @@ def _int4(name: str, title: str, accuracy_level: int | None) -> Candidate:
         needs=("onnx_ir",),
         group="int4",
         slot="precision",
+        likely_gain=lambda situation: gain if situation.streams_weights else gain / 5,
     )
 
 
@@ -56,34 +67,41 @@ def _optimization(level: str) -> Candidate:
     )
 
 
-_SAME_SHAPES = "only for inputs of these shapes"
+_SAME_SHAPES = "The session then accepts only inputs of the shapes that were tuned."
 CANDIDATES = (
     Candidate(
         "spinning",
         Family.SETTINGS,
-        "no spinning",
+        "thread spinning off",
         reach.pool,
         lambda _: Settings(config={SPINNING: "0"}),
+        only_schedules=True,
     ),
     _optimization("extended"),
     _optimization("basic"),
     Candidate(
-        "arena", Family.SETTINGS, "no arena", reach.on_cpu, lambda _: Settings(has_arena=False)
+        "arena",
+        Family.SETTINGS,
+        "memory arena off",
+        reach.on_cpu,
+        lambda _: Settings(has_arena=False),
+        only_schedules=True,
     ),
     Candidate(
         "memory-pattern",
         Family.SETTINGS,
-        "no memory pattern",
+        "memory pattern off",
         reach.unknown,
         lambda _: Settings(has_memory_pattern=False),
+        only_schedules=True,
     ),
     Candidate(
         "denormals",
         Family.SETTINGS,
-        "denormals as zero",
+        "denormals flushed to zero",
         reach.on_cpu,
         lambda _: Settings(config={DENORMALS_AS_ZERO: "1"}),
-        caution="it takes only in a process's first session",
+        caution="Flushing denormals takes effect only in the first session of a process.",
     ),
     Candidate(
         "fixed-shapes",
@@ -120,9 +138,10 @@ CANDIDATES = (
     Candidate(
         "constant-weights",
         Family.EQUAL,
-        "weights out of the inputs",
+        "weights removed from the inputs",
         reach.weights_as_inputs,
         rewrite=rewriting.constant_weights,
+        likely_gain=_gain(0.5),
     ),
     Candidate(
         "conv-affine",
@@ -130,6 +149,7 @@ CANDIDATES = (
         "Mul and Add folded into Conv",
         reach.affine,
         rewrite=rewriting.conv_affine,
+        likely_gain=_gain(1),
         needs=("onnxscript",),
     ),
     Candidate(
@@ -138,6 +158,7 @@ CANDIDATES = (
         "HardSwish fused",
         reach.hardswish,
         rewrite=rewriting.hardswish,
+        likely_gain=_gain(0.8),
         needs=("onnxscript",),
     ),
     Candidate(
@@ -146,6 +167,7 @@ CANDIDATES = (
         "onnxscript's optimiser",
         reach.unknown,
         rewrite=rewriting.optimised,
+        likely_gain=_gain(0.04),
         needs=("onnxscript",),
     ),
     Candidate(
@@ -154,16 +176,23 @@ CANDIDATES = (
         "ORT's transformer fusions",
         reach.attention,
         rewrite=rewriting.transformer_fusions,
+        likely_gain=_gain(0.3),
         needs=("sympy",),
     ),
     Candidate(
-        "conv2d", Family.EQUAL, "Conv1d as Conv2d", reach.conv1d, rewrite=rewriting.conv1d_as_conv2d
+        "conv2d",
+        Family.EQUAL,
+        "Conv1d as Conv2d",
+        reach.conv1d,
+        rewrite=rewriting.conv1d_as_conv2d,
+        likely_gain=_gain(0.2),
     ),
-    _int8("int8", "dynamic int8"),
-    _int8("int8-per-channel", "dynamic int8, per channel", per_channel=True),
+    _int8("int8", "dynamic int8", 0.35),
+    _int8("int8-per-channel", "per-channel dynamic int8", 0.1, per_channel=True),
     _int8(
         "int8-reduced-range",
-        "dynamic int8, per channel, 7 bits",
+        "per-channel dynamic int8 with 7-bit weights",
+        0.34,
         per_channel=True,
         reduce_range=True,
     ),
@@ -175,16 +204,18 @@ CANDIDATES = (
         rewrite=quantising.static_int8,
         group="int8",
         slot="precision",
-        caution="calibrated and checked on the same inputs",
+        likely_gain=_gain(0.3),
+        is_calibrated=True,
     ),
-    _int4("int4", "4-bit weights", None),
-    _int4("int4-accuracy-4", "4-bit weights, int8 arithmetic", 4),
+    _int4("int4", "4-bit weights", None, 0.1),
+    _int4("int4-accuracy-4", "4-bit weights with int8 arithmetic", 4, 0.7),
     Candidate(
         "fp16",
         Family.LOSSY,
         "fp16",
         reach.fp16,
         rewrite=quantising.fp16,
+        likely_gain=_gain(0.5),
         needs=("sympy",),
         slot="precision",
     ),
@@ -201,19 +232,25 @@ def thread_count(count: int) -> Candidate:
         lambda _: Settings(threads=count),
         group=THREADS,
         slot=THREADS,
+        likely_gain=_gain(0.15),
+        only_schedules=True,
     )
 
 
-def provider(name: str, settings: Settings) -> Candidate:
+def provider(name: str) -> Candidate:
     return Candidate(
         providers.key(name),
         Family.SETTINGS,
         providers.short(name),
         lambda _: 1.0,
-        lambda _: settings,
         group=PROVIDERS,
         slot=PROVIDERS,
     )
+
+
+def in_rewrite_order(changes: Iterable[Candidate]) -> list[Candidate]:
+    places = {candidate.name: place for place, candidate in enumerate(CANDIDATES)}
+    return sorted(changes, key=lambda change: places.get(change.name, len(places)))
 
 
 def is_chosen(candidate: Candidate, names: Sequence[str]) -> bool:

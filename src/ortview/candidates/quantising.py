@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ortview.candidates.candidate import RewriteInputs
 from ortview.candidates.rewriting import with_opset
-from ortview.capture.workload import Feeds
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -43,7 +43,7 @@ def _through_files(model: ModelProto, quantise: Callable[..., Any], **options: A
         return read_model(after)
 
 
-def dynamic_int8(model: ModelProto, _: Feeds, **options: bool) -> ModelProto:
+def dynamic_int8(model: ModelProto, _: RewriteInputs, **options: bool) -> ModelProto:
     from onnx import TensorProto
     from onnxruntime.quantization import quantize_dynamic
 
@@ -54,13 +54,13 @@ def dynamic_int8(model: ModelProto, _: Feeds, **options: bool) -> ModelProto:
     )
 
 
-def static_int8(model: ModelProto, feeds: Feeds) -> ModelProto:
+def static_int8(model: ModelProto, inputs: RewriteInputs) -> ModelProto:
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-    batches = iter([feeds])
+    batches = iter(inputs.calibration_sets)
 
     class Reader(CalibrationDataReader):  # type: ignore[misc]
-        def get_next(self) -> Feeds | None:
+        def get_next(self) -> dict[str, Any] | None:
             return next(batches, None)
 
     return _through_files(
@@ -73,7 +73,7 @@ def static_int8(model: ModelProto, feeds: Feeds) -> ModelProto:
     )
 
 
-def int4_weights(model: ModelProto, _: Feeds, accuracy_level: int | None) -> ModelProto:
+def int4_weights(model: ModelProto, _: RewriteInputs, accuracy_level: int | None) -> ModelProto:
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
     from onnxruntime.quantization.onnx_model import ONNXModel
 
@@ -87,7 +87,7 @@ def int4_weights(model: ModelProto, _: Feeds, accuracy_level: int | None) -> Mod
     return quantised
 
 
-def fp16(model: ModelProto, _: Feeds) -> ModelProto:
+def fp16(model: ModelProto, _: RewriteInputs) -> ModelProto:
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
     converted: ModelProto = convert_float_to_float16(model, keep_io_types=True)

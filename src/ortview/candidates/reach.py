@@ -1,4 +1,4 @@
-"""How much of a run each candidate touches, or why it cannot apply."""
+"""How much of a run each candidate affects, or why it cannot apply."""
 
 from ortview.analysis.threads import pool_size
 from ortview.candidates.candidate import Reach, Situation, Skip
@@ -20,21 +20,21 @@ def on_cpu(situation: Situation) -> Reach:
 
 def threads(situation: Situation, count: int) -> Reach:
     if pool_size(situation.scope) == count:
-        return Skip("the model as given has that many")
+        return Skip("the baseline has that many threads")
     return 1.0 if situation.is_on_cpu else _NOT_ON_CPU
 
 
 def pool(situation: Situation) -> Reach:
     if situation.settings.threads == 1:
-        return Skip("one thread has no pool")
+        return Skip("a single thread has no pool")
     if SPINNING in situation.settings.config:
-        return Skip("--config sets it")
+        return Skip("the session's configuration already sets it")
     return on_cpu(situation)
 
 
 def symbolic_sizes(situation: Situation) -> Reach:
     if not situation.dims:
-        return Skip("the shapes are fixed already")
+        return Skip("the shapes are already fixed, or vary between the inputs")
     if any("past" in name for name in situation.dims):
         return Skip("a decoder's cache grows")
     return None
@@ -73,7 +73,7 @@ def hardswish(situation: Situation) -> Reach:
 
 def attention(situation: Situation) -> Reach:
     if not situation.share("Softmax", r"float(16)?\[\d+,\d+,\d+") and not situation.is_opaque:
-        return Skip("no attention is spelt out")
+        return Skip("the model has no unfused attention")
     return situation.reach("small ops", "Softmax|Transpose|Reshape|Add|Mul|Div|Erf|LayerNorm.*")
 
 
@@ -86,9 +86,10 @@ def weights(situation: Situation) -> Reach:
 
 
 def calibrated(situation: Situation) -> Reach:
-    if not situation.has_real_inputs:
-        return Skip("it needs real data: give --inputs")
-    return situation.reach("float MatMul and Conv", f"{_MATMULS}|{_CONVS}", _FLOAT)
+    reach = situation.reach("float MatMul and Conv", f"{_MATMULS}|{_CONVS}", _FLOAT)
+    if situation.real_input_sets < 2 and not isinstance(reach, Skip):
+        return Skip("it needs at least two real input sets", could_apply=True)
+    return reach
 
 
 def fp16(situation: Situation) -> Reach:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ortview.capture.workload import Feeds
+from ortview.candidates.candidate import RewriteInputs
 
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto
@@ -30,14 +30,15 @@ def with_opset(model: ModelProto, least: int) -> ModelProto:
     needed = onnx.helper.find_min_ir_version_for(converted.opset_import, ignore_unknown=True)
     converted.ir_version = max(converted.ir_version, needed)
     # An old model lists its weights as inputs, which in a newer one makes them variable.
-    return constant_weights(converted, {}) if model.ir_version < 4 else converted
+    return constant_weights(converted, RewriteInputs()) if model.ir_version < 4 else converted
 
 
-def constant_weights(model: ModelProto, _: Feeds) -> ModelProto:
-    weights = {tensor.name for tensor in model.graph.initializer}
-    inputs = [value for value in model.graph.input if value.name not in weights]
+def constant_weights(model: ModelProto, inputs: RewriteInputs) -> ModelProto:
+    """An input with a default value stays an input if it is known to be fed."""
+    weights = {tensor.name for tensor in model.graph.initializer} - inputs.fed_names
+    kept = [value for value in model.graph.input if value.name not in weights]
     del model.graph.input[:]
-    model.graph.input.extend(inputs)
+    model.graph.input.extend(kept)
     return model
 
 
@@ -54,25 +55,25 @@ def _with_rules(model: ModelProto, rules: Sequence[Any]) -> ModelProto:
     return rewritten
 
 
-def conv_affine(model: ModelProto, _: Feeds) -> ModelProto:
+def conv_affine(model: ModelProto, _: RewriteInputs) -> ModelProto:
     from onnxscript.rewriter.rules import common
 
     return _with_rules(model, [common.conv_affine_fusion_rule, common.affine_conv_fusion_rule])
 
 
-def hardswish(model: ModelProto, _: Feeds) -> ModelProto:
+def hardswish(model: ModelProto, _: RewriteInputs) -> ModelProto:
     from onnxscript.rewriter.rules import common
 
     return _with_rules(model, common.fuse_hardswish_rules().rules)
 
 
-def optimised(model: ModelProto, _: Feeds) -> ModelProto:
+def optimised(model: ModelProto, _: RewriteInputs) -> ModelProto:
     from onnxscript import optimizer
 
     return optimizer.optimize(model)
 
 
-def transformer_fusions(model: ModelProto, _: Feeds) -> ModelProto:
+def transformer_fusions(model: ModelProto, _: RewriteInputs) -> ModelProto:
     from onnxruntime.transformers.optimizer import optimize_by_fusion
 
     is_decoder = any("past" in value.name for value in model.graph.input)
@@ -99,7 +100,7 @@ def _as_conv2d(conv: NodeProto, axis: str) -> list[NodeProto]:
     ]
 
 
-def conv1d_as_conv2d(model: ModelProto, _: Feeds) -> ModelProto:
+def conv1d_as_conv2d(model: ModelProto, _: RewriteInputs) -> ModelProto:
     """ORT's blocked layout, and so its fastest kernels, are for two dimensions only."""
     from onnx import TensorProto, helper
 

@@ -41,7 +41,7 @@ def measure(settings: Settings) -> Ceilings | None:
     memory = {3 * 4 * _CACHED_ELEMENTS: probes.sums(_CACHED_ELEMENTS, 64)}
     memory |= {4 * side * side: probes.one_row(side, count) for side, count in _SIDES_AND_LENGTHS}
     every = [*compute.values(), *memory.values()]
-    workloads = [Workload(probe.model, plain, probe.feeds) for probe in every]
+    workloads = [Workload(probe.model, plain, [probe.feeds]) for probe in every]
     with suppress(OrtviewError):
         # A process can register a plugin only once, and each session's code does.
         batches = [[one] for one in workloads] if plain.plugins else [workloads]

@@ -10,6 +10,7 @@ from ortview.capture.workload import RunFailed, Workload
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause
+from ortview.core.worker import Progress
 from ortview.model.load import load_graph
 from ortview.model.tiny import tiny_model
 from ortview.ort import providers
@@ -59,7 +60,7 @@ def _check(provider: str, build: in_child.Build) -> ProviderHealth:
         health = ProviderHealth(provider, True, False, False, f"{reason.detail}.", advice)
     else:
         model = tiny_model()
-        health = _try(Workload(model, resolved.settings, make_inputs(load_graph(model)).feeds))
+        health = _try(Workload(model, resolved.settings, [make_inputs(load_graph(model)).feeds]))
     if provider in build.available:
         return health
     return replace(health, plugin=build.plugins[provider].module or build.plugins[provider].library)
@@ -89,7 +90,7 @@ def _try(workload: Workload) -> ProviderHealth:
     return ProviderHealth(provider, True, True, True)
 
 
-def examine(also: list[str], libraries: tuple[str, ...], progress: child.Progress) -> Health:
+def examine(also: list[str], libraries: tuple[str, ...], progress: Progress) -> Health:
     """Check every provider that is built in or has a plugin installed, and those named."""
     child.require_onnxruntime()
     packages, problems = installed_packages(), []

@@ -10,14 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from ortview.capture.child import report_progress
 from ortview.capture.generating import generate
 from ortview.capture.ort_log import plain_message
 from ortview.capture.workload import RunFailed, Workload
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import RunTimes
+from ortview.core.worker_main import report_progress
 from ortview.ort import session_code
 from ortview.ort.settings import Plugin
 
@@ -210,14 +208,11 @@ def profiled(workload: Workload, warmup: int, repeat: int, folder: Path) -> Prof
     return end_profiling(runner, _warmed_runs(runner, workload, warmup, repeat, "profiling"))
 
 
-def tried(workload: Workload, folder: Path, preload: bool) -> tuple[Profiled, list[dict[str, Any]]]:
-    """A profile of a few runs, and the tensors that two of them gave."""
+def tried(workload: Workload, folder: Path, preload: bool) -> Profiled:
+    """A profile of one run."""
     runner = open_runner(workload, profiling_options(folder), preload)
-    run_repeatedly(runner, 1, "trying")
-    names = [value.name for value in runner.session.get_outputs()]
-    runs = [zip(names, runner.run(), strict=True) for _ in range(2)]
-    outputs = [{name: one for name, one in run if isinstance(one, np.ndarray)} for run in runs]
-    return end_profiling(runner, []), outputs
+    run_repeatedly(runner, 1, "running the model")
+    return end_profiling(runner, [])
 
 
 def partitions_of(session: Any) -> Partitions:

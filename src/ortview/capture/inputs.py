@@ -1,28 +1,25 @@
 """Inputs for a model: those given, and valid ones made from its signature for the rest."""
 
-import os
 import shlex
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from ortview.capture.input_files import GivenInputs, read_input_sets
 from ortview.capture.input_sizes import Sizes
 from ortview.capture.input_values import made_up
 from ortview.capture.workload import Feeds, RunFailed
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.core.files import StrPath, user_path
 from ortview.core.trace import Array
 from ortview.model.graph import Graph, GraphInput
 
-Given = Mapping[str, Any] | StrPath | None
-
 _MOST_ELEMENTS = 1 << 31
 _SEQUENCE_LENGTH = 2
+_MOST_TIMING_SETS = 5
 _MOST_OPTIONS_SHOWN = 8
 
 
@@ -31,33 +28,38 @@ class Inputs:
     feeds: Feeds
     assumed_dims: dict[str, int]
     assumed_values: dict[str, str]  # in words, by input
+    real_sets: list[Feeds] = field(default_factory=list)  # if any was given; the first is `feeds`
 
     @property
     def shapes(self) -> dict[str, str]:
-        return {name: _described(feed) for name, feed in self.feeds.items()}
+        return _shapes(self.feeds)
+
+    @property
+    def has_fixed_shapes(self) -> bool:
+        return all(_shapes(feeds) == self.shapes for feeds in self.real_sets)
+
+    @property
+    def timing_sets(self) -> list[Feeds]:
+        """A few sets whose sizes are spread as those of all the sets are."""
+        if self.has_fixed_shapes:
+            return [self.feeds]
+        by_size = sorted(self.real_sets, key=_element_count)
+        count = min(len(by_size), _MOST_TIMING_SETS)
+        return [by_size[int((number + 0.5) * len(by_size) / count)] for number in range(count)]
+
+
+def _shapes(feeds: Feeds) -> dict[str, str]:
+    return {name: _described(feed) for name, feed in feeds.items()}
+
+
+def _element_count(feeds: Feeds) -> int:
+    return sum(len(feed) if isinstance(feed, list) else feed.size for feed in feeds.values())
 
 
 def _described(feed: Array | list[Array]) -> str:
     if isinstance(feed, list):
         return f"a sequence of {len(feed)}"
     return f"{feed.dtype.name}[{','.join(map(str, feed.shape))}]"
-
-
-def _read(given: Given) -> Feeds:
-    if given is None or isinstance(given, Mapping):
-        return dict(given or {})
-    if not isinstance(given, str | os.PathLike):
-        raise OrtviewError("Give inputs as a dict of arrays by name, or as the path of an .npz.")
-    try:
-        with np.load(user_path(given), allow_pickle=False) as archive:
-            return dict(archive)
-    except OSError as error:
-        raise OrtviewError(f"Cannot read {given}: {error.strerror or error}.") from error
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise OrtviewError(
-            f"{given} is not an .npz of plain arrays. Write it with "
-            "numpy.savez(path, input_name=array)."
-        ) from error
 
 
 def _refuse_unknown(kind: str, given: set[str], known: list[str]) -> None:
@@ -117,18 +119,31 @@ def _filled(value: GraphInput, shape: tuple[int, ...], numbers: Any) -> Array:
 
 def make_inputs(
     graph: Graph,
-    given: Given = None,
+    given: GivenInputs = None,
     dims: Mapping[str, int] | None = None,
     values: Mapping[str, Any] | None = None,
 ) -> Inputs:
-    """`values` fill inputs whose shapes are made up as usual."""
-    feeds, sizes, values = _read(given), Sizes(graph, dims or {}), values or {}
+    """`values` fill inputs whose shapes are chosen as usual."""
+    real = [_completed(graph, feeds, dims or {}, values or {}) for feeds in read_input_sets(given)]
+    if not real:
+        return _completed(graph, {}, dims or {}, values or {})
+    return replace(real[0], real_sets=[inputs.feeds for inputs in real])
+
+
+def _completed(
+    graph: Graph, feeds: Feeds, dims: Mapping[str, int], values: Mapping[str, Any]
+) -> Inputs:
+    sizes = Sizes(graph, dims)
     input_names = [value.name for value in graph.inputs]
     _refuse_unknown("input", {*feeds, *values} - set(graph.weights), input_names)
     _refuse_unknown("symbolic size", set(sizes.known) - sizes.written, sorted(sizes.symbols))
     if not all(isinstance(size, int | np.integer) and size >= 0 for size in sizes.known.values()):
         raise OrtviewError("A size must be a whole number, zero or more.")
 
+    for name in values.keys() & graph.weights.keys():  # an input with a default value
+        weight = graph.weights[name]
+        dtype = {"float": "float32", "double": "float64"}.get(weight.dtype, weight.dtype)
+        feeds[name] = _filled(GraphInput(name, dtype, weight.dims), weight.dims, values[name])
     shapes = {}
     for value in (value for value in graph.inputs if value.name in feeds):
         if value.is_sequence:

@@ -21,6 +21,7 @@ from ortview.core.errors import OrtviewError
 from ortview.core.facts import Ceilings, Facts
 from ortview.core.files import Target
 from ortview.core.trace import Notice, Trace
+from ortview.core.worker import Progress
 from ortview.model.graph import Graph
 from ortview.ort import providers
 from ortview.ort.settings import Settings
@@ -76,7 +77,7 @@ def ask_ort(workload: Workload) -> explain.Placement:
     return explain.Placement(loaded, partitions, log)
 
 
-def _ceilings(trace: Trace, workload: Workload, progress: child.Progress | None) -> Ceilings | None:
+def _ceilings(trace: Trace, workload: Workload, progress: Progress | None) -> Ceilings | None:
     """Only where some node could be held against them."""
     scope = Scope.of(trace)
     timed = work.by_node(scope).filter(work.is_timed(scope), ~pl.col("partition"))
@@ -91,12 +92,12 @@ def record(
     job: Job,
     plan: Plan,
     target: Target | None = None,
-    progress: child.Progress | None = None,
+    progress: Progress | None = None,
 ) -> Trace:
     model, graph, inputs = job.model, job.graph, job.inputs
     resolved = resolve(job.settings)
     resolved = resolved._replace(requested=resolved.requested or [providers.CPU])
-    workload = Workload(model, resolved.settings, inputs.feeds, generation=plan.generation)
+    workload = Workload(model, resolved.settings, [inputs.feeds], generation=plan.generation)
     aside = without_side_effects(workload)
     with tempfile.TemporaryDirectory(prefix="ortview-") as name, explaining_failure(inputs):
         folder = Path(name)

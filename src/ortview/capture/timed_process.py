@@ -1,31 +1,46 @@
-"""The parent's end of `standalone/timer.py`."""
+"""A session in a process of its own, which is paused whenever it is not being timed."""
 
-import os
-import pickle
-import signal
-import subprocess
-import sys
-import tempfile
-import threading
-from contextlib import suppress
+import math
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ortview.capture import reasons
-from ortview.capture.child import why_it_ended
-from ortview.capture.ort_log import decoded, plain_message
+from ortview.capture import child, reasons
+from ortview.capture.ort_log import plain_message
 from ortview.capture.standalone import timer
 from ortview.capture.workload import Feeds, RunFailed, Workload
 from ortview.core.errors import OrtviewError
-from ortview.core.processes import child_environment, python_environment
 from ortview.core.trace import Array
+from ortview.core.worker import FunctionRaised, Worker
 from ortview.ort import session_code
 
 
 class NotLoaded(OrtviewError):
     """The session came up without the provider that was asked for."""
+
+
+class OutOfTime(OrtviewError):
+    """The budget ran out."""
+
+
+class TimeLimit(NamedTuple):
+    step_s: float = 300.0  # for loading or running a model once
+    deadline_s: float = math.inf  # on the monotonic clock, for all the work
+
+    def call(
+        self, worker: Worker, function: Callable[..., Any], *arguments: Any, doing: str
+    ) -> Any:
+        left_s = self.deadline_s - time.monotonic()
+        try:
+            timeout_s = max(min(self.step_s, left_s), 0)
+            return child.call(worker, function, *arguments, timeout_s=timeout_s, doing=doing)
+        except child.TimedOut as error:
+            if left_s < self.step_s:
+                raise OutOfTime(f"The budget ran out while {doing}.") from error
+            raise
 
 
 class Block(NamedTuple):
@@ -37,106 +52,61 @@ class Block(NamedTuple):
 
 
 class TimedProcess:
-    """It starts to load when made; `wait_until_loaded` must come before any run."""
+    """The process starts when this is made. `load` must come before any run."""
 
     def __init__(
-        self,
-        workload: Workload,
-        timeout_s: float,
-        profile_folder: Path | None = None,
-        all_feeds: list[Feeds] | None = None,
+        self, workload: Workload, limit: TimeLimit, profile_folder: Path | None = None
     ) -> None:
-        self._workload, self._timeout_s = workload, timeout_s
-        self._has_timed_out = False
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115  (closed with the process)
-        python = workload.python or sys.executable
-        try:
-            self._process = subprocess.Popen(
-                [python, timer.__file__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                env=child_environment() if workload.python else python_environment(),
-                # Should ortview be killed, the system then ends even a paused process.
-                process_group=0 if os.name == "posix" else None,
-            )
-        except OSError as error:
-            raise OrtviewError(f"Cannot run {python}: {error.strerror}.") from error
-        self._load_request = (
-            session_code.creation_lines(workload.settings),
-            workload.model_for_ort,
-            session_code.needs_preloading(workload.settings),
-            [
-                {name: timer.to_plain(value) for name, value in feeds.items()}
-                for feeds in all_feeds or [workload.feeds]
-            ],
-            profile_folder and str(profile_folder / "profile"),
-        )
+        self.workload, self.limit = workload, limit
+        self._profile_prefix = str(profile_folder / "profile") if profile_folder else None
+        self.worker = Worker(workload.python)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        with suppress(OSError):
-            self._process.communicate()
-        self._log.close()
+        self.worker.close()
 
-    def wait_until_loaded(self) -> None:
-        worked, result = self._ask("load", self._load_request, "loading the model")
-        if not worked:
-            raise OrtviewError(f"ONNX Runtime cannot load the model: {plain_message(result)}.")
-        self.ort_version, self.loaded = result
-        provider = self._workload.settings.first_provider
-        if provider not in self.loaded:
-            raise NotLoaded(f"{reasons.load_error(provider, self._printed()).detail}.")
+    def load(self) -> None:
+        settings = self.workload.settings
+        try:
+            self.ort_version, self.loaded = self._call(
+                timer.load,
+                session_code.creation_lines(settings),
+                self.workload.model_for_ort,
+                session_code.needs_preloading(settings),
+                timer.to_plain(self.workload.input_sets),
+                self._profile_prefix,
+                doing="loading the model",
+            )
+        except FunctionRaised as error:
+            message = f"ONNX Runtime cannot load the model: {plain_message(error)}."
+            raise OrtviewError(message) from error
+        if settings.first_provider not in self.loaded:
+            reason = reasons.load_error(settings.first_provider, child.log_of(self.worker))
+            raise NotLoaded(f"{reason.detail}.")
 
-    def block(self, least_s: float = 0, discard: int = 0, feeds: int = 0) -> Block:
-        return Block(*np.array(self._run("block", feeds, least_s, discard)).T)
+    def block(self, least_s: float = 0, discard: int = 0, only_set: int | None = None) -> Block:
+        return Block(*np.array(self._run(timer.block, only_set, least_s, discard)).T)
 
-    def outputs(self) -> dict[str, Any]:
-        """By name: an array, a list of them, or None for what numpy cannot hold."""
-        return {name: timer.from_plain(value) for name, value in self._run("outputs").items()}
+    def outputs(self, feeds: Feeds) -> dict[str, Any]:
+        """By name: an array, a list, a dict, None or an `Unreadable`."""
+        outputs: dict[str, Any] = timer.from_plain(self._run(timer.outputs, timer.to_plain(feeds)))
+        return outputs
 
     def end_profiling(self) -> Path:
-        return Path(self._run("end_profiling"))
+        return Path(self._run(timer.end_profiling))
 
-    def _run(self, method: str, *arguments: Any) -> Any:
-        worked, result = self._ask(method, arguments, "running the model")
-        if not worked:
-            raise RunFailed(f"The model failed on these inputs: {plain_message(result)}.")
-        return result
-
-    def _ask(self, method: str, arguments: tuple[Any, ...], doing: str) -> tuple[bool, Any]:
-        process = self._process
-        assert process.stdin and process.stdout
-        watchdog = threading.Timer(self._timeout_s, self._give_up)
-        watchdog.daemon = True
+    def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            watchdog.start()
-            self._set_paused(False)
-            pickle.dump((method, arguments), process.stdin, timer.PROTOCOL)
-            process.stdin.flush()
-            reply: tuple[bool, Any] = pickle.load(process.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
-            status = process.wait()
-            ending = None if self._has_timed_out else status
-            message = why_it_ended(ending, self._printed(), self._timeout_s, doing)
-            raise OrtviewError(message) from error
+            return self._call(function, *arguments, doing="running the model")
+        except FunctionRaised as error:
+            raise RunFailed(f"The model failed on these inputs: {plain_message(error)}.") from error
+
+    def _call(self, function: Callable[..., Any], *arguments: Any, doing: str) -> Any:
+        self.worker.set_paused(False)
+        try:
+            return self.limit.call(self.worker, function, *arguments, doing=doing)
         finally:
-            watchdog.cancel()
-        self._set_paused(True)
-        return reply
-
-    def _set_paused(self, is_paused: bool) -> None:
-        """After a run ORT's workers spin, on cores that the other side is about to need."""
-        if sys.platform != "win32":
-            self._process.send_signal(signal.SIGSTOP if is_paused else signal.SIGCONT)
-
-    def _give_up(self) -> None:
-        self._has_timed_out = True
-        self._process.kill()
-
-    def _printed(self) -> str:
-        self._log.seek(0)
-        return "\n".join(filter(None, (decoded(line).rstrip() for line in self._log)))
+            # After a run, ORT's threads spin on cores that the other side is about to need.
+            self.worker.set_paused(True)

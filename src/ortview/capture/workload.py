@@ -22,9 +22,13 @@ class Generation(NamedTuple):
 class Workload:
     model: Model
     settings: Settings = field(default_factory=Settings)
-    feeds: Feeds = field(default_factory=dict)
+    input_sets: list[Feeds] = field(default_factory=list)  # one timed pass runs each of them
     python: str | None = None  # another interpreter, for a `TimedProcess`
     generation: Generation | None = None
+
+    @property
+    def feeds(self) -> Feeds:
+        return self.input_sets[0]
 
     @property
     def model_for_ort(self) -> str | bytes:

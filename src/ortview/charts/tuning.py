@@ -5,81 +5,72 @@ import math
 from ortview.charts import style
 from ortview.charts.style import Spec, hover, safe
 from ortview.core import units
-from ortview.experiments.attempt import Attempt
-from ortview.experiments.ranking import Setting
-from ortview.experiments.search import Found
+from ortview.experiments.attempt import Attempt, SearchResult
 from ortview.experiments.sweep import Size, best_size
 from ortview.views import palette, search
-from ortview.views.experiment import error_text
+from ortview.views.experiment import error_text, metric_title
 
-# A log axis has no zero, and 32-bit floats round about here.
-_SMALLEST_ERROR = 1e-7
-_MOST_LABELS = 6
-
-
-def _point_label(attempt: Attempt, found: Found) -> str:
-    if attempt is found.best:
-        return "best"
-    is_gain = search.result(attempt, found).startswith("faster")
-    return safe(attempt.title) if is_gain and attempt in found.timed[:_MOST_LABELS] else ""
+_MOST_BARS = 12
+_ROW_PX = 28
 
 
-def speed_against_error(found: Found, max_error: float) -> Spec:
-    title = "Speed against error"
-    shown = [one for one in found.timed if math.isfinite(one.max_error or 0) and one.estimate]
-    if not shown:
-        return style.message("Nothing could be timed.", title)
-    speeds = [1 / one.ratio for one in shown]
-    intervals = [one.estimate.interval for one in shown if one.estimate]
-    trace = {
-        "type": "scatter",
-        "mode": "markers+text",
-        "x": [max(one.max_error or 0, _SMALLEST_ERROR) for one in shown],
-        "y": speeds,
-        "error_y": {
-            "array": [1 / low - speed for (low, _), speed in zip(intervals, speeds, strict=True)],
-            "arrayminus": [s - 1 / high for (_, high), s in zip(intervals, speeds, strict=True)],
-            "color": style.GRID,
-            "width": 0,
-        },
-        "text": [_point_label(one, found) for one in shown],
-        "textposition": "middle right",
+def _error(attempt: Attempt) -> float | None:
+    return attempt.outputs.error if attempt.outputs else 0
+
+
+def speed_against_error(result: SearchResult) -> Spec:
+    """A row for each candidate, with its speed-up beside its error. A scatter plot would pile the
+    labels of all the lossless candidates on one spot."""
+    attempts = result.timed[:_MOST_BARS]
+    if result.is_ranking:
+        attempts = sorted([*attempts, result.baseline], key=lambda attempt: attempt.ratio)
+    if not attempts:
+        return style.message("Nothing was timed.", "Speed and error")
+    errors = list(map(_error, attempts))
+    finite = [error for error in errors if error and math.isfinite(error)]
+    longest_error = max([*finite, 2 * result.max_error]) or 1
+    speedups = [1 / attempt.ratio for attempt in attempts]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [safe(search.title(attempt, result)) for attempt in attempts],
+        "marker": {"color": [search.colour(attempt, result) for attempt in attempts]},
+        "textposition": "outside",
         "cliponaxis": False,
-        "marker": {
-            "color": list(map(search.colour, shown)),
-            "size": [14 if one is found.best else 9 for one in shown],
-        },
         "hovertext": [
-            hover(
-                one.title,
-                f"{units.times(1 / one.ratio)} the speed ({search.interval_text(one)})",
-                f"error {error_text(one.max_error)}: {search.result(one, found)}",
-            )
-            for one in shown
+            hover(search.title(one, result), search.outcome(one, result), search.interval_text(one))
+            for one in attempts
         ],
         "hovertemplate": style.HOVER,
     }
-    line = {"type": "line", "line": {"color": palette.NEUTRAL, "width": 1, "dash": "dot"}}
-    limit = max(max_error, _SMALLEST_ERROR)
+    error_bars = [min(error or 0, longest_error) * 100 for error in errors]
+    data = [
+        bars | {"x": speedups, "text": list(map(units.times, speedups))},
+        bars | {"x": error_bars, "text": list(map(error_text, errors)), "xaxis": "x2"},
+    ]
+    metric = next((attempt.outputs.metric for attempt in attempts if attempt.outputs), "max")
+    line: Spec = {"type": "line", "line": {"color": palette.NEUTRAL, "width": 1, "dash": "dot"}}
+    line |= {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+    limit = result.max_error * 100
     layout = style.layout(
-        340,
-        title,
+        120 + _ROW_PX * len(attempts),
+        "Speed and error of each candidate",
         xaxis=style.axis(
-            "largest error; the dotted line is the limit",
-            type="log",
-            range=[-7.3, 2],
-            tickvals=[_SMALLEST_ERROR, 1e-5, 1e-3, 1e-2, 1e-1, 1],
-            ticktext=["none", "0.001%", "0.1%", "1%", "10%", "100%"],
+            "speed-up (dotted: baseline)",
+            ticksuffix="×",
+            domain=[0, 0.55],
+            range=[0, max(*speedups, 1) * 1.22],
         ),
-        yaxis=style.axis(
-            "speed", ticksuffix="×", range=[min(*speeds, 1) * 0.9, max(*speeds, 1) * 1.12]
+        xaxis2=style.axis(
+            f"{safe(metric_title(metric))} (dotted: limit)",
+            ticksuffix="%",
+            domain=[0.62, 1],
+            range=[0, longest_error * 130],
         ),
-        shapes=[
-            line | {"xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1},
-            line | {"yref": "paper", "x0": limit, "x1": limit, "y0": 0, "y1": 1},
-        ],
+        yaxis=style.axis(autorange="reversed", automargin=True, type="category"),
+        shapes=[line | {"x0": 1, "x1": 1}, line | {"xref": "x2", "x0": limit, "x1": limit}],
     )
-    return {"data": [trace], "layout": layout}
+    return {"data": data, "layout": layout}
 
 
 def throughput_against_latency(sizes: list[Size], max_latency_us: float | None) -> Spec:
@@ -115,21 +106,4 @@ def throughput_against_latency(sizes: list[Size], max_latency_us: float | None) 
         limit, line = max_latency_us / scale_us, {"color": palette.NEUTRAL, "dash": "dot"}
         place = {"yref": "paper", "x0": limit, "x1": limit, "y0": 0, "y1": 1}
         layout["shapes"] = [{"type": "line", "line": line, **place}]
-    return {"data": [trace], "layout": layout}
-
-
-def ranking(settings: list[Setting]) -> Spec:
-    timed = [one for one in settings if one.median_us]
-    unit, scale_us = units.time_unit(timed[0].median_us or 0)
-    trace = {
-        "type": "bar",
-        "orientation": "h",
-        "x": [(one.median_us or 0) / scale_us for one in timed],
-        "y": [safe(one.title) for one in timed],
-        "marker": {"color": [palette.colour(one.provider) for one in timed]},
-    }
-    y_axis = style.axis(autorange="reversed", automargin=True)
-    layout = style.layout(
-        100 + 26 * len(timed), "Median latency", xaxis=style.axis(unit), yaxis=y_axis
-    )
     return {"data": [trace], "layout": layout}

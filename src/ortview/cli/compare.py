@@ -94,6 +94,7 @@ def compare_applications(
 )
 @click.option("--fail-unclear", is_flag=True, help="Exit with 1 if the verdict is unclear.")
 @options.max_error("Models: exit with 1 if an output differs by more.")
+@options.error_metric
 @options.budget("60s")
 @click.option("-o", "--output", "target", type=PATH, metavar="X.html", help="Also write a report.")
 @model_options.provider("Models: for both sides. Default: cpu.")
@@ -141,7 +142,13 @@ def compare(
         budget_s = BUDGET_S if budget is None else budget / 1e6
         arguments = model_options.as_arguments(**running)
         pair = measured_pair(
-            a, b, min_change=min_change, limit=fail_above, budget_s=budget_s, **arguments
+            a,
+            b,
+            min_change=min_change,
+            limit=fail_above,
+            budget_s=budget_s,
+            max_error=max_error,
+            **arguments,
         )
     else:
         options.refuse_given([*running, "max_error", "budget"], "is for models, not for profiles")

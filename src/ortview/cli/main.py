@@ -14,6 +14,7 @@ from ortview.cli import check, compare, doctor, export, record, report, run, sum
 from ortview.cli.options import Command
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
+from ortview.core.interface import on_command_line
 from ortview.core.processes import set_for_ortview
 from ortview.core.streams import write_error
 from ortview.core.version import __version__
@@ -107,7 +108,8 @@ def _sentence(error: Exception) -> str:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        return int(cli.main(arguments, "ortview", standalone_mode=False) or 0)
+        with on_command_line():
+            return int(cli.main(arguments, "ortview", standalone_mode=False) or 0)
     except click.ClickException as error:
         shown = io.StringIO()
         error.show(shown)

@@ -161,6 +161,12 @@ def max_error(help_text: str) -> Callable[[Any], Any]:
     return click.option("--max-error", metavar="PERCENT", callback=share, help=help_text)
 
 
+error_metric = click.option(
+    "--error-metric",
+    default="max",
+    metavar="METRIC",
+    help="max (the default), cosine, top1 or FILE.py:FUNCTION.",
+)
 as_app = click.option(
     "--app", "as_app", is_flag=True, help="The files are the sessions of one program."
 )

@@ -48,6 +48,7 @@ def _sweep(
     help="all; settings, equal or lossy; or names such as int8.",
 )
 @options.max_error("The most that the best may change an output. Default: 1%.")
+@options.error_metric
 @options.budget("5m")
 @click.option("--save", type=PATH, metavar="X.onnx", help="Write the best model.")
 @model_options.pairs("--sweep", "sweep", "NAME=N,N...", "Time each size of a dimension.", _sweep)

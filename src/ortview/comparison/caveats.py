@@ -3,14 +3,17 @@
 import math
 
 from ortview.analysis import budget, failures, noise, threads
+from ortview.analysis.inside import closed
+from ortview.analysis.scope import Scope
 from ortview.comparison import machine
 from ortview.comparison.matching import MatchedBy
-from ortview.comparison.measured import Timing
+from ortview.comparison.measured import Experiment, Timing
 from ortview.comparison.pair import FEWEST_RUNS, SIDES, Pair, timed_nodes
 from ortview.core import units
 from ortview.core.trace import Basis, Notice
 from ortview.findings.trust import noise_evidence
 from ortview.ort import providers
+from ortview.ort.labels import display_name
 
 
 def _sides(flags: list[bool]) -> str:
@@ -22,6 +25,32 @@ def failed_runs(pair: Pair) -> Notice | None:
     if not any(failed):
         return None
     return Notice("failed-runs", f"Runs of {_sides(failed)} failed, so their times mean nothing.")
+
+
+def stopped_early(pair: Pair) -> Notice | None:
+    """Some ops list their outputs even when they raise, so a failed run can look complete."""
+    a, b = (_top_level_nodes(scope) for scope in pair.scopes)
+    if not b or len(b) >= len(a) or b != a[: len(b)]:
+        return None
+    name, op = b[-1]
+    return Notice(
+        "failed-runs",
+        f"B runs only the first {len(b):,} of A's {len(a):,} nodes, and stops at "
+        f"{display_name(name or op)}. Its runs probably raised an error there.",
+    )
+
+
+def _top_level_nodes(scope: Scope) -> list[tuple[str, str]]:
+    nodes = timed_nodes(closed(scope))["node"]
+    return scope.trace.nodes[nodes].filter(depth=0).select("name", "op").rows()
+
+
+def wrong_outputs(experiment: Experiment) -> Notice | None:
+    if experiment.outputs.exceeds(experiment.max_error):
+        return Notice("outputs-differ", "The outputs of A and B differ.")
+    if not experiment.outputs.is_complete:
+        return Notice("outputs-unchecked", "Some outputs were not checked.")
+    return None
 
 
 def few_runs(pair: Pair) -> Notice | None:

@@ -1,13 +1,12 @@
 """The conditions of `ortview compare`."""
 
-import math
 from typing import NamedTuple
 
 from ortview.comparison.measured import OutputCheck
 from ortview.comparison.pair import Pair
-from ortview.comparison.verdict import verdict
+from ortview.comparison.verdict import conclusion
 from ortview.core import units
-from ortview.core.statistics import Word
+from ortview.core.statistics import Verdict
 
 
 class GateResult(NamedTuple):
@@ -16,15 +15,15 @@ class GateResult(NamedTuple):
 
 
 def _speed(pair: Pair, fail_above: float | None, fail_unclear: bool) -> GateResult | None:
-    found = verdict(pair)
+    found = conclusion(pair)
     if found.has_failed_runs:
-        return GateResult(True, "some runs failed, so the gate fails.")
-    if found.word is Word.UNCLEAR:
+        return GateResult(True, "some runs failed or stopped early, so the gate fails.")
+    if found.verdict is Verdict.UNCLEAR:
         outcome = "fails" if fail_unclear else "passes"
         message = f"the verdict is unclear, so the gate {outcome}. {found.advice}"
         return GateResult(fail_unclear, message)
     if (
-        found.word is Word.SLOWER
+        found.verdict is Verdict.SLOWER
         and fail_above is not None
         and found.typical_ratio > 1 + fail_above
     ):
@@ -34,13 +33,14 @@ def _speed(pair: Pair, fail_above: float | None, fail_unclear: bool) -> GateResu
 
 
 def _outputs(outputs: OutputCheck, max_error: float) -> GateResult | None:
-    error = outputs.max_error
-    if error is None:
-        reason = f"the outputs were not compared ({outputs.why_unchecked})"
-    elif math.isinf(error):
-        reason = "an output differs in shape or finiteness"
-    elif error > max_error:
+    worst, error = outputs.worst(outputs.metric), outputs.error
+    if worst and worst.mismatch and outputs.custom_error is None:
+        reason = f"the output {worst.name} {worst.mismatch}"
+    elif error is not None and error > max_error:
         reason = f"an output differs by {error * 100:.3g}%, which is above {max_error * 100:g}%"
+    elif not outputs.is_complete:
+        unchecked = outputs.unchecked[0]
+        reason = f"the output {unchecked.name} was not checked ({unchecked.why_unchecked})"
     else:
         return None
     return GateResult(True, f"{reason}, so the gate fails.")

@@ -1,10 +1,14 @@
 """What an experiment measured of two models. `experiments` makes these."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
 from ortview.core.statistics import Estimate
 
+DEFAULT_MAX_ERROR = 0.01
+ENOUGH_INPUT_SETS = 8
 # The calling thread never sleeps in a CPU run, so beyond this it was kept from its core.
 _BUSY_WAITING = 0.15
 
@@ -22,43 +26,104 @@ class Timing:
     a: SideTimes
     b: SideTimes
     pairs: int  # of blocks
-    rounds: int  # each with a fresh process a side
+    rounds_us: list[tuple[float, float]]  # A's and B's typical run, in each pair of processes
     waiting_share: float | None  # of a run; None where a side may wait by choice
+
+    @property
+    def rounds(self) -> int:
+        return len(self.rounds_us)
 
     @property
     def was_busy(self) -> bool:
         return (self.waiting_share or 0) > _BUSY_WAITING
 
 
+class Measure(StrEnum):
+    """What an output's `max_error` is."""
+
+    LARGEST_DIFFERENCE = "largest relative difference"  # for floats
+    SHARE_DIFFERENT = "share of values that differ"  # for integers, booleans and strings
+
+
+class Metric(StrEnum):
+    """The built-in errors that a limit can apply to."""
+
+    MAX = "max"
+    COSINE = "cosine"
+    TOP1 = "top1"
+
+
 class Difference(NamedTuple):
-    """Between one output of A and the same of B. None if they differ in shape or in finiteness."""
+    """Between one output of A and the same output of B, over all the input sets."""
 
     name: str
-    max_error: float | None  # as a fraction of A's largest value
+    max_error: float | None  # None if there is a mismatch, or the output was not checked
     cosine: float | None
+    inputs: int = 1  # how many input sets were compared
+    measure: str | None = None
+    top1: float | None = None  # the share of argmaxes along the last axis that changed
+    mismatch: str | None = None  # how they differ, where no number can say
+    why_unchecked: str | None = None
+
+    def error(self, metric: str) -> float | None:
+        """An output that a metric does not apply to is judged by its `max_error`."""
+        if self.mismatch:
+            return math.inf
+        if metric == Metric.COSINE and self.cosine is not None:
+            return 1 - self.cosine
+        if metric == Metric.TOP1 and self.top1 is not None:
+            return self.top1
+        return self.max_error
 
 
 @dataclass(frozen=True)
 class OutputCheck:
     differences: list[Difference]
-    is_random: bool = False  # the model draws random numbers, which were seeded for the check
-    why_unchecked: str | None = None
+    input_sets: int = 1
+    are_inputs_real: bool = False
+    is_seeded: bool = False  # the model draws random numbers, which were seeded for the check
+    metric: str = Metric.MAX  # or the name of the user's function
+    custom_error: float | None = None  # that function's result
+    only_in_b: list[str] = field(default_factory=list)
 
     @property
-    def max_error(self) -> float | None:
-        """None if unchecked, and infinite if some output cannot be compared."""
-        if self.why_unchecked:
-            return None
-        errors = [float("inf") if e is None else e for _, e, _ in self.differences]
-        return max(errors, default=0)
+    def unchecked(self) -> list[Difference]:
+        return [output for output in self.differences if output.why_unchecked]
+
+    @property
+    def is_complete(self) -> bool:
+        """The user's own metric decides for itself which outputs matter."""
+        if self.custom_error is not None:
+            return len(self.unchecked) < len(self.differences)
+        return not self.unchecked
+
+    def worst(self, metric: str) -> Difference | None:
+        """Of the outputs that were checked."""
+        checked = [output for output in self.differences if not output.why_unchecked]
+        return max(checked, key=lambda output: output.error(metric) or 0, default=None)
+
+    def error_by(self, metric: str) -> float | None:
+        """Infinite after a mismatch, and None if no output was checked."""
+        worst = self.worst(metric)
+        return worst.error(metric) if worst else None
+
+    @property
+    def error(self) -> float | None:
+        """By the chosen metric."""
+        return self.error_by(self.metric) if self.custom_error is None else self.custom_error
 
     @property
     def cosine(self) -> float | None:
-        return min((one.cosine for one in self.differences if one.cosine is not None), default=None)
+        cosines = [output.cosine for output in self.differences if output.cosine is not None]
+        return min(cosines, default=None)
+
+    def exceeds(self, max_error: float) -> bool:
+        return self.error is not None and self.error > max_error
 
 
 @dataclass(frozen=True)
 class Experiment:
     timing: Timing
     outputs: OutputCheck
-    made_up_inputs: list[str]
+    synthetic_inputs: list[str]
+    max_error: float = DEFAULT_MAX_ERROR  # beyond this, the outputs are said to differ

@@ -7,11 +7,12 @@ import numpy as np
 from ortview.analysis import noise
 from ortview.analysis.scope import Scope
 from ortview.comparison import caveats, machine
-from ortview.comparison.measured import Timing
+from ortview.comparison.measured import Experiment
 from ortview.comparison.pair import FEWEST_RUNS, Pair
 from ortview.core import statistics
 from ortview.core.cache import cached
-from ortview.core.statistics import Word
+from ortview.core.interface import option
+from ortview.core.statistics import Verdict
 from ortview.core.trace import Array, Notice
 from ortview.findings.finding import Finding
 from ortview.findings.rules import NEXT_STEP, findings
@@ -28,8 +29,8 @@ _MORE_RUNS = "Record more runs, to narrow the interval."
 
 
 @dataclass(frozen=True)
-class Verdict:
-    word: Word
+class Conclusion:
+    verdict: Verdict
     ratio: float  # median B over median A
     interval: tuple[float, float] | None
     typical_ratio: float  # what was judged: without stalls, or the delays of a noisy machine
@@ -48,54 +49,64 @@ def _judged_run_us(scope: Scope) -> Array:
     return noise.typical_run_us(scope).to_numpy()
 
 
-def _judge_times(pair: Pair) -> tuple[Word, float, float]:
-    """The word, the ratio behind it, and the factor by which noise may have inflated that."""
+def _judge_times(pair: Pair) -> tuple[Verdict, float, float]:
+    """The verdict, the ratio behind it, and the factor by which noise may have inflated that."""
     a_us, b_us = map(_judged_run_us, pair.scopes)
     ratio = float(max(np.median(b_us), 1) / max(np.median(a_us), 1))
-    word = statistics.judge(ratio, statistics.ratio_interval(a_us, b_us), pair.smallest_change)
+    verdict = statistics.judge(ratio, statistics.ratio_interval(a_us, b_us), pair.smallest_change)
     if not any(map(noise.is_noisy, pair.scopes)):
-        return word, ratio, 1
+        return verdict, ratio, 1
 
     ratio = max(noise.undisturbed_run_us(pair.b), 1) / max(noise.undisturbed_run_us(pair.a), 1)
-    slower_side, direction = (pair.b, Word.SLOWER) if ratio > 1 else (pair.a, Word.FASTER)
+    slower_side, direction = (pair.b, Verdict.SLOWER) if ratio > 1 else (pair.a, Verdict.FASTER)
     change = max(ratio, 1 / ratio)
     # Noise only adds time, so it cannot explain why a quiet side is the slower one.
-    if word == direction and not noise.is_noisy(slower_side) and change > 1 + pair.smallest_change:
+    if (
+        verdict == direction
+        and not noise.is_noisy(slower_side)
+        and change > 1 + pair.smallest_change
+    ):
         return direction, ratio, 1
-    return direction if change > _DOUBT_IF_NOISY else Word.UNCLEAR, ratio, _DOUBT_IF_NOISY
+    return direction if change > _DOUBT_IF_NOISY else Verdict.UNCLEAR, ratio, _DOUBT_IF_NOISY
 
 
-def _measured_verdict(pair: Pair, timing: Timing) -> Verdict:
-    (ratio, interval), word = timing.estimate, timing.estimate.word(pair.smallest_change)
+def _measured_conclusion(pair: Pair, experiment: Experiment) -> Conclusion:
+    timing = experiment.timing
+    (ratio, interval), verdict = timing.estimate, timing.estimate.verdict(pair.smallest_change)
     doubts = caveats.differences(pair)
     if timing.was_busy:
         doubts.insert(0, caveats.busy(timing))
-    advice = "Give it a longer --budget." if word is Word.UNCLEAR else None
-    return Verdict(word, ratio, interval, ratio, doubts, advice)
+    if about_outputs := caveats.wrong_outputs(experiment):
+        doubts.insert(0, about_outputs)
+    advice = None
+    if verdict is Verdict.UNCLEAR:
+        advice = f"A larger `{option('--budget')}` would narrow the interval."
+    return Conclusion(verdict, ratio, interval, ratio, doubts, advice)
 
 
 @cached
-def verdict(pair: Pair) -> Verdict:
+def conclusion(pair: Pair) -> Conclusion:
     if pair.experiment:
-        return _measured_verdict(pair, pair.experiment.timing)
+        return _measured_conclusion(pair, pair.experiment)
     a, b = pair.latencies
     interval = None
     if min(a.runs, b.runs) > 1:
         interval = statistics.ratio_interval(*(s.runs["dur_us"].to_numpy() for s in pair.scopes))
-    word, typical_ratio, doubt = _judge_times(pair)
+    verdict, typical_ratio, doubt = _judge_times(pair)
 
-    doubts = list(filter(None, [caveats.failed_runs(pair), caveats.few_runs(pair)]))
+    failure = caveats.failed_runs(pair) or caveats.stopped_early(pair)
+    doubts = list(filter(None, [failure, caveats.few_runs(pair)]))
     if doubts:
-        word = Word.UNCLEAR
+        verdict = Verdict.UNCLEAR
     doubts += caveats.noisy(pair)
     has_moved = max(typical_ratio, 1 / typical_ratio) > 1 + pair.smallest_change
     if has_moved and machine.could_be_the_machine(pair, typical_ratio, doubt):
-        word = Word.UNCLEAR
+        verdict = Verdict.UNCLEAR
         doubts.append(caveats.like_shift(pair, typical_ratio))
 
     ratio = max(b.median_us, 1) / max(a.median_us, 1)
-    found = Verdict(word, ratio, interval, typical_ratio, doubts + caveats.differences(pair))
-    if word is not Word.UNCLEAR:
+    found = Conclusion(verdict, ratio, interval, typical_ratio, doubts + caveats.differences(pair))
+    if verdict is not Verdict.UNCLEAR:
         return found
     advice = " ".join(dict.fromkeys(_ADVICE[caveat.id] for caveat in doubts))
     return replace(found, advice=advice or _MORE_RUNS)

@@ -1,4 +1,4 @@
-"""Start one of ortview's modules in a fresh interpreter that imports what this one does."""
+"""The environment of the processes that ortview starts."""
 
 import os
 import sys
@@ -21,11 +21,6 @@ def usable_cores() -> int:
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-def python_command(module: str) -> list[str]:
-    # -P keeps a file in the current folder from standing in for a library.
-    return [sys.executable, "-P", "-m", module]
 
 
 def python_environment(**extra: str) -> dict[str, str]:

@@ -16,7 +16,7 @@ _FALSE_DISCOVERY_RATE = 0.05
 _LEAST_VARIANCE_US2 = 0.25
 
 
-class Word(StrEnum):
+class Verdict(StrEnum):
     """What B is, next to A."""
 
     FASTER = "faster"
@@ -25,16 +25,16 @@ class Word(StrEnum):
     UNCLEAR = "unclear"
 
 
-def judge(ratio: float, interval: tuple[float, float], smallest_change: float) -> Word:
+def judge(ratio: float, interval: tuple[float, float], smallest_change: float) -> Verdict:
     """The one meaning of these words. `ratio` is B's time over A's."""
     (low, high), limit = interval, 1 + smallest_change
     if low > 1 and ratio > limit:
-        return Word.SLOWER
+        return Verdict.SLOWER
     if high < 1 and ratio < 1 / limit:
-        return Word.FASTER
+        return Verdict.FASTER
     if 1 / limit <= low and high <= limit:
-        return Word.SAME
-    return Word.UNCLEAR
+        return Verdict.SAME
+    return Verdict.UNCLEAR
 
 
 class Estimate(NamedTuple):
@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
     ratio: float
     interval: tuple[float, float]
 
-    def word(self, smallest_change: float) -> Word:
+    def verdict(self, smallest_change: float) -> Verdict:
         return judge(self.ratio, self.interval, smallest_change)
 
 

@@ -1,79 +1,158 @@
-"""Build, check and time variants of one model."""
+"""The slow work of a search: build, profile, check and time variants of one model."""
 
+import math
 import shutil
 import tempfile
+import time
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ortview.candidates.applying import rewrite_model
-from ortview.candidates.candidate import Candidate
-from ortview.candidates.declared import CANDIDATES
-from ortview.capture import child
+from ortview.candidates.candidate import RewriteInputs, Situation
+from ortview.candidates.declared import in_rewrite_order
 from ortview.capture.job import Job
-from ortview.capture.timed_process import NotLoaded
+from ortview.capture.timed_process import TimedProcess, TimeLimit
 from ortview.capture.workload import Workload
-from ortview.comparison.measured import Timing
+from ortview.comparison.measured import ENOUGH_INPUT_SETS, OutputCheck, Timing
 from ortview.core.errors import OrtviewError
-from ortview.experiments.attempt import Attempt, Status
+from ortview.core.worker import Progress, Worker
+from ortview.experiments import paired
+from ortview.experiments.attempt import Attempt
+from ortview.experiments.error_metric import ErrorMetric
+from ortview.experiments.models import profiled_scope
 from ortview.experiments.outputs import Reference
-from ortview.experiments.paired import Progress, time_in_turn
 from ortview.experiments.stopping import StoppingRule
 
+_PROFILED_PASSES = 3
 
-class Bench:
+
+class Built(NamedTuple):
+    path: Path
+    has_changed: bool
+    removed_inputs: tuple[str, ...]
+
+
+def calibration_numbers(set_count: int) -> list[int]:
+    """Which real input sets may shape a candidate. The others are kept for checking it."""
+    if set_count < 2:
+        return []
+    count = max(set_count // 3, 1)
+    if set_count > ENOUGH_INPUT_SETS:
+        count = min(count, set_count - ENOUGH_INPUT_SETS)
+    return [int((number + 0.5) * set_count / count) for number in range(count)]
+
+
+class Bench(ExitStack):
+    """Closing it ends its processes and deletes its models."""
+
     def __init__(
-        self, job: Job, given: Workload, folder: Path, max_error: float, timeout_s: float
+        self, job: Job, baseline: Workload, metric: ErrorMetric, timeout_s: float, file_name: str
     ) -> None:
-        self._given, self._folder = given, folder
-        self._max_error, self._timeout_s = max_error, timeout_s
-        self._reference = Reference(given, job.graph.is_random, timeout_s)
-        self._models: dict[tuple[str, ...], Path | None] = {}
+        """Rewritten models get `file_name`, by which a very large one finds its weights."""
+        super().__init__()
+        self.job, self.baseline, self._file_name = job, baseline, file_name
+        self.limit = TimeLimit(timeout_s)
+        began_s = time.monotonic()
+        self.reference = Reference(job, baseline, metric, self.limit, job.graph.is_random)
+        # A round loads both models and runs each five times, which is about what this just did.
+        self.round_s = paired.SHORTEST_ROUND_S + 1.5 * (time.monotonic() - began_s)
+        self.calibration = calibration_numbers(len(job.inputs.real_sets))
+        self._folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ortview-")))
+        self._models: dict[tuple[str, ...], Built] = {}
+        self._builder: Worker | None = None
+        self._warm_process: TimedProcess | None = None
 
-    def rewritten(self, changes: list[Candidate], name: str = "model.onnx") -> Path | None:
-        """None if the rewrites find nothing to change."""
-        rewrites = {one.name: one.rewrite for one in CANDIDATES if one in changes and one.rewrite}
-        key = (name, *rewrites)
+    def now_s(self) -> float:
+        return time.monotonic()
+
+    def set_deadline(self, deadline_s: float = math.inf) -> None:
+        self.limit = self.limit._replace(deadline_s=deadline_s)
+
+    def build(self, attempt: Attempt) -> Built:
+        changes = in_rewrite_order(attempt.changes)
+        rewrites = {change.name: change.rewrite for change in changes if change.rewrite}
+        key = tuple(rewrites)
         if key not in self._models:
-            path = Path(tempfile.mkdtemp(dir=self._folder), name)
-            arguments = self._given.model, rewrites, self._given.feeds, path
-            has_changed, _ = child.run(rewrite_model, *arguments, timeout_s=self._timeout_s)
-            self._models[key] = path if has_changed or not rewrites else None
+            path = Path(tempfile.mkdtemp(dir=self._folder), self._file_name)
+            is_calibrated = any(change.is_calibrated for change in changes)
+            inputs = RewriteInputs(
+                frozenset(self.job.inputs.feeds),
+                [self.reference.input_sets[n] for n in self.calibration if is_calibrated],
+            )
+            # One process serves every rewrite, because their tools take seconds to import.
+            self._builder = self._builder or self.enter_context(Worker())
+            request = rewrite_model, self.baseline.model, rewrites, inputs, path
+            try:
+                outcome = self.limit.call(self._builder, *request, doing="building the model")
+            except BaseException:
+                self._builder.kill()
+                self._builder = None
+                raise
+            self._models[key] = Built(path, *outcome)
         return self._models[key]
 
     def forget(self, attempt: Attempt) -> None:
-        """A loser's model, which may be gigabytes."""
-        for key in [key for key in self._models if list(key[1:]) == attempt.names[-1:]]:
-            if path := self._models.pop(key):
-                shutil.rmtree(path.parent)
+        """Delete the model of a candidate that lost. It may take gigabytes."""
+        for key in [key for key in self._models if attempt.names[-1] in key]:
+            shutil.rmtree(self._models.pop(key).path.parent, ignore_errors=True)
 
     def workload(self, attempt: Attempt) -> Workload:
-        workload = replace(self._given, settings=attempt.settings)
-        if any(change.rewrite for change in attempt.changes):
-            return replace(workload, model=self.rewritten(attempt.changes) or workload.model)
+        workload = replace(self.baseline, settings=attempt.settings)
+        if attempt.changes_model:
+            return replace(workload, model=self.build(attempt).path)
         return workload
 
-    def _check(self, attempt: Attempt) -> None:
-        attempt.outputs = self._reference.check(self.workload(attempt))
-        if attempt.max_error is None and attempt.is_lossy:
-            attempt.status = Status.WRONG_OUTPUT
-        if attempt.max_error is not None and attempt.max_error > self._max_error:
-            attempt.status = Status.WRONG_OUTPUT
+    def profile(self, attempt: Attempt) -> Situation:
+        job, workload = self.job, self.workload(attempt)
+        with (
+            tempfile.TemporaryDirectory(prefix="ortview-") as folder,
+            TimedProcess(workload, self.limit, Path(folder)) as process,
+        ):
+            process.load()
+            process.block(discard=_PROFILED_PASSES)
+            scope = profiled_scope(job, process, job.graph.name, len(workload.input_sets), False)
+        dims = job.dims if job.inputs.has_fixed_shapes else {}
+        return Situation(scope, attempt.settings, dims, len(job.inputs.real_sets))
 
-    def measure(
+    def _check(self, attempt: Attempt, process: TimedProcess) -> OutputCheck:
+        is_calibrated = any(change.is_calibrated for change in attempt.changes)
+        return self.reference.check(process, excluded=self.calibration if is_calibrated else ())
+
+    def check(self, attempt: Attempt) -> OutputCheck:
+        with self.reference.loaded(self.workload(attempt), self.limit) as process:
+            return self._check(attempt, process)
+
+    def _warm(self, workload: Workload) -> TimedProcess:
+        """A process that is kept for the next candidate."""
+        if self._warm_process is None or self._warm_process.workload.settings != workload.settings:
+            self._close_warm_process()
+            self._warm_process = self.enter_context(TimedProcess(workload, self.limit))
+            self._warm_process.load()
+            self._warm_process.block(discard=1)
+        self._warm_process.limit = self.limit
+        return self._warm_process
+
+    def _close_warm_process(self) -> None:
+        if self._warm_process:
+            self._warm_process.worker.close()
+        self._warm_process = None
+
+    def screen(self, attempt: Attempt, beside: Attempt) -> tuple[OutputCheck, Timing]:
+        """Check the outputs and time briefly, in one process. `beside` must have no rewrite."""
+        with self.reference.loaded(self.workload(attempt), self.limit) as process:
+            outputs = self._check(attempt, process)
+            process.block()
+            try:
+                return outputs, paired.time_briefly(self._warm(self.workload(beside)), process)
+            except OrtviewError:
+                self._close_warm_process()
+                raise
+
+    def time(
         self, attempt: Attempt, beside: Attempt, rule: StoppingRule, progress: Progress
-    ) -> Timing | None:
-        """Whatever goes wrong ends this attempt alone, and stands in its status."""
-        try:
-            if attempt.outputs is None:
-                progress("preparing")
-                if attempt.changes[-1].rewrite and self.rewritten(attempt.changes) is None:
-                    attempt.status, attempt.detail = Status.SKIPPED, "it found nothing to change"
-                    return None
-                self._check(attempt)
-            sides = self.workload(beside), self.workload(attempt)
-            return time_in_turn(*sides, rule, progress, self._timeout_s)
-        except OrtviewError as error:
-            attempt.status = Status.NOT_LOADED if isinstance(error, NotLoaded) else Status.FAILED
-            attempt.detail = str(error).removeprefix("B: ").rstrip(".")
-            attempt.timing = attempt.estimate = None
-            return None
+    ) -> Timing:
+        self._close_warm_process()  # it holds a third copy of the weights
+        sides = self.workload(beside), self.workload(attempt)
+        return paired.time_interleaved(*sides, rule, self.limit, progress)

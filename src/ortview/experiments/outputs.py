@@ -1,98 +1,114 @@
-"""Whether a changed model still gives the same answers."""
+"""Check that a changed model still gives the baseline's outputs."""
 
+import statistics
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from ortview.capture.timed_process import TimedProcess
-from ortview.capture.workload import Workload
-from ortview.comparison.measured import Difference, OutputCheck
-from ortview.core.trace import Array
-
-Outputs = Mapping[str, Any]
+from ortview.capture.job import Job
+from ortview.capture.timed_process import TimedProcess, TimeLimit
+from ortview.capture.varied_inputs import varied_input_sets
+from ortview.capture.workload import Feeds, RunFailed, Workload
+from ortview.comparison.measured import ENOUGH_INPUT_SETS, Metric, OutputCheck
+from ortview.experiments.differences import BaselineOutputs, Outputs
+from ortview.experiments.error_metric import ErrorMetric
 
 # Threads may add in another order from one run to the next.
-_REPEATABLE = 1e-3
-_SMALLEST_SCALE = 1e-6
-
-
-def difference(name: str, expected: Array, found: Array) -> Difference:
-    """For whole numbers and text, the error is the share of the values that differ."""
-    if expected.shape != found.shape:
-        return Difference(name, None, None)
-    if expected.dtype.kind != "f":
-        return Difference(name, float(np.mean(expected != found)) if expected.size else 0, None)
-    is_finite = np.isfinite(expected)
-    if not np.array_equal(is_finite, np.isfinite(found)):
-        return Difference(name, None, None)
-    want, got = expected[is_finite].astype(float), found[is_finite].astype(float)
-    error = np.abs(want - got).max(initial=0) / max(np.abs(want).max(initial=0), _SMALLEST_SCALE)
-    lengths = np.linalg.norm(want) * np.linalg.norm(got)
-    return Difference(name, float(error), min(float(want @ got / lengths), 1) if lengths else None)
-
-
-def _tensors(outputs: Outputs) -> dict[str, Array]:
-    tensors: dict[str, Array] = {}
-    for name, value in outputs.items():
-        if isinstance(value, list):
-            tensors |= {f"{name}[{n}]": one for n, one in enumerate(value) if one is not None}
-        elif value is not None:
-            tensors[name] = value
-    return tensors
-
-
-def differences(expected: Outputs, found: Outputs) -> list[Difference]:
-    """By name; or in order, where the two models name their outputs differently."""
-    want, got = _tensors(expected), _tensors(found)
-    if not want.keys() <= got.keys() and len(want) == len(got):
-        got = dict(zip(want, got.values(), strict=True))
-    return [
-        difference(name, want[name], got[name]) if name in got else Difference(name, None, None)
-        for name in want
-    ]
-
-
-def first_outputs(workload: Workload, is_random: bool, timeout_s: float) -> Outputs:
-    with tempfile.TemporaryDirectory(prefix="ortview-") as folder:
-        if is_random:
-            from ortview.model.files import write_seeded
-
-            seeded = Path(folder, "seeded.onnx")
-            write_seeded(workload.model, seeded)
-            workload = replace(workload, model=seeded)
-        with TimedProcess(workload, timeout_s) as process:
-            process.wait_until_loaded()
-            return process.outputs()
+_REPEATABLE_ERROR = 1e-3
+_NONDETERMINISTIC = "it differs between two runs of the baseline"
 
 
 class Reference:
-    """A model's outputs, to hold others against."""
+    """The baseline's outputs on real inputs, or else on varied synthetic ones."""
 
-    def __init__(self, workload: Workload, is_random: bool, timeout_s: float) -> None:
-        self._workload, self._is_random, self._timeout_s = workload, is_random, timeout_s
-        self._outputs = self._outputs_of(workload)
-        self._is_repeatable: bool | None = None
+    def __init__(
+        self, job: Job, baseline: Workload, metric: ErrorMetric, limit: TimeLimit, is_random: bool
+    ) -> None:
+        self._baseline, self._metric, self._limit = baseline, metric, limit
+        self._is_random, self._are_inputs_real = is_random, bool(job.inputs.real_sets)
+        self.input_sets: list[Feeds] = []
+        with self.loaded(baseline, limit) as process:
+            if self._are_inputs_real:
+                self.input_sets = job.inputs.real_sets
+                outputs: list[Outputs] = [process.outputs(feeds) for feeds in self.input_sets]
+            else:
+                outputs = self._choose_synthetic_sets(job, process)
+        self._outputs = BaselineOutputs(outputs)
 
-    def _outputs_of(self, workload: Workload) -> Outputs:
-        return first_outputs(workload, self._is_random, self._timeout_s)
+    def _choose_synthetic_sets(self, job: Job, process: TimedProcess) -> list[Outputs]:
+        outputs: list[Outputs] = []
+        for feeds in varied_input_sets(job.graph, job.inputs):
+            try:
+                outputs.append(process.outputs(feeds))
+            except RunFailed:
+                if not outputs:
+                    raise
+                continue  # the model does not accept this variation
+            self.input_sets.append(feeds)
+            if len(outputs) == ENOUGH_INPUT_SETS:
+                break
+        return outputs
 
-    def _compared_with(self, workload: Workload) -> OutputCheck:
-        return OutputCheck(differences(self._outputs, self._outputs_of(workload)), self._is_random)
+    @contextmanager
+    def loaded(self, workload: Workload, limit: TimeLimit) -> Iterator[TimedProcess]:
+        """A fresh process for `check`. A model that draws random numbers is seeded."""
+        with tempfile.TemporaryDirectory(prefix="ortview-") as folder:
+            if self._is_random:
+                from ortview.model.files import write_seeded
 
-    def check(self, other: Workload) -> OutputCheck:
-        found = self._compared_with(other)
-        if not found.differences:
-            return replace(found, why_unchecked="no output is a tensor that numpy can hold")
-        if (found.max_error or 0) <= _REPEATABLE:
-            return found
-        if self._is_repeatable is None:
-            self._is_repeatable = (
-                self._compared_with(self._workload).max_error or 0
-            ) <= _REPEATABLE
-        if self._is_repeatable:
-            return found
-        return OutputCheck([], True, "the model is random in itself, and differs from run to run")
+                seeded = Path(folder, "seeded.onnx")
+                write_seeded(workload.model, seeded)
+                workload = replace(workload, model=seeded)
+            with TimedProcess(workload, limit) as process:
+                process.load()
+                yield process
+
+    def _compare(
+        self, process: TimedProcess, input_sets: Sequence[Feeds], excluded: Sequence[int]
+    ) -> OutputCheck:
+        # Every set is run, so that a seeded model draws the same numbers as the baseline did.
+        every = [self._outputs.with_matching_names(process.outputs(feeds)) for feeds in input_sets]
+        actual = {number: outputs for number, outputs in enumerate(every) if number not in excluded}
+        custom_error = None
+        if self._metric.function:
+            custom_error = statistics.fmean(
+                self._metric.measure(self._outputs.outputs[number], outputs, input_sets[number])
+                for number, outputs in actual.items()
+            )
+        return OutputCheck(
+            self._outputs.differences(actual),
+            len(actual),
+            self._are_inputs_real,
+            self._is_random,
+            self._metric.name,
+            custom_error,
+            [name for name in every[0] if name not in self._outputs.outputs[0]],
+        )
+
+    @cached_property
+    def _nondeterministic_outputs(self) -> set[str]:
+        with self.loaded(self._baseline, self._limit) as process:
+            again = self._compare(process, self.input_sets, ()).differences
+        return {out.name for out in again if (out.error(Metric.MAX) or 0) > _REPEATABLE_ERROR}
+
+    def check(
+        self,
+        process: TimedProcess,
+        input_sets: Sequence[Feeds] | None = None,
+        excluded: Sequence[int] = (),
+    ) -> OutputCheck:
+        """`input_sets` are this reference's, under another model's input names. `excluded` has
+        the numbers of the sets that must not count, because they shaped the candidate."""
+        check = self._compare(process, input_sets or self.input_sets, excluded)
+        if (check.error_by(Metric.MAX) or 0) <= _REPEATABLE_ERROR:
+            return check
+        differences = []
+        for output in check.differences:
+            if output.name in self._nondeterministic_outputs:
+                output = output._replace(max_error=None, cosine=None, top1=None, mismatch=None)
+                output = output._replace(why_unchecked=_NONDETERMINISTIC)
+            differences.append(output)
+        return replace(check, differences=differences)

@@ -1,39 +1,41 @@
-"""Time two workloads in turn, unprofiled, so that whatever the machine does it does to both."""
+"""Time two workloads interleaved and unprofiled, so that the machine affects both alike."""
 
 import math
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from ortview.capture.timed_process import Block, TimedProcess
+from ortview.capture.timed_process import Block, OutOfTime, TimedProcess, TimeLimit
 from ortview.capture.workload import Workload
 from ortview.comparison.measured import SideTimes, Timing
 from ortview.comparison.sides import blamed_on
 from ortview.core import statistics, units
-from ortview.experiments.stopping import StoppingRule
+from ortview.core.statistics import Estimate
+from ortview.core.worker import Progress
+from ortview.experiments.stopping import FEWEST_ROUNDS, StoppingRule
 from ortview.ort import providers
 from ortview.ort.settings import SPINNING
 
-Progress = Callable[[str], None]
 Round = list[tuple[Block, Block]]
 
-TIMEOUT_S = 300.0
-# Longer than a scheduler's slice, and shorter than the machine's moods.
+# Longer than a scheduler's time slice, and shorter than most changes in the machine's load.
 BLOCK_S = 0.06
+SHORTEST_ROUND_S = 0.7
+FEWEST_PAIRS = 3
 _WARM_UP_RUNS = 2
-_SHORTEST_ROUND_S = 0.7
-_FEWEST_PAIRS = 3
+# Two processes that run the same model often differ by this factor.
+_BETWEEN_PROCESSES = 1.05
 
 
 @contextmanager
 def loaded(
     workloads: Sequence[Workload],
-    timeout_s: float,
+    limit: TimeLimit,
     profile_folders: Sequence[Path | None] = (None, None),
 ) -> Iterator[list[TimedProcess]]:
     """A fresh process for A and one for B, which load side by side."""
@@ -42,8 +44,8 @@ def loaded(
         processes = []
         for side, workload, folder in zip("AB", workloads, profile_folders, strict=True):
             with blamed_on(side):
-                processes.append(stack.enter_context(TimedProcess(workload, timeout_s, folder)))
-        loading = [pool.submit(process.wait_until_loaded) for process in processes]
+                processes.append(stack.enter_context(TimedProcess(workload, limit, folder)))
+        loading = [pool.submit(process.load) for process in processes]
         for side, future in zip("AB", loading, strict=True):
             with blamed_on(side):
                 future.result()
@@ -60,27 +62,37 @@ def in_random_order(
     return blocks[0], blocks[1]
 
 
-def _one_round(workloads: Sequence[Workload], timeout_s: float, longest_s: float) -> Round:
-    began_s = time.monotonic()
-    with loaded(workloads, timeout_s) as processes:
-        in_random_order(processes, 0, _WARM_UP_RUNS - 1)
-        # As long as it took to set up, so that neither part dwarfs the other.
-        now_s = time.monotonic()
-        end_s = now_s + max(min(now_s - began_s, longest_s), _SHORTEST_ROUND_S)
-        pairs: Round = []
-        while len(pairs) < _FEWEST_PAIRS or time.monotonic() < end_s:
-            pairs.append(in_random_order(processes, BLOCK_S))
+def _pairs_of_blocks(processes: Sequence[TimedProcess], length_s: float) -> Round:
+    end_s = time.monotonic() + length_s
+    pairs: Round = []
+    while len(pairs) < FEWEST_PAIRS or time.monotonic() < end_s:
+        pairs.append(in_random_order(processes, BLOCK_S))
     return pairs
 
 
-def log_times(pairs: Round) -> tuple[float, float]:
-    """The logarithm of each side's typical time, over the pairs whose ratio is not extreme."""
+def _one_round(workloads: Sequence[Workload], limit: TimeLimit, longest_s: float) -> Round:
+    began_s = time.monotonic()
+    with loaded(workloads, limit) as processes:
+        in_random_order(processes, 0, _WARM_UP_RUNS - 1)
+        # As long as it took to set up, so that neither part dwarfs the other.
+        setup_s = time.monotonic() - began_s
+        return _pairs_of_blocks(processes, max(min(setup_s, longest_s), SHORTEST_ROUND_S))
+
+
+def _log_medians(pairs: Round) -> np.ndarray:
+    """A row for each pair whose ratio is not extreme, and a column for each side."""
     logs = np.log([[np.median(block.wall_us) for block in pair] for pair in pairs])
-    a, b = logs[statistics.central(logs[:, 1] - logs[:, 0])].mean(axis=0)
+    central: np.ndarray = logs[statistics.central(logs[:, 1] - logs[:, 0])]
+    return central
+
+
+def log_times(pairs: Round) -> tuple[float, float]:
+    """The logarithm of each side's typical time."""
+    a, b = _log_medians(pairs).mean(axis=0)
     return float(a), float(b)
 
 
-def waiting_share(workload: Workload, runs: Block) -> float | None:
+def _waiting_share(workload: Workload, runs: Block) -> float | None:
     """How much of its runs the calling thread was kept from a core, if it never sleeps."""
     settings = workload.settings
     if settings.first_provider != providers.CPU or settings.config.get(SPINNING) == "0":
@@ -92,33 +104,50 @@ def joined(blocks: Sequence[Block]) -> Block:
     return Block(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
-def time_in_turn(
-    a: Workload, b: Workload, rule: StoppingRule, progress: Progress, timeout_s: float = TIMEOUT_S
+def _timing(workloads: Sequence[Workload], rounds: list[Round], estimate: Estimate) -> Timing:
+    pairs = [pair for one_round in rounds for pair in one_round]
+    logs = np.array(list(map(log_times, rounds)))
+    runs = [joined(blocks) for blocks in zip(*pairs, strict=True)]
+    a, b = (
+        SideTimes(wall_us, wall_us * float(side.cpu_us.sum() / side.wall_us.sum()))
+        for wall_us, side in zip(np.exp(logs.mean(axis=0)).tolist(), runs, strict=True)
+    )
+    waiting = [share for share in map(_waiting_share, workloads, runs) if share is not None]
+    rounds_us = [(a_us, b_us) for a_us, b_us in np.exp(logs).tolist()]
+    return Timing(estimate, a, b, len(pairs), rounds_us, min(waiting, default=None))
+
+
+def time_briefly(a: TimedProcess, b: TimedProcess) -> Timing:
+    """One round in two processes that are already warm. It can only suggest a gain."""
+    pairs = _pairs_of_blocks((a, b), SHORTEST_ROUND_S)
+    logs = _log_medians(pairs)
+    ratio, (low, high) = statistics.from_log_ratios((logs[:, 1] - logs[:, 0]).tolist())
+    estimate = Estimate(ratio, (low / _BETWEEN_PROCESSES, high * _BETWEEN_PROCESSES))
+    return _timing((a.workload, b.workload), [pairs], estimate)
+
+
+def time_interleaved(
+    a: Workload, b: Workload, rule: StoppingRule, limit: TimeLimit, progress: Progress
 ) -> Timing:
+    """Rounds in fresh processes, until the rule or the limit ends them."""
     began_s = time.monotonic()
-    pairs: Round = []
-    logs: list[tuple[float, float]] = []
+    rounds: list[Round] = []
     log_ratios: list[float] = []
     estimate = None
     while estimate is None:
-        so_far = ""
-        if log_ratios:
-            so_far = f", {units.times(math.exp(-np.mean(log_ratios)))} the speed so far"
-        progress(f"timing in turn, round {len(log_ratios) + 1}{so_far}")
-        latest = _one_round((a, b), timeout_s, longest_s=rule.budget_s / 16)
-        pairs += latest
-        logs.append(log_times(latest))
-        log_ratios = [b_log - a_log for a_log, b_log in logs]
+        so_far = (
+            f" (speed-up so far {units.times(math.exp(-np.mean(log_ratios)))})" if rounds else ""
+        )
+        progress(f"timing round {len(rounds) + 1}{so_far}")
+        try:
+            rounds.append(_one_round((a, b), limit, longest_s=rule.budget_s / 16))
+        except OutOfTime:
+            if len(rounds) < FEWEST_ROUNDS:
+                raise
+            return _timing((a, b), rounds, rule.last(log_ratios))
+        a_log, b_log = log_times(rounds[-1])
+        log_ratios.append(b_log - a_log)
         estimate = rule.early(log_ratios)
-        if estimate is None and not rule.has_room(len(log_ratios), time.monotonic() - began_s):
+        if estimate is None and not rule.has_room(len(rounds), time.monotonic() - began_s):
             estimate = rule.last(log_ratios)
-
-    runs = [joined(blocks) for blocks in zip(*pairs, strict=True)]
-    times = [
-        SideTimes(wall_us, wall_us * float(one.cpu_us.sum() / one.wall_us.sum()))
-        for wall_us, one in zip(np.exp(np.mean(logs, axis=0)).tolist(), runs, strict=True)
-    ]
-    waiting = [share for share in map(waiting_share, (a, b), runs) if share is not None]
-    return Timing(
-        estimate, times[0], times[1], len(pairs), len(log_ratios), min(waiting, default=None)
-    )
+    return _timing((a, b), rounds, estimate)

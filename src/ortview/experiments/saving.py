@@ -6,8 +6,6 @@ from pathlib import Path
 
 from ortview.candidates.applying import MARK
 from ortview.core.files import FileKind, Target
-from ortview.experiments.attempt import Attempt
-from ortview.experiments.bench import Bench
 
 
 def _was_tuned(path: Path) -> bool:
@@ -20,16 +18,13 @@ TUNED_MODEL = FileKind("a model that ortview saved", (".onnx",), _was_tuned, is_
 _WEIGHTS = FileKind("a model's weights", (".data",), lambda _: False, is_text=False)
 
 
-def save(bench: Bench, best: Attempt, target: Target) -> None:
+def save(built: Path, target: Target) -> None:
     from ortview.model.files import data_file
 
-    # Under its last name, by which a very large model finds its weights.
-    made = bench.rewritten(best.changes, target.path.name)
-    assert made is not None
-    if data_file(made).exists():
+    if data_file(built).exists():
         may_replace = target.force or target.path.exists()
         weights = Target.checked(data_file(target.path), _WEIGHTS, target.inputs, may_replace)
         with weights.writing() as scratch:
-            shutil.copyfile(data_file(made), scratch)
+            shutil.copyfile(data_file(built), scratch)
     with target.writing() as scratch:
-        shutil.copyfile(made, scratch)
+        shutil.copyfile(built, scratch)

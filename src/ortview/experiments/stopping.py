@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ortview.core.statistics import Estimate, Word, from_log_ratios
+from ortview.core.statistics import Estimate, Verdict, from_log_ratios
 
 FEWEST_ROUNDS = 3
 _EARLY_LOOKS = (4, 5, 6, 7, 8, 10, 13, 17, 22, 30)
@@ -31,11 +31,11 @@ class StoppingRule:
         if self.rounds or len(log_ratios) not in _EARLY_LOOKS:
             return None
         found = from_log_ratios(log_ratios, _EARLY_RISK)
-        (low, high), word = found.interval, found.word(self.smallest_change)
-        if word is Word.UNCLEAR or (self.limit is not None and low < 1 + self.limit < high):
+        (low, high), verdict = found.interval, found.verdict(self.smallest_change)
+        if verdict is Verdict.UNCLEAR or (self.limit is not None and low < 1 + self.limit < high):
             return None
         is_precise = math.log(high / found.ratio) <= _WIDEST_MARGIN * abs(math.log(found.ratio))
-        return found if word is Word.SAME or is_precise else None
+        return found if verdict is Verdict.SAME or is_precise else None
 
     def last(self, log_ratios: Sequence[float]) -> Estimate:
         if self.rounds:

@@ -2,15 +2,16 @@
 
 import random
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ortview.capture.timed_process import Block, TimedProcess
+from ortview.capture.timed_process import Block, TimedProcess, TimeLimit
 from ortview.capture.workload import Feeds, Workload
 from ortview.core.errors import OrtviewError
+from ortview.core.worker import Progress
 from ortview.experiments import paired
-from ortview.experiments.paired import BLOCK_S, Progress
+from ortview.experiments.paired import BLOCK_S
 from ortview.experiments.stopping import FEWEST_ROUNDS
 
 # A 95th percentile needs about so many.
@@ -45,14 +46,15 @@ def _one_round(
     workload: Workload, sizes: list[Size], number: int, most_s: float, timeout_s: float
 ) -> None:
     """One session serves every size, in random order. A size that fails ends its round."""
-    with TimedProcess(workload, timeout_s, all_feeds=[one.feeds for one in sizes]) as process:
-        process.wait_until_loaded()
+    workload = replace(workload, input_sets=[size.feeds for size in sizes])
+    with TimedProcess(workload, TimeLimit(timeout_s)) as process:
+        process.load()
         end_s, passes = time.monotonic() + most_s, 0
         wanted_runs = _ENOUGH_RUNS * (number + 1) / FEWEST_ROUNDS
         while not passes or time.monotonic() < end_s:
             for place, size in random.sample(list(enumerate(sizes)), len(sizes)):
                 try:
-                    size.blocks.append(process.block(BLOCK_S, discard=1, feeds=place))
+                    size.blocks.append(process.block(BLOCK_S, discard=1, only_set=place))
                 except OrtviewError as error:
                     size.error = str(error).rstrip(".")
                     return

@@ -19,8 +19,6 @@ _NEAR_THE_CEILING = 0.5
 _NEAR_THE_LIMIT, _WELL_COVERED = 0.75, 0.7
 # More than a processor's caches hold.
 _LARGE_WEIGHTS_BYTES = 50e6
-# A MatMul of one row does two FLOPs for each weight, which has four bytes or fewer.
-_MOST_FLOPS_A_BYTE = 4
 _LEAST_SHARE = 0.15
 # Of the candidates whose reach a profile shows, those that often gain. `unfused` names the others.
 _OFTEN_GAIN = ("int8", "fp16", "conv2d", "int8-static", "transformer")
@@ -33,9 +31,7 @@ def _streaming_weights(scope: Scope) -> tuple[pl.DataFrame, bool]:
             pl.col("flops") > 0, pl.col("of_peak") >= _NEAR_THE_CEILING, bound=Bound.MEMORY.value
         )
         return nodes, True
-    nodes = work.by_node(scope).filter(
-        work.is_timed(scope), pl.col("flops") < _MOST_FLOPS_A_BYTE * pl.col("weight_bytes")
-    )
+    nodes = work.by_node(scope).filter(work.is_timed(scope), work.USES_WEIGHTS_ONCE)
     return nodes if nodes["weight_bytes"].sum() >= _LARGE_WEIGHTS_BYTES else nodes.clear(), False
 
 
@@ -71,7 +67,7 @@ def memory_bound(scope: Scope) -> Outcome:
 def _experiments(scope: Scope) -> dict[str, str]:
     """By name, what to say of each. At most one changes the precision."""
     provider = next(iter(placement.accelerators(scope)), providers.CPU)
-    situation = Situation(scope, Settings({provider: {}}), has_real_inputs=True)
+    situation = Situation(scope, Settings({provider: {}}), real_input_sets=2)
     if budget.untimed(scope) or budget.maybe_launching(scope) or situation.is_opaque:
         text = "fp16, unless the engine is that already" if situation.is_opaque else "fp16"
         return {"fp16": text} if situation.provider.has_fp16 and _takes_floats(scope) else {}

@@ -50,7 +50,7 @@ def failed_runs(scope: Scope) -> Outcome:
         "warning",
         title,
         Remedy(advice),
-        detail=raised or f"The run ends at a {display_name(op)} node that gave no output.",
+        detail=raised or f"The run ends early, at a {display_name(op)} node.",
         nodes=failed.unique("node", maintain_order=True),
         run=failed["run"][0],
     )

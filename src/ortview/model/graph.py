@@ -50,6 +50,14 @@ class Graph:
     weights: dict[str, Tensor] = field(default_factory=dict)
     denormals: dict[str, int] = field(default_factory=dict)  # by weight, where it has any
 
+    weight_files: list[str] = field(default_factory=list)  # relative to the model's folder
+
+    @property
+    def files(self) -> list[Path]:
+        if self.path is None:
+            return []
+        return [self.path, *(self.path.parent / name for name in self.weight_files)]
+
     @cached_property
     def producer(self) -> dict[str, int]:
         """The node that makes each tensor."""

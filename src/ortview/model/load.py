@@ -79,6 +79,9 @@ def _weight(tensor: onnx.TensorProto) -> Tensor:
 
 def _add_weight(graph: Graph, name: str, tensor: onnx.TensorProto) -> None:
     graph.weights[name] = _weight(tensor)
+    for entry in tensor.external_data:
+        if entry.key == "location" and entry.value not in graph.weight_files:
+            graph.weight_files.append(_text(entry.value))
     if tensor.data_type != onnx.TensorProto.FLOAT:
         return
     raw = tensor.raw_data or np.array(tensor.float_data, "<f4").tobytes()

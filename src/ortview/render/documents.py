@@ -1,5 +1,6 @@
 """Results as JSON. Keys are a promise to scripts: they are only ever added."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -23,7 +24,7 @@ from ortview.analysis.scope import Scope
 from ortview.comparison.changes import GROUP_COLUMNS, NODE_COLUMNS, changes, other_delta_us
 from ortview.comparison.measured import Experiment
 from ortview.comparison.pair import Pair
-from ortview.comparison.verdict import changed_findings, verdict
+from ortview.comparison.verdict import changed_findings, conclusion
 from ortview.core.trace import Notice
 from ortview.findings.gates import Gate
 from ortview.findings.rules import findings
@@ -132,18 +133,20 @@ def _experiment(experiment: Experiment | None) -> Document:
             "a": timing.a._asdict(),
             "b": timing.b._asdict(),
             "busy": timing.was_busy,
-            "random": outputs.is_random,
-            "made_up_inputs": experiment.made_up_inputs,
+            "random": outputs.is_seeded,
+            "made_up_inputs": experiment.synthetic_inputs,
+            "error_metric": outputs.metric,
+            "error": outputs.error if outputs.error != math.inf else None,
         },
-        "outputs": None if outputs.why_unchecked else [d._asdict() for d in outputs.differences],
+        "outputs": [output._asdict() for output in outputs.differences],
     }
 
 
 def comparison(pair: Pair) -> Document:
-    found, (a, b), (came, went) = verdict(pair), pair.latencies, changed_findings(pair)
+    found, (a, b), (came, went) = conclusion(pair), pair.latencies, changed_findings(pair)
     return {
         "schema": SCHEMA,
-        "verdict": found.word.value,
+        "verdict": found.verdict.value,
         "a_us": a.mean_us,
         "b_us": b.mean_us,
         "ratio": found.ratio,

@@ -1,61 +1,59 @@
-"""What `tune` found, as JSON. Its three kinds of result have the same keys."""
+"""What `tune` found, as JSON. A search and a sweep have the same keys."""
 
 import math
 
-from ortview.experiments.attempt import Attempt, Status
-from ortview.experiments.ranking import Setting
-from ortview.experiments.search import Found
+from ortview.comparison.measured import Metric
+from ortview.experiments.attempt import Attempt, SearchResult
 from ortview.experiments.sweep import Size, best_size
 from ortview.render.documents import Document
 
-_UNMEASURED = dict.fromkeys(("ratio", "ratio_interval", "verdict", "max_error", "cosine"))
-_SETTING_KEYS = ("provider", "threads", "status", "detail", "rounds_us", "rank", "median_us")
+
+def _finite(error: float | None) -> float | None:
+    return None if error is None or math.isinf(error) else error
 
 
-def ranking(settings: list[Setting]) -> Document:
-    rows: list[Document] = [
-        {key: getattr(one, key) for key in _SETTING_KEYS} | {"changes": []} | _UNMEASURED
-        for one in settings
-    ]
-    return {"best": rows[0], "candidates": rows, "sweep": None}
-
-
-def _attempt(attempt: Attempt, rank: int | None) -> Document:
+def _attempt(attempt: Attempt, rank: int | None, result: SearchResult) -> Document:
+    rounds_us = attempt.first_timing.rounds_us if attempt.first_timing else []
     row = {
         "provider": attempt.settings.first_provider,
         "threads": attempt.settings.threads,
         "status": attempt.status.value,
         "detail": attempt.detail,
-        "rounds_us": [],
+        "rounds_us": [b_us if attempt.changes else a_us for a_us, b_us in rounds_us],
         "rank": rank,
-        "median_us": None,
-        "changes": attempt.names,
-        **_UNMEASURED,
+        "median_us": result.run_us(attempt),
+        "changes": [] if result.is_ranking else attempt.names,
+        **dict.fromkeys(("ratio", "ratio_interval", "verdict", "max_error", "cosine", "error")),
+        "outputs": None,
+        "removed_inputs": list(attempt.removed_inputs),
     }
     if not attempt.changes:
-        return row | {"ratio": 1.0, "ratio_interval": [1.0, 1.0], "max_error": 0.0, "cosine": 1.0}
-    if attempt.timing and attempt.estimate and attempt.outputs:
-        error = attempt.max_error
-        row |= {
-            "median_us": attempt.timing.b.wall_us,
-            "ratio": attempt.estimate.ratio,
-            "ratio_interval": list(attempt.estimate.interval),
-            "verdict": str(attempt.word),
-            "max_error": None if error is None or math.isinf(error) else error,
-            "cosine": attempt.outputs.cosine,
-        }
+        row |= {"ratio": 1.0, "ratio_interval": [1.0, 1.0]}
+        return row | {"max_error": 0.0, "cosine": 1.0, "error": 0.0}
+    if attempt.estimate:
+        row["ratio"], row["ratio_interval"] = attempt.ratio, list(attempt.estimate.interval)
+        row["verdict"] = str(attempt.verdict)
+    if check := attempt.outputs:
+        row["outputs"] = [output._asdict() for output in check.differences]
+        if check.is_complete or check.exceeds(result.max_error):
+            row["max_error"] = _finite(check.error_by(Metric.MAX))
+            row["cosine"], row["error"] = check.cosine, _finite(check.error)
     return row
 
 
-def search(found: Found) -> Document:
-    allowed = [one for one in found.timed if one.status is Status.OK and one is not found.best]
-    ranks = {id(one): rank for rank, one in enumerate([found.best, *allowed], 1)}
-    untimed = [one for one in found.attempts if one.timing is None]
-    best = _attempt(found.best, 1)
-    if not found.best.changes and found.timed and found.timed[0].timing:
-        best["median_us"] = found.timed[0].timing.a.wall_us
-    rows = [_attempt(one, ranks.get(id(one))) for one in [*found.timed, *untimed]]
-    return {"best": best, "candidates": rows, "sweep": None}
+def search(result: SearchResult) -> Document:
+    ranks = {attempt.title: rank for rank, attempt in result.ranked}
+    listed = [attempt for _, attempt in result.ranked] if result.is_ranking else result.timed
+    titles = {attempt.title for attempt in listed}
+    listed += [attempt for attempt in result.attempts if attempt.title not in titles]
+    return {
+        "best": _attempt(result.best, 1, result),
+        "candidates": [_attempt(attempt, ranks.get(attempt.title), result) for attempt in listed],
+        "sweep": None,
+        "saved": result.saved.as_posix() if result.saved else None,
+        "model_changed": result.best.changes_model,
+        "interrupted": result.was_interrupted,
+    }
 
 
 def _size(size: Size) -> Document:

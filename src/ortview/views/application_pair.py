@@ -7,7 +7,7 @@ import polars as pl
 from ortview.applications.application import App
 from ortview.applications.pairing import AppPair, SessionPair
 from ortview.applications.wall_time import wall_time
-from ortview.comparison.verdict import verdict
+from ortview.comparison.verdict import conclusion
 from ortview.core import units
 from ortview.views import application, palette
 from ortview.views.blocks import Block, Column, Heading, Kind, Phrases, Table, figure, muted
@@ -19,8 +19,8 @@ _COLUMNS = pl.Schema(
 
 def _verdict(paired: SessionPair) -> str:
     if paired.pair:
-        found = verdict(paired.pair)
-        return f"{found.word}: {units.times(found.ratio)} the median run"
+        found = conclusion(paired.pair)
+        return f"{found.verdict}: {units.times(found.ratio)} the median run"
     if paired.a and paired.b:
         return "a side has no profile with runs"
     return "only in A" if paired.a else "only in B"

@@ -17,10 +17,10 @@ from ortview.comparison.changes import (
     total_delta_us,
 )
 from ortview.comparison.pair import SIDES, Pair
-from ortview.comparison.verdict import changed_findings, verdict
+from ortview.comparison.verdict import changed_findings, conclusion
 from ortview.core import strings, units
 from ortview.core.errors import OrtviewError
-from ortview.core.statistics import Word
+from ortview.core.statistics import Verdict
 from ortview.ort.labels import display_name
 from ortview.views import experiment, header, palette
 from ortview.views.blocks import (
@@ -41,27 +41,31 @@ from ortview.views.blocks import (
 TOP = 10
 _NARROWEST_CHANGE = 32
 _NOTICEABLE_DIFFERENCE = 0.04
+_ABOUT_OUTPUTS = {
+    "outputs-differ": "The outputs differ",
+    "outputs-unchecked": "The outputs were not checked",
+}
 _TONES = {"faster": "good", "slower": "warning", "same": "strong", "unclear": "strong"}
 
 
 def sentence(pair: Pair) -> str:
-    found = verdict(pair)
-    if found.word is Word.SAME:
+    found = conclusion(pair)
+    if found.verdict is Verdict.SAME:
         return f"B is the same as A, within {pair.smallest_change * 100:g}%"
     if found.has_failed_runs:
         return "No verdict: some runs failed"
-    if found.word is Word.UNCLEAR:
+    if found.verdict is Verdict.UNCLEAR:
         return f"Unclear: B measured {units.times(found.ratio)} the time of A"
     ratio, aside = found.ratio, ""
     if abs(math.log(found.typical_ratio / found.ratio)) > _NOTICEABLE_DIFFERENCE:
         ratio, aside = found.typical_ratio, ", interruptions aside"
-    if found.word is Word.FASTER:
+    if found.verdict is Verdict.FASTER:
         return f"B is faster: {units.times(1 / ratio)} the speed of A{aside}"
     return f"B is slower: {units.times(ratio)} the time of A{aside}"
 
 
 def headline(pair: Pair) -> Phrases:
-    found = verdict(pair)
+    found = conclusion(pair)
     a_us, b_us = (timing.median_us for timing in pair.latencies)
     if pair.experiment:
         a_us, b_us = pair.experiment.timing.a.wall_us, pair.experiment.timing.b.wall_us
@@ -71,7 +75,11 @@ def headline(pair: Pair) -> Phrases:
     medians = figure(
         "a run" if pair.experiment else "median", f"{units.duration(a_us)} → {units.duration(b_us)}"
     )
-    return Phrases([[Span(sentence(pair), _TONES[found.word])], medians, ratio])
+    for caveat in found.caveats:
+        if caveat.id in _ABOUT_OUTPUTS:
+            lead = [Span(f"{_ABOUT_OUTPUTS[caveat.id]}. ", "warning"), Span(sentence(pair))]
+            return Phrases([lead, medians, ratio])
+    return Phrases([[Span(sentence(pair), _TONES[found.verdict])], medians, ratio])
 
 
 def measured(pair: Pair) -> list[Block]:
@@ -99,13 +107,15 @@ def bars(pair: Pair) -> list[Bar]:
 
 
 def caveats(pair: Pair) -> list[Block]:
-    found = verdict(pair)
+    found = conclusion(pair)
     blocks: list[Block] = [
         warning(f"{side}: {notice.message}")
         for side, scope in zip(SIDES, pair.scopes, strict=True)
         for notice in model_fit.warnings(scope)
     ]
-    blocks += [warning(caveat.message) for caveat in found.caveats]
+    blocks += [
+        warning(caveat.message) for caveat in found.caveats if caveat.id not in _ABOUT_OUTPUTS
+    ]
     if found.advice:
         blocks.append(advice(found.advice))
     return blocks

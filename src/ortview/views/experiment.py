@@ -4,68 +4,139 @@ import math
 
 import polars as pl
 
-from ortview.comparison.measured import Experiment, OutputCheck
+from ortview.comparison.measured import (
+    ENOUGH_INPUT_SETS,
+    Difference,
+    Experiment,
+    Measure,
+    Metric,
+    OutputCheck,
+)
 from ortview.core import units
-from ortview.views.blocks import Block, Column, Heading, Kind, Phrases, Span, Table, figure
+from ortview.core.interface import option
+from ortview.views.blocks import Block, Column, Heading, Kind, Table, Text, muted, prose, warning
 
-# Below this, a difference is the rounding of 32-bit floats.
+# Below this, a difference between floats is the rounding of 32-bit arithmetic.
 _ROUNDING = 1e-4
+_METRIC_TITLES: dict[str, str] = {
+    Metric.MAX: "max error",
+    Metric.COSINE: "cosine error",
+    Metric.TOP1: "top-1 error",
+}
 
 
-def error_text(max_error: float | None) -> str:
-    if max_error is None:
-        return units.MISSING
-    if math.isinf(max_error):
-        return "other shape"
-    if max_error == 0:
-        return "0"
-    return f"{max_error:.0e}" if max_error < 0.001 else units.share(max_error)
-
-
-def cosine_text(cosine: float | None) -> str:
-    return units.MISSING if cosine is None else f"{cosine:.4f}"
-
-
-def _outputs(check: OutputCheck, made_up_inputs: list[str]) -> list[list[Span]]:
-    error = check.max_error
+def error_text(error: float | None) -> str:
     if error is None:
-        return [[Span(f"outputs not compared: {check.why_unchecked}", "warning")]]
+        return units.MISSING
     if math.isinf(error):
-        items = [[Span("outputs differ in shape or finiteness", "warning")]]
-    elif error <= _ROUNDING:
-        items = [figure("outputs", f"equal to {error_text(error)}" if error else "identical")]
-    else:
-        items = [figure("outputs differ by", error_text(error))]
-        if check.cosine is not None:
-            items.append(figure("cosine", cosine_text(check.cosine)))
-    if made_up_inputs:
-        items.append([Span("on made-up inputs", "muted")])
-    if check.is_random:
-        items.append([Span("the model is random in itself; seeded for this check", "muted")])
-    return items
+        return "mismatch"
+    if error == 0:
+        return "0"
+    if error < 1e-5:
+        return f"{error:.0e}"
+    return f"{error * 100:.2g}%" if error < 0.1 else f"{error:,.0%}"
+
+
+def metric_title(metric: str) -> str:
+    return _METRIC_TITLES.get(metric, metric)
+
+
+def _input_sets(check: OutputCheck) -> str:
+    return units.count(
+        check.input_sets, f"{'real' if check.are_inputs_real else 'synthetic'} input set"
+    )
+
+
+def _is_rounding(output: Difference) -> bool:
+    largest = 0 if output.measure == Measure.SHARE_DIFFERENT else _ROUNDING
+    return not output.mismatch and (output.max_error or 0) <= largest
+
+
+def describe_error(check: OutputCheck) -> str:
+    """A clause that gives the error and says which measure it is."""
+    worst, error = check.worst(check.metric), error_text(check.error)
+    if check.custom_error is not None:
+        return f"the error by {check.metric} is {error}"
+    assert worst
+    if worst.mismatch:
+        return f"{worst.name} {worst.mismatch}"
+    if worst.measure == Measure.SHARE_DIFFERENT:
+        return f"{error} of the values in {worst.name} differ"
+    if check.metric == Metric.COSINE and worst.cosine is not None:
+        return f"the cosine error (1 − cosine) is {error}"
+    if check.metric == Metric.TOP1 and worst.top1 is not None:
+        return f"{error} of the top-1 predictions changed"
+    return f"the largest relative difference is {error}"
+
+
+def describe_unchecked(check: OutputCheck) -> str:
+    reasons = [f"{output.name} ({output.why_unchecked})" for output in check.unchecked]
+    return units.listing(reasons, 2)
+
+
+def outputs_summary(check: OutputCheck, max_error: float) -> list[Block]:
+    """What the check showed, and how far it can be trusted."""
+    blocks: list[Block] = []
+    checked = [output for output in check.differences if not output.why_unchecked]
+    subject = "The other outputs" if check.unchecked else "The outputs"
+    if check.unchecked:
+        hint = "" if check.are_inputs_real else f" Give real inputs with `{option('--inputs')}`."
+        blocks.append(warning(f"Not checked: {describe_unchecked(check)}.{hint}"))
+    if checked:
+        if not all(map(_is_rounding, checked)) or check.exceeds(max_error):
+            text = f"{subject} differ on {_input_sets(check)}: {describe_error(check)}."
+        elif largest := check.error_by(Metric.MAX):
+            text = f"{subject} are equal apart from rounding on {_input_sets(check)}"
+            text += f" (largest relative difference {error_text(largest)})."
+        else:
+            text = f"{subject} are identical on {_input_sets(check)}."
+        blocks.append(warning(text) if check.exceeds(max_error) else Text(prose(text)))
+    if checked and check.input_sets < ENOUGH_INPUT_SETS:
+        blocks.append(
+            warning(
+                f"That is fewer than the {ENOUGH_INPUT_SETS} input sets of a full check. "
+                f"`{option('--inputs')}` also takes a folder of .npz files."
+            )
+        )
+    if check.only_in_b:
+        blocks.append(muted(f"Only B has the output {units.listing(check.only_in_b)}."))
+    if check.is_seeded:
+        blocks.append(muted("The model is nondeterministic, so it was seeded for this check."))
+    return blocks
 
 
 def overview(experiment: Experiment) -> list[Block]:
     timing = experiment.timing
-    method = f"{timing.pairs:,} pairs of blocks, {timing.rounds} processes a side"
     cpu_times = f"{units.duration(timing.a.cpu_us)} → {units.duration(timing.b.cpu_us)}"
-    return [
-        Phrases([[Span(f"unprofiled, in turn: {method}", "muted")], figure("CPU time", cpu_times)]),
-        Phrases(_outputs(experiment.outputs, experiment.made_up_inputs)),
-    ]
+    method = (
+        f"A and B were timed interleaved, without the profiler, in {timing.rounds} processes per "
+        f"model. CPU time per run: {cpu_times}."
+    )
+    return [*outputs_summary(experiment.outputs, experiment.max_error), muted(method)]
 
 
 def outputs_table(check: OutputCheck, most: int | None) -> list[Block]:
-    """Where one line cannot say it all."""
-    if len(check.differences) < 2 or (check.max_error or 0) <= _ROUNDING:
+    """Where one sentence cannot say it all."""
+    if len(check.differences) < 2 or all(map(_is_rounding, check.differences)):
         return []
-    schema = {"name": pl.String, "max_error": pl.Float64, "cosine": pl.Float64}
-    rows = pl.DataFrame(check.differences, schema, orient="row")
-    rows = rows.with_columns(pl.col("max_error").fill_null(math.inf))
+    rows = pl.DataFrame(
+        [
+            (
+                output.name,
+                output.error(Metric.MAX),
+                None if output.cosine is None else 1 - output.cosine,
+                output.top1,
+                output.mismatch or output.measure or f"not checked: {output.why_unchecked}",
+            )
+            for output in check.differences
+        ],
+        {"name": pl.String, **dict.fromkeys(Metric, pl.Float64), "measure": pl.String},
+        orient="row",
+    )
     shown = [
         Column("output", "name", kind=Kind.NAME),
-        Column("largest error", "max_error", error_text),
-        Column("cosine", "cosine", cosine_text),
+        *(Column(metric_title(metric), metric, error_text) for metric in Metric),
+        Column("max error is the", "measure", kind=Kind.TEXT, rank=1, narrowest=28),
     ]
-    worst_first = rows.sort("max_error", descending=True, maintain_order=True)
+    worst_first = rows.sort(Metric.MAX, descending=True, nulls_last=True, maintain_order=True)
     return [Heading("Outputs"), Table(shown, worst_first).head(most)]

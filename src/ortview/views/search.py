@@ -1,14 +1,18 @@
-"""What `tune --try` found."""
+"""What `tune` found."""
 
+import math
 from collections import defaultdict
 
 import polars as pl
 
+from ortview.comparison.measured import Metric
 from ortview.core import units
-from ortview.core.statistics import Word
-from ortview.experiments.attempt import SMALLEST_GAIN, Attempt, Status
-from ortview.experiments.search import OUT_OF_BUDGET, Found
-from ortview.views import palette
+from ortview.core.interface import option
+from ortview.core.statistics import Verdict
+from ortview.experiments.attempt import Attempt, SearchResult, Status, is_proven_gain
+from ortview.experiments.search import OUT_OF_BUDGET
+from ortview.ort import providers
+from ortview.views import experiment, palette
 from ortview.views.blocks import (
     Block,
     Column,
@@ -19,154 +23,254 @@ from ortview.views.blocks import (
     Table,
     Text,
     advice,
-    figure,
     muted,
     prose,
     warning,
 )
-from ortview.views.experiment import cosine_text, error_text
+from ortview.views.experiment import error_text, metric_title
 
-_USELESS = 0.5  # an error with which no task is likely to work
+_USELESS_ERROR = 0.5  # no task is likely to work with this
+_MOST_ROWS = 10
 
 
-def result(attempt: Attempt, found: Found) -> str:
-    if attempt is found.best:
+def setting_title(attempt: Attempt) -> str:
+    """`CPU, 4 threads`."""
+    settings = attempt.settings
+    threads = f", {units.count(settings.threads, 'thread')}" if settings.threads else ""
+    return providers.short(settings.first_provider) + threads
+
+
+def title(attempt: Attempt, result: SearchResult) -> str:
+    return setting_title(attempt) if result.is_ranking else attempt.title
+
+
+def _looks_faster(attempt: Attempt) -> bool:
+    return attempt.estimate is not None and is_proven_gain(attempt.estimate)
+
+
+def _is_unconfirmed(attempt: Attempt, result: SearchResult) -> bool:
+    """It might have improved on the best, had there been time to confirm it."""
+    slots = {change.slot or change.name for change in result.best.changes}
+    last = attempt.changes[-1]
+    is_open = not (
+        attempt.is_confirmed or attempt.is_redundant or (last.slot or last.name) in slots
+    )
+    return is_open and attempt.status is Status.OK and _looks_faster(attempt)
+
+
+def outcome(attempt: Attempt, result: SearchResult) -> str:
+    if attempt is result.best:
         return "best"
-    if attempt.word is Word.FASTER and attempt.status is Status.WRONG_OUTPUT:
-        return "faster, lossier"
-    looks_faster = attempt.timing and attempt.timing.estimate.interval[1] < 1 - SMALLEST_GAIN
-    if looks_faster and not attempt.is_confirmed:
-        return "unconfirmed"
-    if attempt.word in (Word.SAME, Word.UNCLEAR):
-        return "no gain shown"
-    return str(attempt.word)
+    if not attempt.changes:
+        return "baseline"
+    if attempt.status is Status.WRONG_OUTPUT:
+        is_wrong = attempt.outputs and attempt.outputs.exceeds(result.max_error)
+        return "over the error limit" if is_wrong else "outputs not checked"
+    if set(attempt.names) <= set(result.best.names):
+        return "part of the best"
+    if attempt.is_redundant:
+        return "no gain when combined"
+    if attempt.verdict in (Verdict.FASTER, Verdict.SLOWER):
+        return str(attempt.verdict)
+    if _looks_faster(attempt):
+        return "looks faster, not confirmed"
+    return "no proven gain"
 
 
-def colour(attempt: Attempt) -> str:
-    if attempt.word is Word.FASTER:
-        return palette.SIDES[1] if attempt.status is Status.WRONG_OUTPUT else palette.FASTER
-    return palette.SLOWER if attempt.word is Word.SLOWER else palette.NEUTRAL
+def colour(attempt: Attempt, result: SearchResult) -> str:
+    if set(attempt.names) <= set(result.best.names) and attempt.changes:
+        return palette.FASTER
+    if attempt.status is Status.WRONG_OUTPUT:
+        return palette.SIDES[1]
+    return palette.SLOWER if attempt.verdict is Verdict.SLOWER else palette.NEUTRAL
 
 
 def interval_text(attempt: Attempt) -> str:
-    low, high = attempt.estimate.interval if attempt.estimate else (1, 1)
+    if attempt.estimate is None:
+        return ""
+    low, high = attempt.estimate.interval
     return f"{1 / high:.2f} to {1 / low:.2f}"
 
 
-def headline(found: Found) -> Phrases:
-    best = found.best
-    if best.timing is None:
-        return Phrases([[Span("No gain was proven within the error allowed", "strong")]])
-    medians = f"{units.duration(best.timing.a.wall_us)} → {units.duration(best.timing.b.wall_us)}"
-    gain = Span(f"{units.times(1 / best.ratio)} the speed", "good")
+def headline(result: SearchResult) -> Phrases:
+    best, baseline = result.best, units.duration(result.baseline_us)
+    if result.is_ranking:
+        ties = [setting_title(one) for rank, one in result.ranked[1:] if rank == 1]
+        items = [[Span(f"Best setting: {setting_title(best)}", "good")]]
+        items.append([Span(f"{units.duration(result.run_us(best))} per run", "strong")])
+        if ties:
+            items.append([Span(f"No clear difference from {units.listing(ties)}")])
+        return Phrases(items)
+    if not best.changes:
+        items = [[Span("No speed-up was proven within the error limit", "strong")]]
+        if result.baseline_us:
+            items.append([Span(f"The baseline takes {baseline} per run", "muted")])
+        return Phrases(items)
     return Phrases(
         [
-            [gain, Span(f" (95%: {interval_text(best)})", "muted")],
-            figure("with", units.listing([change.title for change in best.changes], 8)),
-            figure("a run", medians),
-            figure("error", error_text(best.max_error)),
+            [Span(f"{units.times(1 / best.ratio)} faster", "good")],
+            [Span(f"{baseline} → {units.duration(result.run_us(best))} per run", "strong")],
+            [Span(f"95% interval {interval_text(best)}", "muted")],
         ]
     )
 
 
-def _table(found: Found) -> Table:
-    attempts = found.timed
+def source_of_gain(result: SearchResult) -> list[Block]:
+    """What changed, so that nobody ships a file and leaves the gain behind."""
+    in_model = units.listing([one.title for one in result.best.changes if one.rewrite], 8)
+    in_session = units.listing([one.title for one in result.best.changes if not one.rewrite], 8)
+    blocks: list[Block] = []
+    if in_model:
+        blocks.append(Text([Span("Changes to the model: ", "muted"), Span(f"{in_model}.")], hang=2))
+    if in_session and not result.is_ranking:
+        blocks.append(Text([Span("Session settings: ", "muted"), Span(f"{in_session}.")], hang=2))
+    if result.saved is None:
+        return blocks
+    if not in_model:
+        gain = "The gain comes only from the session settings below."
+        if not in_session:
+            gain = "Using it gains nothing."
+        text = f"The model did not change: {result.saved} is a copy of the original. {gain}"
+        return [*blocks, warning(text)]
+    rest = " The full gain also needs the session settings below." if in_session else ""
+    return [*blocks, Text(prose(f"Saved the changed model as {result.saved}.{rest}"))]
+
+
+def cautions(result: SearchResult) -> list[Block]:
+    best, timed = result.best, result.timed
+    blocks: list[Block] = []
+    if best.outputs:
+        blocks += experiment.outputs_summary(best.outputs, result.max_error)
+    elif unchecked := [one.outputs for one in timed if one.outputs and one.outputs.unchecked]:
+        reason = experiment.describe_unchecked(unchecked[0])
+        blocks.append(
+            warning(
+                f"Not checked: {reason}. A change that could affect the outputs therefore cannot "
+                f"win. Give inputs that exercise the model with `{option('--inputs')}`."
+            )
+        )
+    blocks += [warning(change.caution) for change in best.changes if change.caution]
+    for attempt in [one for one in (best, *timed) if one.removed_inputs][:1]:
+        blocks.append(
+            warning(
+                f"{attempt.title} removes {units.count(len(attempt.removed_inputs), 'input')} with "
+                f"a default value ({units.listing(attempt.removed_inputs)}). A program that feeds "
+                "such an input would fail."
+            )
+        )
+    if sum(bool(one.timing and one.timing.was_busy) for one in timed) > len(timed) / 2:
+        blocks.append(warning("The machine was busy. On a quiet one, other settings may win."))
+    return blocks
+
+
+def _trade_off(result: SearchResult) -> list[Block]:
+    """The gain that the error limit stops, with the smallest error."""
+    offers = [
+        (attempt.outputs.error, attempt)
+        for attempt in result.timed
+        if attempt.outputs and attempt.outputs.error is not None
+        if result.max_error < attempt.outputs.error < _USELESS_ERROR
+        if _looks_faster(attempt) and attempt.ratio < result.best.ratio
+    ]
+    if not offers:
+        return []
+    error, attempt = min(offers, key=lambda offer: offer[0])
+    assert attempt.outputs
+    verb = "is" if attempt.verdict is Verdict.FASTER else "looks"
+    text = (
+        f"{title(attempt, result)} {verb} {units.times(1 / attempt.ratio)} faster, but its "
+        f"{metric_title(attempt.outputs.metric)} of {error_text(error)} is over the limit of "
+        f"{error_text(result.max_error)}. If your task allows that, raise "
+        f"`{option('--max-error')}` or choose another `{option('--error-metric')}`."
+    )
+    if not attempt.outputs.are_inputs_real:
+        text += f" The error is on synthetic inputs; give real ones with `{option('--inputs')}`."
+    return [advice(text)]
+
+
+def _error_columns(attempts: list[Attempt]) -> dict[str, list[float | None]]:
+    """The chosen metric first, and then the other built-in ones that apply."""
+    checks = [attempt.outputs for attempt in attempts]
+    chosen = next((check.metric for check in checks if check), Metric.MAX)
+    columns = {chosen: [check.error if check else None for check in checks]}
+    outputs = [output for check in checks if check for output in check.differences]
+    applies = {
+        Metric.MAX: True,
+        Metric.COSINE: any(output.cosine is not None for output in outputs),
+        Metric.TOP1: any(output.top1 is not None for output in outputs),
+    }
+    if any((error or 0) > 1e-4 for error in columns[chosen]):
+        for metric in (one for one in Metric if applies[one] and one != chosen):
+            columns[metric] = [check.error_by(metric) if check else None for check in checks]
+    return columns
+
+
+def table(result: SearchResult) -> Table:
+    attempts = result.timed
+    if result.is_ranking:
+        attempts = sorted([*attempts, result.baseline], key=lambda attempt: attempt.ratio)
+    errors = _error_columns(attempts)
     rows = pl.DataFrame(
         {
-            "title": [one.title for one in attempts],
-            "speed": [1 / one.ratio for one in attempts],
-            "interval": [interval_text(one) for one in attempts],
-            "error": [one.max_error for one in attempts],
-            "cosine": [one.outputs.cosine if one.outputs else None for one in attempts],
-            "result": [result(one, found) for one in attempts],
-            "share": [one.share for one in attempts],
-            "colour": [colour(one) for one in attempts],
+            "title": [title(attempt, result) for attempt in attempts],
+            "run_us": [result.run_us(attempt) for attempt in attempts],
+            "speedup": [1 / attempt.ratio for attempt in attempts],
+            "interval": [interval_text(attempt) for attempt in attempts],
+            "outcome": [outcome(attempt, result) for attempt in attempts],
+            "colour": [colour(attempt, result) for attempt in attempts],
+            **{metric: pl.Series(values, dtype=pl.Float64) for metric, values in errors.items()},
         },
         strict=False,
     )
     shown = [
-        Column("change", "title", kind=Kind.TEXT),
-        Column("speed", "speed", units.times, Kind.BAR),
-        Column("95%", "interval", rank=1),
-        Column("error", "error", error_text),
-        Column("cosine", "cosine", cosine_text, rank=3),
-        Column("touches", "share", units.share, rank=4),
-        Column("result", "result", kind=Kind.TEXT, narrowest=15),
+        Column("setting" if result.is_ranking else "change", "title", kind=Kind.TEXT, narrowest=24),
+        Column("per run", "run_us", units.duration, rank=2),
+        Column("speed-up", "speedup", units.times, Kind.BAR),
+        Column("95% interval", "interval", rank=4),
+        *(
+            Column(metric_title(metric), metric, error_text, rank=(0, 1, 3, 3)[place])
+            for place, metric in enumerate(errors)
+        ),
+        Column("result", "outcome", kind=Kind.TEXT, narrowest=20),
     ]
-    return Table(shown, rows, "Nothing could be timed.")
+    return Table(shown, rows, "Nothing was timed.")
 
 
-def _untimed(found: Found) -> list[Block]:
-    skipped: dict[str | None, list[str]] = defaultdict(list)
+def problems(result: SearchResult) -> list[Block]:
+    """Failures, and one line for everything that applied but was not tried."""
     blocks: list[Block] = []
-    for attempt in found.attempts:
+    untried: dict[str | None, list[str]] = defaultdict(list)
+    for attempt in result.attempts:
+        name = title(attempt, result)
         if attempt.status is Status.SKIPPED:
-            skipped[attempt.detail].append(attempt.names[-1])
+            if attempt.does_apply or not result.timed:
+                untried[attempt.detail].append(attempt.names[-1])
+        elif attempt.timing is None and attempt.outputs:
+            blocks.append(
+                muted(f"{name} was rejected: {experiment.describe_error(attempt.outputs)}.")
+            )
         elif attempt.timing is None:
-            blocks.append(warning(f"{attempt.title}: {attempt.detail}."))
+            blocks.append(warning(f"{name} was not timed. {attempt.detail}."))
         elif attempt.detail:
-            blocks.append(muted(f"{attempt.title}: {attempt.detail}."))
-    for reason, names in skipped.items():
-        blocks.append(Text(prose(f"Skipped {', '.join(names)}: {reason}.", "muted"), hang=2))
+            blocks.append(muted(f"{name}: {attempt.detail}."))
+    if untried:
+        groups = [f"{', '.join(names)} ({reason})" for reason, names in untried.items()]
+        blocks.append(Text(prose(f"Not tried: {'; '.join(groups)}.", "muted"), hang=2))
+    is_unfinished = any(_is_unconfirmed(attempt, result) for attempt in result.timed)
+    if result.was_interrupted:
+        blocks.append(warning("The search was interrupted. These are the results until then."))
+    elif OUT_OF_BUDGET in untried or (is_unfinished and not result.is_ranking):
+        text = "The budget ran out before every change was tried and confirmed."
+        blocks.append(advice(f"{text} A larger `{option('--budget')}` may find more."))
     return blocks
 
 
-def cautions(found: Found, has_made_up_inputs: bool) -> list[Block]:
-    attempts = found.timed
-    blocks: list[Block] = [
-        warning(f"{change.title.capitalize()}: {change.caution}.")
-        for change in found.best.changes
-        if change.caution
-    ]
-    busy = [one for one in attempts if one.timing and one.timing.was_busy]
-    if len(busy) > len(attempts) / 2:
-        blocks.append(warning("The machine was busy. On a quiet one, other settings may win."))
-    checks = [one.outputs for one in attempts if one.outputs]
-    if unchecked := next((one.why_unchecked for one in checks if one.why_unchecked), None):
-        blocks.append(warning(f"Outputs were not compared: {unchecked}. No lossy change can win."))
-    elif any(check.is_random for check in checks):
-        blocks.append(muted("The model is random in itself; it was seeded to compare outputs."))
-    if has_made_up_inputs and any(one.is_lossy for one in attempts):
-        blocks.append(
-            muted("Errors were measured on made-up inputs. Give real ones with `--inputs`.")
-        )
-    return blocks
+def lead(result: SearchResult) -> list[Block]:
+    return [headline(result), *source_of_gain(result), *cautions(result), *_trade_off(result)]
 
 
-def _lossier(found: Found) -> list[Block]:
-    faster = [
-        one
-        for one in found.timed
-        if result(one, found) == "faster, lossier" and one.ratio < found.best.ratio
-    ]
-    faster = [one for one in faster if one.max_error is not None and one.max_error < _USELESS]
-    if not faster:
-        return []
-    gain, error = units.times(1 / faster[0].ratio), error_text(faster[0].max_error)
-    return [
-        advice(
-            f"{faster[0].title} gives {gain} the speed, with an error of {error}. If your task "
-            "bears that, raise `--max-error`."
-        )
-    ]
-
-
-def _unfinished(found: Found) -> list[Block]:
-    untried = [one for one in found.attempts if one.detail == OUT_OF_BUDGET]
-    unconfirmed = [one for one in found.timed if result(one, found) == "unconfirmed"]
-    if count := len(untried) + len(unconfirmed):
-        changes = units.count(count, "change")
-        return [advice(f"The budget left {changes} untried or unconfirmed. Raise `--budget`.")]
-    return []
-
-
-def view(found: Found, has_made_up_inputs: bool) -> list[Block]:
-    return [
-        headline(found),
-        *_unfinished(found),
-        *_lossier(found),
-        *cautions(found, has_made_up_inputs),
-        Heading("Tried", "unprofiled, in turn with the model as given; gains were timed twice"),
-        _table(found),
-        *_untimed(found),
-    ]
+def view(result: SearchResult, most_rows: float = _MOST_ROWS) -> list[Block]:
+    baseline = setting_title(result.baseline)
+    note = f"timed without the profiler, interleaved with the baseline ({baseline})"
+    rows = None if math.isinf(most_rows) else int(most_rows)
+    return [*lead(result), Heading("Candidates", note), table(result).head(rows), *problems(result)]

@@ -1,111 +1,112 @@
-"""A process that holds one session and times it on request. It needs only ORT and numpy.
-
-Requests and replies are pickles of plain values, so that any Python can read them. A request is a
-method's name and its arguments; a reply is whether it worked, and its result or its error.
-"""
+"""The functions of a worker that holds one session and times it. They need only ORT and numpy."""
 
 from __future__ import annotations
 
-import os
-import pickle
-import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 if TYPE_CHECKING:
     from ortview.capture.standalone.runner import Runner
 
-PROTOCOL = 4
+_runner: Runner
+_input_sets: list[dict[str, Any]]
+
+
+class PlainArray(NamedTuple):
+    """numpy's own pickles do not pass between its releases."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    content: Any
+
+
+class Unreadable(NamedTuple):
+    """An output that numpy cannot hold."""
+
+    type_name: str
 
 
 def to_plain(value: Any) -> Any:
-    """numpy's own pickles do not pass between its releases."""
+    """For a tensor, a sequence, a map or an absent optional."""
     if isinstance(value, list):
         return [to_plain(element) for element in value]
-    if not isinstance(value, np.ndarray):
-        return None
-    if value.dtype.kind in "OU":
-        return "object", value.shape, value.ravel().tolist()
-    return value.dtype.name, value.shape, value.tobytes()
+    if isinstance(value, dict):
+        return {key: to_plain(element) for key, element in value.items()}
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind in "OU":
+            return PlainArray("object", value.shape, value.ravel().tolist())
+        return PlainArray(value.dtype.name, value.shape, value.tobytes())
+    if value is None or isinstance(value, (int, float, str)):
+        return value
+    if hasattr(value, "data_type"):  # an OrtValue
+        is_native = value.is_tensor() and hasattr(np, value.data_type()[len("tensor(") : -1])
+        if is_native or value.data_type() == "tensor(float)":
+            return to_plain(value.numpy())
+        return Unreadable(value.data_type())
+    return Unreadable(type(value).__name__)
 
 
 def from_plain(value: Any) -> Any:
-    if value is None:
-        return None
     if isinstance(value, list):
         return [from_plain(element) for element in value]
-    dtype, shape, content = value
-    if dtype == "object":
-        return np.array(content, object).reshape(shape)
-    if not hasattr(np, dtype):
+    if isinstance(value, dict):
+        return {key: from_plain(element) for key, element in value.items()}
+    if not isinstance(value, PlainArray):
+        return value
+    if value.dtype == "object":
+        return np.array(value.content, object).reshape(value.shape)
+    if not hasattr(np, value.dtype):
         import ml_dtypes  # noqa: F401  (it teaches numpy bfloat16 and the like)
-    return np.frombuffer(content, dtype).reshape(shape).copy()
+    return np.frombuffer(value.content, value.dtype).reshape(value.shape).copy()
 
 
-class Timer:
-    _runner: Runner
+def load(
+    lines: list[str],
+    model: str | bytes,
+    preload: bool,
+    input_sets: list[Any],
+    profile_prefix: str | None,
+) -> tuple[str, list[str]]:
+    """Returns ORT's version and the providers that loaded."""
+    import onnxruntime
 
-    def load(
-        self,
-        lines: list[str],
-        model: str | bytes,
-        preload: bool,
-        feeds: list[dict[str, Any]],
-        profile_prefix: str | None,
-    ) -> tuple[str, list[str]]:
-        """ORT's release, and the providers that loaded."""
-        import onnxruntime
+    from ortview.capture.standalone.runner import Runner
 
-        if not TYPE_CHECKING:
-            from runner import Runner  # it lies beside this script
-
-        options = onnxruntime.SessionOptions()
-        if profile_prefix:
-            options.enable_profiling, options.profile_file_prefix = True, profile_prefix
-        self._runner = Runner(lines, model, options, preload)
-        self._feeds = [{name: from_plain(one[name]) for name in one} for one in feeds]
-        return onnxruntime.__version__, self._runner.session.get_providers()
-
-    def block(self, feeds: int, least_s: float, discard: int) -> list[tuple[float, ...]]:
-        """One run or more, after some that are not timed."""
-        self._runner.feed(self._feeds[feeds])
-        for _ in range(discard):
-            self._runner.run()
-        end_s = time.perf_counter() + least_s
-        times = [tuple(self._runner.timed_run())]
-        while time.perf_counter() < end_s:
-            times.append(tuple(self._runner.timed_run()))
-        return times
-
-    def outputs(self) -> dict[str, Any]:
-        self._runner.feed(self._feeds[0])
-        names = [value.name for value in self._runner.session.get_outputs()]
-        values = self._runner.run()
-        return {name: to_plain(values[number]) for number, name in enumerate(names)}
-
-    def end_profiling(self) -> str:
-        return str(self._runner.session.end_profiling())
+    global _runner, _input_sets
+    options = onnxruntime.SessionOptions()
+    if profile_prefix:
+        options.enable_profiling, options.profile_file_prefix = True, profile_prefix
+    _runner, _input_sets = Runner(lines, model, options, preload), from_plain(input_sets)
+    return onnxruntime.__version__, _runner.session.get_providers()
 
 
-def serve() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # providers print
-    timer = Timer()
-    while True:
-        try:
-            method, arguments = pickle.load(sys.stdin.buffer)
-        except EOFError:
-            os._exit(0)
-        reply: tuple[bool, Any]
-        try:
-            reply = True, getattr(timer, method)(*arguments)
-        except Exception as error:  # ORT's own errors share no base class
-            reply = False, str(error) or type(error).__name__
-        pickle.dump(reply, replies, PROTOCOL)
-        replies.flush()
+def _timed_pass(input_sets: list[dict[str, Any]]) -> list[float]:
+    times = []
+    for feeds in input_sets:
+        _runner.feed(feeds)
+        times.append(_runner.timed_run())
+    return [sum(column) / len(times) for column in zip(*times)]
 
 
-if __name__ == "__main__":
-    serve()
+def block(only_set: int | None, least_s: float, discard: int) -> list[list[float]]:
+    """Pass over the input sets at least once. Returns the times of each pass's mean run."""
+    input_sets = _input_sets if only_set is None else [_input_sets[only_set]]
+    for _ in range(discard):
+        _timed_pass(input_sets)
+    end_s = time.perf_counter() + least_s
+    times = [_timed_pass(input_sets)]
+    while time.perf_counter() < end_s:
+        times.append(_timed_pass(input_sets))
+    return times
+
+
+def outputs(feeds: Any) -> Any:
+    _runner.feed(from_plain(feeds))
+    names = [value.name for value in _runner.session.get_outputs()]
+    return to_plain(dict(zip(names, _runner.run())))
+
+
+def end_profiling() -> str:
+    return str(_runner.session.end_profiling())

@@ -1,0 +1,46 @@
+"""Messages name an option as the user would write it: as a flag, or as a Python argument."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Where the argument is not simply the flag with underscores.
+_ARGUMENTS = {
+    "--b-provider": "b_providers",
+    "--budget": "budget_s",
+    "--dim": "dims",
+    "--max-latency": "max_latency_us",
+    "--plugin": "plugins",
+    "--prompt": "prompts",
+    "--provider": "providers",
+    "--timeout": "timeout_s",
+    "--try": "try_",
+    "--value": "values",
+}
+
+_is_command_line = False
+
+
+@contextmanager
+def on_command_line() -> Iterator[None]:
+    global _is_command_line
+    before, _is_command_line = _is_command_line, True
+    try:
+        yield
+    finally:
+        _is_command_line = before
+
+
+def is_command_line() -> bool:
+    return _is_command_line
+
+
+def option(flag: str) -> str:
+    """`--budget` on the command line, and `budget_s=` in Python."""
+    if _is_command_line:
+        return flag
+    return _ARGUMENTS.get(flag, flag.removeprefix("--").replace("-", "_")) + "="
+
+
+def switch(flag: str) -> str:
+    """`--force` on the command line, and `force=True` in Python."""
+    return flag if _is_command_line else f"{option(flag)}True"

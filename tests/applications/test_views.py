@@ -16,7 +16,7 @@ import ortview
 from ortview.applications.application import RUNS, App, Session
 from ortview.applications.lanes import lanes
 from ortview.applications.wall_time import wall_time
-from ortview.capture.launching import program_name
+from ortview.capture.programs.launching import program_name
 from ortview.charts import application as charts
 from ortview.views import palette
 

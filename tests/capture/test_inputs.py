@@ -9,7 +9,7 @@ from onnx_models import INT64
 from support import chain, cli
 
 import ortview
-from ortview.capture.inputs import make_inputs
+from ortview.capture.feeds.inputs import make_inputs
 from ortview.model.load import load_graph
 
 

@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 from ortview.experiments.ranking import Setting
 
-from ortview.capture import doctor
-from ortview.capture.explain import partition_contents
-from ortview.capture.in_child import Kernel
-from ortview.capture.ort_log import scrubbed
-from ortview.capture.reasons import CpuNode, Evidence, load_error
-from ortview.capture.trial import Trial
+from ortview.capture.machine import doctor
+from ortview.capture.models.explain import partition_contents
+from ortview.capture.models.in_child import Kernel
+from ortview.capture.models.ort_log import scrubbed
+from ortview.capture.models.reasons import CpuNode, Evidence, load_error
+from ortview.capture.models.trial import Trial
 from ortview.experiments import ranking
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"

@@ -12,7 +12,7 @@ import pytest
 from support import chain, cli, run_program
 
 import ortview
-from ortview.capture.timed_process import TimedProcess
+from ortview.capture.models.timed_process import TimedProcess
 from ortview.capture.workload import Workload
 
 pytestmark = pytest.mark.slow
@@ -97,7 +97,7 @@ def test_a_side_that_dies_or_hangs_is_reported():
 def test_a_paused_side_ends_when_ortview_is_killed(here):
     saved(here, a=chain(["t"]))
     code = """import os, pathlib, time, psutil
-from ortview.capture.timed_process import TimedProcess, Workload
+from ortview.capture.models.timed_process import TimedProcess, Workload
 process = TimedProcess(Workload(pathlib.Path("a.onnx")), 60)
 process.wait_until_loaded()
 while psutil.Process(process._process.pid).status() != "stopped":

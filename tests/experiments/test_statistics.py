@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import cases
 
-from ortview.capture.timed_process import Block
+from ortview.capture.models.timed_process import Block
 from ortview.core.statistics import Verdict, from_log_ratios, t_quantile
 from ortview.experiments.paired import log_times
 from ortview.experiments.stopping import StoppingRule

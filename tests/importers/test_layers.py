@@ -28,7 +28,7 @@ from support import (
 )
 
 import ortview
-from ortview.capture import layer_switch
+from ortview.capture.models import layer_switch
 from ortview.capture.workload import Workload
 from ortview.ort.settings import Settings
 

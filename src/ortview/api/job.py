@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ortview.capture import availability
 from ortview.capture.child import require_onnxruntime
-from ortview.capture.input_files import GivenInputs, input_files
-from ortview.capture.inputs import Inputs, make_inputs
+from ortview.capture.feeds.input_files import GivenInputs, input_files
+from ortview.capture.feeds.inputs import Inputs, make_inputs
 from ortview.capture.job import Job
+from ortview.capture.machine import availability
 from ortview.capture.workload import Model
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, user_path

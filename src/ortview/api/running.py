@@ -9,9 +9,9 @@ from ortview.analysis.loading import model_files
 from ortview.analysis.scope import Scope
 from ortview.api.job import Libraries, make_job, model_source
 from ortview.api.profile import Profile
-from ortview.capture import generating, recording
 from ortview.capture.child import require_onnxruntime
-from ortview.capture.input_files import GivenInputs
+from ortview.capture.feeds.input_files import GivenInputs
+from ortview.capture.models import generating, recording
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target, user_path
 from ortview.core.progress import progress_line
@@ -19,7 +19,7 @@ from ortview.ort.settings import ProviderChoice
 from ortview.reader.folder import PROFILE
 
 if TYPE_CHECKING:
-    from ortview.capture.profiled_session import ProfiledSession
+    from ortview.capture.models.profiled_session import ProfiledSession
 
 
 def record(
@@ -108,7 +108,7 @@ def session(
     >>> s.profile
     """
     require_onnxruntime()
-    from ortview.capture.profiled_session import ProfiledSession
+    from ortview.capture.models.profiled_session import ProfiledSession
 
     source = model_source(model)
     if isinstance(source, Path):

@@ -7,8 +7,8 @@ from typing import Any
 from ortview.api.job import Libraries, make_job
 from ortview.api.tuning_result import Tuning, of_search, of_sweep
 from ortview.candidates import declared
-from ortview.capture.input_files import GivenInputs
-from ortview.capture.inputs import explaining_failure, make_inputs
+from ortview.capture.feeds.input_files import GivenInputs
+from ortview.capture.feeds.inputs import explaining_failure, make_inputs
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target
 from ortview.core.interface import option

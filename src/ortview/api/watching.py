@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ortview.api.application import Application
 from ortview.applications.loading import open_folder
-from ortview.capture import application_folder
-from ortview.capture.collecting import Collected, ProgramSpan, collect
-from ortview.capture.watch_logs import Logs, read_logs
-from ortview.capture.watching import watching
+from ortview.capture.programs import application_folder
+from ortview.capture.programs.collecting import Collected, ProgramSpan, collect
+from ortview.capture.programs.watch_logs import Logs, read_logs
+from ortview.capture.programs.watching import watching
 from ortview.core.files import StrPath, user_path
 from ortview.core.progress import progress_line
 

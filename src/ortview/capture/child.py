@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ortview.capture.ort_log import decoded
+from ortview.capture.models.ort_log import decoded
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
 from ortview.core.worker import FunctionRaised, Progress, Worker, WorkerEnded

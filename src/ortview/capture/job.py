@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ortview.capture.inputs import Inputs
+from ortview.capture.feeds.inputs import Inputs
 from ortview.capture.workload import Model
 from ortview.core.files import StrPath
 from ortview.model.graph import Graph

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ortview.capture import in_child
+from ortview.capture.models import in_child
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Facts
 from ortview.core.trace import Notice, Trace

@@ -20,8 +20,8 @@ from ortview.core.progress import progress_line
 @options.output_format
 def doctor(chosen: tuple[str, ...], plugins: tuple[str, ...], form: str) -> None:
     """Check which providers really load and run here."""
-    from ortview.capture.availability import library_paths
-    from ortview.capture.doctor import examine
+    from ortview.capture.machine.availability import library_paths
+    from ortview.capture.machine.doctor import examine
     from ortview.ort.settings import provider_table
     from ortview.render.documents import SCHEMA
     from ortview.views import doctor as doctor_view

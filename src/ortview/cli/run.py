@@ -13,7 +13,7 @@ from ortview.core.files import user_path
 from ortview.core.streams import write_error
 
 if TYPE_CHECKING:
-    from ortview.capture.collecting import Collected
+    from ortview.capture.programs.collecting import Collected
 
 _NO_SESSION = (
     "no ONNX Runtime session was seen, so nothing was written. The program may not have got that "
@@ -72,8 +72,8 @@ def run(
 
     It exits with the program's own status.
     """
-    from ortview.capture import application_folder, launching
-    from ortview.capture.watch_logs import read_logs
+    from ortview.capture.programs import application_folder, launching
+    from ortview.capture.programs.watch_logs import read_logs
 
     folder = user_path(target)
     with application_folder.scratch_beside(folder, force) as scratch:
@@ -85,7 +85,7 @@ def run(
             output.say(_NO_SESSION)
             return status
         from ortview.api.watching import write_application
-        from ortview.capture.collecting import ProgramSpan
+        from ortview.capture.programs.collecting import ProgramSpan
 
         # The program is over before ONNX Runtime begins to write its files.
         end_ns = max(logs.ends_ns.values()) if ended.pid in logs.ends_ns else ended.end_ns

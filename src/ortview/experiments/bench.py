@@ -13,7 +13,7 @@ from ortview.candidates.applying import rewrite_model
 from ortview.candidates.candidate import RewriteInputs, Situation
 from ortview.candidates.declared import in_rewrite_order
 from ortview.capture.job import Job
-from ortview.capture.timed_process import TimedProcess, TimeLimit
+from ortview.capture.models.timed_process import TimedProcess, TimeLimit
 from ortview.capture.workload import Workload
 from ortview.comparison.measured import ENOUGH_INPUT_SETS, OutputCheck, Timing
 from ortview.core.errors import OrtviewError

@@ -10,10 +10,11 @@ import msgspec
 import numpy as np
 
 from ortview.analysis.scope import Scope
-from ortview.capture import availability, explain, in_child, recording
-from ortview.capture.availability import Resolved
 from ortview.capture.job import Job
-from ortview.capture.timed_process import TimedProcess, TimeLimit
+from ortview.capture.machine import availability
+from ortview.capture.machine.availability import Resolved
+from ortview.capture.models import explain, in_child, recording
+from ortview.capture.models.timed_process import TimedProcess, TimeLimit
 from ortview.capture.workload import Feeds, Workload
 from ortview.comparison.measured import Experiment
 from ortview.comparison.pair import SIDES, Pair

@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from ortview.capture.feeds.varied_inputs import varied_input_sets
 from ortview.capture.job import Job
-from ortview.capture.timed_process import TimedProcess, TimeLimit
-from ortview.capture.varied_inputs import varied_input_sets
+from ortview.capture.models.timed_process import TimedProcess, TimeLimit
 from ortview.capture.workload import Feeds, RunFailed, Workload
 from ortview.comparison.measured import ENOUGH_INPUT_SETS, Metric, OutputCheck
 from ortview.experiments.differences import BaselineOutputs, Outputs

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ortview.capture.timed_process import Block, OutOfTime, TimedProcess, TimeLimit
+from ortview.capture.models.timed_process import Block, OutOfTime, TimedProcess, TimeLimit
 from ortview.capture.workload import Workload
 from ortview.comparison.measured import SideTimes, Timing
 from ortview.comparison.sides import blamed_on

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ortview.candidates import declared
 from ortview.candidates.candidate import Candidate, Situation, Skip
-from ortview.capture import availability
+from ortview.capture.machine import availability
 from ortview.comparison.measured import DEFAULT_MAX_ERROR
 from ortview.core import processes
 from ortview.experiments.attempt import Attempt, Status

@@ -12,7 +12,7 @@ from ortview.analysis import hotspots, placement
 from ortview.analysis.scope import Scope
 from ortview.candidates import declared
 from ortview.candidates.candidate import Candidate, Situation
-from ortview.capture.timed_process import NotLoaded, OutOfTime
+from ortview.capture.models.timed_process import NotLoaded, OutOfTime
 from ortview.comparison.measured import OutputCheck, Timing
 from ortview.core import units
 from ortview.core.errors import OrtviewError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ortview.capture.timed_process import Block, TimedProcess, TimeLimit
+from ortview.capture.models.timed_process import Block, TimedProcess, TimeLimit
 from ortview.capture.workload import Feeds, Workload
 from ortview.core.errors import OrtviewError
 from ortview.core.worker import Progress

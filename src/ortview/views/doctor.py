@@ -1,6 +1,6 @@
 """What `doctor` found out about this machine."""
 
-from ortview.capture.doctor import Health, ProviderHealth
+from ortview.capture.machine.doctor import Health, ProviderHealth
 from ortview.ort import providers
 from ortview.views.blocks import (
     Block,

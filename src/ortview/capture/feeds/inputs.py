@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ortview.capture.input_files import GivenInputs, read_input_sets
-from ortview.capture.input_sizes import Sizes
-from ortview.capture.input_values import made_up
+from ortview.capture.feeds.input_files import GivenInputs, read_input_sets
+from ortview.capture.feeds.input_sizes import Sizes
+from ortview.capture.feeds.input_values import made_up
 from ortview.capture.workload import Feeds, RunFailed
 from ortview.core import units
 from ortview.core.errors import OrtviewError

@@ -14,10 +14,11 @@ from ortview.analysis.catalogue import catalogue
 from ortview.analysis.join import exported_modules, join
 from ortview.analysis.scope import Scope
 from ortview.analysis.work import known_work
-from ortview.capture import child, in_child, reasons
-from ortview.capture.availability import Resolved
-from ortview.capture.in_child import Partitions, Profiled
-from ortview.capture.ort_log import scrubbed
+from ortview.capture import child
+from ortview.capture.machine.availability import Resolved
+from ortview.capture.models import in_child, reasons
+from ortview.capture.models.in_child import Partitions, Profiled
+from ortview.capture.models.ort_log import scrubbed
 from ortview.capture.workload import Model
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Facts, Reason, as_event

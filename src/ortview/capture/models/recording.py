@@ -11,10 +11,12 @@ from msgspec.structs import replace
 
 from ortview.analysis import work
 from ortview.analysis.scope import Scope
-from ortview.capture import ceilings, child, explain, in_child, layer_switch
-from ortview.capture.availability import resolve
-from ortview.capture.inputs import explaining_failure
+from ortview.capture import child
+from ortview.capture.feeds.inputs import explaining_failure
 from ortview.capture.job import Job
+from ortview.capture.machine import ceilings
+from ortview.capture.machine.availability import resolve
+from ortview.capture.models import explain, in_child, layer_switch
 from ortview.capture.workload import Generation, Workload
 from ortview.core import units
 from ortview.core.errors import OrtviewError

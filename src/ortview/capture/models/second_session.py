@@ -14,9 +14,9 @@ from typing import IO, Any
 
 import onnxruntime
 
-from ortview.capture import in_child
-from ortview.capture.explain import Placement
-from ortview.capture.ort_log import decoded, plain_message
+from ortview.capture.models import in_child
+from ortview.capture.models.explain import Placement
+from ortview.capture.models.ort_log import decoded, plain_message
 from ortview.core.errors import OrtviewError
 
 _STANDARD_ERROR = 2

@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from ortview.capture import child, in_child, reasons
+from ortview.capture import child
+from ortview.capture.models import in_child, reasons
 from ortview.capture.workload import Workload
 from ortview.ort import providers
 from ortview.reader.read import read

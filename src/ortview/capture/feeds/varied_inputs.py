@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ortview.capture.inputs import Inputs
+from ortview.capture.feeds.inputs import Inputs
 from ortview.capture.workload import Feeds
 from ortview.core.trace import Array
 from ortview.model.graph import Graph

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ortview.capture.child import require_onnxruntime
-from ortview.capture.launching import watching_environment
+from ortview.capture.programs.launching import watching_environment
 from ortview.capture.standalone import watcher
 from ortview.capture.standalone.watcher.watcher import Watcher
 from ortview.core.errors import OrtviewError

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from ortview.capture import child, in_child
-from ortview.capture.in_child import Build
-from ortview.capture.ort_log import scrubbed
+from ortview.capture import child
+from ortview.capture.models import in_child
+from ortview.capture.models.in_child import Build
+from ortview.capture.models.ort_log import scrubbed
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause, Reason

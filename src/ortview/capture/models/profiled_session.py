@@ -15,8 +15,9 @@ from typing import Any, Generic, Self, TypeVar
 import msgspec
 import onnxruntime
 
-from ortview.capture import availability, explain, in_child, recording, second_session
-from ortview.capture.ort_log import plain_message, scrubbed
+from ortview.capture.machine import availability
+from ortview.capture.models import explain, in_child, recording, second_session
+from ortview.capture.models.ort_log import plain_message, scrubbed
 from ortview.capture.workload import Model
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause, Reason

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ortview.capture import child, reasons
-from ortview.capture.ort_log import plain_message
+from ortview.capture import child
+from ortview.capture.models import reasons
+from ortview.capture.models.ort_log import plain_message
 from ortview.capture.standalone import timer
 from ortview.capture.workload import Feeds, RunFailed, Workload
 from ortview.core.errors import OrtviewError

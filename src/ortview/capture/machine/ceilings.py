@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ortview.capture import child, in_child
+from ortview.capture import child
+from ortview.capture.models import in_child
 from ortview.capture.workload import Workload
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Ceilings

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from ortview.capture.in_child import Kernel
-from ortview.capture.ort_log import plain_message, scrubbed
+from ortview.capture.models.in_child import Kernel
+from ortview.capture.models.ort_log import plain_message, scrubbed
 from ortview.core import shapes, strings, units
 from ortview.core.facts import Cause, Reason
 from ortview.ort import providers

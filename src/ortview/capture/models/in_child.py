@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ortview.capture.generating import generate
-from ortview.capture.ort_log import plain_message
+from ortview.capture.models.generating import generate
+from ortview.capture.models.ort_log import plain_message
 from ortview.capture.workload import RunFailed, Workload
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import RunTimes

@@ -11,8 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from ortview.capture.programs.watch_logs import watched_pids
 from ortview.capture.standalone import watcher
-from ortview.capture.watch_logs import watched_pids
 from ortview.core.errors import OrtviewError
 from ortview.core.processes import user_environment
 

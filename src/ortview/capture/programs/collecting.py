@@ -12,10 +12,10 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from ortview.capture import explain, in_child
-from ortview.capture.availability import Resolved
-from ortview.capture.ort_log import scrubbed
-from ortview.capture.watch_logs import LoggedSession, Logs
+from ortview.capture.machine.availability import Resolved
+from ortview.capture.models import explain, in_child
+from ortview.capture.models.ort_log import scrubbed
+from ortview.capture.programs.watch_logs import LoggedSession, Logs
 from ortview.core import manifest, processes
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause, Facts, Reason

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from importlib import metadata
 
-from ortview.capture import availability, child, in_child
-from ortview.capture.inputs import make_inputs
-from ortview.capture.trial import try_provider
+from ortview.capture import child
+from ortview.capture.feeds.inputs import make_inputs
+from ortview.capture.machine import availability
+from ortview.capture.models import in_child
+from ortview.capture.models.trial import try_provider
 from ortview.capture.workload import RunFailed, Workload
 from ortview.core import units
 from ortview.core.errors import OrtviewError

@@ -1,0 +1,1 @@
+"""Probing this machine: its providers, and its peak compute and bandwidth."""

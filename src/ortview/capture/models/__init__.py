@@ -1,0 +1,1 @@
+"""Recording and timing one model."""

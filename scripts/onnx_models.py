@@ -38,6 +38,8 @@ class Builder:
 
     def model(self, *outputs, opset=17):
         opsets = [helper.make_opsetid("", opset)]
+        for domain in sorted({node.domain for node in self.nodes} - {""}):
+            opsets.append(helper.make_opsetid(domain, 1))
         model = helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=10)
         return shape_inference.infer_shapes(model).SerializeToString()
 

@@ -9,6 +9,8 @@ from support import as_bytes, built, cli, events_of, node, recorded, with_facts
 
 import ortview
 from ortview.core.facts import Ceilings
+from ortview.render import console
+from ortview.views import limits
 
 CPU = "CPUExecutionProvider"
 BATCH, TOKENS, PAST, HEADS, SIZE = 2, 5, 3, 4, 16
@@ -107,8 +109,17 @@ def test_bounds_by_hand():
     assert rows[1] == pytest.approx((4_008_000, 4, "memory", 0.8016, 99.2))
     assert rows[2][2:] == (None, None, None)
     assert p.to_dict()["limit"]["at_limit_us"] == pytest.approx(10_400.8)
-    assert "51% of the machine's limit" in repr(p)
+    assert "they would take 10.4 ms" in " ".join(console.plain(limits.whole_run(p._scope)).split())
     assert len(p.plot.roofline().data) == 2
+
+
+def test_nodes_above_the_peak_and_quantised_nodes_are_named_as_left_out():
+    run = [*RUN, node("q", 700, "QLinearSoftmax")]
+    p = with_facts([run] * 2, ceilings=Ceilings(CPU, {"float": 12}, [(1, 10)]))
+    assert p.nodes().filter(name="large")["of_peak"][0] is None
+    text = " ".join(console.plain(limits.whole_run(p._scope)).split())
+    assert "1 node (MatMul) with 20.0 ms per run, because they seem faster than the peak" in text
+    assert "1 node (QLinearSoftmax) with 700 µs per run, because they are quantised" in text
 
 
 def test_ceilings_are_never_assumed_and_can_be_given(here):

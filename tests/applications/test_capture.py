@@ -158,10 +158,10 @@ def test_time_outside_goes_to_the_programs_function(pipeline):
 
 
 def test_a_session_is_an_ordinary_profile_with_facts(pipeline):
-    folder, result, _ = pipeline
+    folder, _, _ = pipeline
     assert ortview.load(folder / "out/mnist.json").findings()[0].id == "provider-not-loaded"
     assert all(str(folder) not in path.read_text() for path in (folder / "out").glob("*.json"))
-    assert "mnist.onnx --inputs out/mnist.npz --try all" in result.err
+    assert len(list((folder / "out/mnist.inputs").glob("*.npz"))) == 10
     assert [array.shape for array in np.load(folder / "out/mnist.npz").values()] == [(1, 1, 28, 28)]
 
 
@@ -202,7 +202,7 @@ def test_watch(tmp_path):
         later = _mnist(tmp_path)
         later(), later(), 1 / 0
     assert profiled_runs(app) == {"mnist": (1, None), "mnist-2": (2, 2)}
-    assert "made before the watching began" in app.warnings[0].message
+    assert "created before the recording began" in app.warnings[0].message
     assert onnxruntime.InferenceSession.run is run_before
     assert len(later()) == 1
 

@@ -75,6 +75,16 @@ def test_the_parts_add_up(spans):
     assert (own.end_us - own.start_us).sum() == 100 - spent.in_runs_us
 
 
+def test_a_process_that_only_waits_gets_no_blame(folder):
+    stored = json.loads((folder / "application.json").read_text())
+    stored["places"].append({"function": "join", "file": "main.py", "line": 1, "is_waiting": True})
+    stored["samples"] += [
+        [start_us, length_us, 2, 1] for start_us, length_us, *_ in stored["samples"]
+    ]
+    (folder / "application.json").write_text(json.dumps(stored))
+    assert ortview.load(folder).host()["function"].to_list() == ["resize", "<b>save"]
+
+
 def test_a_model_that_is_loaded_again_and_again(tmp_path):
     found = ortview.load(write_application(tmp_path / "app", loads=5)).findings()
     assert {one.id: one.cost_us for one in found}["session-churn"] == 3 * 9000

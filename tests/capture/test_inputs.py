@@ -9,6 +9,7 @@ from onnx_models import INT64
 from support import chain, cli
 
 import ortview
+from ortview.capture.feeds.input_files import read_input_sets
 from ortview.capture.feeds.inputs import make_inputs
 from ortview.model.load import load_graph
 
@@ -98,3 +99,9 @@ def test_types_that_numpy_lacks(dtype):
 
 def test_plain_numbers_take_the_inputs_type():
     assert make_inputs(load_graph(chain("a")), {"x": [1, 2]}).feeds["x"].dtype == np.float32
+
+
+def test_object_arrays_get_a_message_that_names_them(here):
+    np.savez("inputs.npz", text=np.array(["a", None], object))
+    with pytest.raises(ortview.OrtviewError, match=r"'text' in inputs\.npz is an object array"):
+        read_input_sets("inputs.npz")

@@ -1,19 +1,15 @@
-"""Reasons, rankings and clashes, on constructed evidence."""
+"""Reasons and clashes, on constructed evidence."""
 
 import sys
 
-import numpy as np
 import polars as pl
 import pytest
-from ortview.experiments.ranking import Setting
 
 from ortview.capture.machine import doctor
 from ortview.capture.models.explain import partition_contents
 from ortview.capture.models.in_child import Kernel
 from ortview.capture.models.ort_log import scrubbed
 from ortview.capture.models.reasons import CpuNode, Evidence, load_error
-from ortview.capture.models.trial import Trial
-from ortview.experiments import ranking
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 REGISTRY = [
@@ -88,42 +84,6 @@ def test_a_load_error_names_no_folder_or_host():
         load_error(CUDA, log).detail
         == "CUDA failed to load: CUDA failure 35: driver too old in libcuda.so"
     )
-
-
-def test_ties_share_a_rank_and_favour_the_plainer_setting():
-    rounds = {
-        (CUDA, None): [99, 100, 101],
-        (CPU, 4): [100, 108, 120],
-        (CPU, 2): [103, 103, 104],
-        (CPU, 1): [180, 190, 200],
-    }
-    found = ranking.ranked([Setting(*key, rounds_us=times) for key, times in rounds.items()])
-    assert [(one.title, one.rank) for one in found] == [
-        ("CPU, 2 threads", 1),
-        ("CPU, 4 threads", 1),
-        ("CUDA", 1),
-        ("CPU, 1 thread", 4),
-    ]
-
-
-RIGHT = [{"y": np.array([1.0, -5.0])}] * 2
-
-
-@pytest.mark.parametrize(
-    ("trial", "status"),
-    [
-        (Trial(None, True, 0.1, ["Det"], [{"y": np.array([1.01, -5.0])}]), "ok"),
-        (Trial(None, True, 0, [], [{"y": np.array([1.2, -5.0])}]), "wrong-output"),
-        (Trial(None, True, 0, [], [{"y": np.array([np.nan, -5.0])}]), "wrong-output"),
-        (Trial(None, True, 0.8, ["Det"], RIGHT), "fell-to-cpu"),
-        (Trial(None, False, 0.2, ["Det"], RIGHT), "fell-to-cpu"),
-        (Trial("no driver", False, 1, [], []), "not-loaded"),
-    ],
-)
-def test_only_a_provider_that_did_the_work_right_is_credited(trial, status):
-    candidate = Setting(CUDA, None)
-    ranking.judge(candidate, trial, Trial(None, True, 1, [], RIGHT))
-    assert candidate.status == status
 
 
 @pytest.mark.slow

@@ -8,8 +8,10 @@ import sys
 import time
 from pathlib import Path
 
+import onnx
 import onnx_models
 import pytest
+from built_applications import write_application
 from support import FALLBACK, FP32, cli, process
 
 import ortview
@@ -166,3 +168,28 @@ def test_sigterm_leaves_no_temporary_file(files, tmp_path_factory):
         time.sleep(0.05)
     running.terminate()
     assert (running.wait(), list(scratch.iterdir())) == (128 + signal.SIGTERM, [])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "record big.onnx -o big.data",
+        "report a.json --model big.onnx -o big.data",
+        "export a.json --model big.onnx --to csv -o big.data",
+        "compare model.onnx big.onnx -o big.data",
+        "tune big.onnx --try all --save big.data",
+    ],
+)
+def test_a_models_external_weights_are_never_replaced(files, command):
+    model = onnx.load("model.onnx")
+    onnx.save(model, "big.onnx", save_as_external_data=True, location="big.data")
+    weights = Path("big.data").read_bytes()
+    assert "it is an input" in cli(*command.split(), "--force").err
+    assert Path("big.data").read_bytes() == weights
+
+
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_an_applications_own_files_are_never_replaced(files, command):
+    write_application(files / "app")
+    assert cli(command, "app", "-o", "app/application.json", "--force").status == 2
+    assert ortview.load("app").warnings == []

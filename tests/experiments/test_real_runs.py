@@ -12,8 +12,9 @@ import pytest
 from support import chain, cli, run_program
 
 import ortview
-from ortview.capture.models.timed_process import TimedProcess
+from ortview.capture.models.timed_process import Block, TimedProcess, TimeLimit
 from ortview.capture.workload import Workload
+from ortview.experiments.sweep import Size, best_size
 
 pytestmark = pytest.mark.slow
 QUICKLY = ("--budget", "1s", "--threads", "1")
@@ -30,11 +31,51 @@ def test_two_models_are_timed_checked_and_profiled(here):
     done = cli("compare", "a.onnx", "b.onnx", *QUICKLY, *gates, "--format", "json", "-o", "r.html")
     found = done.json
     assert (done.status, found["paired"]["processes"]) == (1, 3)
-    assert found["ratio"] > 5
+    assert (found["ratio"] > 5, found["outputs"][0]["inputs"]) == (True, 8)
     assert found["outputs"][0]["max_error"] > 0.01
     assert "an output differs by" in done.err
     assert found["rows"]
-    assert "pairs of blocks" in (here / "r.html").read_text()
+    assert "timed interleaved" in (here / "r.html").read_text()
+
+
+def test_a_quicker_model_with_other_outputs_is_not_just_called_faster(here):
+    saved(here, a=onnx_models.mlp(30), b=onnx_models.mlp(1))
+    comparison = ortview.compare("a.onnx", "b.onnx", budget_s=8, threads=1)
+    assert comparison.to_dict()["verdict"] == "faster"
+    assert "outputs differ" in repr(comparison).splitlines()[0].lower()
+
+
+def test_unchecked_outputs_fail_the_error_gate(here):
+    b = onnx_models.Builder()
+    saved(here, a=b.model(b.add("Mul", "zero", b.input("x", [64]), b.constant(np.float32(0)))))
+    done = cli("compare", "a.onnx", "a.onnx", *QUICKLY, "--max-error", "1%")
+    assert (done.status, "was not checked (it is all zero" in done.err) == (1, True)
+
+
+def classifier(temperature):
+    b = onnx_models.Builder()
+    x = b.add("Mul", "scale", b.input("x", [1, 3]), b.constant(np.float32(temperature)))
+    scores = b.add("Softmax", "scores", x)
+    label = b.add("ArgMax", "label", scores, axis=1)
+    mapped = b.add("ZipMap", "map", scores, domain="ai.onnx.ml", classlabels_int64s=[0, 1, 2])
+    return b.model(label, mapped)
+
+
+def test_the_probabilities_behind_a_zipmap_are_compared(here):
+    saved(here, a=classifier(1), b=classifier(3))
+    done = cli("compare", "a.onnx", "b.onnx", *QUICKLY, "--max-error", "1%", "--format", "json")
+    label, probabilities = done.json["outputs"]
+    assert (done.status, label["max_error"], probabilities["max_error"] > 0.1) == (1, 0, True)
+
+
+def test_the_users_own_error_metric_decides(here):
+    saved(here, a=classifier(1), b=classifier(3))
+    (here / "metric.py").write_text(
+        "def labels(a, b, inputs):\n"
+        "    return float((a['label_output_0'] != b['label_output_0']).any())"
+    )
+    gate = "--max-error", "0", "--error-metric", "metric.py:labels"
+    assert cli("compare", "a.onnx", "b.onnx", *QUICKLY, *gate).status == 0
 
 
 def test_b_runs_in_an_environment_that_has_only_ort(here, envs):
@@ -53,8 +94,8 @@ def test_a_random_model_is_said_to_be_and_still_compared(here):
     saved(here, a=b.model(b.add("Add", "add", x, b.add("RandomNormalLike", "noise", x))))
     done = cli("compare", "a.onnx", "a.onnx", *QUICKLY, "--max-error", "0")
     assert done.status == 0
-    assert "outputs identical" in done.out
-    assert "random in itself" in done.out
+    assert "outputs are identical on 8 synthetic input sets" in done.out
+    assert "nondeterministic" in done.out
 
 
 @pytest.mark.parametrize(
@@ -80,15 +121,15 @@ def test_mistakes_get_a_sentence(here, arguments, message):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals")
 def test_a_side_that_dies_or_hangs_is_reported():
-    workload = Workload(chain(["t"]), feeds={"x": np.ones(4, np.float32)})
-    with TimedProcess(workload, 60) as process:
-        process.wait_until_loaded()
-        os.kill(process._process.pid, signal.SIGKILL)
+    workload = Workload(chain(["t"]), input_sets=[{"x": np.ones(4, np.float32)}])
+    with TimedProcess(workload, TimeLimit()) as process:
+        process.load()
+        os.kill(process.worker.pid, signal.SIGKILL)
         with pytest.raises(ortview.OrtviewError, match="may have run out of memory"):
             process.block()
-    with TimedProcess(workload, 60) as process:
-        process.wait_until_loaded()
-        process._timeout_s = 0.2
+    with TimedProcess(workload, TimeLimit()) as process:
+        process.load()
+        process.limit = TimeLimit(0.2)
         with pytest.raises(ortview.OrtviewError, match="did not finish within"):
             process.block(least_s=600)
 
@@ -97,12 +138,12 @@ def test_a_side_that_dies_or_hangs_is_reported():
 def test_a_paused_side_ends_when_ortview_is_killed(here):
     saved(here, a=chain(["t"]))
     code = """import os, pathlib, time, psutil
-from ortview.capture.models.timed_process import TimedProcess, Workload
-process = TimedProcess(Workload(pathlib.Path("a.onnx")), 60)
-process.wait_until_loaded()
-while psutil.Process(process._process.pid).status() != "stopped":
+from ortview.capture.models.timed_process import TimedProcess, TimeLimit, Workload
+process = TimedProcess(Workload(pathlib.Path("a.onnx")), TimeLimit())
+process.load()
+while psutil.Process(process.worker.pid).status() != "stopped":
     time.sleep(0.01)
-print(process._process.pid, flush=True)
+print(process.worker.pid, flush=True)
 os._exit(0)"""
     pid = int(run_program(sys.executable, "-c", code).out)
     for _ in range(600):
@@ -149,6 +190,15 @@ def test_a_sweep_goes_on_past_a_size_that_fails():
     assert rows[2]["items_per_s"] == pytest.approx(4e6 / rows[2]["median_us"])
     assert "n=3: The model failed" in repr(tuned)
     assert list(tuned.plot().data[0].text) == ["2", "4"]
+
+
+def test_a_sweep_recommends_the_highest_throughput_within_the_latency_limit():
+    def size(batch, run_us):
+        return Size("batch", batch, {}, [Block(*np.full((3, 5), run_us))])
+
+    sizes = [size(1, 100), size(4, 200), size(16, 400), size(64, 6400)]
+    assert [best_size(sizes, limit).size for limit in (None, 300)] == [16, 4]
+    assert best_size(sizes, 50) is None
 
 
 def test_generate_feeds_the_cache_back():

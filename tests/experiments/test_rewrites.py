@@ -1,6 +1,5 @@
 """Each rewrite, on a model that it suits, in a real session."""
 
-import numpy as np
 import onnx
 import onnx_models
 import onnxruntime
@@ -8,8 +7,9 @@ import pytest
 
 from ortview.api.job import make_job
 from ortview.candidates.applying import rewrite_model
+from ortview.candidates.candidate import RewriteInputs
 from ortview.candidates.declared import CANDIDATES
-from ortview.experiments.outputs import difference
+from ortview.experiments.differences import BaselineOutputs
 
 pytestmark = pytest.mark.slow
 REWRITES = {one.name: one.rewrite for one in CANDIDATES if one.rewrite}
@@ -63,23 +63,20 @@ CASES = {
 def test_a_rewrite_changes_the_graph_and_keeps_the_outputs(name, tmp_path):
     make, sign, most_error = CASES[name]
     job, path = make_job(make()), tmp_path / "out.onnx"
-    assert rewrite_model(job.model, {name: REWRITES[name]}, job.inputs.feeds, path)
+    inputs = RewriteInputs(frozenset(job.inputs.feeds), [job.inputs.feeds])
+    has_changed, _ = rewrite_model(job.model, {name: REWRITES[name]}, inputs, path)
+    assert has_changed
     ops = {node.op_type for node in onnx.load(path).graph.node}
     assert (sign[1:] in ops) == (sign[0] == "+")
     before, after = (
         onnxruntime.InferenceSession(model).run(None, job.inputs.feeds)[0]
         for model in (job.model, path)
     )
-    assert difference("y", before, after).max_error <= most_error
+    (difference,) = BaselineOutputs([{"y": before}]).differences({0: {"y": after}})
+    assert difference.max_error <= most_error
 
 
 def test_a_rewrite_that_finds_nothing_says_so(tmp_path):
     rewrites = {name: REWRITES[name] for name in ("hardswish", "conv2d")}
-    assert not rewrite_model(onnx_models.mlp(1), rewrites, {}, tmp_path / "out.onnx")
-
-
-def test_differences():
-    found = difference("y", np.array([3.0, -4.0]), np.array([4.0, -3.0]))
-    assert found == ("y", 0.25, pytest.approx(0.96))
-    assert difference("y", np.array([1, 2]), np.array([1, 3])) == ("y", 0.5, None)
-    assert difference("y", np.ones(2), np.array([1, np.nan])) == ("y", None, None)
+    outcome = rewrite_model(onnx_models.mlp(1), rewrites, RewriteInputs(), tmp_path / "out.onnx")
+    assert outcome == (False, ())

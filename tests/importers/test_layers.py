@@ -107,6 +107,22 @@ def test_only_the_last_session_of_an_appended_file_counts():
     assert "1 execution of earlier sessions" in p.warnings[1].message
 
 
+@pytest.mark.parametrize("form", [b"%s,Core", b"Core,%s"])
+def test_an_extra_column_in_qnns_file_changes_nothing(form):
+    content = qnn_csv(qnn_rows(CYCLES, 800))
+    wider = b"\n".join(form % line for line in content.splitlines())
+    assert ortview.load(wider).nodes().equals(ortview.load(content).nodes())
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"", "is empty"), (b"[]", "is empty"), (b'[\n{ "count" : 0 }\n]', "it has no layers")],
+)
+def test_an_empty_trtexec_file(here, content, message):
+    with pytest.raises(ortview.OrtviewError, match=message):
+        with_file(here, [[partition("Tensorrt", 1000)]], content)
+
+
 def test_qnns_events_in_the_profile_are_not_added_up():
     events = events_of([[partition("QNN", 1000)]])
     for kind, value, unit, name in qnn_rows(CYCLES):

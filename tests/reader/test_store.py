@@ -49,6 +49,14 @@ def test_a_cached_trace_equals_the_readers(tmp_path):
         assert contents(store.load(store.entry_of(path), path)) == contents(read([path]))
 
 
+def test_a_change_in_the_middle_of_a_large_file_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "_SAMPLED_BYTES", 4)
+    path = written(tmp_path, 100)
+    ortview.load(path)
+    os.utime(written(tmp_path, 101), ns=(1, 1))
+    assert ortview.load(path).nodes()["median_us"][0] == 101
+
+
 def test_a_changed_file_or_release_is_read_again(tmp_path, monkeypatch):
     path = written(tmp_path, 100)
     before, entry = path.stat(), store.entry_of(path)

@@ -25,6 +25,8 @@ _LITTLE_ARITHMETIC = (
 )
 # Shorter than this, a call is mostly ORT's own bookkeeping and the profiler's.
 _SHORTEST_CALL_US = 10
+# The peaks are measured too, so a node may pass them by a little.
+_HIGHEST_CREDIBLE = 1.15
 
 
 class Bound(StrEnum):
@@ -88,7 +90,7 @@ def by_node(scope: Scope) -> pl.DataFrame:
     if ceilings is None or not is_usable(ceilings) or nodes.is_empty():
         unknown = pl.lit(None, pl.Float64)
         return nodes.with_columns(
-            bound=pl.lit(None, pl.String), of_peak=unknown, headroom_us=unknown
+            bound=pl.lit(None, pl.String), of_peak=unknown, headroom_us=unknown, is_above_peak=False
         )
     compute_us, memory_us, call_us = (
         pl.col("compute_us"),
@@ -103,11 +105,15 @@ def by_node(scope: Scope) -> pl.DataFrame:
         & memory_us.is_not_null()
     )
     bound = pl.when(compute_us > memory_us).then(pl.lit(Bound.COMPUTE.value))
-    of_peak = pl.when(is_known).then(pl.max_horizontal(compute_us, memory_us) / call_us)
+    estimate = pl.max_horizontal(compute_us, memory_us) / call_us
+    is_above_peak = is_known & (estimate > _HIGHEST_CREDIBLE)
+    is_known &= ~is_above_peak
+    of_peak = pl.when(is_known).then(estimate.clip(upper_bound=1))
     return nodes.with_columns(_least_times(scope, nodes, ceilings)).with_columns(
         bound=pl.when(is_known).then(bound.otherwise(pl.lit(Bound.MEMORY.value))),
         of_peak=of_peak,
-        headroom_us=pl.col("typical_us") * (1 - of_peak).clip(lower_bound=0),
+        headroom_us=pl.col("typical_us") * (1 - of_peak),
+        is_above_peak=is_above_peak,
     )
 
 
@@ -115,6 +121,19 @@ def bounded(scope: Scope) -> pl.DataFrame:
     """The nodes that have a bound, by the time that they could gain."""
     nodes = by_node(scope).filter(pl.col("bound").is_not_null())
     return nodes.sort("headroom_us", descending=True, maintain_order=True)
+
+
+def left_out(scope: Scope) -> dict[str, pl.DataFrame]:
+    """The nodes that have no bound, by the reason."""
+    nodes = by_node(scope).filter(pl.col("bound").is_null())
+    is_quantised = pl.col("op").str.contains(f"{work.INTEGER_OPS.pattern}|Bits")
+    above, others = nodes.filter("is_above_peak"), nodes.filter(~pl.col("is_above_peak"))
+    reasons = {
+        "they seem faster than the peak, so the peak or their estimate is wrong": above,
+        "they are quantised, and their peak or their work is unknown": others.filter(is_quantised),
+        "they are too short to judge, or have no estimate": others.filter(~is_quantised),
+    }
+    return {reason: rows for reason, rows in reasons.items() if len(rows)}
 
 
 def whole(scope: Scope) -> Whole | None:

@@ -19,7 +19,7 @@ from ortview.ort import flops, names, ops
 _MOVES_NOTHING = "^(Shape|Size|Reshape|Squeeze|Unsqueeze|Flatten|Identity|If|Loop|Scan)$"
 _MOVES_ITS_OUTPUT = "^(Gather.*|Slice|EmbedLayerNormalization)$"
 _LOOKS_UP_POSITIONS = "GroupQueryAttention|RotaryEmbedding"
-_INTEGER_OPS = re.compile("Integer|QLinear|QGemm|QAttention|DynamicQuantize")
+INTEGER_OPS = re.compile("Integer|QLinear|QGemm|QAttention|DynamicQuantize")
 _CALL_COLUMNS = pl.Schema({"flops": pl.Float64(), "hidden_bytes": pl.Float64()})
 
 
@@ -48,7 +48,7 @@ def known_work(scope: Scope) -> dict[int, NodeWork]:
 
 def arithmetic(op: str, inputs: str | None, work: NodeWork | None) -> str:
     """The type in which a node multiplies."""
-    if _INTEGER_OPS.search(op) or (work and work.attributes.get("accuracy_level") == "4"):
+    if INTEGER_OPS.search(op) or (work and work.attributes.get("accuracy_level") == "4"):
         return "int8"
     return (inputs or "").partition("[")[0]
 
@@ -63,7 +63,7 @@ def _hidden_bytes(call: flops.Call, parameter_bytes: int) -> int | None:
         return 0
     if "Bits" in call.op or not call.outputs[0].dims:
         return None
-    dtype = "int8" if _INTEGER_OPS.search(call.op) else call.inputs[0].dtype
+    dtype = "int8" if INTEGER_OPS.search(call.op) else call.inputs[0].dtype
     return shapes.Tensor(dtype, (flops.inner_size(call) or 0, call.outputs[0].dims[-1])).size_bytes
 
 

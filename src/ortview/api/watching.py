@@ -1,6 +1,7 @@
 """`ortview.watch`."""
 
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,49 +9,53 @@ from pathlib import Path
 from ortview.api.application import Application
 from ortview.applications.loading import open_folder
 from ortview.capture.programs import application_folder
-from ortview.capture.programs.collecting import Collected, ProgramSpan, collect
-from ortview.capture.programs.watch_logs import Logs, read_logs
+from ortview.capture.programs.kept_inputs import DEFAULT_MAX_INPUTS
+from ortview.capture.programs.recording import ProgramSpan, RecordingOptions, write_application
+from ortview.capture.programs.watch_logs import read_logs
 from ortview.capture.programs.watching import watching
+from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, user_path
-from ortview.core.progress import progress_line
-
-
-def write_application(
-    logs: Logs, ending: ProgramSpan, scratch: Path, folder: Path, force: bool
-) -> Collected:
-    made = Path(tempfile.mkdtemp(dir=scratch))
-    with progress_line() as line:
-        collected = collect(logs, ending, made, line.say)
-    application_folder.publish(made, folder, force)
-    return collected
 
 
 @contextmanager
 def watch(
-    output: StrPath | None = None, *, keep_inputs: bool = False, force: bool = False
+    output: StrPath | None = None,
+    *,
+    keep_inputs: bool = False,
+    force: bool = False,
+    max_events: int | None = None,
+    max_inputs: int = DEFAULT_MAX_INPUTS,
 ) -> Iterator[Application]:
-    """Profile every session that is made in a block, and the Python between their runs.
+    """Profile every session that is created in a block, and the Python between their runs.
 
-    The application is ready after the block, even if that raised. A session that was made earlier
-    has its runs timed, but no nodes.
+    The application is ready after the block, even if that raised. A session that was created
+    earlier has its runs timed, but no nodes.
 
     output       a folder to keep it in; without one, nothing is left on disk
-    keep_inputs  also save one real input of each session there
+    keep_inputs  also save a sample of each session's inputs there, at most `max_inputs` sets
+    max_events   stop recording a session's nodes after about this many events; by default, when
+                 the events take about 240 MB
 
     >>> with ortview.watch() as app:
     ...     pipeline(image)
     >>> app.sessions()
     """
+    if max_inputs < 1 or (max_events is not None and max_events < 1):
+        raise OrtviewError("max_inputs and max_events must be at least 1.")
     application = Application()
     with tempfile.TemporaryDirectory(prefix="ortview-") as temporary:
         folder = Path(temporary, "watched") if output is None else user_path(output).absolute()
+        options = RecordingOptions(folder, force, max_inputs if keep_inputs else 0, max_events)
         with application_folder.scratch_beside(folder, force) as scratch:
             times_ns: list[int] = []
             try:
-                with watching(scratch, keep_inputs) as times_ns:
+                with watching(scratch, options.max_inputs, max_events) as times_ns:
                     yield application
             finally:
                 if times_ns:
-                    ending = ProgramSpan("watched block", times_ns[0], times_ns[1], None)
-                    write_application(read_logs(scratch), ending, scratch, folder, force)
-                    application._loaded = open_folder(folder)
+                    span = ProgramSpan("watched block", times_ns[0], times_ns[1], None)
+                    written = write_application(read_logs(scratch), span, scratch, options)
+                    application._loaded = open_folder(written)
+                    if written != folder:
+                        message = f"{folder} was taken, so the recording is in {written}."
+                        warnings.warn(message, stacklevel=3)

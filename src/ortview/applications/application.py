@@ -10,7 +10,7 @@ from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.cache import HasCache
 from ortview.core.errors import OrtviewError
-from ortview.core.manifest import Place
+from ortview.core.manifest import Place, Usage
 from ortview.core.trace import Notice, Trace
 
 _SHORT_NAME = 14
@@ -33,6 +33,10 @@ class Session:
     pid: int | None = None
     providers: list[str] = field(default_factory=list)
     is_spinning: bool = True
+    failed_runs: int = 0
+    gil_wait_us: int = 0
+    usage: Usage = field(default_factory=Usage)
+    inputs_folder: Path | None = None  # if its inputs were kept
 
     @cached_property
     def scope(self) -> Scope | None:
@@ -67,6 +71,8 @@ class App(HasCache):
     cores: int | None = None
     exit_status: int | None = None
     clock_note: str | None = None  # how exactly the sessions lie on the clock, where not exactly
+    cpu_us: int | None = None
+    has_unseen_sessions: bool = False
 
     def short_name(self, session: Session) -> str:
         """A long one loses the words that all sessions share: `v4_rec` for `ch_v4_rec_infer`."""

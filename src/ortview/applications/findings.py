@@ -34,6 +34,8 @@ def _functions(app: App, most: int) -> str:
 def outside_sessions(app: App) -> Diagnosis | None:
     spent = wall_time(app)
     working_us = spent.outside_us + spent.in_runs_us
+    if app.has_unseen_sessions or gil_wait(app):  # either would be counted as the program's work
+        return None
     if spent.outside_us < max(_MOST * working_us, _LEAST_US) or not spent.in_runs_us:
         return None
     share = units.share(spent.outside_us / working_us)
@@ -50,6 +52,22 @@ def outside_sessions(app: App) -> Diagnosis | None:
         ),
         detail,
         spent.outside_us,
+    )
+
+
+def gil_wait(app: App) -> Diagnosis | None:
+    session = max(app.sessions, key=lambda session: session.gil_wait_us, default=None)
+    if session is None or session.gil_wait_us < max(_MOST * session.total_us, _LEAST_US):
+        return None
+    wait, run = (us / len(session.runs) for us in (session.gil_wait_us, session.total_us))
+    return Diagnosis(
+        "warning",
+        f"{session.name} waits {units.duration(wait)} per run for Python's GIL, on average",
+        Remedy("Move the busy Python threads into another process, or use fewer, larger runs."),
+        f"ONNX Runtime itself needs {units.duration(run)} per run, on average. Before run() can "
+        "return, it must get the GIL back from the program's other threads. The session's times "
+        "do not include this wait.",
+        session.gil_wait_us,
     )
 
 
@@ -141,6 +159,7 @@ RULES: dict[str, Callable[[App], Diagnosis | None]] = {
     "session-churn": session_churn,
     "pool-contention": pool_contention,
     "mostly-startup": mostly_startup,
+    "gil-wait": gil_wait,
 }
 
 

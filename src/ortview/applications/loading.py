@@ -19,13 +19,20 @@ from ortview.reader.read import Progress
 
 
 def _stored_session(
-    stored: StoredSession, profile: Trace | OrtviewError | None, warnings: list[Notice]
+    stored: StoredSession,
+    profile: Trace | OrtviewError | None,
+    folder: Path,
+    warnings: list[Notice],
 ) -> Session:
     runs = pl.DataFrame(stored.runs, RUNS, orient="row").sort("start_us")
     if isinstance(profile, Trace):
         warnings += notices_of(stored.name, profile)
-        if any(notice.id == "event-limit" for notice in profile.warnings):
-            message = f"{stored.name}: its later runs are timed all the same, without their nodes."
+        is_full = any(notice.id == "event-limit" for notice in profile.warnings)
+        if (is_full or stored.has_reached_event_limit) and len(profile.runs) < len(runs):
+            message = (
+                f"{stored.name}: all {len(runs):,} runs were timed, but only the first "
+                f"{len(profile.runs):,} have nodes, because of the limit on events."
+            )
             warnings.append(Notice("event-limit", message))
         if profile.runs["complete"].sum() > len(runs):  # as with run_async, which is not wrapped
             runs = own_runs(profile, stored.offset_us)
@@ -33,6 +40,10 @@ def _stored_session(
         why = str(profile).rstrip(".") if profile else stored.why_no_file
         message = f"{stored.name}: its runs are timed, but it has no nodes. {why}."
         warnings.append(Notice("no-nodes", message))
+    if stored.failed_runs:
+        message = f"{stored.name}: {stored.failed_runs:,} of {len(runs):,} runs raised an error."
+        warnings.append(Notice("failed-runs", message))
+    kept = [folder / Path(name).name for name in stored.kept]
     return Session(
         stored.name,
         stored.file,
@@ -44,6 +55,10 @@ def _stored_session(
         stored.pid,
         stored.providers,
         stored.is_spinning,
+        stored.failed_runs,
+        stored.gil_wait_us,
+        stored.usage,
+        next((path for path in kept if path.suffix == ".inputs"), None),
     )
 
 
@@ -75,20 +90,33 @@ def open_folder(folder: Path, progress: Progress | None = None) -> App:
     # Only files beside it, whatever a manifest may say.
     files = {one.file: folder / Path(one.file).name for one in stored.sessions if one.file}
     profiles = dict(zip(files, read_all(list(files.values()), progress), strict=True))
-    warnings = [Notice("watcher", f"ortview's watcher met {fault}.") for fault in stored.faults]
-    sessions = [
-        _stored_session(one, profiles.get(one.file or ""), warnings) for one in stored.sessions
+    warnings = [
+        Notice("watcher", f"The recording may be incomplete: ortview's watcher raised {fault}.")
+        for fault in stored.faults
     ]
+    if stored.has_unseen_sessions:
+        message = (
+            "The program also loaded ONNX Runtime in native code, and ortview could not see the "
+            "sessions there. Their time is counted as outside the sessions."
+        )
+        warnings.append(Notice("unseen-sessions", message))
+    sessions = [
+        _stored_session(session, profiles.get(session.file or ""), folder, warnings)
+        for session in stored.sessions
+    ]
+    kept = [folder / Path(name).name for session in stored.sessions for name in session.kept]
     return App(
         stored.program,
         stored.wall_us,
         by_time(sessions),
         warnings,
-        [folder / manifest.FILE_NAME, *files.values()],
+        [folder / manifest.FILE_NAME, *files.values(), *kept],
         stored.places,
         pl.DataFrame(stored.samples, SAMPLES, orient="row"),
         stored.cores,
         stored.exit_status,
+        cpu_us=stored.cpu_us,
+        has_unseen_sessions=stored.has_unseen_sessions,
     )
 
 

@@ -17,6 +17,8 @@ _SESSIONS = pl.Schema(
         "share": pl.Float64(),
         "startup_us": pl.Int64(),
         "provider": pl.String(),
+        "gil_wait_us": pl.Int64(),
+        "failed_runs": pl.Int64(),
     }
 )
 
@@ -35,6 +37,8 @@ def sessions(app: App) -> pl.DataFrame:
             part_us / max(app.wall_us, 1),
             session.created and session.created[1],
             next(iter(session.providers), None),
+            session.gil_wait_us,
+            session.failed_runs,
         )
         for session, part_us in zip(app.sessions, wall_time(app).by_session_us, strict=True)
     ]

@@ -96,9 +96,8 @@ def wall_time(app: App) -> WallTime:
     )
 
 
-@cached
-def outside_samples(app: App) -> pl.DataFrame:
-    """Those taken while no session ran or was being made, each with the time that it stands for."""
+def _samples_in(app: App, is_chosen: Array) -> pl.DataFrame:
+    """The samples of some stretches, each with the time that it stands for."""
     cut, samples = stretches(app), app.samples
     if samples.is_empty() or not len(cut.running):
         return samples.clear().with_columns(us=0.0)
@@ -109,18 +108,39 @@ def outside_samples(app: App) -> pl.DataFrame:
     # A process that waits for another is not where the time goes.
     waits_for_work = pl.col("is_waiting") & ~pl.col("is_waiting").all().over("moment")
     is_with_others = pl.col("process").n_unique().over("moment") > 1
-    samples = samples.filter(cut.is_outside[stretch] & (at_us <= app.wall_us)).filter(
+    samples = samples.filter(is_chosen[stretch] & (at_us <= app.wall_us)).filter(
         ~(waits_for_work & is_with_others)
     )
     return samples.with_columns(us=pl.col("dur_us") / pl.col("process").n_unique().over("moment"))
 
 
 @cached
+def outside_samples(app: App) -> pl.DataFrame:
+    """Those taken after start-up, while no session ran or was being created."""
+    return _samples_in(app, stretches(app).is_outside)
+
+
+@cached
 def host(app: App) -> pl.DataFrame:
-    """The time outside by function, largest first, each with its busiest line. An estimate."""
-    by_place = outside_samples(app).group_by("place").agg(pl.col("us").sum())
+    """The time outside the sessions by function, each with its busiest line. An estimate."""
+    return _by_function(app, outside_samples(app), wall_time(app).outside_us)
+
+
+@cached
+def startup_functions(app: App) -> pl.DataFrame:
+    """The same for start-up, without the creation of sessions."""
+    cut, spent = stretches(app), wall_time(app)
+    is_chosen = cut.is_startup & (_in_progress(cut.edges_us, *_creations(app)) == 0)
+    samples = _samples_in(app, is_chosen)
+    # Python's own start is never sampled, and must not be shared out among the functions.
+    total_us = min(float(samples["us"].sum()), spent.startup_us - spent.creating_us)
+    return _by_function(app, samples, total_us)
+
+
+def _by_function(app: App, samples: pl.DataFrame, total_us: float) -> pl.DataFrame:
+    by_place = samples.group_by("place").agg(pl.col("us").sum())
     by_place = by_place.sort("us", "place", descending=[True, False])
-    scale = wall_time(app).outside_us / max(float(by_place["us"].sum()), 1)
+    scale = total_us / max(float(by_place["us"].sum()), 1)
     rows = [
         (app.places[place].function, app.places[place].file, app.places[place].line, us * scale)
         for place, us in by_place.iter_rows()

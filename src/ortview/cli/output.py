@@ -1,12 +1,12 @@
 """Results go to standard output, and warnings to standard error."""
 
 import json
-import shlex
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ortview.core import strings
+from ortview.core.processes import shell_command
 from ortview.core.streams import is_terminal, write_error, write_text
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def say(text: str) -> None:
 def suggest(purpose: str, *arguments: str) -> None:
     """The natural next command, for a person and not for a log."""
     if is_terminal(sys.stderr):
-        say(f"{purpose}: {shlex.join(['ortview', *arguments])}")
+        say(f"{purpose}: {shell_command(['ortview', *arguments])}")
 
 
 def say_warnings(*scopes: "Scope") -> None:

@@ -1,6 +1,5 @@
 """`ortview record`: profile a model."""
 
-import shlex
 from typing import Any
 
 import click
@@ -8,6 +7,7 @@ import click
 from ortview.cli import model_options, options, output
 from ortview.cli.options import PATH, Command
 from ortview.core.files import STANDARD_STREAM
+from ortview.core.processes import shell_command
 
 
 @click.command(
@@ -56,4 +56,6 @@ def record(model: str, target: str, form: str, **how: Any) -> None:
         output.say_warnings(profile._scope)
         return
     output.emit_summary(profile._scope, form, None)
-    output.say(f"wrote {target}. Open it with: {shlex.join(['ortview', target, '--model', model])}")
+    output.say(
+        f"wrote {target}. Open it with: {shell_command(['ortview', target, '--model', model])}"
+    )

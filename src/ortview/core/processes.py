@@ -1,7 +1,13 @@
-"""The environment of the processes that ortview starts."""
+"""The environment, signals and command lines of processes."""
 
 import os
+import re
+import shlex
+import signal
 import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 # The variables that ortview set for itself, which a user's program must not inherit.
 _OWN_VARIABLES: list[str] = []
@@ -32,3 +38,31 @@ def python_environment(**extra: str) -> dict[str, str]:
 def child_environment(**extra: str) -> dict[str, str]:
     """ORT's official builds send telemetry unless told not to, and ortview uses no network."""
     return {**os.environ, "PYTHONUTF8": "1", "ORT_DISABLE_TELEMETRY": "1", **extra}
+
+
+@contextmanager
+def handling_signals(names: Sequence[str], handle: Callable[[int], None]) -> Iterator[None]:
+    """A signal that is ignored stays so, because child processes inherit that."""
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    previous = {
+        number: signal.signal(number, lambda received, _: handle(received))
+        for number in numbers
+        if signal.getsignal(number) not in (signal.SIG_IGN, None)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def shell_command(words: Sequence[str]) -> str:
+    """A command that can be pasted. On Windows, both cmd.exe and PowerShell take double quotes."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    return " ".join(
+        word if re.fullmatch(r"[\w./\\:=+-]+", word) else '"' + word.replace('"', '""') + '"'
+        for word in words
+    )

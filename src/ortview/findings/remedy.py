@@ -1,6 +1,5 @@
 """What to do about a finding: advice, and the change to the session that carries it out."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ from ortview.analysis import placement
 from ortview.analysis.scope import Scope
 from ortview.core import strings
 from ortview.core.facts import Facts
+from ortview.core.processes import shell_command
 from ortview.ort import providers, session_code
 from ortview.ort.settings import Plugin, Settings, provider_chain
 
@@ -60,4 +60,4 @@ def tune_command(scope: Scope, *names: str) -> str:
     for dim, size in facts.dims.items():
         if dim not in facts.assumed_dims and "+" not in dim:
             words += ["--dim", f"{dim}={size}"]
-    return shlex.join(words)
+    return shell_command(words)

@@ -36,10 +36,12 @@ def is_layer_file(start: bytes) -> bool:
 
 
 def _read(name: str, content: bytes, layer_info: bytes | None) -> LayerFile:
+    if _without_bom(content).strip() in (b"", b"[]"):
+        raise OrtviewError(f"{name} is empty. The program that wrote it may not have finished.")
     reader = next((read for sign, read in _READERS.items() if _has(sign, content)), None)
     if reader is None:
         raise OrtviewError(
-            f"{name} is no file of layers. ortview reads trtexec's profile and layer info, QNN's "
+            f"{name} is not a layer profile. ortview reads trtexec's profile and layer info, QNN's "
             "CSV and TensorRT-RTX's trace."
         )
     described = name

@@ -8,7 +8,8 @@ from ortview.core import units
 from ortview.core.trace import Basis, Notice
 from ortview.importers.layer_file import Execution, Layer, LayerFile, op_in_name
 
-SIGN = rb"\AMsg Timestamp,"
+SIGN = rb"\A([^\n]*,)?Msg Timestamp,"
+_NEEDED_COLUMNS = ("Message", "Time", "Unit of Measurement", "Event Identifier")
 _SET_UP = ("QNN (finalize) time", "QNN (load binary) time")
 _WHOLE, _ACCELERATOR = "QNN (execute) time", "Accelerator (execute) time"
 _ENDING = re.compile(r"[: ]OpId_\d+( \((cycles|us)\))?$| \(cycles\)$")
@@ -59,12 +60,15 @@ def execution(rows: Iterable[Row]) -> Execution:
     return Execution.of(whole_us, timed)
 
 
-def _row(line: str, has_sources: bool) -> Row | None:
-    """Identifiers are not quoted, and may hold commas."""
-    _, message, value, unit, _, _, identifier = line.split(",", 6)
-    sources = ""
-    if has_sources and "," in identifier:
-        identifier, _, sources = identifier.rpartition(",")
+def _row(line: str, columns: list[str]) -> Row | None:
+    """Identifiers are not quoted, and may hold commas. Any other cell is found by its title."""
+    place = columns.index("Event Identifier")
+    *before, rest = line.split(",", place)
+    cells = dict(zip(columns, [*before, *rest.rsplit(",", len(columns) - place - 1)], strict=False))
+    if "Event Identifier" not in cells:
+        raise ValueError(line)
+    message, value, unit, identifier = (cells[title] for title in _NEEDED_COLUMNS)
+    sources = next((cell for title, cell in cells.items() if "Source Ops" in title), "")
     if unit not in ("US", "CYCLES"):
         return None
     if not 0 <= float(value) <= _LARGEST_VALUE:
@@ -75,12 +79,15 @@ def _row(line: str, has_sources: bool) -> Row | None:
 
 def read(name: str, content: bytes) -> LayerFile:
     header, *lines = content.decode(errors="replace").splitlines()
+    columns = [title.strip() for title in header.split(",")]
+    if missing := [title for title in _NEEDED_COLUMNS if title not in columns]:
+        raise ValueError(f"it has no column called {units.listing(missing)}")
     executions: list[Execution] = []
     rows: list[Row] = []
     startup_us, earlier, unread = 0.0, 0, 0
     for line in (one for one in lines if one.strip() and one != header):
         try:
-            row = _row(line, "Source Ops" in header)
+            row = _row(line, columns)
         except ValueError:
             unread += 1
             continue

@@ -10,7 +10,7 @@ from ortview.core.errors import OrtviewError
 from ortview.core.trace import Basis
 from ortview.importers.layer_file import Execution, Layer, LayerFile, op_in_name
 
-PROFILE_SIGN = rb'\A\s*\[[^\]]*"count".*"averageMs"'
+PROFILE_SIGN = rb'\A\s*\[([^\]]*"count".*"averageMs"|\s*\{\s*"count"\s*:\s*\d+\s*\}\s*\]\s*\Z)'
 INFO_SIGN = rb'\A\s*\{.*"Layers"\s*:\s*\['
 _COPY = re.compile(r"^Reformatting CopyNode|(in|out)put reformatter \d+$")
 _NOT_A_NODE = re.compile(r"^\(Unnamed Layer|^__myl|^dummy_shape_call|^$")
@@ -64,7 +64,12 @@ def _layer(info: _Info) -> Layer:
 def read(name: str, profile: bytes, layer_info: bytes | None = None) -> LayerFile:
     rows = msgspec.json.decode(profile, type=list[_Timed])
     timed = [(row.name, row.average_ms) for row in rows if row.name is not None]
-    if not timed or any(average_ms is None for _, average_ms in timed):
+    if not timed:
+        raise OrtviewError(
+            f"{name} is trtexec's profile, but it has no layers. Run trtexec with "
+            "--separateProfileRun, and without --useCudaGraph or --skipInference."
+        )
+    if any(average_ms is None for _, average_ms in timed):
         raise ValueError("a layer has no averageMs")
     infos: dict[str, _Info] = {}
     if layer_info is not None:

@@ -45,8 +45,9 @@ def refusal(name: str, start: bytes) -> OrtviewError:
     content = start.removeprefix(b"\xef\xbb\xbf").strip()
     if not content:
         return OrtviewError(
-            f"{name} is empty, because profiling never ended: ONNX Runtime writes its events "
-            "only then. Call session.end_profiling(), or let the process exit normally."
+            f"{name} is empty. If ONNX Runtime wrote it, profiling never ended: call "
+            "session.end_profiling(), or let the process exit normally. If another tool wrote it, "
+            "that tool did not finish."
         )
     if re.fullmatch(rb"\[\s*\]", content):
         return OrtviewError(f"{name} holds no events. Run the model before profiling ends.")

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from ortview.applications import findings, tables
 from ortview.applications.application import App
 from ortview.applications.pairing import AppPair
-from ortview.applications.wall_time import host, wall_time
+from ortview.applications.wall_time import host, startup_functions, wall_time
 from ortview.render import documents
 from ortview.render.documents import SCHEMA, Document
 
@@ -20,6 +20,7 @@ def _wall_time(app: App) -> Document:
         "outside_us": spent.outside_us,
         "exit_status": app.exit_status,
         "clock": app.clock_note,
+        "cpu_us": app.cpu_us,
     }
 
 
@@ -41,6 +42,7 @@ def summary(app: App, top: int | None = None) -> Document:
         "host": host(app)[:top].to_dicts(),
         "warnings": [notice._asdict() for notice in app.warnings],
         "findings": _findings(app),
+        "startup_host": startup_functions(app)[:top].to_dicts(),
     }
 
 

@@ -9,7 +9,7 @@ from ortview.analysis.scope import Scope
 from ortview.applications import findings, tables
 from ortview.applications.application import App, Session
 from ortview.applications.lanes import LOADING, STARTUP, Lane
-from ortview.applications.wall_time import host, outside_samples, wall_time
+from ortview.applications.wall_time import host, outside_samples, startup_functions, wall_time
 from ortview.core import strings, units
 from ortview.timeline.track import Kind as TrackKind
 from ortview.timeline.track import Track
@@ -71,7 +71,7 @@ def bar(app: App, title: str = "wall") -> Bar:
         name = strings.tail(app.short_name(session), 24)
         parts.append((name, spent.by_session_us[number], session_colour(number)))
     parts.append(("other sessions", sum(spent.by_session_us[_SESSIONS_IN_THE_BAR:]), _OTHERS))
-    parts.append(("outside ORT", spent.outside_us, palette.PROGRAM))
+    parts.append(("outside the sessions", spent.outside_us, palette.PROGRAM))
     portions = [
         Portion(label, time_us, units.share(time_us / max(app.wall_us, 1)), colour)
         for label, time_us, colour in parts
@@ -90,7 +90,7 @@ def answer(app: App) -> Text:
         Span(
             f", {units.duration(costliest.total_us)} in {units.count(len(costliest.runs), 'run')}. "
         ),
-        Span("Outside ORT: ", "muted"),
+        Span("Outside the sessions: ", "muted"),
         Span(units.duration(wall_time(app).outside_us), "strong"),
     ]
     if len(outside_samples(app)) >= _FEW_SAMPLES:
@@ -145,8 +145,14 @@ def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
     return Table(shown, rows, "No session matches.").head(most)
 
 
+def _source_line(file: str, line: int) -> str:
+    return f"{file}:{line}" if file else ""
+
+
 def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
-    rows, samples = host(app), len(outside_samples(app))
+    during = [(host(app), "between runs"), (startup_functions(app), "start-up")]
+    rows = pl.concat(table.with_columns(when=pl.lit(when)) for table, when in during)
+    rows = rows.sort("us", descending=True, maintain_order=True)
     if rows.is_empty():
         return []
     rows = rows.with_columns(
@@ -157,14 +163,13 @@ def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
         rows = rows.filter(text.str.contains(word, literal=True))
     shown = [
         Column("function", "function", kind=Kind.NAME),
-        Column("where", "file", lambda file, line: f"{file}:{line}", Kind.TEXT, 1, ("line",)),
+        Column("where", "file", _source_line, Kind.TEXT, 2, ("line",)),
+        Column("when", "when", kind=Kind.TEXT, rank=1, narrowest=12),
         Column("time", "us", units.duration),
         Column("of wall", "share", units.share, Kind.BAR),
     ]
-    note = f"estimated from {units.count(samples, 'sample')}"
-    if samples < _FEW_SAMPLES:
-        note += ", too few to rely on"
-    return [Heading("Outside ONNX Runtime", note), Table(shown, rows).head(most)]
+    note = "estimated by sampling every 10 ms"
+    return [Heading("Outside the sessions", note), Table(shown, rows).head(most)]
 
 
 def findings_of(app: App, in_full: bool) -> list[Block]:

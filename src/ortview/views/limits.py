@@ -6,9 +6,10 @@ from ortview.analysis import budget, hotspots, roofline
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.facts import Ceilings
+from ortview.core.interface import option
 from ortview.ort import providers
 from ortview.views import columns
-from ortview.views.blocks import Block, Column, Kind, Phrase, Phrases, Span, Table, figure
+from ortview.views.blocks import Block, Column, Kind, Table, Text, muted, prose
 
 
 def of_limit(of_peak: float | None, bound: str | None) -> str:
@@ -29,10 +30,21 @@ def why_none(scope: Scope) -> str | None:
         return "The file has no shapes, so the nodes' work is unknown."
     if scope.trace.ceilings is None:
         return (
-            "The limits of the machine that made this file are unknown. `ortview record` measures "
-            "them; or give `--ceilings GFLOPS,GBPS`."
+            "The roofline needs the peak compute and bandwidth of the machine that made this file. "
+            f"`ortview record` measures them, or you can give them with `{option('--ceilings')}`."
         )
-    return "No node has both known work and a time long enough to judge."
+    return " ".join(["No node can be compared with the machine's peak.", *_left_out(scope)])
+
+
+def _left_out(scope: Scope) -> list[str]:
+    sentences = []
+    for reason, nodes in roofline.left_out(scope).items():
+        ops = nodes.sort("typical_us", descending=True)["op"].unique(maintain_order=True)
+        sentences.append(
+            f"Not included: {units.count(len(nodes), 'node')} ({units.listing(ops.to_list(), 2)}) "
+            f"with {units.duration(float(nodes['typical_us'].sum()))} per run, because {reason}."
+        )
+    return sentences
 
 
 def _ceilings(ceilings: Ceilings) -> str:
@@ -45,13 +57,12 @@ def whole_run(scope: Scope) -> list[Block]:
     whole, ceilings = roofline.whole(scope), scope.trace.ceilings
     if whole is None or ceilings is None:
         return []
-    times = f"{units.duration(whole.time_us)}, at best {units.duration(whole.at_limit_us)}"
-    items: list[Phrase] = [
-        [Span(units.share(whole.of_peak), "strong"), Span(" of the machine's limit")],
-        [Span(f"{units.share(whole.share)} of node time has known work: {times}", "muted")],
-        figure("limits", _ceilings(ceilings)),
-    ]
-    return [Phrases(items)]
+    text = (
+        f"The nodes with a work estimate take {units.duration(whole.time_us)} per run. At this "
+        f"machine's peak ({_ceilings(ceilings)}) they would take "
+        f"{units.duration(whole.at_limit_us)}."
+    )
+    return [Text(prose(text)), *map(muted, _left_out(scope))]
 
 
 def table(scope: Scope, find: str = "") -> Table:

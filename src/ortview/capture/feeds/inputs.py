@@ -1,6 +1,5 @@
 """Inputs for a model: those given, and valid ones made from its signature for the rest."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ from ortview.capture.feeds.input_values import made_up
 from ortview.capture.workload import Feeds, RunFailed
 from ortview.core import units
 from ortview.core.errors import OrtviewError
+from ortview.core.processes import shell_command
 from ortview.core.trace import Array
 from ortview.model.graph import Graph, GraphInput
 
@@ -175,7 +175,7 @@ def _as_options(inputs: Inputs) -> list[str]:
     for name, words in inputs.assumed_values.items():
         if not words.startswith(("random", "counting")):
             options.append(("--value", f"{name}={words.strip('[]').replace(' ', '')}"))
-    return [f"{flag} {shlex.quote(setting)}" for flag, setting in options]
+    return [shell_command(words) for words in options]
 
 
 @contextmanager

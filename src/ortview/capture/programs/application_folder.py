@@ -4,12 +4,14 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import msgspec
 
 from ortview.core import manifest
 from ortview.core.errors import OrtviewError
+from ortview.core.interface import switch
 from ortview.core.manifest import Manifest
 
 
@@ -17,7 +19,7 @@ def _earlier_files(folder: Path) -> set[str]:
     with suppress(OSError, msgspec.DecodeError):
         earlier = msgspec.json.decode((folder / manifest.FILE_NAME).read_bytes(), type=Manifest)
         names = [name for one in earlier.sessions for name in (one.file, *one.kept) if name]
-        return {manifest.FILE_NAME, *(Path(name).name for name in names)}
+        return {manifest.FILE_NAME, *(Path(name).name for name in names)} - {"", ".."}
     return set()
 
 
@@ -28,9 +30,14 @@ def _require_usable(folder: Path, force: bool) -> None:
         raise OrtviewError(f"Cannot write {folder}: it is a file. Give a folder's name.")
     if any(folder.iterdir()) and not _earlier_files(folder) and not force:
         raise OrtviewError(
-            f"Will not write into {folder}: it has other files, and no earlier application. Choose "
-            "another name, or add --force (force=True in Python)."
+            f"Will not write into {folder}: it has other files, and no earlier recording. Choose "
+            f"another name, or add {switch('--force')}."
         )
+
+
+def _free_name(folder: Path) -> Path:
+    names = (folder.absolute().with_name(f"{folder.absolute().name}-{n}") for n in count(2))
+    return next(name for name in names if not name.exists())
 
 
 @contextmanager
@@ -47,14 +54,37 @@ def scratch_beside(folder: Path, force: bool) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def publish(made: Path, folder: Path, force: bool) -> None:
-    """The manifest goes last."""
-    earlier, names = _earlier_files(folder), sorted(path.name for path in made.iterdir())
-    for name in names:
-        if (folder / name).exists() and name not in earlier and not force:
-            raise OrtviewError(f"Will not overwrite {folder / name}. Move it, or add --force.")
+def rescue_profiles(scratch: Path, folder: Path) -> Path:
+    """Keep ORT's own files, if they could not be collected. Returns where they are."""
+    rescued = _free_name(folder)
+    rescued.mkdir()
+    for profile in scratch.glob("*.json"):
+        if profile.stat().st_size:
+            profile.rename(rescued / profile.name)
+    return rescued
+
+
+def _is_free(folder: Path, names: list[str], force: bool) -> bool:
+    """Even with `force`, no file is replaced that is not from an earlier recording."""
+    try:
+        _require_usable(folder, force)
+    except OrtviewError:
+        return False
+    return not any((folder / name).exists() for name in set(names) - _earlier_files(folder))
+
+
+def publish(made: Path, folder: Path, force: bool) -> Path:
+    """Returns where the application is: in a new folder, if this one was taken meanwhile."""
+    names = sorted(path.name for path in made.iterdir())
+    if not _is_free(folder, names, force):
+        folder = _free_name(folder)
     folder.mkdir(exist_ok=True)
-    for name in earlier:
-        (folder / name).unlink(missing_ok=True)
+    for earlier in (folder / name for name in _earlier_files(folder)):
+        if earlier.suffix == ".inputs" and earlier.is_dir():
+            shutil.rmtree(earlier)
+        else:
+            earlier.unlink(missing_ok=True)
+    # The manifest goes last, since it makes the folder an application.
     for name in sorted(names, key=lambda name: name == manifest.FILE_NAME):
         shutil.move(made / name, folder / name)
+    return folder

@@ -2,47 +2,33 @@
 
 import hashlib
 import re
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from ortview.capture.machine.availability import Resolved
 from ortview.capture.models import explain, in_child
-from ortview.capture.models.ort_log import scrubbed
+from ortview.capture.models.ort_log import plain_message, scrubbed
+from ortview.capture.programs import kept_inputs
+from ortview.capture.programs.gil_waits import gil_waits_ns
+from ortview.capture.programs.recording import ProgramSpan, RecordingOptions
 from ortview.capture.programs.watch_logs import LoggedSession, Logs
 from ortview.core import manifest, processes
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause, Facts, Reason
-from ortview.core.manifest import Manifest, StoredSession
+from ortview.core.manifest import Manifest, StoredSession, Usage
 from ortview.core.trace import Trace
 from ortview.model.graph import Graph
 from ortview.ort import providers
-from ortview.ort.settings import OPTIMISATION_LEVELS, SPINNING, Settings
+from ortview.ort.settings import SPINNING
 from ortview.reader.read import read
 
 _LONGEST_NAME = 80
 _RUNS_TO_CALIBRATE_ON = 20
-
-
-class ProgramSpan(NamedTuple):
-    """Of the program as a whole."""
-
-    program: str
-    start_ns: int
-    end_ns: int
-    exit_status: int | None
-
-
-class Collected(NamedTuple):
-    manifest: Manifest
-    models: dict[str, str]  # by session: its model's path, which the folder must not hold
-    threads: dict[str, int]  # by session; 0 for ORT's choice
 
 
 def _names(sessions: list[LoggedSession]) -> list[str]:
@@ -89,14 +75,11 @@ def _load_errors(session: LoggedSession) -> dict[str, Reason]:
 
 def _facts(session: LoggedSession, trace: Trace, graph: Graph | None, origin_ns: int) -> Facts:
     about = session.about
-    levels = {level: name for name, level in OPTIMISATION_LEVELS.items()}
-    settings = Settings(
-        threads=about.threads, optimization=levels.get(about.optimization), config=about.config
-    )
     raw = in_child.Profiled(about.ort_version, about.loaded, Path(), origin_ns, None)
-    resolved = Resolved(about.requested, settings, _load_errors(session))
+    resolved = Resolved(list(about.requested), about.settings, _load_errors(session))
     facts = explain.session_facts(Path(about.path) if about.path else b"", resolved, raw, graph)
-    return replace(explain.with_model(facts, trace, graph), in_application=True)
+    errors = {plain_message(Exception(message)): runs for message, runs in session.errors.items()}
+    return replace(explain.with_model(facts, trace, graph), in_application=True, run_errors=errors)
 
 
 def _only_events_of(pid: int, profile: Path) -> None:
@@ -110,21 +93,12 @@ def _only_events_of(pid: int, profile: Path) -> None:
 def _why_no_profile(session: LoggedSession) -> str | None:
     profile = session.about.profile
     if profile is None:
-        return "It was made before the watching began"
+        return session.about.why_unprofiled or "ONNX Runtime did not create its profile"
     if not Path(profile).is_file() or not Path(profile).stat().st_size:
         if not session.about.is_ours:
             return "The program profiles it itself, and had not ended that"
         return "Its process ended before ONNX Runtime could write its events"
     return None
-
-
-def _kept_files(session: LoggedSession, name: str, folder: Path) -> list[str]:
-    kept = []
-    for suffix in (".npz", ".onnx"):
-        if session.inputs_stem and Path(session.inputs_stem + suffix).exists():
-            shutil.move(session.inputs_stem + suffix, folder / f"{name}{suffix}")
-            kept.append(f"{name}{suffix}")
-    return kept
 
 
 def _with_profile(
@@ -141,7 +115,21 @@ def _with_profile(
         return replace(stored, why_no_file="Its profile has no whole event")
     origin_ns, file = _origin_ns(session, trace), f"{stored.name}.json"
     explain.copy_with_facts(profile, _facts(session, trace, graph, origin_ns), folder / file)
-    return replace(stored, file=file, offset_us=(origin_ns - start_ns) // 1000)
+    waits_us = (gil_waits_ns(sorted(session.runs), trace, origin_ns) // 1000).tolist()
+    runs = [
+        (start_us, max(length_us - wait_us, 0), thread)
+        for (start_us, length_us, thread), wait_us in zip(stored.runs, waits_us, strict=True)
+    ]
+    offset_us = (origin_ns - start_ns) // 1000
+    return replace(stored, file=file, offset_us=offset_us, runs=runs, gil_wait_us=sum(waits_us))
+
+
+def _usage(session: LoggedSession) -> Usage:
+    counts = dict(session.counts)
+    between_us = max(counts.pop("cpu_between_runs_ns", 0), 0) // 1000
+    firsts = [dims[0] for dims in session.about.inputs.values() if dims]
+    batch = next((dim for dim in firsts if isinstance(dim, str)), None)
+    return Usage(batch_dimension=batch, cpu_between_runs_us=between_us, **counts)
 
 
 def _stored(session: LoggedSession, name: str, start_ns: int) -> StoredSession:
@@ -149,7 +137,7 @@ def _stored(session: LoggedSession, name: str, start_ns: int) -> StoredSession:
         return (begin_ns - start_ns) // 1000, (end_ns - begin_ns) // 1000
 
     about, runs = session.about, sorted(session.runs)
-    threads = {thread: n for n, thread in enumerate(dict.fromkeys(run[2] for run in runs))}
+    threads = {thread: n for n, thread in enumerate(dict.fromkeys(run.thread for run in runs))}
     return StoredSession(
         name,
         pid=session.pid,
@@ -157,7 +145,10 @@ def _stored(session: LoggedSession, name: str, start_ns: int) -> StoredSession:
         providers=about.loaded,
         is_spinning=about.config.get(SPINNING) != "0",
         created=span(*session.created_ns) if session.created_ns else None,
-        runs=[(*span(begin_ns, end_ns), threads[thread]) for begin_ns, end_ns, thread in runs],
+        runs=[(*span(run.start_ns, run.end_ns), threads[run.thread]) for run in runs],
+        has_reached_event_limit=session.has_reached_limit,
+        failed_runs=sum(session.errors.values()),
+        usage=_usage(session),
     )
 
 
@@ -172,8 +163,12 @@ def _with_samples(found: Manifest, logs: Logs, start_ns: int) -> Manifest:
 
 
 def collect(
-    logs: Logs, ending: ProgramSpan, folder: Path, progress: Callable[[str], None]
-) -> Collected:
+    logs: Logs,
+    span: ProgramSpan,
+    folder: Path,
+    options: RecordingOptions,
+    progress: Callable[[str], None],
+) -> None:
     @cache
     def graph_of(path: str | None) -> Graph | None:
         from ortview.model.load import load_graph
@@ -182,28 +177,25 @@ def collect(
             return load_graph(path) if path else None
         return None
 
-    sessions, models = [], {}
+    sessions = []
     for session, name in zip(logs.sessions, _names(logs.sessions), strict=True):
         progress(f"collecting {name}")
-        stored = _stored(session, name, ending.start_ns)
-        stored = replace(stored, kept=_kept_files(session, name, folder))
         graph = graph_of(session.about.path)
-        sessions.append(_with_profile(stored, session, graph, folder, ending.start_ns))
-        if session.about.path:
-            models[name] = session.about.path
-    found = Manifest(
+        sha256 = graph.sha256 if graph else None
+        kept = kept_inputs.keep(session, name, sha256, options.max_inputs, folder, options.folder)
+        stored = replace(_stored(session, name, span.start_ns), kept=kept)
+        sessions.append(_with_profile(stored, session, graph, folder, span.start_ns))
+    described = Manifest(
         manifest.VERSION,
-        ending.program,
-        max((ending.end_ns - ending.start_ns) // 1000, 0),
-        ending.start_ns,
-        ending.exit_status,
+        span.program,
+        max((span.end_ns - span.start_ns) // 1000, 0),
+        span.start_ns,
+        span.exit_status,
         processes.usable_cores(),
         sessions,
         faults=list(dict.fromkeys(map(scrubbed, logs.faults))),
+        cpu_us=sum(logs.cpu_ns.values()) // 1000 or None,
+        has_unseen_sessions=logs.has_unseen_sessions,
     )
-    found = _with_samples(found, logs, ending.start_ns)
-    (folder / manifest.FILE_NAME).write_bytes(msgspec.json.encode(found))
-    threads = {
-        one.name: own.about.threads for one, own in zip(sessions, logs.sessions, strict=True)
-    }
-    return Collected(found, models, threads)
+    described = _with_samples(described, logs, span.start_ns)
+    (folder / manifest.FILE_NAME).write_bytes(msgspec.json.encode(described))

@@ -1,25 +1,31 @@
 """Run a program under the watcher, with its own arguments, streams and signals."""
 
+import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from ortview.capture.programs.watch_logs import watched_pids
-from ortview.capture.standalone import watcher
+from ortview.capture.standalone import guardian, watcher
 from ortview.core.errors import OrtviewError
-from ortview.core.processes import user_environment
+from ortview.core.processes import handling_signals, user_environment
 
 _STARTUP_FOLDER = Path(watcher.__file__).parent.parent / "startup"
 # A full profile takes about this long to write.
 _GRACE_S = 30
+# A process that has not reacted to a signal after this long holds the GIL in a native call.
+_STUCK_S = 2
+_POLL_S = 0.25
 _SIGNALLED = 128
+
+Process = subprocess.Popen[bytes]
 
 
 class ProcessResult(NamedTuple):
@@ -30,25 +36,29 @@ class ProcessResult(NamedTuple):
     was_stopped: bool  # by us, after the duration
 
 
-def watching_environment(logs: Path, keep_inputs: bool) -> dict[str, str]:
-    """What to add to a process's, for it to be watched."""
+def hooked_environment(variables: Mapping[str, str]) -> dict[str, str]:
+    """What to add to a process's environment, for its Python to act on these variables."""
     paths = filter(None, [str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH")])
+    return {"PYTHONPATH": os.pathsep.join(paths), **variables}
+
+
+def watching_variables(logs: Path, max_inputs: int, max_events: int | None) -> dict[str, str]:
     return {
-        "PYTHONPATH": os.pathsep.join(paths),
         watcher.FOLDER_VARIABLE: str(logs),
-        watcher.KEEP_INPUTS_VARIABLE: "1" if keep_inputs else "",
+        watcher.MAX_INPUTS_VARIABLE: str(max_inputs),
+        watcher.MAX_EVENTS_VARIABLE: str(max_events or 0),
     }
 
 
 def program_name(command: Sequence[str]) -> str:
     """`app.py`, or `server` for `-m server`. Its own arguments may be paths or secrets."""
     first = Path(command[0]).name
-    if not first.startswith("python"):
+    if not first.startswith(("python", "node", "dotnet")):
         return first
     for before, word in pairwise(command):
         if before == "-m":
             return word
-        if word == "-c":
+        if word in ("-c", "-e"):
             break
         if not word.startswith("-") and before not in ("-X", "-W"):
             return Path(word).name
@@ -63,27 +73,6 @@ def _has_the_terminal() -> bool:
     return False
 
 
-@contextmanager
-def _passing_signals_on(
-    process: "subprocess.Popen[bytes]", shares_terminal: bool
-) -> Iterator[None]:
-    def pass_on(number: int, _: object) -> None:
-        if not shares_terminal:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, number)
-        elif number != signal.SIGINT:  # the terminal sends that one to both of us
-            process.send_signal(number)
-
-    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    handlers = {number: signal.signal(number, pass_on) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-
 def _is_alive(pid: int) -> bool:
     """A process that has ended may wait long to be reaped, in a container."""
     with suppress(OSError):
@@ -94,46 +83,109 @@ def _is_alive(pid: int) -> bool:
     return False
 
 
-def _stop(process: "subprocess.Popen[bytes]", logs: Path) -> None:
-    process.terminate()
-    try:
-        process.wait(_GRACE_S)
-    except subprocess.TimeoutExpired:
+def _pid(file: Path) -> int:
+    return int(file.name.partition("-")[0])
+
+
+def _kill_stuck_processes(logs: Path, killed: dict[int, int]) -> None:
+    """See `watcher/endings.py`. `killed` gets the signal that each was sent, by its pid."""
+    for marker in logs.glob("*.signal"):
+        stem, number, _ = marker.name.split(".")
+        with suppress(OSError):
+            status = marker.stat()
+            is_stuck = status.st_size and time.time() - status.st_mtime > _STUCK_S
+            if is_stuck and not (logs / f"{stem}.ending").exists():
+                marker.unlink()
+                os.kill(_pid(marker), signal.SIGKILL)
+                killed[_pid(marker)] = int(number)
+
+
+def _wait(process: Process, logs: Path, limit_s: float, killed: dict[int, int]) -> bool:
+    """Whether the program ended in time."""
+    deadline_s = time.monotonic() + limit_s
+    while (left_s := deadline_s - time.monotonic()) > 0:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(min(left_s, _POLL_S))
+            return True
+        _kill_stuck_processes(logs, killed)
+    return False
+
+
+def _stop(process: Process, logs: Path, killed: dict[int, int]) -> None:
+    if sys.platform == "win32":
+        (logs / watcher.STOP_FILE).touch()
+        if not any(logs.glob("*.log")):
+            process.terminate()
+    else:
+        process.terminate()
+    if not _wait(process, logs, _GRACE_S, killed):
         process.kill()
     if sys.platform == "win32":
         return
-    workers = [pid for pid in watched_pids(logs) if pid != process.pid and _is_alive(pid)]
-    for pid in workers:
+    workers = [pid for pid in map(_pid, logs.glob("*.log")) if pid != process.pid]
+    for pid in filter(_is_alive, workers):
         with suppress(OSError):
             if os.getsid(pid) == os.getsid(0):  # and not some later process with that number
                 os.kill(pid, signal.SIGTERM)
     deadline_s = time.monotonic() + _GRACE_S
     while any(map(_is_alive, workers)) and time.monotonic() < deadline_s:
+        _kill_stuck_processes(logs, killed)
         time.sleep(0.05)
 
 
-def launch(
-    command: Sequence[str], logs: Path, keep_inputs: bool, duration_s: float | None
-) -> ProcessResult:
-    shares_terminal, start_ns = _has_the_terminal(), time.time_ns()
+@contextmanager
+def guarded(pid: int, logs: Path, leads_group: bool) -> Iterator[None]:
+    """If ortview is killed meanwhile, the program is ended and `logs` is deleted."""
+    arguments = [guardian.__file__, str(logs), str(pid), "group" if leads_group else "alone"]
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    ) as process:
+        try:
+            yield
+        finally:
+            process.communicate(b"goodbye")
+
+
+def start(command: Sequence[str], variables: Mapping[str, str], **options: object) -> Process:
+    # Windows would search ortview's own folder before the PATH, and find another Python.
+    found = shutil.which(command[0]) if sys.platform == "win32" else None
     try:
-        process = subprocess.Popen(
-            command,
-            env=user_environment() | watching_environment(logs, keep_inputs),
-            close_fds=False,
-            # In a group of its own, a signal to ours reaches it once, through us.
-            process_group=None if shares_terminal else 0,
+        process: Process = subprocess.Popen(  # type: ignore[call-overload]
+            [found or command[0], *command[1:]], env=user_environment() | dict(variables), **options
         )
     except OSError as error:
         hint = f" Did you mean `python {command[0]}`?" if command[0].endswith(".py") else ""
         raise OrtviewError(f"Cannot run {command[0]}: {error.strerror}.{hint}") from error
-    was_stopped = False
-    with _passing_signals_on(process, shares_terminal):
-        try:
-            process.wait(duration_s)
-        except subprocess.TimeoutExpired:
-            was_stopped = True
-            _stop(process, logs)
-        status = process.wait()
-    status = status if status >= 0 else _SIGNALLED - status
-    return ProcessResult(process.pid, start_ns, time.time_ns(), status, was_stopped)
+    return process
+
+
+def launch(
+    command: Sequence[str], variables: Mapping[str, str], logs: Path, duration_s: float | None
+) -> ProcessResult:
+    shares_terminal, start_ns = _has_the_terminal(), time.time_ns()
+    # In a group of its own, a signal to ours reaches it once, through us.
+    group = None if shares_terminal else 0
+    process = start(command, variables, close_fds=False, process_group=group)
+
+    def pass_on(number: int) -> None:
+        if not shares_terminal:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, number)
+        elif number != signal.SIGINT:  # the terminal sends that one to both of us
+            process.send_signal(number)
+
+    killed: dict[int, int] = {}
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+    with handling_signals(names, pass_on), guarded(process.pid, logs, not shares_terminal):
+        was_stopped = not _wait(process, logs, duration_s or math.inf, killed)
+        if was_stopped:
+            _stop(process, logs, killed)
+        status, end_ns = process.wait(), time.time_ns()
+    if status < 0:
+        status = _SIGNALLED + killed.get(process.pid, -status)
+    return ProcessResult(process.pid, start_ns, end_ns, status, was_stopped)

@@ -1,13 +1,15 @@
 """Read what the watchers in a program's processes wrote. Times here are Unix nanoseconds."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from ortview.core.manifest import Place
+from ortview.ort.settings import OPTIMISATION_LEVELS, Settings
 
 
 class Described(msgspec.Struct):
@@ -15,30 +17,64 @@ class Described(msgspec.Struct):
 
     number: int
     profile: str | None
-    is_ours: bool
-    graph_name: str
-    ort_version: str
-    available: list[str]
-    requested: list[str]
-    loaded: list[str]
-    threads: int
-    optimization: str
-    config: dict[str, str]
-    origin_ns: int
+    is_ours: bool = True
+    why_unprofiled: str | None = None
+    graph_name: str = ""
+    ort_version: str = ""
+    available: list[str] = []
+    requested: dict[str, dict[str, str]] = {}
+    loaded: list[str] = []
+    threads: int = 0
+    optimization: str = "ORT_ENABLE_ALL"
+    is_sequential: bool = True
+    has_arena: bool = True
+    has_memory_pattern: bool = True
+    config: dict[str, str] = {}
+    fixed_dims: dict[str, int] = {}
+    custom_ops: list[str] = []
+    inputs: dict[str, list[int | str | None]] = {}
+    origin_ns: int = 0
     path: str | None = None
     digest: str = ""
     created: tuple[int, int] | None = None
     is_inherited: bool = False  # from the process that forked this one
+    inputs_folder: str | None = None
+
+    @property
+    def settings(self) -> Settings:
+        """What differs from ORT's defaults."""
+        levels = {level: name for name, level in OPTIMISATION_LEVELS.items() if name != "all"}
+        return Settings(
+            {name: self.requested.get(name, {}) for name in self.loaded},
+            custom_ops=tuple(self.custom_ops),
+            threads=self.threads or None,
+            optimization=levels.get(self.optimization),
+            is_sequential=None if self.is_sequential else False,
+            has_arena=None if self.has_arena else False,
+            has_memory_pattern=None if self.has_memory_pattern else False,
+            fixed_dims=self.fixed_dims,
+            config=self.config,
+        )
+
+
+class LoggedRun(NamedTuple):
+    start_ns: int
+    end_ns: int
+    thread: int
+    idle_ns: int  # in which its thread did not run; 0 if no other thread could hold the GIL
 
 
 @dataclass
 class LoggedSession:
     about: Described
     pid: int
+    python: str | None
     unix_offset_ns: int
     created_ns: tuple[int, int] | None
-    runs: list[tuple[int, int, int]] = field(default_factory=list)  # start, end and thread
-    inputs_stem: str | None = None
+    runs: list[LoggedRun] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)  # see `watcher/usage.py`
+    errors: dict[str, int] = field(default_factory=dict)
+    has_reached_limit: bool = False
 
     @property
     def first_ns(self) -> int:
@@ -50,38 +86,55 @@ class Logs:
     sessions: list[LoggedSession] = field(default_factory=list)
     samples: list[tuple[int, int, Place, int]] = field(default_factory=list)  # the last is a pid
     ends_ns: dict[int, int] = field(default_factory=dict)  # by pid
+    cpu_ns: dict[str, int] = field(default_factory=dict)  # by log
     faults: list[str] = field(default_factory=list)
+    native_ort_pids: set[int] = field(default_factory=set)
+    has_python_ort: bool = False
+
+    @property
+    def has_unseen_sessions(self) -> bool:
+        """A process loaded ORT as a native library, and none of its native sessions was seen."""
+        seen = {session.pid for session in self.sessions if session.python is None}
+        return bool(self.native_ort_pids - seen)
 
 
-def _entries(path: Path) -> list[dict[str, Any]]:
-    entries = []
-    for line in path.read_bytes().splitlines():
-        with suppress(msgspec.DecodeError):  # the process was killed in the middle of its last line
-            entries.append(msgspec.json.decode(line))
-    return entries
+def _entries(path: Path) -> Iterator[dict[str, Any]]:
+    with path.open("rb") as file:
+        for line in file:
+            with suppress(msgspec.DecodeError):  # the process was killed within its last line
+                yield msgspec.json.decode(line)
 
 
-def _add_process(logs: Logs, entries: list[dict[str, Any]]) -> None:
-    pid, offset_ns = entries[0]["pid"], entries[0]["unix_offset_ns"]
+def _add_to_session(session: LoggedSession, entry: dict[str, Any]) -> None:
+    match entry["kind"]:
+        case "moved":
+            session.about.profile = entry["profile"]
+        case "usage":
+            session.counts, session.errors = entry["counts"], entry["errors"]
+        case "limit":
+            session.has_reached_limit = True
+
+
+def _add_process(logs: Logs, path: Path) -> None:
+    entries = _entries(path)
+    process = next(entries, {})
+    if process.get("kind") != "process":
+        return
+    pid, offset_ns = process["pid"], process["unix_offset_ns"]
     sessions: dict[int, LoggedSession] = {}
     places: list[Place] = []
-    for entry in entries[1:]:
+    for entry in entries:
         match entry["kind"]:
             case "session":
-                about = msgspec.convert(entry, Described)
-                created = about.created and (
-                    about.created[0] + offset_ns,
-                    about.created[1] + offset_ns,
-                )
-                sessions[about.number] = LoggedSession(about, pid, offset_ns, created)
-            case "moved":
-                sessions[entry["number"]].about.profile = entry["profile"]
-            case "inputs":
-                sessions[entry["number"]].inputs_stem = entry["stem"]
+                about, created = msgspec.convert(entry, Described), None
+                if about.created:
+                    created = about.created[0] + offset_ns, about.created[1] + offset_ns
+                python = process.get("python")
+                sessions[about.number] = LoggedSession(about, pid, python, offset_ns, created)
             case "runs":
-                for number, thread, start_ns, end_ns in entry["rows"]:
+                for number, thread, start_ns, end_ns, idle_ns in entry["rows"]:
                     if number in sessions:
-                        run = start_ns + offset_ns, end_ns + offset_ns, thread
+                        run = LoggedRun(start_ns + offset_ns, end_ns + offset_ns, thread, idle_ns)
                         sessions[number].runs.append(run)
             case "place":
                 places.append(msgspec.convert(entry, Place))
@@ -91,22 +144,23 @@ def _add_process(logs: Logs, entries: list[dict[str, Any]]) -> None:
                     for start_ns, end_ns, place in entry["rows"]
                     if place < len(places)
                 ]
+            case "cpu":
+                logs.cpu_ns[path.name] = entry["ns"]
             case "end":
                 logs.ends_ns[pid] = entry["at_ns"] + offset_ns
+                logs.has_python_ort |= entry.get("has_python_ort", False)
+                if entry.get("has_native_ort"):
+                    logs.native_ort_pids.add(pid)
             case "fault":
                 logs.faults.append(entry["message"])
+            case _ if entry.get("number") in sessions:
+                _add_to_session(sessions[entry["number"]], entry)
     logs.sessions += sessions.values()
 
 
 def read_logs(folder: Path) -> Logs:
     logs = Logs()
     for path in sorted(folder.glob("*.log")):
-        entries = _entries(path)
-        if entries and entries[0]["kind"] == "process":
-            _add_process(logs, entries)
+        _add_process(logs, path)
     logs.sessions.sort(key=lambda session: session.first_ns)
     return logs
-
-
-def watched_pids(folder: Path) -> list[int]:
-    return [int(path.name.partition("-")[0]) for path in folder.glob("*.log")]

@@ -1,6 +1,7 @@
 """Watches every ORT session of its process, and writes a log for ortview to collect.
 
-It runs inside other people's programs: standard library only, Python 3.9 and later.
+It runs inside other people's programs: standard library only, Python 3.9 and later. Its modules
+import functions by name before the program starts, so that they never call the program's mocks.
 """
 
 from __future__ import annotations
@@ -8,26 +9,29 @@ from __future__ import annotations
 import atexit
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
 FOLDER_VARIABLE = "ORTVIEW_WATCH_FOLDER"
-KEEP_INPUTS_VARIABLE = "ORTVIEW_WATCH_INPUTS"
+MAX_INPUTS_VARIABLE = "ORTVIEW_WATCH_INPUTS"
+MAX_EVENTS_VARIABLE = "ORTVIEW_WATCH_EVENTS"
 SESSION_MODULE = "onnxruntime.capi.onnxruntime_inference_collection"
+# Windows has no signal that asks a process to end, so ortview makes a file with this name.
+STOP_FILE = "stop"
 
 
 class AfterImport:
-    """A finder that calls `action` with ORT's module of sessions, once that has been imported."""
+    """A finder that calls its actions with a module, once that has been imported."""
 
-    def __init__(self, action: Callable[[ModuleType], None]) -> None:
-        self._action = action
+    def __init__(self) -> None:
+        self.actions: list[tuple[str, Callable[[ModuleType], None]]] = []
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name != SESSION_MODULE:
-            return None
-        spec = PathFinder.find_spec(name, path)
+        actions = [action for wanted, action in self.actions if wanted == name]
+        spec = PathFinder.find_spec(name, path) if actions else None
         if spec is None or spec.loader is None:
             return None
         execute = spec.loader.exec_module
@@ -35,7 +39,8 @@ class AfterImport:
         def execute_and_act(module: ModuleType) -> None:
             execute(module)
             try:
-                self._action(module)
+                for action in actions:
+                    action(module)
             except Exception as error:  # the program matters more than its profile
                 print(f"ortview: this process is not watched: {error!r}", file=sys.stderr)
 
@@ -43,21 +48,24 @@ class AfterImport:
         return spec
 
 
+def _watch(folder: str, finder: AfterImport) -> None:
+    from .endings import Endings
+    from .process import WatchedProcess
+    from .sessions import Sessions
+
+    process = WatchedProcess(folder)
+    max_inputs = int(os.environ.get(MAX_INPUTS_VARIABLE) or 0)
+    max_events = int(os.environ.get(MAX_EVENTS_VARIABLE) or 0)
+    finder.actions.append((SESSION_MODULE, Sessions(process, max_inputs, max_events).patch))
+    Endings(process)
+    atexit.register(process.finish)
+    if sys.version_info >= (3, 12):  # the sampler's thread would cause this warning
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+
+
 def watch_this_process() -> None:
-    """Until ORT is imported, this costs a program next to nothing."""
+    finder = AfterImport()
     folder = os.environ.get(FOLDER_VARIABLE)
-    if not folder or not os.path.isdir(folder):
-        return
-    from . import endings
-
-    def start(module: ModuleType) -> None:
-        from .watcher import Watcher
-
-        watcher = Watcher(folder, bool(os.environ.get(KEEP_INPUTS_VARIABLE)))
-        watcher.patch(module)
-        endings.actions.append(watcher.finish)
-
-    # Only the main thread may set a handler, and ORT may be imported by another.
-    endings.catch_sudden_ends()
-    atexit.register(endings.run_actions)
-    sys.meta_path.insert(0, AfterImport(start))
+    if folder and os.path.isdir(folder):
+        _watch(folder, finder)
+    sys.meta_path.insert(0, finder)

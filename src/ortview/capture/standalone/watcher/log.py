@@ -2,40 +2,62 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
-import os
-import time
+import sys
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from json import dumps
+from os import getpid, sep, urandom, write
+from time import perf_counter_ns, time_ns
 from typing import Any
+
+from .descriptors import open_aside
+
+# Only a log that cannot be written holds this many lines, and then it drops the oldest.
+_MOST_WAITING_LINES = 200
 
 
 class Log:
     def __init__(self, folder: str) -> None:
-        self._path = os.path.join(folder, f"{os.getpid()}-{os.urandom(4).hex()}.log")
+        self.stem = f"{folder}{sep}{getpid()}-{urandom(4).hex()}"
+        self._file = open_aside(f"{self.stem}.log")
         # Any thread may append to these, and a signal may interrupt it, so there is no lock.
-        self.runs: deque[tuple[int, int, int, int]] = deque()  # session, thread, start, end
+        self._lines: deque[bytes] = deque(maxlen=_MOST_WAITING_LINES)
+        # Session, thread, start, end, and the time in which the thread did not run.
+        self.runs: deque[tuple[int, int, int, int, int]] = deque()
         self.samples: deque[tuple[int, int, int]] = deque()  # start, end, place
-        self.write("process", pid=os.getpid(), unix_offset_ns=unix_offset_ns())
+        self.write("process", pid=getpid(), unix_offset_ns=unix_offset_ns(), python=sys.executable)
 
     def write(self, kind: str, **content: Any) -> None:
-        """The file is not kept open: a program may close all its files, and reuse their numbers."""
-        line = json.dumps({"kind": kind, **content}) + "\n"
-        with contextlib.suppress(OSError), open(self._path, "ab", buffering=0) as file:
-            file.write(line.encode())
+        self._lines.append((dumps({"kind": kind, **content}) + "\n").encode())
+        with suppress(OSError, IndexError):
+            if not self._file.is_intact:
+                self._file = open_aside(self._file.path)
+            while True:
+                write(self._file.number, self._lines.popleft())
 
     def flush(self) -> None:
         for kind, waiting in (("runs", self.runs), ("samples", self.samples)):
             rows: list[tuple[int, ...]] = []
-            with contextlib.suppress(IndexError):
+            with suppress(IndexError):
                 while True:
                     rows.append(waiting.popleft())
             if rows:
                 self.write(kind, rows=rows)
 
+    @contextmanager
+    def noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the program matters more than its profile
+            self.write("fault", message=repr(error))
+
+    def close(self) -> None:
+        self._file.close()
+
 
 def unix_offset_ns() -> int:
     """What to add to the counter to get Unix time, from the least disturbed of a few readings."""
-    readings = [(time.perf_counter_ns(), time.time_ns(), time.perf_counter_ns()) for _ in range(5)]
+    readings = [(perf_counter_ns(), time_ns(), perf_counter_ns()) for _ in range(5)]
     before, unix_ns, after = min(readings, key=lambda reading: reading[2] - reading[0])
     return unix_ns - (before + after) // 2

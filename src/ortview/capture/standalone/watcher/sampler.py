@@ -2,110 +2,136 @@
 
 from __future__ import annotations
 
-import _thread
 import os
 import signal
 import sys
-import threading
-import time
-from types import CodeType, FrameType
+from _thread import get_ident, start_new_thread
+from collections.abc import Callable
+from os.path import basename
+from sys import _current_frames, getswitchinterval, setswitchinterval
+from time import perf_counter_ns, process_time_ns, sleep
+from types import FrameType
 
 from .log import Log
 
 _PERIOD_S = 0.01
-_FLUSH_EVERY_NS = 500_000_000
-# A sample needs the interpreter's lock. At Python's usual 5 ms, a short stretch of Python between
-# two runs would end before it had to let go, and so never be seen.
+_CHORES_EVERY_NS = 250_000_000
+# A sample needs the GIL. At Python's usual 5 ms, a short stretch of Python between two runs would
+# end before it had to let go, and so never be seen.
 _USUAL_SWITCH_S, _QUICK_SWITCH_S, _SAME_S = 0.005, 0.0001, 2e-6
+_MOST_PLACES = 20_000
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _OURS = os.path.dirname(__file__)
+_OUR_SLOW_FUNCTIONS = ("_end_profiling", "_register", "_before_run")
 _TOOLS = ("numpy", "onnxruntime")
 _WAITING_MODULES = ("threading", "queue", "selectors", "socket", "multiprocessing", "subprocess")
-
-
-def _is_the_programs(frame: FrameType) -> bool:
-    """A function of the program or of its libraries, and not of Python, numpy or ORT."""
-    path = frame.f_code.co_filename
-    if path.startswith((_OURS, "<frozen")):
-        return False
-    if path.startswith(_STANDARD_LIBRARY) and "-packages" not in path:
-        return False
-    return _package(frame) not in _TOOLS
-
-
-def _is_our_work(frame: FrameType) -> bool:
-    """Saving inputs or a profile, for which the program must not get the blame."""
-    code = frame.f_code
-    return code.co_name in ("_first_run", "_forget") and code.co_filename.startswith(_OURS)
 
 
 def _package(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
+def _name_to_blame(frame: FrameType) -> str | None:
+    """None for a function of Python, numpy or ORT, whose caller says more."""
+    code, package = frame.f_code, _package(frame)
+    path = code.co_filename
+    if path.startswith(_OURS):
+        return "(profiling)" if code.co_name in _OUR_SLOW_FUNCTIONS else None
+    if path.startswith("<frozen") or (
+        path.startswith(_STANDARD_LIBRARY) and "-packages" not in path
+    ):
+        return None
+    caller = frame.f_back
+    if code.co_name == "<module>" and caller and "importlib" in caller.f_code.co_filename:
+        return f"import {package}"
+    return None if package in _TOOLS else getattr(code, "co_qualname", code.co_name)
+
+
+def _is_in_a_run(frame: FrameType) -> bool:
+    return _package(frame) == "onnxruntime" and frame.f_code.co_name.startswith("run")
+
+
 class Sampler:
-    def __init__(self, log: Log) -> None:
-        self.threads = {threading.main_thread().ident or 0: None}  # those that may get the blame
-        self._log = log
-        self._places: dict[tuple[CodeType, int, bool], int] = {}
+    def __init__(self, log: Log, do_chores: Callable[[], None]) -> None:
+        self.has_sessions = self.has_several_threads = False
+        self._main_thread = get_ident()
+        self.session_threads: dict[int, None] = {}
+        self._log, self._do_chores = log, do_chores
+        self._places: dict[tuple[str, str, int, bool], int] = {}
         self._is_stopped = False
+
+    def start(self) -> None:
         # Not a `threading.Thread`, which the program would see, and might wait for.
-        _thread.start_new_thread(self._loop, ())
+        start_new_thread(self._loop, ())
 
     def stop(self) -> None:
         self._is_stopped = True
         self._switch_quickly(False)
 
-    def _switch_quickly(self, wanted: bool) -> None:
+    def _switch_quickly(self, is_wanted: bool) -> None:
         """Unless the program has chosen an interval of its own."""
-        now_s = sys.getswitchinterval()
-        if wanted and abs(now_s - _USUAL_SWITCH_S) < _SAME_S:
-            sys.setswitchinterval(_QUICK_SWITCH_S)
-        elif not wanted and abs(now_s - _QUICK_SWITCH_S) < _SAME_S:
-            sys.setswitchinterval(_USUAL_SWITCH_S)
+        interval_s = getswitchinterval()
+        if is_wanted and abs(interval_s - _USUAL_SWITCH_S) < _SAME_S:
+            setswitchinterval(_QUICK_SWITCH_S)
+        elif not is_wanted and abs(interval_s - _QUICK_SWITCH_S) < _SAME_S:
+            setswitchinterval(_USUAL_SWITCH_S)
 
-    def _place(self, innermost: FrameType) -> int:
-        frame = innermost
-        while frame.f_back and not _is_the_programs(frame) and not _is_our_work(frame):
+    def _place(self, frame: FrameType, is_idle: bool) -> int | None:
+        is_waiting = is_idle or _package(frame) in _WAITING_MODULES
+        while frame.f_back and not _name_to_blame(frame):
             frame = frame.f_back
-        code, is_waiting = frame.f_code, _package(innermost) in _WAITING_MODULES
-        key = code, frame.f_lineno or 0, is_waiting
-        if key not in self._places:
+        name = _name_to_blame(frame) or frame.f_code.co_name
+        file, line = frame.f_code.co_filename, frame.f_lineno or 0
+        if name.startswith("import "):
+            file, line = "", 0
+        key = name, file, line, is_waiting
+        if key not in self._places and len(self._places) < _MOST_PLACES:
             self._places[key] = len(self._places)
-            name = getattr(code, "co_qualname", code.co_name)
             self._log.write(
-                "place",
-                function="(profiling)" if _is_our_work(frame) else name,
-                file=os.path.basename(code.co_filename),
-                line=key[1],
-                is_waiting=is_waiting,
+                "place", function=name, file=basename(file), line=line, is_waiting=is_waiting
             )
-        return self._places[key]
+        return self._places.get(key)
 
-    def _sample(self) -> int | None:
-        """Where the first thread is that is not waiting; or else the main one."""
-        frames = sys._current_frames()
-        # Among several threads of the program's, quick switching would cost them time.
-        self._switch_quickly(len(frames) <= 2 and not self._is_stopped)
-        own = [frames[ident] for ident in list(self.threads) if ident in frames]
-        working = [frame for frame in own if _package(frame) not in _WAITING_MODULES]
-        return self._place((working or own)[0]) if own else None
+    def _frame_to_blame(self) -> FrameType | None:
+        """Of a thread that works, and preferably of one that matters for the sessions."""
+        frames = _current_frames()
+        frames.pop(get_ident(), None)
+        self.has_several_threads = len(frames) > 1
+        # Among several threads, quick switching would cost the program time.
+        self._switch_quickly(
+            self.has_sessions and not self.has_several_threads and not self._is_stopped
+        )
+        for ended in [thread for thread in list(self.session_threads) if thread not in frames]:
+            del self.session_threads[ended]
+        preferred = (self._main_thread, *list(self.session_threads))
+        ordered = [frames.pop(thread) for thread in preferred if thread in frames]
+        ordered += frames.values()
+        for frame in ordered:
+            if _package(frame) not in _WAITING_MODULES and not _is_in_a_run(frame):
+                return frame
+        return next(filter(_is_in_a_run, ordered), next(iter(ordered), None))
+
+    def _sample(self, is_idle: bool) -> int | None:
+        frame = self._frame_to_blame()
+        return self._place(frame, is_idle) if frame else None
 
     def _loop(self) -> None:
-        if hasattr(signal, "pthread_sigmask"):  # signals are for the program's threads
+        if sys.platform != "win32":  # signals are for the program's threads
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        last_ns = flushed_ns = time.perf_counter_ns()
-        try:
+        last_ns = chores_ns = perf_counter_ns()
+        last_cpu_ns = process_time_ns()
+        with self._log.noting_faults():
             while True:
-                time.sleep(_PERIOD_S)
+                sleep(_PERIOD_S)
                 if self._is_stopped:
                     return
-                place, now_ns = self._sample(), time.perf_counter_ns()
+                now_ns, cpu_ns = perf_counter_ns(), process_time_ns()
+                # A parent that sleeps until its workers are done is not where the time goes.
+                is_idle = not self.has_sessions and cpu_ns - last_cpu_ns < (now_ns - last_ns) / 10
+                place = self._sample(is_idle)
                 if place is not None:
                     self._log.samples.append((last_ns, now_ns, place))
-                last_ns = now_ns
-                if now_ns - flushed_ns > _FLUSH_EVERY_NS:
-                    self._log.flush()
-                    flushed_ns = now_ns
-        except Exception as error:  # the program matters more than its profile
-            self._log.write("fault", message=repr(error))
+                last_ns, last_cpu_ns = now_ns, cpu_ns
+                if now_ns - chores_ns > _CHORES_EVERY_NS:
+                    self._do_chores()
+                    chores_ns = now_ns

@@ -1,0 +1,104 @@
+"""Outputs are called equal only if they are."""
+
+import math
+
+import numpy as np
+import pytest
+from support import cases
+
+from ortview.capture.standalone.timer import Unreadable
+from ortview.comparison.measured import OutputCheck
+from ortview.experiments.differences import BaselineOutputs
+from ortview.render import console
+from ortview.views.experiment import outputs_summary
+
+
+def check(baseline, candidate, **options):
+    baseline, candidate = (o if isinstance(o, tuple) else (o,) for o in (baseline, candidate))
+    expected, actual = ({f"y{n}": v for n, v in enumerate(o)} for o in (baseline, candidate))
+    return OutputCheck(BaselineOutputs([expected]).differences({0: actual}), **options)
+
+
+def sentence(outputs):
+    return " ".join(console.plain(outputs_summary(outputs, 0.01)).split())
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, -np.inf, np.finfo(np.float32).min])
+@pytest.mark.parametrize("masked", [1, 50, 95])
+def test_a_mask_does_not_set_the_scale(mask, masked):
+    logits = np.linspace(1, 5, 100, dtype=np.float32)
+    wrong = logits * np.float32(1.23)
+    logits[:masked] = wrong[:masked] = mask
+    assert check(logits, wrong).error == pytest.approx(0.23, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"), [(0.0, "all zero"), (np.nan, "all NaN"), (0.1, "the same value")]
+)
+def test_a_baseline_that_shows_nothing_is_not_checked(value, reason):
+    outputs = check(np.full(10, value), np.full(10, value))
+    assert (outputs.error, outputs.is_complete) == (None, False)
+    assert reason in sentence(outputs)
+    assert "identical" not in sentence(outputs)
+
+
+def test_a_difference_from_an_all_zero_baseline_still_counts():
+    assert check(np.zeros(10), np.full(10, 0.5)).exceeds(0.01)
+
+
+def test_maps_are_compared_beside_an_equal_label():
+    label = np.array([1])
+    outputs = check((label, [{0: 0.1, 1: 0.9}]), (label, [{0: 0.4, 1: 0.6}]))
+    assert outputs.error == pytest.approx(0.3 / 0.9)
+
+
+def test_an_output_that_cannot_be_read_is_named():
+    both = np.arange(3.0), Unreadable("sparse_tensor(float)")
+    assert "Not checked: y1 (ortview cannot read its type" in sentence(check(both, both))
+
+
+@pytest.mark.parametrize(
+    ("a", "b"), [(np.inf, np.nan), (np.inf, -np.inf), (np.nan, 1), (1, np.inf)]
+)
+def test_special_values_differ_from_each_other(a, b):
+    assert check(np.array([2.0, 3, a]), np.array([2.0, 3, b])).error == math.inf
+
+
+def test_the_error_is_the_largest_and_not_the_mean():
+    baseline = np.linspace(1, 2, 1000)
+    candidate = baseline.copy()
+    candidate[-1] = 3
+    assert check(baseline, candidate).error == pytest.approx(0.5)
+
+
+def test_the_measure_for_integers_is_named():
+    text = sentence(check(np.array([1, 2, 3, 4]), np.array([1, 2, 3, 5])))
+    assert "25% of the values in y0 differ" in text
+    assert "fewer than the 8 input sets" in text
+
+
+def test_the_other_metrics():
+    baseline, candidate = np.array([[3.0, 4], [1, 0]]), np.array([[4.0, 3], [1, 0]])
+    assert check(baseline, candidate, metric="top1").error == 0.5
+    assert check(baseline, candidate, metric="cosine").error == pytest.approx(1 - 25 / 26)
+
+
+def test_one_changed_element_is_always_noticed():
+    rng = np.random.default_rng(0)
+    for _ in range(cases(500)):
+        size = int(rng.integers(4, 400)) * 2
+        values = rng.normal(0, 10 ** rng.uniform(-6, 1), size).astype(np.float32)
+        is_ordinary = rng.random(size) > rng.choice([0, 0.1, 0.9])
+        is_ordinary[:2] = True
+        values[~is_ordinary] = rng.choice([-1e4, -1e9, np.nan, np.inf], (~is_ordinary).sum())
+        changed = values.copy()
+        changed[rng.choice(np.flatnonzero(is_ordinary))] += np.abs(values[is_ordinary]).max() / 10
+        as_output = rng.choice(
+            [
+                lambda array: array.reshape(2, -1),
+                lambda array: [array, array[:2]],
+                lambda array: [dict(enumerate(array.tolist()))],
+            ]
+        )
+        assert check(as_output(values), as_output(values.copy())).error == 0
+        assert check(as_output(values), as_output(changed)).exceeds(0.01)

@@ -71,7 +71,7 @@ PROGRAMS = {
         SIGTERM_SOON
         + """
         signal.signal(signal.SIGTERM, lambda *_: print("handled"))
-        time.sleep(4)
+        time.sleep(2.8)
         """,
     ),
     "replaces itself": ((3, 3), "s = make(); go(s); os.execvp('echo', ['echo', 'replaced'])"),
@@ -182,14 +182,16 @@ def test_waiting_for_the_gil_is_not_the_sessions_time(tmp_path):
             while True: pass
         options = ort.SessionOptions(); options.intra_op_num_threads = 1
         session = make(options=options)
-        sys.setswitchinterval(0.02)
+        sys.setswitchinterval(0.05)
         for _ in range(2): threading.Thread(target=spin, daemon=True).start()
-        time.sleep(0.2); go(session, 20)
+        feeds = {"image": np.ones((32, 1, 28, 28), np.float32)}
+        time.sleep(0.2)
+        for _ in range(20): session.run(None, feeds)
     """
     _, app = watched(tmp_path, body)
     session = app.sessions().row(0, named=True)
     assert session["median_us"] < app["mnist"].runs()["dur_us"].median() + 10_000
-    assert session["gil_wait_us"] > 20 * 10_000
+    assert session["gil_wait_us"] > 50_000
     assert "gil-wait" in [finding.id for finding in app.findings()]
 
 

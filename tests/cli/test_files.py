@@ -104,7 +104,8 @@ def test_odd_names_that_exist_open_and_are_written(files):
 
 @posix_only
 @pytest.mark.parametrize(
-    "command", ["export a.json -o x.parquet", "record model.onnx -o x.json", "tune model.onnx"]
+    "command",
+    ["export a.json -o x.parquet", "record model.onnx -o x.json", "tune model.onnx --try all"],
 )
 @pytest.mark.parametrize("limit_bytes", [2_000, 200_000])
 @pytest.mark.slow
@@ -164,7 +165,7 @@ def test_sigterm_leaves_no_temporary_file(files, tmp_path_factory):
     running = subprocess.Popen(
         [*command, "--warmup", "99999999"], env=os.environ | {"TMPDIR": str(scratch)}
     )
-    while not list(scratch.glob("*/request")):
+    while not list(scratch.glob("ortview-*")):
         time.sleep(0.05)
     running.terminate()
     assert (running.wait(), list(scratch.iterdir())) == (128 + signal.SIGTERM, [])

@@ -163,7 +163,7 @@ def test_a_file_that_does_not_fit_is_refused_or_warned_of(here):
     recorded = with_facts([two[0][:1]], partitions={two[0][0]["name"]: [("/other/Mul", "Mul")]})
     with pytest.raises(ortview.OrtviewError, match="does not fit"):
         ortview.load(SimpleNamespace(profile=recorded), layers="layers.txt")
-    with pytest.raises(ortview.OrtviewError, match="no file of layers"):
+    with pytest.raises(ortview.OrtviewError, match="not a layer profile"):
         with_file(here, two, b"a,b\n1,2")
 
 

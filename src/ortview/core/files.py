@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ortview.core.errors import OrtviewError
+from ortview.core.interface import switch
 from ortview.core.streams import write_bytes
 
 StrPath = str | os.PathLike[str]
@@ -30,6 +31,20 @@ def user_path(path: StrPath) -> Path:
 def first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(_FIRST_BYTES)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which takes the place of `path` only if the block succeeds."""
+    scratch = path.with_name(f".ortview-{os.urandom(6).hex()}.part")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        if os.path.isdir(scratch):  # noqa: PTH112  (never raises)
+            shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 @dataclass(frozen=True)
@@ -61,12 +76,16 @@ class Target:
         force: bool = False,
     ) -> "Target":
         chosen = user_path(path)
-        if path != STANDARD_STREAM and chosen == Path(STANDARD_STREAM):
+        if os.fspath(path) != STANDARD_STREAM and chosen == Path(STANDARD_STREAM):
             chosen = chosen.absolute()  # `./-` is a file
         target = cls(chosen, kind, tuple(one for one in inputs if one), force)
         with target._errors_as_sentences():
             target._check()
         return target
+
+    def protecting(self, inputs: Iterable[StrPath]) -> "Target":
+        """With more inputs, such as the weights that a model turned out to have."""
+        return self.checked(self.path, self.kind, [*self.inputs, *inputs], self.force)
 
     @property
     def is_stdout(self) -> bool:
@@ -83,15 +102,10 @@ class Target:
     @contextmanager
     def _in_place(self) -> Iterator[Path]:
         real = Path(os.path.realpath(self.path))  # through a link, which stays one
-        scratch = real.with_name(f".ortview-{os.urandom(6).hex()}.part")
-        try:
+        with replacing(real) as scratch:
             yield scratch
             if real.exists():
                 shutil.copymode(real, scratch)
-            scratch.replace(real)
-        finally:
-            with suppress(OSError):
-                scratch.unlink()
 
     @contextmanager
     def _through_stdout(self) -> Iterator[Path]:
@@ -142,7 +156,7 @@ class Target:
         if not self.force and not kind.recognises(path):
             raise OrtviewError(
                 f"Will not overwrite {path}: it is not {kind.title}. Choose another name, or add "
-                "--force (force=True in Python)."
+                f"{switch('--force')}."
             )
 
     def _check_suffix(self) -> None:

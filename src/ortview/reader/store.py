@@ -8,7 +8,6 @@ import hashlib
 import io
 import os
 import stat
-import tempfile
 import time
 import zlib
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ import platformdirs
 import polars as pl
 
 from ortview.core.facts import Facts
+from ortview.core.files import replacing
 from ortview.core.trace import Array, Notice, PoolStates, Trace
 from ortview.core.version import __version__
 
@@ -126,7 +126,7 @@ def _parts(trace: Trace) -> Iterator[bytes | memoryview]:
 
 
 def _make_room(folder: Path) -> None:
-    found = [(path, path.stat()) for path in folder.glob("*.tables*")]
+    found = [(path, path.stat()) for path in folder.iterdir()]
     used_bytes = 0
     for path, status in sorted(found, key=lambda one: -one[1].st_mtime):
         is_abandoned = (
@@ -145,14 +145,9 @@ def save(entry: Path, trace: Trace) -> None:
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not _is_private(entry.parent):
             return
-        descriptor, name = tempfile.mkstemp(prefix=f"{entry.name}.", dir=entry.parent)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                for part in _parts(trace):
-                    file.write(len(part).to_bytes(8, "little"))
-                    file.write(zlib.crc32(part).to_bytes(_CHECKSUM_BYTES, "little"))
-                    file.write(part)
-            Path(name).replace(entry)
-        finally:
-            Path(name).unlink(missing_ok=True)
+        with replacing(entry) as scratch, scratch.open("wb") as file:
+            for part in _parts(trace):
+                file.write(len(part).to_bytes(8, "little"))
+                file.write(zlib.crc32(part).to_bytes(_CHECKSUM_BYTES, "little"))
+                file.write(part)
         _make_room(entry.parent)

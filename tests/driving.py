@@ -4,8 +4,8 @@ import asyncio
 from contextlib import asynccontextmanager
 from unittest.mock import patch
 
+from ortview.subjects.request import Request
 from ortview.tui.app import Viewer
-from ortview.tui.request import Request
 
 
 def text_of(app):
@@ -24,7 +24,7 @@ async def loaded(pilot):
 
 @asynccontextmanager
 async def viewer(sources, size=(80, 24), folder=None, **request):
-    app = Viewer(Request(sources, **{"is_pair": len(sources) == 2} | request), folder)
+    app = Viewer(Request(sources, **request), folder)
     # The app freezes the collector, and thaws it for the next profile: slow among all the tests.
     with patch("ortview.tui.loading.gc"):
         async with app.run_test(size=size, notifications=True) as pilot:
@@ -61,3 +61,8 @@ def click_on(text, times=1):
         await pilot.click(offset=(line.index(text), y), times=times)
 
     return step
+
+
+def line_of(pilot, start):
+    lines = text_of(pilot.app).splitlines()
+    return next(y for y, line in enumerate(lines) if line.startswith(start))

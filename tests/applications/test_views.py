@@ -152,7 +152,6 @@ def test_the_terminal_zooms_to_nodes_and_opens_a_session(folder):
         ["enter"],
         ["escape", "0"],
         click_on("▶"),
-        is_application=True,
     )
     assert "Costliest session: detect" in first
     assert "/read/Conv" not in first

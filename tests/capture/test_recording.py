@@ -18,9 +18,9 @@ from onnxruntime.capi.onnxruntime_pybind11_state import EPFail
 from support import SAMPLES, chain, cli, new_session, ones, warning_ids
 
 import ortview
-from ortview.api.job import make_job
 from ortview.capture import child
 from ortview.capture.feeds.inputs import make_inputs
+from ortview.capture.job import make_job
 from ortview.capture.models import recording
 from ortview.model.load import load_graph
 

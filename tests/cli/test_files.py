@@ -177,10 +177,11 @@ def test_sigterm_leaves_no_temporary_file(files, tmp_path_factory):
         "record big.onnx -o big.data",
         "report a.json --model big.onnx -o big.data",
         "export a.json --model big.onnx --to csv -o big.data",
-        "compare model.onnx big.onnx -o big.data",
+        "compare model.onnx big.onnx --budget 1s -o big.data",
         "tune big.onnx --try all --save big.data",
     ],
 )
+@pytest.mark.slow
 def test_a_models_external_weights_are_never_replaced(files, command):
     model = onnx.load("model.onnx")
     onnx.save(model, "big.onnx", save_as_external_data=True, location="big.data")

@@ -5,10 +5,10 @@ import onnx_models
 import onnxruntime
 import pytest
 
-from ortview.api.job import make_job
 from ortview.candidates.applying import rewrite_model
 from ortview.candidates.candidate import RewriteInputs
 from ortview.candidates.declared import CANDIDATES
+from ortview.capture.job import make_job
 from ortview.experiments.differences import BaselineOutputs
 
 pytestmark = pytest.mark.slow

@@ -8,9 +8,9 @@ import onnx_models
 import pytest
 from support import built, node
 
-from ortview.api.job import make_job
 from ortview.candidates import declared
 from ortview.candidates.candidate import Situation
+from ortview.capture.job import make_job
 from ortview.capture.models.timed_process import OutOfTime
 from ortview.capture.workload import Workload
 from ortview.comparison.measured import Difference, OutputCheck, SideTimes, Timing
@@ -94,7 +94,7 @@ def search(bench, names=("equal", "lossy", "arena", "memory-pattern"), **options
 
 
 def text_of(result):
-    return " ".join(console.plain(search_view.view(result)).split())
+    return " ".join(console.plain(search_view.lead(result) + search_view.details(result)).split())
 
 
 def attempt_called(result, title):

@@ -9,9 +9,10 @@ from support import FALLBACK, FP32, HOSTILE_NAMES, ROOT, SAMPLES, cli, hostile_p
 
 import ortview
 from ortview.export import tabular
+from ortview.views.tables import EXPORTS
 
 
-@pytest.mark.parametrize("table", tabular.TABLES)
+@pytest.mark.parametrize("table", EXPORTS)
 def test_tables_are_those_of_python_with_the_files_name(table, here):
     for target in ("x.parquet", "x.csv"):
         assert cli("export", FALLBACK, "-o", target, "--table", table).status == 0
@@ -21,12 +22,12 @@ def test_tables_are_those_of_python_with_the_files_name(table, here):
     assert pl.read_csv("x.csv").shape == written.shape
 
 
-@pytest.mark.parametrize("table", tabular.TABLES)
+@pytest.mark.parametrize("table", EXPORTS)
 def test_every_column_is_in_the_manual(table):
     manual = (ROOT / "docs/data.md").read_text("utf-8")
     assert [
         column
-        for column in tabular.table(ortview.load(FP32)._scope, table).columns
+        for column in ortview.load(FP32)._subject.table(table).columns
         if f"`{column}`" not in manual
     ] == []
 
@@ -89,7 +90,7 @@ def test_a_users_own_table_is_not_taken_for_an_export(here, header):
 
 
 def test_every_export_replaces_an_earlier_one(here):
-    tables = [(FALLBACK, name) for name in tabular.TABLES]
+    tables = [(FALLBACK, name) for name in EXPORTS]
     tables += [
         (ROOT / "tests/project/application_version_1", name)
         for name in ("sessions", "runs", "host", "ops")

@@ -178,7 +178,7 @@ def test_a_kernel_sends_the_runs_that_the_widget_does_not_carry(browser, lab, tm
     runs = [[node(f"in run {run}", 100)] for run in range(8)]
     (tmp_path / "p.json").write_bytes(as_bytes(events_of(runs)))
     code = """import ortview.web.page as page
-page._LIMITS = [page.Limits(2, None, 0)]
+page._SIZES = [page.PageSize(2, None, 0)]
 import ortview
 w = ortview.load('p.json').explore()
 w.run = 6

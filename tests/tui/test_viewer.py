@@ -10,7 +10,7 @@ import onnx_models
 import pytest
 from built_applications import write_application
 from built_layers import on_openvino
-from driving import click_on, cursor_line, drive, loaded, text_of, viewer
+from driving import click_on, cursor_line, drive, line_of, loaded, text_of, viewer
 from support import (
     FALLBACK,
     FP32,
@@ -27,9 +27,9 @@ from textual import events
 
 from ortview.core.extras import Extras
 from ortview.reader.folder import profiles_in
+from ortview.subjects.request import Request
 from ortview.tui.app import Viewer
 from ortview.tui.loading import Loader
-from ortview.tui.request import Request
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
 
@@ -104,7 +104,7 @@ def test_zoom_from_the_session_to_a_microsecond_and_back():
 
 def test_runs_by_key_click_and_prompt():
     async def click_first_run(pilot):
-        await pilot.click("RunStrip", offset=(10, 0))
+        await pilot.click(offset=(10, line_of(pilot, " runs ")))
 
     after, clicked, selected, refused = drive(
         [PROFILE], ["]"], click_first_run, ["r", *"1:3", "enter"], ["r", "x", "enter"]
@@ -120,17 +120,17 @@ def test_the_mouse_picks_zooms_and_drags():
     windows = []
 
     async def wheel(pilot):
-        lanes = pilot.app.screen.query_one("TrackView")
+        lanes, y = pilot.app.screen.frame, line_of(pilot, " CUDA ")
         for _ in range(6):
-            lanes.post_message(events.MouseScrollUp(lanes, 40, 2, 0, 0, 0, False, False, False))
+            lanes.post_message(events.MouseScrollUp(lanes, 40, y, 0, 0, 0, False, False, False))
         await pilot.pause()
-        windows.append(pilot.app.screen.navigator.window)
+        windows.append(pilot.app.screen.timeline.navigator.window)
 
     async def drag(pilot):
-        await pilot.mouse_down("TrackView", offset=(50, 1))
-        await pilot.hover("TrackView", offset=(30, 1))
-        await pilot.mouse_up("TrackView", offset=(30, 1))
-        windows.append(pilot.app.screen.navigator.window)
+        await pilot.mouse_down(offset=(50, line_of(pilot, " CUDA ")))
+        await pilot.hover(offset=(30, line_of(pilot, " CUDA ")))
+        await pilot.mouse_up(offset=(30, line_of(pilot, " CUDA ")))
+        windows.append(pilot.app.screen.timeline.navigator.window)
 
     bar, row, *_ = drive([PROFILE], click_on("MatMul"), click_on("Memcpy_token_0"), wheel, drag)
     assert "layer.0/qkv/MatMul" in cursor_line(bar)
@@ -266,11 +266,12 @@ def test_the_picker(tmp_path):
 
 def test_comparison_links_cursor_and_zoom():
     async def check(pilot):
-        a, b = pilot.app.screen.timelines.sides
+        a, b = pilot.app.screen.timeline.views
         assert a.window.span_us == pytest.approx(b.window.span_us)
         assert a.window.span_us < 2000
         assert {
-            side.trace.nodes["name"][side.trace.calls["node"][side.marks.cursor]] for side in (a, b)
+            side.scope.trace.nodes["name"][side.scope.trace.calls["node"][side.marks.cursor]]
+            for side in (a, b)
         } == {"/enc/layer.0/Attention"}
 
     steps = [], click_on("Attention"), ["plus", "right"], check, ["x"], ["R", "1", "enter"], ["2"]
@@ -342,7 +343,7 @@ def test_random_bursts_never_crash_or_blank_the_screen(kind, tmp_path):
             await pilot.click(offset=(rng.randrange(width), rng.randrange(height)))
             assert len(text_of(pilot.app).split()) > 5
 
-    drive(sources, monkey, is_application=kind == "app")
+    drive(sources, monkey)
 
 
 def test_short_calls_are_folded_and_can_still_be_reached():

@@ -100,10 +100,10 @@ def _closed(scope: Scope) -> Scope:
     return replace(scope, trace=scope.trace.outer or scope.trace)
 
 
-def closed(scope: Scope) -> Scope:
+def collapse_partitions(scope: Scope) -> Scope:
     """As ORT saw it."""
     return _closed(scope) if scope.trace.outer else scope
 
 
-def opened(scope: Scope) -> Scope:
+def expand_partitions(scope: Scope) -> Scope:
     return scope if scope.trace.outer or scope.trace.layers.is_empty() else _opened(scope)

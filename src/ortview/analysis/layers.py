@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis import hotspots
-from ortview.analysis.inside import opened
+from ortview.analysis.inside import expand_partitions
 from ortview.analysis.join import join
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
@@ -30,7 +30,7 @@ COLUMNS = pl.Schema(
 def model_nodes(scope: Scope) -> list[list[str]]:
     """For each layer: from the model where there is one; else what its name says, of which a
     recording's list of the partition's contents can rule some out."""
-    trace, joined = scope.trace.outer or scope.trace, join(opened(scope))
+    trace, joined = scope.trace.outer or scope.trace, join(expand_partitions(scope))
     contents = trace.facts.partitions.values() if trace.facts else ()
     listed = {name for nodes in contents for name, _ in nodes}
     found = []
@@ -103,5 +103,5 @@ def matching_layers(scope: Scope, find: str) -> pl.DataFrame:
 def typical_layers(scope: Scope) -> pl.DataFrame:
     """Those inside partitions, as rows of `hotspots.by_node`, with their own columns."""
     own = layers(scope).select("node", "kernel", "precision", "is_copy")
-    nodes = hotspots.by_node(opened(scope)).filter(pl.col("basis").is_not_null())
+    nodes = hotspots.by_node(expand_partitions(scope)).filter(pl.col("basis").is_not_null())
     return nodes.join(own, on="node", maintain_order="left")

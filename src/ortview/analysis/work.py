@@ -53,7 +53,7 @@ def arithmetic(op: str, inputs: str | None, work: NodeWork | None) -> str:
     return (inputs or "").partition("[")[0]
 
 
-def _hidden_bytes(call: flops.Call, parameter_bytes: int) -> int | None:
+def _hidden_bytes(call: flops.CountedCall, parameter_bytes: int) -> int | None:
     if call.work.weight_bytes:
         return max(call.work.weight_bytes - parameter_bytes, 0)
     if ops.family(call.op) != "MatMul":
@@ -70,7 +70,9 @@ def _hidden_bytes(call: flops.Call, parameter_bytes: int) -> int | None:
 def _call_work(
     name: str, op: str, work: NodeWork, inputs: str, outputs: str, parameter_bytes: int
 ) -> CallWork:
-    call = flops.Call(op, shapes.parse(inputs), shapes.parse(outputs), work, names.is_blocked(name))
+    call = flops.CountedCall(
+        op, shapes.parse(inputs), shapes.parse(outputs), work, names.is_blocked(name)
+    )
     count = flops.flops(call)
     return CallWork(count, None if count is None else _hidden_bytes(call, parameter_bytes))
 

@@ -1,38 +1,39 @@
 """`ortview.compare` and its result."""
 
-from pathlib import Path
+import os
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ortview.analysis.scope import Scope
 from ortview.analysis.selection import Selection
 from ortview.api.loading import load
 from ortview.api.profile import Profile
+from ortview.api.shown import Shown
 from ortview.comparison.changes import GROUP_COLUMNS, NODE_COLUMNS, changes
-from ortview.comparison.pair import SMALLEST_CHANGE, Pair
-from ortview.comparison.sides import are_models, open_pair
+from ortview.comparison.pair import SMALLEST_CHANGE
 from ortview.comparison.verdict import conclusion
-from ortview.core.errors import OrtviewError
-from ortview.core.files import StrPath, Target
+from ortview.core.files import is_model
 from ortview.core.trace import Notice
 from ortview.reader.source import Source
-from ortview.render import console, documents
-from ortview.views import comparison as presented
+from ortview.subjects.comparison import ComparisonSubject
+from ortview.subjects.open import open_subject
+from ortview.subjects.request import Pairing, Request
 
 if TYPE_CHECKING:
-    from ortview.notebook.plots import ComparisonPlots
+    from ortview.notebook.plots import ComparisonPlots  # noqa: F401
 
 
-class Comparison:
+class Comparison(Shown[ComparisonSubject, "ComparisonPlots"]):
     """B against A. Get one from `compare`. It shows itself in a notebook.
 
     Times are microseconds in the mean run. In each table, the `delta_us` of the rows and the
     change outside nodes add up to the change in a run.
     """
 
-    def __init__(self, pair: Pair) -> None:
-        self._pair = pair
+    _plots = "ComparisonPlots"
+
+    def __init__(self, subject: ComparisonSubject) -> None:
+        self._subject, self._pair = subject, subject.pair
 
     @property
     def verdict(self) -> str:
@@ -86,51 +87,12 @@ class Comparison:
         """The change by provider, with copies and control flow apart."""
         return changes(self._pair, "provider").select(GROUP_COLUMNS)
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `ortview compare --format json` prints."""
-        return documents.comparison(self._pair)
 
-    @property
-    def plot(self) -> "ComparisonPlots":
-        """Plotly figures: timeline, waterfall, runs and changes."""
-        from ortview.notebook.plots import ComparisonPlots
-
-        return ComparisonPlots(self._pair)
-
-    def explore(self) -> Any:
-        """The viewer, as a widget, with both timelines. It needs `pip install anywidget`."""
-        from ortview.notebook.overview import comparison_board
-        from ortview.notebook.plots import explorer
-        from ortview.web.page import comparison_page
-
-        return explorer(comparison_page(self._pair), lambda: comparison_board(self._pair))
-
-    def save_html(self, path: StrPath, *, force: bool = False) -> Path:
-        """Write the comparison as one self-contained page. It works offline.
-
-        It replaces an earlier report; with `force`, any other file but a profile.
-        """
-        from ortview.report.page import REPORT, save
-        from ortview.web.page import comparison_page
-
-        target = Target.checked(path, REPORT, self._pair.a.files + self._pair.b.files, force)
-        save(comparison_page(self._pair), target)
-        return target.path
-
-    def __repr__(self) -> str:
-        return console.plain(presented.view(self._pair))
-
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
-        from ortview.notebook.overview import comparison_bundle
-
-        return comparison_bundle(self._pair) | {"text/plain": repr(self)}
-
-
-def _scope(source: Profile | Source) -> Scope:
-    profile = source if isinstance(source, Profile) else load(source)
-    if not isinstance(profile, Profile):
-        raise OrtviewError("That is an application. Compare its sessions, as in app[name].")
-    return profile._scope
+def _source(side: Any) -> Any:
+    """Sessions and lists of files are loaded here, since only Python can name them."""
+    if isinstance(side, str | bytes | os.PathLike):
+        return side
+    return (side if isinstance(side, Shown) else load(side))._subject
 
 
 def compare(
@@ -156,13 +118,12 @@ def compare(
     >>> c = ortview.compare("fp32.json", "int8.json")
     >>> c.verdict, c.ratio
     """
-    if are_models(a, b):
-        from ortview.api.model_comparison import measured_pair
-
-        if a_runs is not None or b_runs is not None:
-            raise OrtviewError("Runs can be selected in profiles, not in models.")
-        return Comparison(measured_pair(a, b, min_change=min_change, **running))
-    if running:
+    if running and not is_model(a):
         raise TypeError(f"compare() of profiles has no argument {next(iter(running))!r}")
-    open_b = None if b is None else lambda: _scope(b)
-    return Comparison(open_pair(lambda: _scope(a), open_b, a_runs, b_runs, min_change))
+    sources = [_source(side) for side in (a, b) if side is not None]
+    request = Request(
+        sources, Pairing.ALWAYS, None, a_runs, b_runs, min_change=min_change, running=running
+    )
+    subject = open_subject(request)
+    assert isinstance(subject, ComparisonSubject)
+    return Comparison(subject)

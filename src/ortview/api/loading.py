@@ -2,18 +2,35 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from ortview.analysis.loading import open_graph, open_scope, with_extras
 from ortview.analysis.selection import Selection
 from ortview.api.profile import Profile
 from ortview.capture import live
 from ortview.core.extras import Extras
-from ortview.core.files import StrPath, user_path
+from ortview.core.files import StrPath
 from ortview.core.progress import progress_line
 from ortview.reader.source import Source
+from ortview.subjects.open import folder_of, open_subject
+from ortview.subjects.request import Request
+
+if TYPE_CHECKING:
+    from ortview.api.application import Application
+    from ortview.applications.application import App
 
 
+@overload
+def load(source: StrPath) -> "Profile | Application": ...
+@overload
+def load(
+    source: Any,
+    model: StrPath | bytes | None = None,
+    *,
+    runs: Selection = None,
+    ceilings: tuple[float, float] | None = None,
+    layers: StrPath | Sequence[StrPath] = (),
+) -> Profile: ...
 def load(
     source: Source | Sequence[Source] | Any,
     model: StrPath | bytes | None = None,
@@ -21,7 +38,7 @@ def load(
     runs: Selection = None,
     ceilings: tuple[float, float] | None = None,
     layers: StrPath | Sequence[StrPath] = (),
-) -> Any:
+) -> "Profile | Application":
     """Read an ONNX Runtime profile.
 
     source  a path, bytes or an open file, plain or compressed; a list of those, which become
@@ -39,18 +56,18 @@ def load(
     >>> p.ops().head(5)
     """
     extras = Extras(model, ceilings, [layers] if isinstance(layers, str | os.PathLike) else layers)
-    with progress_line() as progress:
-        if isinstance(source, str | os.PathLike) and os.path.isdir(user_path(source)):  # noqa: PTH112
-            from ortview.api.application import Application
-            from ortview.applications.loading import open_application
-
-            return Application(open_application([source], progress.reading))
-        recorded = getattr(source, "profile", None)
-        if isinstance(recorded, Profile):  # from ortview.session
-            own = recorded._scope
-            return Profile(with_extras(own.trace, runs, extras, open_graph(model) or own.graph))
-        if live.is_session(source):
+    recorded = getattr(source, "profile", None)
+    if isinstance(recorded, Profile):  # from ortview.session
+        scope = recorded._scope
+        return Profile(with_extras(scope.trace, runs, extras, open_graph(model) or scope.graph))
+    if live.is_session(source):
+        with progress_line() as progress:
             trace = live.take_profile(source, progress.reading)
-            return Profile(with_extras(trace, runs, extras, open_graph(model)))
-        sources: Any = source if isinstance(source, list | tuple) else [source]
+        return Profile(with_extras(trace, runs, extras, open_graph(model)))
+    if folder_of(source):
+        from ortview.api.application import Application
+
+        return Application(cast("App", open_subject(Request([source], as_app=True)).exported()))
+    sources: Any = source if isinstance(source, list | tuple) else [source]
+    with progress_line() as progress:
         return Profile(open_scope(sources, runs, extras, progress.reading))

@@ -1,26 +1,24 @@
 """`ortview.Profile`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from ortview.analysis import model_fit, tables
+from ortview.analysis import model_fit
 from ortview.analysis.scope import Scope
 from ortview.analysis.selection import Selection
 from ortview.api.findings import Findings
-from ortview.core.errors import OrtviewError
-from ortview.core.files import StrPath, Target
+from ortview.api.shown import Shown
 from ortview.core.trace import Notice
 from ortview.findings.finding import Finding
-from ortview.render import console, documents
-from ortview.views import summary
+from ortview.subjects.profile import ProfileSubject
+from ortview.views import tables
 
 if TYPE_CHECKING:
-    from ortview.notebook.plots import ProfilePlots
+    from ortview.notebook.plots import ProfilePlots  # noqa: F401
 
 
-class Profile:
+class Profile(Shown[ProfileSubject, "ProfilePlots"]):
     """A profile with a selection of its runs. Get one from `load`, `record` or `session`.
 
     It shows itself in a notebook, and prints as the summary. Tables are polars DataFrames, with
@@ -28,8 +26,10 @@ class Profile:
     and `per_run_us` is the mean self time in one.
     """
 
+    _plots = "ProfilePlots"
+
     def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+        self._scope, self._subject = scope, ProfileSubject(scope)
 
     @property
     def warnings(self) -> list[Notice]:
@@ -84,47 +84,3 @@ class Profile:
     def findings(self) -> list[Finding]:
         """What is wrong, what it costs and what to change: warnings first, each by cost."""
         return Findings(self._scope)
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `ortview summary --format json` prints."""
-        return documents.summary(self._scope)
-
-    @property
-    def plot(self) -> "ProfilePlots":
-        """Figures: timeline, slowest, providers, threads, runs, modules, memory and roofline."""
-        from ortview.notebook.plots import ProfilePlots
-
-        return ProfilePlots(self._scope)
-
-    def explore(self) -> Any:
-        """The viewer, as a widget. Its `run` and `node` follow the screen, and can be set.
-
-        It needs a running kernel, and `pip install anywidget`.
-        """
-        from ortview.notebook.overview import profile_board
-        from ortview.notebook.plots import explorer
-        from ortview.web.page import profile_page
-
-        if not len(self._scope.trace.calls):
-            raise OrtviewError(f"{self._scope.trace.name} has no node events to explore.")
-        return explorer(profile_page(self._scope), lambda: profile_board(self._scope))
-
-    def save_html(self, path: StrPath, *, force: bool = False) -> Path:
-        """Write one self-contained page with every view. It works offline.
-
-        It replaces an earlier report; with `force`, any other file but a profile.
-        """
-        from ortview.report.page import REPORT, save
-        from ortview.web.page import profile_page
-
-        target = Target.checked(path, REPORT, self._scope.files, force)
-        save(profile_page(self._scope), target)
-        return target.path
-
-    def __repr__(self) -> str:
-        return console.plain(summary.view(self._scope))
-
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
-        from ortview.notebook.overview import profile_bundle
-
-        return profile_bundle(self._scope) | {"text/plain": repr(self)}

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from ortview.analysis.loading import model_files
 from ortview.analysis.scope import Scope
-from ortview.api.job import Libraries, make_job, model_source
 from ortview.api.profile import Profile
 from ortview.capture.child import require_onnxruntime
 from ortview.capture.feeds.input_files import GivenInputs
+from ortview.capture.job import Libraries, make_job, model_source
 from ortview.capture.models import generating, recording
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target, user_path

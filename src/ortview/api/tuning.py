@@ -4,11 +4,11 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ortview.api.job import Libraries, make_job
-from ortview.api.tuning_result import Tuning, of_search, of_sweep
+from ortview.api.tuning_result import Tuning
 from ortview.candidates import declared
 from ortview.capture.feeds.input_files import GivenInputs
 from ortview.capture.feeds.inputs import explaining_failure, make_inputs
+from ortview.capture.job import Libraries, make_job
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target
 from ortview.core.interface import option
@@ -20,6 +20,7 @@ from ortview.experiments.models import workload_of
 from ortview.experiments.planning import SearchOptions
 from ortview.experiments.tuning import baseline_job, tune_model
 from ortview.ort.settings import ProviderChoice
+from ortview.subjects.tuning import of_search, of_sweep
 
 
 def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:
@@ -98,7 +99,7 @@ def tune(
         if not sweep:
             options = SearchOptions(names, budget_s, max_error, job.settings, counts, rounds)
             result = tune_model(job, options, metric, timeout_s, began_s, target, line.say)
-            return of_search(result, job)
+            return Tuning(of_search(result, job))
         if inputs is not None:
             raise OrtviewError(
                 f"A sweep makes its own inputs for each {dim}. Leave out {option('--inputs')}."
@@ -111,4 +112,4 @@ def tune(
         ]
         workload = workload_of(baseline_job(job, counts[0] if counts else None))
         sweeping.sweep(workload, swept, budget_s, timeout_s, line.say)
-        return of_sweep(swept, max_latency_us, job, workload.settings)
+        return Tuning(of_sweep(swept, max_latency_us, job, workload.settings))

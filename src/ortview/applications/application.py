@@ -51,13 +51,6 @@ class Session:
         """Its profile with all runs selected, if that has any."""
         return self.scope.select("all") if self.scope and len(self.scope.trace.runs) else None
 
-    def profiled_run_at(self, time_us: float) -> int | None:
-        """The run of its profile that began last before an instant."""
-        if self.scope is None:
-            return None
-        begun = int((self.scope.trace.runs["start_us"] <= time_us - self.offset_us).sum())
-        return begun - 1 if begun else None
-
 
 @dataclass(frozen=True, eq=False)
 class App(HasCache):

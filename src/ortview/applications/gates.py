@@ -3,23 +3,21 @@
 from ortview.applications import findings
 from ortview.applications.application import App, Session
 from ortview.applications.pairing import AppPair
-from ortview.comparison.gates import GateResult, gate_results
+from ortview.comparison.gates import comparison_gates
 from ortview.findings import gates
-from ortview.findings.gates import Gate
+from ortview.findings.gates import Gate, Limits
 
 
-def _of_session(
-    session: Session, allowed: list[str], max_latency_us: float | None, fail_on: list[str]
-) -> list[Gate]:
+def _of_session(session: Session, limits: Limits) -> list[Gate]:
     if session.scope is None:
         return [Gate("runs", False, "Not evaluated: it has no profile", was_evaluated=False)]
-    return gates.check(session.scope, allowed, max_latency_us, fail_on)
+    return gates.check(session.scope, limits)
 
 
-def check(
-    app: App, allowed: list[str], max_latency_us: float | None, fail_on: list[str]
-) -> list[Gate]:
+def check(app: App, limits: Limits) -> list[Gate]:
     """A session that never ran has nothing to check."""
+    fail_on = limits.fail_on
+    gates.require_known_findings(fail_on, findings.RULES)
     ran = [session for session in app.sessions if len(session.runs)]
     if not ran:
         return [Gate("runs", False, "No session ran")]
@@ -31,19 +29,19 @@ def check(
     for session in ran:
         results += [
             gate._replace(session=session.name)
-            for gate in _of_session(session, allowed, max_latency_us, own)
+            for gate in _of_session(session, limits._replace(fail_on=own))
         ]
     return results
 
 
-def compare(pairs: AppPair, fail_above: float | None, fail_unclear: bool) -> list[GateResult]:
+def compare(pairs: AppPair, limits: Limits) -> list[Gate]:
     results = []
     for name, _, _, pair in pairs.sessions:
         if pair:
-            own = gate_results(pair, fail_above, fail_unclear, None)
-            results += [GateResult(one.has_failed, f"{name}: {one.message}") for one in own]
-        elif fail_unclear or fail_above is not None:
-            outcome = "fails" if fail_unclear else "passes"
+            own = comparison_gates(pair, limits)
+            results += [gate._replace(message=f"{name}: {gate.message}") for gate in own]
+        elif limits.fail_unclear or limits.fail_above is not None:
+            outcome = "fails" if limits.fail_unclear else "passes"
             message = f"{name}: a side has no profile of it, so the gate {outcome}."
-            results.append(GateResult(fail_unclear, message))
+            results.append(Gate("fail-unclear", not limits.fail_unclear, message))
     return results

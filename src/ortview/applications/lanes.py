@@ -11,7 +11,7 @@ from ortview.applications.wall_time import outside_samples, stretches
 from ortview.core.cache import cached
 from ortview.core.trace import NONE, Trace, empty_trace
 from ortview.reader.nest import groups
-from ortview.timeline.track import Kind, Track, pack_rows
+from ortview.timeline.track import Track, TrackKind, pack_rows
 
 # Beyond these, sessions and threads share tracks.
 MOST_SESSIONS = 12
@@ -25,7 +25,7 @@ class Lane(NamedTuple):
     track: Track
 
 
-def _track(kind: Kind, title: str, bars: pl.DataFrame) -> Track:
+def _track(kind: TrackKind, title: str, bars: pl.DataFrame) -> Track:
     """`bars` has start_us, dur_us and label."""
     bars = bars.sort("start_us")
     start_us, count = bars["start_us"].to_numpy(), len(bars)
@@ -48,7 +48,7 @@ def _packed(title: str, bars: pl.DataFrame) -> list[Track]:
     bars = bars.sort("start_us")
     start_us = bars["start_us"].to_numpy()
     rows = np.minimum(pack_rows(start_us, start_us + bars["dur_us"].to_numpy()), _MOST_THREADS - 1)
-    return [_track(Kind.RUNS, title, bars[own]) for own in groups(rows).values()]
+    return [_track(TrackKind.RUNS, title, bars[own]) for own in groups(rows).values()]
 
 
 def _of_session(session: Session, title: str) -> list[Track]:
@@ -57,8 +57,8 @@ def _of_session(session: Session, title: str) -> list[Track]:
     if len(by_thread) > _MOST_THREADS:
         return _packed(title, bars)
     if len(by_thread) == 1:
-        return [_track(Kind.RUNS, title, bars)]
-    return [_track(Kind.RUNS, f"{title} t{n}", bars[own]) for n, own in by_thread.items()]
+        return [_track(TrackKind.RUNS, title, bars)]
+    return [_track(TrackKind.RUNS, f"{title} t{n}", bars[own]) for n, own in by_thread.items()]
 
 
 def _of_the_program(app: App) -> Track:
@@ -86,7 +86,7 @@ def _of_the_program(app: App) -> Track:
         pl.col("start_us", "label", "runs").first(), pl.col("dur_us").sum()
     )
     return _track(
-        Kind.PROGRAM, "Python" if app.places else "program", merged.filter(~pl.col("runs"))
+        TrackKind.PROGRAM, "Python" if app.places else "program", merged.filter(~pl.col("runs"))
     )
 
 
@@ -107,7 +107,7 @@ def _outermost_calls(trace: Trace) -> dict[int, Track]:
     start_us, numbers = calls["start_us"].to_numpy(), calls["call"].to_numpy()
     end_us = start_us + calls["dur_us"].to_numpy()
     return {
-        thread: Track(trace, Kind.HOST, "", "", start_us[own], end_us[own], numbers[own])
+        thread: Track(trace, TrackKind.HOST, "", "", start_us[own], end_us[own], numbers[own])
         for thread, own in groups(calls["thread"].to_numpy()).items()
     }
 
@@ -127,3 +127,8 @@ def nodes_within(session: Session, runs: Track) -> Track | None:
     return replace(
         own, start_us=own.start_us + session.offset_us, end_us=own.end_us + session.offset_us
     )
+
+
+def runs_in(track: Track) -> Track:
+    """A session's track without the bar for its creation."""
+    return track.take((pl.Series(track.labels) != LOADING).to_numpy()[track.label])

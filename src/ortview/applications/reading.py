@@ -25,7 +25,7 @@ def read_all(paths: list[Path], progress: Progress | None) -> list[Trace | Ortvi
 
     size_bytes = sum(path.stat().st_size for path in paths if os.path.isfile(path))  # noqa: PTH113
     count = workers.usable_workers() if size_bytes > PARALLEL_ABOVE_BYTES else 0
-    pool, threads = workers.Pool(count) if count else None, ThreadPoolExecutor(_READERS)
+    pool, threads = workers.ReaderPool(count) if count else None, ThreadPoolExecutor(_READERS)
     found: list[Trace | OrtviewError] = []
     try:
         for result in threads.map(attempt, paths):

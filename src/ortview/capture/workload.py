@@ -11,7 +11,7 @@ Model = Path | bytes
 Feeds = dict[str, Any]  # an array for each input, or a list of arrays for a sequence
 
 
-class Generation(NamedTuple):
+class GenerationPlan(NamedTuple):
     prompts: tuple[int, ...]  # their lengths
     steps: int  # after each
     tokens: str  # the input
@@ -24,7 +24,7 @@ class Workload:
     settings: Settings = field(default_factory=Settings)
     input_sets: list[Feeds] = field(default_factory=list)  # one timed pass runs each of them
     python: str | None = None  # another interpreter, for a `TimedProcess`
-    generation: Generation | None = None
+    generation: GenerationPlan | None = None
 
     @property
     def feeds(self) -> Feeds:

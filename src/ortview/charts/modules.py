@@ -1,7 +1,7 @@
 """The module tree as a flame graph."""
 
 from ortview.analysis import modules
-from ortview.analysis.inside import opened
+from ortview.analysis.inside import expand_partitions
 from ortview.analysis.modules import Module
 from ortview.analysis.scope import Scope
 from ortview.charts import style
@@ -16,7 +16,7 @@ _LEVELS = 6
 
 
 def flame_graph(scope: Scope) -> Spec:
-    scope = opened(scope)
+    scope = expand_partitions(scope)
     if reason := header.no_nodes(scope):
         return style.message(reason.spans[0].text, "Modules")
     if not modules.has_modules(scope):

@@ -7,7 +7,7 @@ import polars as pl
 
 from ortview.analysis import latency
 from ortview.analysis.hotspots import Hotspot
-from ortview.analysis.inside import opened
+from ortview.analysis.inside import expand_partitions
 from ortview.analysis.scope import Scope
 from ortview.charts.board import CHARACTERS_ACROSS, Panel
 from ortview.charts.marks import Bars, LabelPlace
@@ -71,7 +71,7 @@ def chosen_run(scope: Scope, run: int | None) -> int | None:
 
 
 def run_timeline(scope: Scope, run: int | None = None, most: int = MOST_BARS) -> Items:
-    trace, run = opened(scope).trace, chosen_run(scope, run)
+    trace, run = expand_partitions(scope).trace, chosen_run(scope, run)
     if run is None or not len(trace.calls):
         return [Heading("Timeline"), header.no_nodes(scope)]
     note = header.run_caption(scope, run)

@@ -15,7 +15,7 @@ from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.timeline import tracks
 from ortview.timeline.places import run_window
-from ortview.timeline.track import Kind, Track
+from ortview.timeline.track import Track, TrackKind
 from ortview.timeline.viewport import Window
 from ortview.views import palette
 from ortview.views.bar_labels import bar_label
@@ -74,9 +74,9 @@ def _hovers(track: Track) -> list[str]:
     nodes = typed_rows(catalogue(track.trace)[calls["node"]], Node)
     tensors = typed_rows(track.trace.shapes[calls["shape"]], Shape)
     for bar, node, shape in zip(with_call.tolist(), nodes, tensors, strict=True):
-        if track.kind is Kind.LAYERS:
+        if track.kind is TrackKind.LAYERS:
             timing = f"{durations[bar]}, {node.basis}; its start is unknown"
-        elif track.kind is not Kind.HOST:
+        elif track.kind is not TrackKind.HOST:
             timing = f"{track.kind} {durations[bar]}: {track.own_label(bar)}"
         elif providers.is_asynchronous(node.provider):
             timing = f"launch {durations[bar]}"

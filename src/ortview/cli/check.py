@@ -4,7 +4,8 @@ import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
-from ortview.cli.sources import application_of, names_an_application, scope_of
+from ortview.cli.sources import request_of, subject_of
+from ortview.subjects.request import Pairing
 
 
 @click.command(
@@ -47,27 +48,15 @@ def check(
     Shape arithmetic on the CPU passes --provider. A profile with no runs never passes. In an
     application's folder, every session must pass.
     """
-    from ortview.findings import gates
+    from ortview.findings.gates import Limits
     from ortview.render import documents
-    from ortview.views import gates as presented
+    from ortview.views import gates
 
-    conditions = list(allowed), max_latency, list(fail_on)
-    if names_an_application([profile], as_app):
-        from ortview.applications import findings
-        from ortview.applications import gates as application_gates
-
-        gates.require_known_findings(list(fail_on), findings.RULES)
-        app = application_of([profile])
-        output.say_application_warnings(app)
-        results = application_gates.check(app, *conditions)
-        blocks = presented.of_application(app, results)
-    else:
-        gates.require_known_findings(list(fail_on))
-        scope = scope_of([profile], runs)
-        output.say_warnings(scope)
-        results = gates.check(scope, *conditions)
-        blocks = presented.view(scope, results)
-    output.emit(form, lambda: blocks, lambda: documents.gates(results))
+    subject = subject_of(request_of([profile], Pairing.NEVER, runs=runs, as_app=as_app))
+    output.say_warnings(subject)
+    results = subject.gates(Limits(allowed, max_latency, fail_on))
+    headline = subject.header()[0]
+    output.emit(form, lambda: gates.view(headline, results), lambda: documents.gates(results))
     if all(gate.passed for gate in results):
         return 0
     output.suggest("for the evidence and the remedies", "summary", profile)

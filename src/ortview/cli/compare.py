@@ -1,61 +1,14 @@
 """`ortview compare`: what changed from A to B."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ortview.cli import model_options, options, output
 from ortview.cli.options import PATH, Command
 from ortview.cli.report import report_target, write_report
-from ortview.cli.sources import application_of, names_an_application, pair_of
-
-if TYPE_CHECKING:
-    from ortview.comparison.gates import GateResult
-    from ortview.comparison.pair import Pair
-
-
-def emit_comparison(
-    pair: "Pair", form: str = "text", top: int | None = None, by: tuple[str, ...] = ()
-) -> None:
-    from ortview.render import documents
-    from ortview.views import comparison
-
-    output.say_warnings(*pair.scopes)
-    rows = comparison.TOP if top is None else top
-    output.emit(
-        form,
-        lambda: comparison.view(pair, rows, by or ("node",)),
-        lambda: documents.comparison(pair),
-    )
-
-
-def _status(results: "list[GateResult]") -> int:
-    for result in results:
-        output.say(result.message)
-    return int(any(result.has_failed for result in results))
-
-
-def compare_applications(
-    a: str,
-    b: str,
-    form: str = "text",
-    min_change: float | None = None,
-    fail_above: float | None = None,
-    fail_unclear: bool = False,
-) -> int:
-    from ortview.applications import gates
-    from ortview.applications.pairing import pair_applications
-    from ortview.comparison.pair import SMALLEST_CHANGE
-    from ortview.render import application_documents
-    from ortview.views import application_pair
-
-    smallest_change = SMALLEST_CHANGE if min_change is None else min_change
-    pairs = pair_applications(application_of([a]), application_of([b]), smallest_change)
-    output.say_application_warnings(pairs.a, pairs.b)
-    output.emit(
-        form, lambda: application_pair.view(pairs), lambda: application_documents.comparison(pairs)
-    )
-    return _status(gates.compare(pairs, fail_above, fail_unclear))
+from ortview.cli.sources import request_of, subject_of
+from ortview.subjects.request import Pairing
 
 
 @click.command(
@@ -125,37 +78,37 @@ def compare(
 
     Models are timed in turn. One profile's first run is compared with the rest.
     """
-    from ortview.comparison.gates import gate_results
     from ortview.comparison.pair import SMALLEST_CHANGE
-    from ortview.comparison.sides import are_models
+    from ortview.findings.gates import Limits
 
-    if min_change is None:
-        min_change = SMALLEST_CHANGE if fail_above is None else min(fail_above, SMALLEST_CHANGE)
-    if b and names_an_application([a], as_app) and names_an_application([b], as_app):
-        options.refuse_given([*running, "max_error", "budget", "target"], "is not for applications")
-        return compare_applications(a, b, form, min_change, fail_above, fail_unclear)
+    if min_change is None and fail_above is not None:
+        min_change = min(fail_above, SMALLEST_CHANGE)
+    arguments = model_options.as_arguments(**running) | {
+        "limit": fail_above,
+        "max_error": max_error,
+    }
+    if budget is not None:
+        arguments["budget_s"] = budget / 1e6
+    request = request_of(
+        [a, b],
+        Pairing.ALWAYS,
+        a_runs=a_runs,
+        b_runs=b_runs,
+        as_app=as_app,
+        min_change=min_change,
+        running=arguments,
+        model_options=options.given_flags([*running, "max_error", "budget"]),
+    )
     report = report_target(target, [a, b], force) if target else None
-    if are_models(a, b):
-        from ortview.api.model_comparison import BUDGET_S, measured_pair
-
-        options.refuse_given(["a_runs", "b_runs"], "is for profiles, not for models")
-        budget_s = BUDGET_S if budget is None else budget / 1e6
-        arguments = model_options.as_arguments(**running)
-        pair = measured_pair(
-            a,
-            b,
-            min_change=min_change,
-            limit=fail_above,
-            budget_s=budget_s,
-            max_error=max_error,
-            **arguments,
-        )
-    else:
-        options.refuse_given([*running, "max_error", "budget"], "is for models, not for profiles")
-        pair = pair_of(a, b, a_runs, b_runs, min_change)
-    emit_comparison(pair, form, top, by)
-    if b and not report:
-        output.suggest("to see both timelines", a, b)
+    subject = subject_of(request)
+    output.emit_subject(subject, form, top, by)
     if report:
-        write_report(pair, report)
-    return _status(gate_results(pair, fail_above, fail_unclear, max_error))
+        write_report(subject, report)
+    elif b:
+        output.suggest("to see both timelines", a, b)
+    gates = subject.gates(
+        Limits(fail_above=fail_above, fail_unclear=fail_unclear, max_error=max_error)
+    )
+    for gate in gates:
+        output.say(gate.message)
+    return int(not all(gate.passed for gate in gates))

@@ -6,11 +6,11 @@ import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
-from ortview.cli.sources import application_of, names_an_application, scope_of
+from ortview.cli.sources import request_of, subject_of
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.core.extras import Extras
 from ortview.core.files import STANDARD_STREAM, Target
+from ortview.subjects.request import Pairing
 
 if TYPE_CHECKING:
     from ortview.analysis.scope import Scope
@@ -70,7 +70,6 @@ def export(
 ) -> None:
     """Write a table, or times for Perfetto, Netron or Model Explorer."""
     from ortview.export import overlays, perfetto, tabular
-    from ortview.views.header import selection
 
     form = form or _form_by_name(target)
     if form not in ("csv", "parquet") and table:
@@ -84,38 +83,30 @@ def export(
         "csv": tabular.CSV,
         "perfetto": perfetto.PERFETTO,
     }
-    file = Target.checked(target, kinds[form], [*profiles, *Extras(**given).files], force)
+    request = request_of(profiles, Pairing.NEVER, runs=runs, as_app=as_app, **given)
+    file = Target.checked(target, kinds[form], [*profiles, *request.extras.files], force)
+    subject = subject_of(request)
+    file, recording = file.protecting(subject.files), subject.exported()
+    output.say_warnings(subject)
     if form in ("netron", "explorer"):
-        _write_overlay(scope_of(profiles, runs, Extras(**given)), file, form, metric)
+        _write_overlay(subject.sides()[0].scope, file, form, metric)
         return
     writer = tabular.write_csv if form == "csv" else tabular.write_parquet
-    if names_an_application(profiles, as_app):
-        app = application_of(profiles)
-        output.say_application_warnings(app)
-        with file.writing() as scratch:
-            if form == "perfetto":
-                perfetto.write_perfetto(app, scratch)
-            else:
-                writer(tabular.application_table(app, table or "calls"), scratch)
-        if not file.is_stdout:
-            output.say(f"wrote {target}: every run")
-        return
-    scope = scope_of(profiles, runs, Extras(**given))
-    output.say_warnings(scope)
     with file.writing() as scratch:
         if form == "perfetto":
-            perfetto.write_perfetto(scope, scratch)
+            perfetto.write_perfetto(recording, scratch)
         else:
-            writer(tabular.table(scope, table or "calls"), scratch)
+            writer(subject.table(table or "calls"), scratch)
     if not file.is_stdout:
-        output.say(f"wrote {target}" if table == "runs" else f"wrote {target}: {selection(scope)}")
+        covers = "" if table == "runs" else f": {subject.sections()[0].covers}"
+        output.say(f"wrote {target}{covers}")
 
 
 def _write_overlay(scope: "Scope", file: Target, form: str, metric: str) -> None:
+    from ortview.analysis.inside import collapse_partitions
     from ortview.export import overlays
 
-    output.say_warnings(scope)
-    found = overlays.overlay(scope)
+    found = overlays.overlay(collapse_partitions(scope))
     with file.writing() as scratch:
         if form == "netron":
             found = overlays.for_netron(found)

@@ -79,13 +79,17 @@ def key_values(ctx: click.Context, _: click.Parameter, texts: tuple[str, ...]) -
     return dict(text.partition("=")[::2] for text in texts)
 
 
+def given_flags(names: list[str]) -> list[str]:
+    """The flags of those of these parameters that are on the command line."""
+    ctx, typed = click.get_current_context(), click.core.ParameterSource.COMMANDLINE
+    parameters = [parameter for parameter in ctx.command.params if parameter.name in names]
+    return [one.opts[-1] for one in parameters if ctx.get_parameter_source(one.name or "") is typed]
+
+
 def refuse_given(names: list[str], why: str) -> None:
     """An option that does not apply is an error, and not ignored."""
-    ctx = click.get_current_context()
-    for parameter in ctx.command.params:
-        source = ctx.get_parameter_source(parameter.name or "")
-        if parameter.name in names and source is click.core.ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"{parameter.opts[-1]} {why}.")
+    for flag in given_flags(names):
+        raise click.UsageError(f"{flag} {why}.")
 
 
 PATH = click.Path(allow_dash=True, readable=False)

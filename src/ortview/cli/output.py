@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ortview.core import strings
@@ -10,8 +10,7 @@ from ortview.core.processes import shell_command
 from ortview.core.streams import is_terminal, write_error, write_text
 
 if TYPE_CHECKING:
-    from ortview.analysis.scope import Scope
-    from ortview.applications.application import App
+    from ortview.subjects.base import Subject
     from ortview.views.blocks import Block
 
 
@@ -25,12 +24,9 @@ def suggest(purpose: str, *arguments: str) -> None:
         say(f"{purpose}: {shell_command(['ortview', *arguments])}")
 
 
-def say_warnings(*scopes: "Scope") -> None:
-    from ortview.analysis.model_fit import warnings
-
-    for scope in {id(scope.trace): scope for scope in scopes}.values():
-        for notice in warnings(scope):
-            say(f"warning: {scope.trace.name}: {notice.message}")
+def say_warnings(subject: "Subject") -> None:
+    for message in subject.warnings:
+        say(f"warning: {message}")
 
 
 def _write(text: str) -> None:
@@ -52,34 +48,9 @@ def emit(
         _write(for_stream(blocks(), sys.stdout))
 
 
-def emit_summary(scope: "Scope", form: str, top: int | None) -> None:
-    from ortview.views import summary
-
-    def document() -> dict[str, Any]:
-        from ortview.render import documents
-
-        return documents.summary(scope, top)
-
-    if form != "text" or not is_terminal(sys.stdout):
-        say_warnings(scope)
-    emit(form, lambda: summary.view(scope, summary.TOP if top is None else top), document)
-
-
-def say_application_warnings(*apps: "App") -> None:
-    for app in apps:
-        for notice in app.warnings:
-            say(f"warning: {notice.message}")
-
-
-def emit_application(app: "App", form: str, top: int | None) -> None:
-    from ortview.render import application_documents
-    from ortview.views import application
-
-    if form != "text" or not is_terminal(sys.stdout):
-        say_application_warnings(app)
-    rows = application.TOP if top is None else top
-    emit(
-        form,
-        lambda: application.summary(app, rows),
-        lambda: application_documents.summary(app, top),
-    )
+def emit_subject(
+    subject: "Subject", form: str = "text", top: int | None = None, groupings: Sequence[str] = ()
+) -> None:
+    if form != "text" or not is_terminal(sys.stdout):  # otherwise the text itself shows them
+        say_warnings(subject)
+    emit(form, lambda: subject.summary(top, groupings), lambda: subject.document(top))

@@ -53,9 +53,9 @@ def record(model: str, target: str, form: str, **how: Any) -> None:
 
     profile = running.record(model, output=target, **model_options.as_arguments(**how))
     if target == STANDARD_STREAM:
-        output.say_warnings(profile._scope)
+        output.say_warnings(profile._subject)
         return
-    output.emit_summary(profile._scope, form, None)
+    output.emit_subject(profile._subject, form)
     output.say(
         f"wrote {target}. Open it with: {shell_command(['ortview', target, '--model', model])}"
     )

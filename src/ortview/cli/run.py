@@ -8,9 +8,11 @@ import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
+from ortview.cli.sources import request_of, subject_of
 from ortview.core.files import user_path
 from ortview.core.processes import shell_command
 from ortview.core.streams import write_error
+from ortview.subjects.request import Pairing
 
 if TYPE_CHECKING:
     from ortview.capture.programs.watch_logs import Logs
@@ -35,13 +37,10 @@ def _why_no_session(logs: "Logs") -> str:
 
 def _show(folder: Path) -> None:
     """On standard error, since standard output is the program's."""
-    from ortview.cli.sources import application_of
     from ortview.render import console
-    from ortview.views import application
 
-    write_error(
-        f"\n{console.for_stream(application.summary(application_of([str(folder)])), sys.stderr)}\n"
-    )
+    summary = subject_of(request_of([str(folder)], Pairing.NEVER)).summary(None)
+    write_error(f"\n{console.for_stream(summary, sys.stderr)}\n")
     output.say(f"wrote {folder}. Open it with: {shell_command(['ortview', str(folder)])}")
 
 

@@ -6,8 +6,8 @@ import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
-from ortview.cli.sources import application_of, names_an_application, scope_of
-from ortview.core.extras import Extras
+from ortview.cli.sources import request_of, subject_of
+from ortview.subjects.request import Pairing
 
 
 @click.command(
@@ -22,20 +22,10 @@ from ortview.core.extras import Extras
 @options.extras
 @options.as_app
 @options.output_format
-def summary(
-    profiles: tuple[str, ...],
-    runs: str | None,
-    top: int | None,
-    form: str,
-    as_app: bool,
-    **given: Any,
-) -> None:
+def summary(profiles: tuple[str, ...], top: int | None, form: str, **given: Any) -> None:
     """Print latency, findings and the slowest ops.
 
     Several files become consecutive runs. - is standard input.
     """
-    if names_an_application(profiles, as_app):
-        output.emit_application(application_of(profiles), form, top)
-    else:
-        output.emit_summary(scope_of(profiles, runs, Extras(**given)), form, top)
-    output.suggest("for the timeline", *profiles, *(["--app"] if as_app else []))
+    output.emit_subject(subject_of(request_of(profiles, Pairing.NEVER, **given)), form, top)
+    output.suggest("for the timeline", *profiles, *(["--app"] if given["as_app"] else []))

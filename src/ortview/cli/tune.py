@@ -104,7 +104,7 @@ def tune(
         timeout_s=timeout / 1e6,
         **model_options.as_arguments(**how),
     )
-    output.emit(form, found._blocks, found.to_dict)
+    output.emit_subject(found._subject, form)
     if not tried and not how["sweep"]:
         output.suggest("to try changes to the model too", "tune", model, "--try", "all")
     elif how["save"] and Path(how["save"]).exists():

@@ -4,41 +4,20 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ortview.cli import options, output
-from ortview.cli.compare import compare_applications, emit_comparison
 from ortview.cli.options import PATH, Command
-from ortview.cli.sources import (
-    application_of,
-    folder_among,
-    names_an_application,
-    pair_of,
-    scope_of,
-)
+from ortview.cli.sources import request_of, subject_of
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.core.extras import Extras
-from ortview.core.files import is_model
 from ortview.core.streams import is_terminal
-from ortview.reader.folder import Entry, profiles_in
+from ortview.reader.folder import Entry
 from ortview.reader.source import Source
-from ortview.tui.request import Request
-
-if TYPE_CHECKING:
-    from ortview.analysis.scope import Scope
-    from ortview.comparison.pair import Pair
-
-
-def _print(shown: "Scope | Pair") -> None:
-    from ortview.analysis.scope import Scope
-
-    if isinstance(shown, Scope):
-        output.emit_summary(shown, "text", None)
-    else:
-        emit_comparison(shown)
+from ortview.subjects.open import profiles_to_pick_from, runs_a_model
+from ortview.subjects.request import Pairing, Request
 
 
 def _keyboard_after_pipe() -> Source | None:
@@ -82,13 +61,6 @@ def _run_viewer(request: Request, found: list[Entry] | None = None) -> None:
         run(request, found)
 
 
-def _view_application(paths: tuple[str, ...]) -> None:
-    if _find_terminal()[0]:
-        _run_viewer(Request(list(paths), is_application=True))
-    else:
-        output.emit_application(application_of(paths), "text", None)
-
-
 @click.command(
     cls=Command,
     epilog="""
@@ -104,48 +76,22 @@ def _view_application(paths: tuple[str, ...]) -> None:
 @options.b_runs
 @options.extras
 @options.as_app
-def view(
-    paths: tuple[str, ...],
-    runs: str | None,
-    a_runs: str | None,
-    b_runs: str | None,
-    as_app: bool,
-    **given: Any,
-) -> None:
+def view(paths: tuple[str, ...], **given: Any) -> None:
     """Open a profile, an application or a pair (the default).
 
     Three or more files become consecutive runs. Where the output is no terminal, this prints the
     summary or the comparison.
     """
-    paths = paths or (".",)
-    if names_an_application(paths, as_app):
-        _view_application(paths)
-        return
-    if len(paths) == 2 and all(names_an_application([path]) for path in paths):
-        compare_applications(paths[0], paths[1])
-        return
-    folder = folder_among(paths)
-    is_pair = len(paths) == 2 or bool(a_runs or b_runs)
-    if is_pair and (folder or len(paths) > 2):
-        raise OrtviewError("--a-runs and --b-runs need one or two profiles.")
-
-    def opened() -> "Scope | Pair":
-        if not is_pair:
-            return scope_of(paths, runs, Extras(**given))
-        b = paths[1] if len(paths) > 1 else None
-        return pair_of(paths[0], b, a_runs or runs, b_runs or runs, extras=Extras(**given))
-
-    found = profiles_in(folder) if folder else []
+    request = request_of(paths or (".",), Pairing.IF_TWO, **given)
+    entries = profiles_to_pick_from(request)
     has_terminal, piped = _find_terminal()
-    if has_terminal:
-        sources = [piped if path == "-" and piped else path for path in paths if not folder]
-        selections = (a_runs or runs, b_runs or runs) if is_pair else (runs, None)
-        request = Request(sources, is_pair, *selections, Extras(**given))
-        if any(map(is_model, paths)):  # run first, with progress and errors in the plain terminal
-            request = request._replace(ready=opened())
-        _run_viewer(request, found)
-    elif folder:
-        newest = units.listing([str(entry.path) for entry in found])
+    if has_terminal and runs_a_model(request):  # first, with its progress in the plain terminal
+        _run_viewer(Request([subject_of(request)]))
+    elif has_terminal:
+        sources = [piped if path == "-" and piped else path for path in request.sources]
+        _run_viewer(request._replace(sources=sources), entries)
+    elif entries:
+        newest = units.listing([str(entry.path) for entry in entries])
         raise OrtviewError(f"Picking needs a terminal. Name one of the profiles: {newest}.")
     else:
-        _print(opened())
+        output.emit_subject(subject_of(request))

@@ -3,7 +3,7 @@
 import math
 
 from ortview.analysis import budget, failures, noise, threads
-from ortview.analysis.inside import closed
+from ortview.analysis.inside import collapse_partitions
 from ortview.analysis.scope import Scope
 from ortview.comparison import machine
 from ortview.comparison.matching import MatchedBy
@@ -41,7 +41,7 @@ def stopped_early(pair: Pair) -> Notice | None:
 
 
 def _top_level_nodes(scope: Scope) -> list[tuple[str, str]]:
-    nodes = timed_nodes(closed(scope))["node"]
+    nodes = timed_nodes(collapse_partitions(scope))["node"]
     return scope.trace.nodes[nodes].filter(depth=0).select("name", "op").rows()
 
 

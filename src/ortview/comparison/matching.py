@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ortview.comparison.nodes import Content, Node, in_one_layer
+from ortview.comparison.nodes import ComparedNode, InnerNode, in_one_layer
 from ortview.ort import fusions, names
 
 
@@ -38,42 +38,46 @@ _FUSIBLE = re.compile(
     r"|(Hard)?Sigmoid|HardSwish|MulAdd"
 )
 
-Key = Callable[[Node], Hashable | None]
+Key = Callable[[ComparedNode], Hashable | None]
 
 
 @dataclass(eq=False)
 class Match:
-    sides: tuple[list[Node], list[Node]]
+    sides: tuple[list[ComparedNode], list[ComparedNode]]
     how: MatchedBy
     has_absorbed: bool = False
 
 
 class _Matcher:
-    def __init__(self, a: list[Node], b: list[Node]) -> None:
+    def __init__(self, a: list[ComparedNode], b: list[ComparedNode]) -> None:
         self.nodes = a, b
         self.matches: list[Match] = []
-        self.match_of: dict[Node, Match] = {}
+        self.match_of: dict[ComparedNode, Match] = {}
 
-    def add(self, a: list[Node], b: list[Node], how: MatchedBy) -> None:
+    def add(self, a: list[ComparedNode], b: list[ComparedNode], how: MatchedBy) -> None:
         self.matches.append(Match((a, b), how))
         self.match_of.update(dict.fromkeys([*a, *b], self.matches[-1]))
 
-    def add_from(self, side: int, own: list[Node], others: list[Node], how: MatchedBy) -> None:
+    def add_from(
+        self, side: int, own: list[ComparedNode], others: list[ComparedNode], how: MatchedBy
+    ) -> None:
         if side == 0:
             self.add(own, others, how)
         else:
             self.add(others, own, how)
 
-    def join(self, match: Match, side: int, node: Node) -> None:
+    def join(self, match: Match, side: int, node: ComparedNode) -> None:
         match.sides[side].append(node)
         self.match_of[node] = match
 
-    def left(self, side: int) -> list[Node]:
+    def left(self, side: int) -> list[ComparedNode]:
         return [node for node in self.nodes[side] if node not in self.match_of]
 
-    def grouped(self, key: Key) -> Iterator[tuple[list[Node], list[Node]]]:
+    def grouped(self, key: Key) -> Iterator[tuple[list[ComparedNode], list[ComparedNode]]]:
         """The unmatched nodes that share a key, where both sides have some."""
-        groups: dict[Hashable, tuple[list[Node], list[Node]]] = defaultdict(lambda: ([], []))
+        groups: dict[Hashable, tuple[list[ComparedNode], list[ComparedNode]]] = defaultdict(
+            lambda: ([], [])
+        )
         for side in (0, 1):
             for node in self.left(side):
                 if (own := key(node)) is not None:
@@ -81,11 +85,11 @@ class _Matcher:
         return (group for group in groups.values() if all(group))
 
 
-def _alike(a: Node, b: Node) -> bool:
+def _alike(a: ComparedNode, b: ComparedNode) -> bool:
     return a.family == b.family or (a.dims is not None and a.dims == b.dims)
 
 
-def _kind(node: Node | Content) -> str:
+def _kind(node: ComparedNode | InnerNode) -> str:
     return _FAMILY_OF_KEY_OP.get(node.family, node.family)
 
 
@@ -94,7 +98,7 @@ def _by_names(matcher: _Matcher) -> None:
     shared = len(numbered[0] & numbered[1])
     trusts_numbers = shared >= _NUMBERING_AGREES * min(map(len, numbered))
 
-    def plain(node: Node) -> str | None:
+    def plain(node: ComparedNode) -> str | None:
         return node.plain_name if trusts_numbers or not node.is_numbered else None
 
     for a, b in matcher.grouped(lambda node: plain(node) and node.name):
@@ -121,7 +125,7 @@ def _by_structure(matcher: _Matcher) -> None:
     anchors = [sorted(m.sides[side][0].position for m in matcher.matches) for side in (0, 1)]
     rank = {n: bisect(anchors[side], n.position) for side in (0, 1) for n in matcher.left(side)}
 
-    def is_plausible(a: Node, b: Node) -> bool:
+    def is_plausible(a: ComparedNode, b: ComparedNode) -> bool:
         is_near = abs(rank[a] - rank[b]) <= _ORDER_SLACK or (bool(a.layer) and a.layer == b.layer)
         return in_one_layer(a, b) and (is_near or (bool(a.module) and a.module == b.module))
 
@@ -203,7 +207,7 @@ def _by_fused_attention(matcher: _Matcher, side: int) -> None:
         matcher.add_from(side, replaced[core], [attention], MatchedBy.FUSION)
 
 
-def _could_hold(match: Match, side: int, node: Node) -> bool:
+def _could_hold(match: Match, side: int, node: ComparedNode) -> bool:
     """Whether the other side of a match can be doing this node's work as well."""
     own_ops, others = {n.op for n in match.sides[side]}, match.sides[1 - side]
     if node.op == "BatchNormalization":
@@ -222,14 +226,16 @@ def _could_hold(match: Match, side: int, node: Node) -> bool:
     )
 
 
-def _is_fusible(node: Node, near: list[Node], owner: dict[Node, Match], side: int) -> bool:
+def _is_fusible(
+    node: ComparedNode, near: list[ComparedNode], owner: dict[ComparedNode, Match], side: int
+) -> bool:
     if node.is_helper or _FUSIBLE.fullmatch(node.op):
         return True
     # Vendors fuse a whole Gelu into the layer before it.
     return node.family == "Gelu" and any(owner[one].sides[1 - side][0].is_layer for one in near)
 
 
-def _absorb(matcher: _Matcher, side: int) -> list[tuple[Match, Node]]:
+def _absorb(matcher: _Matcher, side: int) -> list[tuple[Match, ComparedNode]]:
     """Give nodes that the other side fused away, or does not need, to the neighbour they serve."""
     nodes, owner = matcher.nodes[side], dict(matcher.match_of)
     found = []
@@ -258,7 +264,7 @@ def _absorb(matcher: _Matcher, side: int) -> list[tuple[Match, Node]]:
     return found
 
 
-def match(a: list[Node], b: list[Node]) -> list[Match]:
+def match(a: list[ComparedNode], b: list[ComparedNode]) -> list[Match]:
     matcher = _Matcher(a, b)
     if [(n.name, n.op, n.inside) for n in a] == [(n.name, n.op, n.inside) for n in b]:
         return [

@@ -13,7 +13,7 @@ _LAYER = re.compile(r"(?:^|[./_])(\d+)(?=/|$)")
 
 
 @dataclass(frozen=True, eq=False)
-class Content:
+class InnerNode:
     """A node inside a fused partition, as recorded."""
 
     name: str
@@ -22,7 +22,7 @@ class Content:
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class ComparedNode:
     number: int  # in the trace
     position: int  # in execution order, among the selected nodes
     name: str
@@ -34,7 +34,7 @@ class Node:
     module: str
     layer: tuple[str, ...]
     dims: tuple[int, ...] | None  # of the first output
-    contents: tuple[Content, ...]
+    contents: tuple[InnerNode, ...]
     is_layer: bool = False  # of a vendor's, inside a partition
     is_copy: bool = False  # a layer that only converts a tensor
 
@@ -47,12 +47,12 @@ class Node:
         return is_converter or self.is_copy or self.op in ops.CONVERSIONS
 
 
-def in_one_layer(first: Node, second: Node) -> bool:
+def in_one_layer(first: ComparedNode, second: ComparedNode) -> bool:
     """False only where both names show a layer, and the layers differ."""
     return all(x == y for x, y in zip(first.layer, second.layer, strict=False))
 
 
-def nodes_of(scope: Scope) -> list[Node]:
+def nodes_of(scope: Scope) -> list[ComparedNode]:
     every_op, parents = scope.trace.nodes["op"].to_list(), scope.trace.nodes["parent"].to_list()
     partitions = scope.trace.facts.partitions if scope.trace.facts else {}
 
@@ -74,7 +74,7 @@ def nodes_of(scope: Scope) -> list[Node]:
         plain, tensors = names.plain(main_names.get(number, name)), shapes.parse(outputs)
         is_own = names.is_orts_own(name, op) or (is_partition and not names.has_hash(name))
         found.append(
-            Node(
+            ComparedNode(
                 number=number,
                 position=position,
                 name=name,
@@ -89,7 +89,7 @@ def nodes_of(scope: Scope) -> list[Node]:
                 layer=tuple(_LAYER.findall(module)),
                 dims=tensors[0].dims if tensors else None,
                 contents=tuple(
-                    Content(inner, names.plain(inner), ops.family(inner_op))
+                    InnerNode(inner, names.plain(inner), ops.family(inner_op))
                     for inner, inner_op in partitions.get(name, [])
                 ),
             )

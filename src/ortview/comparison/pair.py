@@ -9,12 +9,12 @@ import polars as pl
 from ortview.analysis import hotspots
 from ortview.analysis.budget import fitted_us, timed_on_device
 from ortview.analysis.catalogue import catalogue
-from ortview.analysis.inside import closed, opened
+from ortview.analysis.inside import collapse_partitions, expand_partitions
 from ortview.analysis.latency import Latency, latency
 from ortview.analysis.scope import Scope
 from ortview.comparison.matching import Match, match
 from ortview.comparison.measured import Experiment
-from ortview.comparison.nodes import Node, nodes_of
+from ortview.comparison.nodes import ComparedNode, nodes_of
 from ortview.core.cache import HasCache, cached
 from ortview.core.errors import OrtviewError
 from ortview.core.trace import Array
@@ -84,9 +84,9 @@ class Pair(HasCache):
             if not len(scope.selected):
                 raise OrtviewError(f"{side}: {scope.trace.name} has no runs to compare.")
         # A partition that is open on one side only is compared whole.
-        a, b = closed(self.a), closed(self.b)
+        a, b = collapse_partitions(self.a), collapse_partitions(self.b)
         if not (_with_layers(a) & _without_layers(b) or _with_layers(b) & _without_layers(a)):
-            a, b = opened(self.a), opened(self.b)
+            a, b = expand_partitions(self.a), expand_partitions(self.b)
         object.__setattr__(self, "a", a)
         object.__setattr__(self, "b", b)
 
@@ -113,7 +113,7 @@ class Pair(HasCache):
 
     @property
     @cached
-    def nodes(self) -> tuple[list[Node], list[Node]]:
+    def nodes(self) -> tuple[list[ComparedNode], list[ComparedNode]]:
         return nodes_of(self.a), nodes_of(self.b)
 
     @property

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ortview.analysis.modules import NO_MODULE, folded
 from ortview.analysis.scope import Scope
 from ortview.comparison.matching import MatchedBy
-from ortview.comparison.nodes import Node
+from ortview.comparison.nodes import ComparedNode
 from ortview.comparison.pair import Pair, timed_nodes
 from ortview.core import shapes, units
 from ortview.core.cache import cached
@@ -80,7 +80,7 @@ def _changes_of_node(a: TimedNode, b: TimedNode) -> list[str]:
     return found
 
 
-def _main_first(nodes: list[Node], others: list[Node]) -> list[Node]:
+def _main_first(nodes: list[ComparedNode], others: list[ComparedNode]) -> list[ComparedNode]:
     families = {other.family for other in others}
     # Stable, and the nodes that made the match come before those that it absorbed.
     return sorted(nodes, key=lambda node: not node.contents and node.family not in families)

@@ -21,35 +21,35 @@ _SAMPLED_VALUES = 100_000
 _FEWEST_FOR_A_CONSTANT = 8
 
 
-class Part(NamedTuple):
+class OutputPart(NamedTuple):
     """A tensor, one element of a sequence, or the values of a map."""
 
     values: Array
     structure: object = None  # must be equal too: a map's keys, or a sequence's length
 
 
-def _parts_of(name: str, value: Any) -> dict[str, Part]:
+def _parts_of(name: str, value: Any) -> dict[str, OutputPart]:
     if value is None or isinstance(value, Unreadable):
-        return {name: Part(np.empty(0), value or "absent")}
+        return {name: OutputPart(np.empty(0), value or "absent")}
     if isinstance(value, dict):
         value = [value]
     if not isinstance(value, list):
-        return {name: Part(np.asarray(value))}
+        return {name: OutputPart(np.asarray(value))}
     if all(isinstance(element, dict) for element in value):  # as ZipMap gives
         keys = [sorted(element) for element in value]
         values = np.array([element[key] for element in value for key in sorted(element)])
         if len(values) and len(set(map(len, keys))) == 1:
             values = values.reshape(len(value), -1)
-        return {name: Part(values, keys)}
+        return {name: OutputPart(values, keys)}
     parts = {}
     for number, element in enumerate(value):
         for part_name, part in _parts_of(f"{name}[{number}]", element).items():
-            parts[part_name] = Part(part.values, (len(value), part.structure))
+            parts[part_name] = OutputPart(part.values, (len(value), part.structure))
     return parts
 
 
-def parts_of(outputs: Outputs) -> dict[str, Part]:
-    parts: dict[str, Part] = {}
+def parts_of(outputs: Outputs) -> dict[str, OutputPart]:
+    parts: dict[str, OutputPart] = {}
     for name, value in outputs.items():
         parts |= _parts_of(name, value)
     return parts
@@ -84,7 +84,7 @@ def _is_float(values: Array) -> bool:
     return values.dtype.kind == "f"
 
 
-def why_uninformative(parts: Sequence[Part]) -> str | None:
+def why_uninformative(parts: Sequence[OutputPart]) -> str | None:
     """Why agreeing with this baseline output would prove nothing."""
     if isinstance(parts[0].structure, Unreadable):
         return f"ortview cannot read its type, {parts[0].structure.type_name}"
@@ -105,7 +105,7 @@ def why_uninformative(parts: Sequence[Part]) -> str | None:
     return None
 
 
-def _mismatch(expected: Part, actual: Part | None) -> str | None:
+def _mismatch(expected: OutputPart, actual: OutputPart | None) -> str | None:
     if actual is None:
         return "is missing"
     if expected.structure != actual.structure:
@@ -136,7 +136,7 @@ class Tally:
     compared: int = 0
     changed: int = 0
 
-    def add(self, expected: Part, actual: Part | None) -> None:
+    def add(self, expected: OutputPart, actual: OutputPart | None) -> None:
         self.input_sets += 1
         self.mismatch = self.mismatch or _mismatch(expected, actual)
         if self.mismatch or actual is None or not expected.values.size:
@@ -189,7 +189,7 @@ class BaselineOutputs:
     def __init__(self, outputs: list[Outputs]) -> None:
         self.outputs = outputs
         self._parts = [parts_of(one_set) for one_set in outputs]
-        by_name: dict[str, list[Part]] = {}
+        by_name: dict[str, list[OutputPart]] = {}
         for parts_of_set in self._parts:
             for name, part in parts_of_set.items():
                 by_name.setdefault(name, []).append(part)

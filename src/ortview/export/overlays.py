@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ortview.analysis import hotspots
-from ortview.analysis.inside import opened
+from ortview.analysis.inside import expand_partitions
 from ortview.analysis.join import join
 from ortview.analysis.scope import Scope
 from ortview.core import units
@@ -49,7 +49,7 @@ class Overlay(NamedTuple):
 
 def overlay(scope: Scope) -> Overlay:
     """A fused node's time goes to the one that does its main work."""
-    scope = opened(scope)
+    scope = expand_partitions(scope)
     joined = join(scope)
     if joined is None:
         raise OrtviewError("An overlay is for a model. Add --model MODEL.onnx.")

@@ -7,8 +7,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from ortview.analysis import tables
-from ortview.analysis.inside import opened
+from ortview.analysis.inside import expand_partitions
 from ortview.analysis.scope import Scope
 from ortview.applications.application import App
 from ortview.applications.lanes import lanes
@@ -17,6 +16,7 @@ from ortview.core.trace import NONE
 from ortview.ort import providers
 from ortview.reader.folder import PROFILE
 from ortview.timeline.track import Track, pack_rows
+from ortview.views import tables
 
 _OPENING = b'{"traceEvents":['
 PERFETTO = FileKind(
@@ -65,7 +65,7 @@ def _events(scope: Scope, title: str) -> Iterator[_Event]:
         yield tracks.slice("runs", thread, f"run {run}", start_us, dur_us, {"phase": phase})
     # ORT's truncation can make a call outlast the one around it, which Perfetto would drop.
     ends_us: dict[int, list[int]] = {}
-    for call in tables.calls(opened(scope)).iter_rows(named=True):
+    for call in tables.calls(expand_partitions(scope)).iter_rows(named=True):
         around = ends_us.get(call["thread"], [])[: call["depth"]]
         end_us = min([call["start_us"] + call["dur_us"], *around])
         ends_us[call["thread"]] = [*around, end_us]

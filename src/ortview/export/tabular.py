@@ -1,32 +1,13 @@
 """A table as Parquet or CSV."""
 
 import io
-from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
 
-from ortview.analysis import tables
-from ortview.analysis.scope import Scope
-from ortview.applications import tables as application_tables
-from ortview.applications.application import App
-from ortview.applications.wall_time import host
-from ortview.core.errors import OrtviewError
 from ortview.core.files import FileKind, first_bytes
 from ortview.reader.folder import PROFILE
 
-TABLES = {
-    "calls": tables.calls,
-    "nodes": tables.nodes,
-    "ops": tables.ops,
-    "runs": tables.runs,
-    "layers": tables.layers,
-}
-_OF_AN_APPLICATION: dict[str, Callable[[App], pl.DataFrame]] = {
-    "sessions": application_tables.sessions,
-    "runs": application_tables.runs,
-    "host": host,
-}
 # By these, an earlier export is told from a user's own table.
 _LEADING_COLUMNS = (
     "file run node name op",
@@ -40,29 +21,6 @@ _LEADING_COLUMNS = (
 )
 # What a spreadsheet would take for the start of a formula, and the mark that says it is not one.
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n'])"
-
-
-def table(scope: Scope, name: str) -> pl.DataFrame:
-    if name not in TABLES:
-        raise OrtviewError(f"The table {name} is for an application: name its folder.")
-    return TABLES[name](scope).select(pl.lit(scope.trace.name).alias("file"), pl.all())
-
-
-def application_table(app: App, name: str) -> pl.DataFrame:
-    """A profile's table is given for every run of every session, on the application's clock."""
-    if name in _OF_AN_APPLICATION:
-        rows = _OF_AN_APPLICATION[name](app)
-        return rows.select(pl.lit(app.name).alias("program"), pl.all())
-    parts = []
-    for session in app.sessions:
-        if session.every_run:
-            rows = table(session.every_run, name).with_columns(session=pl.lit(session.name))
-            if "start_us" in rows.columns:
-                rows = rows.with_columns(pl.col("start_us") + session.offset_us)
-            parts.append(rows)
-    if not parts:
-        raise OrtviewError(f"No session has a profile with runs, so there are no {name}.")
-    return pl.concat(parts, how="vertical_relaxed")
 
 
 def write_parquet(rows: pl.DataFrame, path: Path) -> None:

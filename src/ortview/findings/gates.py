@@ -1,6 +1,6 @@
 """The conditions of `ortview check`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -26,6 +26,17 @@ _STAND_INS = {
 _NEED_NO_NODES = ("provider-not-loaded", "slow-startup", "warm-up")
 
 
+class Limits(NamedTuple):
+    """What `check` and `compare` were asked to enforce."""
+
+    providers: Sequence[str] = ()
+    max_latency_us: float | None = None
+    fail_on: Sequence[str] = ()
+    fail_above: float | None = None
+    fail_unclear: bool = False
+    max_error: float | None = None
+
+
 class Gate(NamedTuple):
     name: str
     passed: bool
@@ -33,9 +44,10 @@ class Gate(NamedTuple):
     nodes: pl.DataFrame | None = None
     was_evaluated: bool = True  # a gate that was not does not pass
     session: str | None = None  # in an application
+    scope: Scope | None = None  # that `nodes` are from
 
 
-def require_known_findings(ids: list[str], others: Collection[str] = ()) -> None:
+def require_known_findings(ids: Sequence[str], others: Collection[str] = ()) -> None:
     if unknown := [one for one in ids if one not in RULES and one not in others]:
         raise OrtviewError(f"{unknown[0]!r} is not a finding. Use one of: {', '.join(RULES)}.")
 
@@ -54,7 +66,7 @@ def _provider_gate(scope: Scope, allowed: list[str]) -> Gate:
         message = (
             f"{units.count(len(nodes), 'node')} ({op_names(nodes)}) ran on {where}, not {wanted}"
         )
-        return Gate("provider", False, message, nodes)
+        return Gate("provider", False, message, nodes, scope=scope)
     if not used:
         return Gate("provider", False, f"No node ran on {wanted}")
     return Gate("provider", True, f"All real work ran on {wanted}")
@@ -87,9 +99,8 @@ def _latency_gate(scope: Scope, median_us: float, limit_us: float) -> Gate:
     return Gate("max-latency", passed, message)
 
 
-def check(
-    scope: Scope, allowed: list[str], max_latency_us: float | None, fail_on: list[str]
-) -> list[Gate]:
+def check(scope: Scope, limits: Limits) -> list[Gate]:
+    allowed, max_latency_us, fail_on = list(limits.providers), limits.max_latency_us, limits.fail_on
     require_known_findings(fail_on)
     timing = latency(scope)
     if timing is None or not scope.runs["complete"].any():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ortview.analysis.inside import closed, opened
+from ortview.analysis.inside import collapse_partitions, expand_partitions
 from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 from ortview.findings import (
@@ -85,9 +85,13 @@ def _rank(item: tuple[str, Diagnosis]) -> tuple[bool, bool, float]:
 @cached
 def outcomes(scope: Scope) -> dict[str, Outcome]:
     if scope.trace.is_layer_file:
-        return dict.fromkeys(RULES) | {key: rule(closed(scope)) for key, rule in _OF_LAYERS.items()}
+        return dict.fromkeys(RULES) | {
+            key: rule(collapse_partitions(scope)) for key, rule in _OF_LAYERS.items()
+        }
     return {
-        rule_id: rule(opened(scope) if rule_id in _SEE_INSIDE else closed(scope))
+        rule_id: rule(
+            expand_partitions(scope) if rule_id in _SEE_INSIDE else collapse_partitions(scope)
+        )
         for rule_id, rule in RULES.items()
     }
 

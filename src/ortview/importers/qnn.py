@@ -16,7 +16,7 @@ _ENDING = re.compile(r"[: ]OpId_\d+( \((cycles|us)\))?$| \(cycles\)$")
 _LARGEST_VALUE = 1e15
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     is_node: bool
     value: float
     unit: str
@@ -24,7 +24,7 @@ class Row(NamedTuple):
     source_ops: tuple[str, ...] = ()
 
 
-def _layer(row: Row, has_counters: bool) -> Layer:
+def _layer(row: CsvRow, has_counters: bool) -> Layer:
     name = _ENDING.sub("", row.identifier)
     if name in ("Input", "Output"):
         return Layer(name, name, is_copy=True)
@@ -35,7 +35,7 @@ def _layer(row: Row, has_counters: bool) -> Layer:
     return Layer(name, op or "unknown", row.source_ops or (bare,))
 
 
-def execution(rows: Iterable[Row]) -> Execution:
+def execution(rows: Iterable[CsvRow]) -> Execution:
     """The totals nest, so none is added to another. Cycles are summed over parallel units, so
     they are only shares of the accelerator's time."""
     listed = list(rows)
@@ -60,7 +60,7 @@ def execution(rows: Iterable[Row]) -> Execution:
     return Execution.of(whole_us, timed)
 
 
-def _row(line: str, columns: list[str]) -> Row | None:
+def _row(line: str, columns: list[str]) -> CsvRow | None:
     """Identifiers are not quoted, and may hold commas. Any other cell is found by its title."""
     place = columns.index("Event Identifier")
     *before, rest = line.split(",", place)
@@ -74,7 +74,7 @@ def _row(line: str, columns: list[str]) -> Row | None:
     if not 0 <= float(value) <= _LARGEST_VALUE:
         raise ValueError(value)
     ops = tuple(filter(None, sources.strip('"').split(";")))
-    return Row(message == "NODE", float(value), unit, identifier, ops)
+    return CsvRow(message == "NODE", float(value), unit, identifier, ops)
 
 
 def read(name: str, content: bytes) -> LayerFile:
@@ -83,7 +83,7 @@ def read(name: str, content: bytes) -> LayerFile:
     if missing := [title for title in _NEEDED_COLUMNS if title not in columns]:
         raise ValueError(f"it has no column called {units.listing(missing)}")
     executions: list[Execution] = []
-    rows: list[Row] = []
+    rows: list[CsvRow] = []
     startup_us, earlier, unread = 0.0, 0, 0
     for line in (one for one in lines if one.strip() and one != header):
         try:

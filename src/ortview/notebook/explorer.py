@@ -2,12 +2,14 @@
 
 import uuid
 from base64 import b64encode
-from collections.abc import Callable
 from typing import Any
 
 import anywidget
 import traitlets
 
+from ortview.charts.svg import svg
+from ortview.charts.timeline import MOST_BARS
+from ortview.subjects.base import Subject
 from ortview.web import bundle
 from ortview.web.page import Page
 
@@ -31,13 +33,14 @@ class Explorer(anywidget.AnyWidget):
     _view = traitlets.Unicode().tag(sync=True)  # kept here, so that it survives a reload
     _still_class = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, page: Page, still: Callable[[], str]) -> None:
+    def __init__(self, subject: Subject) -> None:
+        page = Page(subject)
         super().__init__(
             _content=page.pack(_MOST_BYTES, with_tables_of_runs=False),
             _still_class=f"ortview-still-{uuid.uuid4().hex}",
             **dict(zip(("run", "b_run"), page.opening_runs, strict=False)),
         )
-        self._page, self._still = page, still
+        self._page = page
         self.on_msg(self._answer)
 
     def _answer(self, _: Any, question: dict[str, Any], __: Any) -> None:
@@ -57,7 +60,9 @@ class Explorer(anywidget.AnyWidget):
         from IPython.display import display
 
         view = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
-        picture = b64encode(self._still().encode(errors="replace")).decode()
+        picture = b64encode(
+            svg(self._page.subject.board(MOST_BARS)).encode(errors="replace")
+        ).decode()
         still = (
             f'<div class="{self._still_class}"><img style="max-width:100%" alt="The profile" '
             f'src="data:image/svg+xml;base64,{picture}"><p>A still picture. Run this cell to '
@@ -67,4 +72,4 @@ class Explorer(anywidget.AnyWidget):
             display(output, raw=True)  # type: ignore[no-untyped-call]
 
     def __repr__(self) -> str:
-        return f"Explorer({self._page.title!r}, run={self.run}, node={self.node!r})"
+        return f"Explorer({self._page.subject.title!r}, run={self.run}, node={self.node!r})"

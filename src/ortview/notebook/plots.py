@@ -1,97 +1,94 @@
-"""`Profile.plot`, `Comparison.plot` and `Profile.explore`."""
+"""The `plot` of each result."""
 
-import importlib.util
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from plotly.graph_objects import Figure
 
-from ortview.analysis.scope import Scope
 from ortview.charts import comparing, figures
 from ortview.charts.board import Board
 from ortview.charts.latency import by_run
 from ortview.charts.memory import allocators
 from ortview.charts.modules import flame_graph
 from ortview.charts.roofline import roofline_figure
-from ortview.charts.style import Spec
-from ortview.charts.svg import svg
-from ortview.comparison.pair import Pair
-from ortview.core.errors import OrtviewError
-from ortview.web.page import Page
+from ortview.charts.timeline import MOST_BARS
+from ortview.subjects.base import Subject
+from ortview.subjects.comparison import ComparisonSubject
+from ortview.subjects.profile import ProfileSubject
+
+if TYPE_CHECKING:
+    from ortview.subjects.tuning import TuningSubject  # noqa: F401
+
+OwnSubject = TypeVar("OwnSubject", bound=Subject)
 
 
-def as_figure(spec: Spec) -> Figure:
-    return Figure(spec)
+class Plots(Generic[OwnSubject]):
+    """Plain Plotly figures. Restyle them with `update_layout`."""
+
+    def __init__(self, subject: OwnSubject) -> None:
+        self._subject = subject
+
+    def __call__(self) -> Figure:
+        """The overview that a notebook shows."""
+        return Figure(self._subject.board(MOST_BARS).figure())
 
 
-class ProfilePlots:
-    """Plain Plotly figures of a profile's selected runs. Restyle them with `update_layout`."""
-
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+class ProfilePlots(Plots[ProfileSubject]):
+    """Figures of a profile's selected runs."""
 
     def timeline(self, run: int | None = None) -> Figure:
         """One run, by default the typical one. Beyond 2,000 calls it shows time bins."""
-        return Figure(figures.timeline(self._scope, run))
+        return Figure(figures.timeline(self._subject.scope, run))
 
     def slowest(self, by: str = "op", top: int = 15) -> Figure:
         """Time per run by "op", "node", "shape" or "module": device time where there is any."""
-        return Figure(figures.slowest(self._scope, by, top))
+        return Figure(figures.slowest(self._subject.scope, by, top))
 
     def providers(self) -> Figure:
         """Time per run on each provider, and the parts of a run's time."""
-        return Figure(figures.by_provider(self._scope))
+        return Figure(figures.by_provider(self._subject.scope))
 
     def threads(self) -> Figure:
         """How the calling thread spent CPU nodes' time, and the tasks of each worker."""
-        return Figure(figures.pool(self._scope))
+        return Figure(figures.pool(self._subject.scope))
 
     def runs(self) -> Figure:
         """The latency of every run, marked by phase."""
-        return Figure(by_run(self._scope))
+        return Figure(by_run(self._subject.scope))
 
     def modules(self) -> Figure:
         """The module tree as an icicle, with repeated layers folded."""
-        return Figure(flame_graph(self._scope))
+        return Figure(flame_graph(self._subject.scope))
 
     def roofline(self) -> Figure:
         """Each product's rate against its FLOPs a byte, under the machine's limits."""
-        return Figure(roofline_figure(self._scope))
+        return Figure(roofline_figure(self._subject.scope))
 
     def memory(self) -> Figure:
         """Bytes in use and held, in a run and across runs. Before ORT 1.28, the largest outputs."""
-        return Figure(allocators(self._scope))
+        return Figure(allocators(self._subject.scope))
 
 
-class ComparisonPlots:
-    """Plain Plotly figures of a comparison."""
-
-    def __init__(self, pair: Pair) -> None:
-        self._pair = pair
+class ComparisonPlots(Plots[ComparisonSubject]):
+    """Figures of a comparison."""
 
     def timeline(self) -> Figure:
         """Each side's typical run, on one axis."""
-        return Figure(Board().add(*comparing.timelines(self._pair)).figure())
+        return Figure(Board().add(*comparing.timelines(self._subject.pair)).figure())
 
     def waterfall(self) -> Figure:
         """From A's mean run to B's, by op type."""
-        return Figure(Board().add(*comparing.waterfall(self._pair)).figure())
+        return Figure(Board().add(*comparing.waterfall(self._subject.pair)).figure())
 
     def runs(self) -> Figure:
         """The two distributions of latency."""
-        return Figure(Board().add(*comparing.distributions(self._pair)).figure())
+        return Figure(Board().add(*comparing.distributions(self._subject.pair)).figure())
 
     def changes(self, by: str = "node", top: int = 15) -> Figure:
         """The largest changes by "node", "op", "module" or "provider"."""
-        return Figure(Board().add(*comparing.largest_changes(self._pair, by, top)).figure())
+        return Figure(Board().add(*comparing.largest_changes(self._subject.pair, by, top)).figure())
 
 
-def explorer(page: Page, still: Callable[[], Board]) -> Any:
-    if importlib.util.find_spec("anywidget") is None:
-        raise OrtviewError(
-            "explore() needs the `notebook` extra. Run `pip install anywidget` where Jupyter "
-            "runs, then restart Jupyter. The figures of `plot` work without it."
-        )
-    from ortview.notebook.explorer import Explorer
-
-    return Explorer(page, lambda: svg(still()))
+class TuningPlots(Plots["TuningSubject"]):
+    def __call__(self) -> Figure:
+        """Speed and error of each candidate; or for a sweep, throughput against latency."""
+        return Figure(self._subject.figure)

@@ -13,7 +13,7 @@ from ortview.core.shapes import Tensor
 from ortview.ort import ops
 
 
-class Call(NamedTuple):
+class CountedCall(NamedTuple):
     op: str
     inputs: list[Tensor]  # without weights that ORT has packed
     outputs: list[Tensor]
@@ -28,7 +28,7 @@ class Call(NamedTuple):
         return self.inputs[position].dims
 
 
-def inner_size(call: Call) -> int | None:
+def inner_size(call: CountedCall) -> int | None:
     """K, of a product of matrices."""
     left, result = call.inputs[0].dims, call.outputs[0].dims
     if call.work.attributes.get("K", "").isdigit():
@@ -45,12 +45,12 @@ def inner_size(call: Call) -> int | None:
     return left[-2] if is_swapped and not is_by_a_vector else left[-1]
 
 
-def _matmul(call: Call) -> int | None:
+def _matmul(call: CountedCall) -> int | None:
     inner = inner_size(call)
     return None if inner is None else 2 * call.outputs[0].elements * inner
 
 
-def _conv(call: Call) -> int | None:
+def _conv(call: CountedCall) -> int | None:
     weight, output = call.weight_dims, call.outputs[0]
     if len(weight) < 3 or len(weight) != len(output.dims):
         return None
@@ -61,12 +61,12 @@ def _conv(call: Call) -> int | None:
     return 2 * results * prod(weight[1:])
 
 
-def _conv_transpose(call: Call) -> int | None:
+def _conv_transpose(call: CountedCall) -> int | None:
     weight = call.weight_dims
     return 2 * call.inputs[0].elements * prod(weight[1:]) if len(weight) >= 3 else None
 
 
-def _einsum(call: Call) -> int | None:
+def _einsum(call: CountedCall) -> int | None:
     """Of two tensors: every index is gone over once."""
     terms = call.work.attributes.get("equation", "").replace(" ", "").partition("->")[0].split(",")
     if len(terms) != 2 or len(call.inputs) != 2:
@@ -82,8 +82,8 @@ def _einsum(call: Call) -> int | None:
     return 2 * prod(sizes.values())
 
 
-def _recurrent(gates: int) -> Callable[[Call], int | None]:
-    def count(call: Call) -> int | None:
+def _recurrent(gates: int) -> Callable[[CountedCall], int | None]:
+    def count(call: CountedCall) -> int | None:
         x, y = call.inputs[0].dims, call.outputs[0].dims
         if len(x) != 3 or len(y) not in (3, 4):
             return None
@@ -95,7 +95,7 @@ def _recurrent(gates: int) -> Callable[[Call], int | None]:
     return count
 
 
-def _keys(call: Call) -> int | None:
+def _keys(call: CountedCall) -> int | None:
     """How many keys each query meets: the new ones, and those in a cache."""
     query = call.inputs[0].dims
     caches = [tensor.dims for tensor in call.outputs[1:] if len(tensor.dims) in (4, 5)]
@@ -107,7 +107,7 @@ def _keys(call: Call) -> int | None:
     return key[1] if len(key) == 3 and call.inputs[1].dtype == call.inputs[0].dtype else query[1]
 
 
-def _attention(call: Call) -> int | None:
+def _attention(call: CountedCall) -> int | None:
     """Scores and their product with the values. A causal mask is not taken off."""
     query, output = call.inputs[0], call.outputs[0]
     if len(query.dims) < 3 or len(output.dims) < 3:
@@ -123,7 +123,7 @@ def _attention(call: Call) -> int | None:
     return products + 2 * query.elements * columns
 
 
-_BY_FAMILY: dict[str, Callable[[Call], int | None]] = {
+_BY_FAMILY: dict[str, Callable[[CountedCall], int | None]] = {
     "MatMul": _matmul,
     "Conv": _conv,
     "ConvTranspose": _conv_transpose,
@@ -140,7 +140,7 @@ def is_counted(op: str) -> bool:
     return ops.family(op) in _BY_FAMILY
 
 
-def flops(call: Call) -> int | None:
+def flops(call: CountedCall) -> int | None:
     if not call.inputs or not call.outputs or not is_counted(call.op):
         return None
     return _BY_FAMILY[ops.family(call.op)](call)

@@ -93,7 +93,7 @@ def _pool_states(batch: Batch, stats: list[PoolStats | str | None]) -> list[int]
         width = max(map(len, pools))
         if width > limits.WORKERS:
             raise OrtviewError(f"A pool has over {limits.WORKERS:,} threads, ortview's limit.")
-        absent = schema.Worker(-1, -1)
+        absent = schema.WorkerStats(-1, -1)
         workers = [worker for pool in pools for worker in pool + [absent] * (width - len(pool))]
         shape = len(pools), width
         batch.pool_tasks.append(np.array([w.num_run for w in workers], np.int32).reshape(shape))
@@ -101,7 +101,7 @@ def _pool_states(batch: Batch, stats: list[PoolStats | str | None]) -> list[int]
     return states
 
 
-def _workers(raw: bytes, batch: Batch) -> list[schema.Worker]:
+def _workers(raw: bytes, batch: Batch) -> list[schema.WorkerStats]:
     try:
         workers = list(schema.decode_workers(raw or b"{}").values())
         if len(workers) < raw.count(b"}") - 1:

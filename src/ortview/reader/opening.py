@@ -27,7 +27,9 @@ def _lone_path(sources: Sequence[Source]) -> Path | None:
 
 
 def read_cached(
-    sources: Sequence[Source], progress: Progress | None = None, pool: workers.Pool | None = None
+    sources: Sequence[Source],
+    progress: Progress | None = None,
+    pool: workers.ReaderPool | None = None,
 ) -> Trace:
     path = _lone_path(sources)
     entry = path and store.entry_of(path)

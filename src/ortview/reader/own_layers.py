@@ -37,10 +37,10 @@ def _of_openvino(trace: Trace, node: int, events: Columns, labels: list[DeviceLa
 
 
 def _of_qnn(trace: Trace, node: int, events: Columns, labels: list[DeviceLabel]) -> Inside:
-    def row(event: int) -> qnn.Row:
+    def row(event: int) -> qnn.CsvRow:
         label = labels[events["label"][event]]
         value = events["dur_us" if label.unit == "US" else "value"][event]
-        return qnn.Row(label.layer_op == "NODE", max(float(value), 0), label.unit, label.name)
+        return qnn.CsvRow(label.layer_op == "NODE", max(float(value), 0), label.unit, label.name)
 
     by_call = groups(events["call"])
     executions = [qnn.execution(map(row, own.tolist())) for own in by_call.values()]

@@ -46,7 +46,7 @@ _MIXED_MODELS = Notice(
 class _Plan(NamedTuple):
     stretch_bytes: int | None
     worker_count: int | None
-    pool: workers.Pool | None
+    pool: workers.ReaderPool | None
 
 
 def read(
@@ -55,7 +55,7 @@ def read(
     *,
     stretch_bytes: int | None = None,
     worker_count: int | None = None,
-    pool: workers.Pool | None = None,
+    pool: workers.ReaderPool | None = None,
 ) -> Trace:
     """Several sources become consecutive runs. Without a pool or a count, the size decides."""
     if not sources:
@@ -169,7 +169,7 @@ def _batches(
     decoded_bytes = 0
     for job in jobs:
         if count and (is_large or decoded_bytes > PARALLEL_ABOVE_BYTES // 2):
-            with closing(workers.Pool(count)) as pool:
+            with closing(workers.ReaderPool(count)) as pool:
                 yield from pool.decode(chain([job], jobs))
             return
         decoded_bytes += len(job.data) if isinstance(job, split.Chunk) else 0

@@ -15,7 +15,7 @@ Duration = Annotated[float, Meta(ge=0, le=1 << 42)]
 ABSENT = Raw(b"")
 
 
-class Worker(Struct, gc=False):
+class WorkerStats(Struct, gc=False):
     num_run: Small = 0
     core: Core = -1
 
@@ -76,8 +76,8 @@ class Event(Struct, gc=False):
 decode_event = json.Decoder(Event, strict=False).decode
 decode_array = json.Decoder(list[Event], strict=False).decode
 decode_lines = json.Decoder(Event, strict=False).decode_lines
-decode_worker = json.Decoder(Worker, strict=False).decode
-decode_workers = json.Decoder(dict[str, Worker], strict=False).decode
+decode_worker = json.Decoder(WorkerStats, strict=False).decode
+decode_workers = json.Decoder(dict[str, WorkerStats], strict=False).decode
 
 # ValueError covers bytes that are not UTF-8.
 DECODE_ERRORS = (DecodeError, ValueError, RecursionError)

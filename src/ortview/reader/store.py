@@ -146,6 +146,7 @@ def save(entry: Path, trace: Trace) -> None:
         if not _is_private(entry.parent):
             return
         with replacing(entry) as scratch, scratch.open("wb") as file:
+            scratch.chmod(0o600)
             for part in _parts(trace):
                 file.write(len(part).to_bytes(8, "little"))
                 file.write(zlib.crc32(part).to_bytes(_CHECKSUM_BYTES, "little"))

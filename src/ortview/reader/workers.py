@@ -35,7 +35,7 @@ def _decode_in_worker(job: Job) -> Batch:
     return decode_job(job)
 
 
-class Pool:
+class ReaderPool:
     """Several files may be read through one, from as many threads. Closing it ends the workers."""
 
     def __init__(self, count: int) -> None:

@@ -16,7 +16,6 @@ from ortview.analysis import (
     model_fit,
     noise,
     roofline,
-    tables,
     threads,
 )
 from ortview.analysis.generation import generation
@@ -28,6 +27,7 @@ from ortview.comparison.verdict import changed_findings, conclusion
 from ortview.core.trace import Notice
 from ortview.findings.gates import Gate
 from ortview.findings.rules import findings
+from ortview.views import tables
 
 SCHEMA = 1
 _CONTEXT_BANDS = 8

@@ -34,8 +34,8 @@ def escaped(text: str) -> str:
     return escape(strings.visible(text))
 
 
-def _explained(text: str) -> str:
-    meaning = MEANINGS.get(text.strip())
+def _explained(text: str, meaning: str | None = None) -> str:
+    meaning = MEANINGS.get(text.strip()) if meaning is None else meaning
     return f'<abbr title="{escape(meaning)}">{escaped(text)}</abbr>' if meaning else escaped(text)
 
 
@@ -101,7 +101,9 @@ def _table(table: Table) -> str:
     if table.rows.is_empty():
         return more or f'<p class="muted">{escaped(table.empty)}</p>'
     scales = [table.bar_scale(column) if column.kind.has_bar else 1 for column in table.columns]
-    titles = "".join(f'<th class="{c.kind}">{_explained(c.title)}</th>' for c in table.columns)
+    titles = "".join(
+        f'<th class="{c.kind}">{_explained(c.title, c.meaning)}</th>' for c in table.columns
+    )
     rows = []
     for row in table.all_rows():
         cells = zip(table.columns, row.cells, scales, strict=True)

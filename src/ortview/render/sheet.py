@@ -12,7 +12,7 @@ from ortview.render.table import TableLayout
 from ortview.views.blocks import Bar, Block, Chart, Code, Flame, Heading, Phrases, Table, Text
 
 
-class Section(NamedTuple):
+class SheetPart(NamedTuple):
     first: int  # line
     height: int
     block: Block | None
@@ -24,7 +24,7 @@ class Sheet:
         self, blocks: list[Block], cells: int, theme: Theme, is_tight: bool = False
     ) -> None:
         """`is_tight` gives up minor facts to save lines."""
-        self.sections: list[Section] = []
+        self.sections: list[SheetPart] = []
         self._is_tight = is_tight
         self._cells, self._theme = max(cells, 20), theme
         for is_bar, group in groupby(blocks, lambda block: isinstance(block, Bar)):
@@ -44,7 +44,7 @@ class Sheet:
     def _add(self, block: Block | None, content: list[Line] | TableLayout) -> None:
         height = len(content.table.rows) + 1 if isinstance(content, TableLayout) else len(content)
         if height:
-            self.sections.append(Section(self.height, height, block, content))
+            self.sections.append(SheetPart(self.height, height, block, content))
 
     def _add_block(self, block: Block) -> None:
         theme, cells = self._theme, self._cells
@@ -85,7 +85,7 @@ class Sheet:
                     note = f"and {block.hidden:,} more" if block.hidden else block.empty
                     self._add(None, [[theme.text(note, "muted")]])
 
-    def section_at(self, y: int) -> Section:
+    def section_at(self, y: int) -> SheetPart:
         return self.sections[max(bisect(self._firsts, y) - 1, 0)]
 
     def line(self, y: int) -> Line:

@@ -7,10 +7,10 @@ from ortview.core.files import FileKind, Target, first_bytes
 from ortview.core.version import __version__
 from ortview.reader.folder import PROFILE
 from ortview.render import html
-from ortview.views.blocks import Table, muted
+from ortview.subjects.base import Figure, Section, Subject
+from ortview.views.blocks import Block, Table, muted
 from ortview.web import bundle
 from ortview.web.page import Page
-from ortview.web.sections import Figure, Section
 
 REPORT = FileKind(
     "an ortview report",
@@ -27,10 +27,10 @@ _POLICY = (
 )
 
 
-def _still_section(section: Section) -> str:
+def _still_section(section: Section, items: list[Block | Figure]) -> str:
     title = f"{section.group} {section.title}".strip()
     parts = [f"<h2>{html.escaped(title)} <small>{html.escaped(section.covers)}</small></h2>"]
-    for item in section.items:
+    for item in items:
         if isinstance(item, Figure) and item.still:
             parts.append(svg(item.still))
         elif isinstance(item, Figure):
@@ -46,17 +46,18 @@ def _data(name: str, content: bytes) -> str:
     return f'<script id="{name}" type="application/gzip">{b64encode(content).decode()}</script>'
 
 
-def save(page: Page, target: Target) -> None:
+def save(subject: Subject, target: Target) -> None:
+    page, timeline = Page(subject), subject.still_timeline()
     start = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{html.escaped(page.title)} · ortview</title><link rel="icon" href="data:,">
+<title>{html.escaped(subject.title)} · ortview</title><link rel="icon" href="data:,">
 <style>{bundle.report_styles()}</style>
 <script>document.documentElement.className = "scripted"</script></head><body>
 <div id="viewer"></div>
-<main id="still">{html.fragment(page.header)}{svg(page.still_timeline())}
-{"".join(map(_still_section, page.sections))}</main>
+<main id="still">{html.fragment(subject.header())}{svg(timeline) if timeline else ""}
+{"".join(_still_section(*content) for content in page.contents)}</main>
 <footer>Made with ortview {__version__}.</footer>
 """.encode(errors="replace")
     end = f"""<script type="module">{bundle.script("report")}module_report.start();</script>

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ortview.analysis.catalogue import matching
-from ortview.analysis.inside import opened
+from ortview.analysis.inside import expand_partitions
 from ortview.analysis.latency import opening_run
 from ortview.analysis.scope import Scope
 from ortview.core.trace import NONE, Array
@@ -18,12 +18,12 @@ from ortview.timeline.places import (
     session_window,
     visible_middle_us,
 )
-from ortview.timeline.track import Kind
+from ortview.timeline.track import TrackKind
 from ortview.timeline.viewport import CLOSE_UP, PAN_STEP, Viewport, Window
 
 # Beyond this many times a run's length, the view is of the session rather than of the run.
 _RUN_VIEW = 1.5
-_OF_CALLS = (Kind.HOST, Kind.LAYERS)
+_OF_CALLS = (TrackKind.HOST, TrackKind.LAYERS)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Marks:
 
 class Navigator:
     def __init__(self, scope: Scope) -> None:
-        scope = opened(scope)
+        scope = expand_partitions(scope)
         self.scope, self.trace = scope, scope.trace
         self.node_of: Array = self.trace.calls["node"].to_numpy()
         self._start_us: Array = self.trace.calls["start_us"].to_numpy()
@@ -53,7 +53,7 @@ class Navigator:
         self.select(scope)
 
     def select(self, scope: Scope) -> None:
-        self.scope = opened(scope)
+        self.scope = expand_partitions(scope)
         if (run := opening_run(scope)) is not None:
             self.go_to(run)
 

@@ -14,6 +14,11 @@ def run_window(trace: Trace, run: int) -> Window:
     return Window(start_us, start_us + max(dur_us, 1))
 
 
+def run_at(trace: Trace, time_us: float) -> int:
+    """The last run that began before an instant, or else the first."""
+    return max(int(np.searchsorted(trace.runs["start_us"].to_numpy(), time_us, "right")) - 1, 0)
+
+
 @cached
 def session_window(trace: Trace) -> Window:
     tables = [table for table in (trace.startup, trace.runs, trace.device) if len(table)]

@@ -17,7 +17,7 @@ from ortview.timeline.viewport import Window
 _ROUNDING_US = 1
 
 
-class Kind(StrEnum):
+class TrackKind(StrEnum):
     SESSION = "session"
     MODULE = "module"
     HOST = "host"
@@ -31,7 +31,7 @@ class Kind(StrEnum):
 @dataclass(frozen=True, eq=False)
 class Track:
     trace: Trace
-    kind: Kind
+    kind: TrackKind
     title: str
     colour_key: str  # a provider, or another part of a run's time
     start_us: Array
@@ -56,7 +56,7 @@ class Track:
     @property
     def is_outline(self) -> bool:
         """Whether it only says where one is, and shows no work."""
-        return self.kind in (Kind.SESSION, Kind.MODULE)
+        return self.kind in (TrackKind.SESSION, TrackKind.MODULE)
 
     def own_label(self, bar: int) -> str:
         return "" if self.label is None else self.labels[int(self.label[bar])]

@@ -10,7 +10,7 @@ from ortview.core.cache import cached
 from ortview.core.trace import NONE, Array, Trace
 from ortview.ort import providers
 from ortview.reader.nest import groups
-from ortview.timeline.track import Kind, Track, pack_rows
+from ortview.timeline.track import Track, TrackKind, pack_rows
 
 MODULE_LEVELS = 3
 _DEEPEST_MARKED = 3
@@ -35,7 +35,15 @@ def session_track(trace: Trace) -> Track | None:
     end_us = start_us + spans["dur_us"].to_numpy()
     calls, label = _no_calls(len(spans)), np.arange(len(spans))
     return Track(
-        trace, Kind.SESSION, "session", Part.OUTSIDE, start_us, end_us, calls, label, spans["name"]
+        trace,
+        TrackKind.SESSION,
+        "session",
+        Part.OUTSIDE,
+        start_us,
+        end_us,
+        calls,
+        label,
+        spans["name"],
     )
 
 
@@ -63,9 +71,9 @@ def _host_tracks(trace: Trace) -> list[Track]:
         depth, part = number // len(parts), parts[number % len(parts)]
         name = "flow" if part == Part.CONTROL_FLOW else providers.short(part)
         title = "↳" * min(depth, _DEEPEST_MARKED) + name
-        kind = Kind.HOST
+        kind = TrackKind.HOST
         if nodes["basis"][int(calls["node"][int(rows[0])])]:
-            kind, title = Kind.LAYERS, "↳layers"
+            kind, title = TrackKind.LAYERS, "↳layers"
         by_title = {title: rows}
         if np.any(start_us[rows[1:]] < end_us[rows[:-1]]):
             by_title = {f"{title} t{n}": rows[own] for n, own in groups(thread[rows]).items()}
@@ -87,7 +95,7 @@ def _device_tracks(trace: Trace) -> list[Track]:
     for row, own in groups(pack_rows(start_us, end_us)).items():
         title = f"device {row + 1}" if row else "device"
         bars = start_us[own], end_us[own], calls[own]
-        tracks.append(Track(trace, Kind.DEVICE, title, owner, *bars, own, device["name"]))
+        tracks.append(Track(trace, TrackKind.DEVICE, title, owner, *bars, own, device["name"]))
     return tracks
 
 
@@ -155,4 +163,4 @@ def _stretches(
     end_us = np.maximum.accumulate(start_us + calls["dur_us"].to_numpy())[last]
     title = "modules" if level == 1 else ""
     bars = start_us[first], end_us, _no_calls(len(first))
-    return Track(trace, Kind.MODULE, title, "", *bars, path[first], paths, level)
+    return Track(trace, TrackKind.MODULE, title, "", *bars, path[first], paths, level)

@@ -2,22 +2,23 @@
 
 import os
 import sys
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, cast
 
 from textual import events
 from textual.app import App
-from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
 
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
 from ortview.reader.folder import Entry
+from ortview.subjects.request import Request
+from ortview.tui.frame import Frame, FrameScreen, Key
 from ortview.tui.loading import REDRAW_S, Loader, LoadingScreen
-from ortview.tui.messages import OpenComparison, OpenProfile
-from ortview.tui.request import Request
-from ortview.tui.tabbed import TabbedScreen
 from ortview.views import palette
+
+if TYPE_CHECKING:
+    from ortview.tui.screen import SubjectScreen
 
 _GRACE_S = 0.5
 # A small profile is ready by then, and a progress screen would only flash and delay it.
@@ -46,12 +47,6 @@ class Viewer(App[OrtviewError]):
     TITLE = "ortview"
     ALLOW_SELECT = False
     ENABLE_COMMAND_PALETTE = False  # it breaks on keys that come in a burst
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("question_mark", "help", "List the keys", key_display="?"),
-        Binding("t", "flip_theme", "Light or dark"),
-        Binding("q", "quit", "Quit"),
-        Binding("ctrl+c", "quit", priority=True),
-    ]
 
     def __init__(self, request: Request, folder: list[Entry] | None = None) -> None:
         super().__init__()
@@ -101,28 +96,24 @@ class Viewer(App[OrtviewError]):
             self._failed(loader.result)
         elif isinstance(loader.result, Exception):
             raise loader.result
-        elif loader.result and not (isinstance(shown, TabbedScreen) and shown.is_prompting):
-            whole, self._stand_in = loader.result(), None
-            if isinstance(whole, TabbedScreen) and isinstance(shown, TabbedScreen):
-                whole.continue_from(shown)
-            self.switch_screen(whole)
-        elif isinstance(shown, TabbedScreen):
-            shown.hint_line.status = loader.state
-            shown.hint_line.redraw()
+        elif not isinstance(shown, LoadingScreen):
+            self._follow_from_preview(loader, cast("SubjectScreen", shown))
+        elif loader.result:
+            self._stand_in = None
+            self.switch_screen(loader.result())
         elif loader.preview:
             self._stand_in = loader.preview()
             self.switch_screen(self._stand_in)
             self.call_after_refresh(loader.is_preview_drawn.set)
 
-    def on_open_profile(self, message: OpenProfile) -> None:
-        from ortview.tui.profile_screen import prepare_profile
-
-        self.push_screen(prepare_profile(message.scope, message.run)())
-
-    def on_open_comparison(self, message: OpenComparison) -> None:
-        from ortview.tui.compare_screen import prepare_comparison
-
-        self.push_screen(prepare_comparison(message.pair)())
+    def _follow_from_preview(self, loader: Loader, shown: "SubjectScreen") -> None:
+        if callable(loader.result) and not shown.is_prompting:
+            whole, self._stand_in = loader.result(), None
+            whole.continue_from(shown)
+            self.switch_screen(whole)
+        else:
+            shown.hint_line.status = loader.state
+            shown.frame.redraw()
 
     def _failed(self, error: OrtviewError) -> None:
         if self._folder:
@@ -133,26 +124,47 @@ class Viewer(App[OrtviewError]):
         else:
             self.exit(error)
 
-    def action_flip_theme(self) -> None:
+    def _flip_theme(self) -> None:
         self.theme = "ortview-light" if self.current_theme.dark else "ortview-dark"
+        for frame in (frame for screen in self.screen_stack for frame in screen.query(Frame)):
+            frame.redraw()
 
-    def action_help(self) -> None:
+    def _keys(self) -> list[Key]:
+        return [
+            Key("question_mark", "List the keys", self._help),
+            Key("t", "Light or dark", self._flip_theme),
+            Key("q", "Quit", self.exit),
+        ]
+
+    def _help(self) -> None:
         from ortview.tui.key_list import key_list
         from ortview.tui.popup import Popup
 
-        if not self.screen.is_modal:
-            self.push_screen(Popup(key_list(self.screen)))
+        if isinstance(self.screen, FrameScreen):
+            groups = self.screen.key_groups() | {"Other keys": self._keys()}
+            self.push_screen(Popup(key_list(groups)))
+
+    def _press(self, name: str, typed: str | None) -> bool:
+        screen = self.screen_stack[-1]
+        if name == "ctrl+c":
+            self.exit()
+        elif not (isinstance(screen, FrameScreen) and screen.press(name, typed)):
+            key = next((key for key in self._keys() if key.names == name), None)
+            if key is None:
+                return False
+            key.action()
+        return True
 
     async def on_event(self, event: events.Event) -> None:
-        screen = self.screen_stack[-1] if self.screen_stack else None
-        if isinstance(screen, TabbedScreen) and screen.is_prompting and not event.is_forwarded:
-            if isinstance(event, events.Paste):
-                screen.type_in_prompt("", " ".join(event.text.split()))
-                return
-            if isinstance(event, events.Key) and event.key != "ctrl+c":
-                screen.type_in_prompt(event.key, event.character if event.is_printable else None)
-                return
-        await super().on_event(event)
+        """Keys act at once, so that in a burst, as over a slow link, none overtakes another."""
+        if isinstance(event, events.Paste) and self.screen_stack:
+            self._press("", " ".join(event.text.split()))
+        elif isinstance(event, events.Key) and not event.is_forwarded and self.screen_stack:
+            typed = event.character if event.is_printable else None
+            if not self._press(event.key, typed) and isinstance(self.screen, LoadingScreen):
+                await super().on_event(event)
+        else:
+            await super().on_event(event)
 
 
 def run(request: Request, folder: list[Entry] | None = None) -> None:

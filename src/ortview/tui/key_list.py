@@ -1,13 +1,6 @@
 """The keys that work on a screen, for its help and its command prompt."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from textual.app import App
-from textual.binding import Binding
-from textual.screen import Screen
-from textual.widget import Widget
-
+from ortview.tui.frame import Key
 from ortview.views.blocks import Block, Heading, Phrases, Span, muted
 
 _KEY_NAMES = {
@@ -31,34 +24,30 @@ _KEY_NAMES = {
 _MOUSE = "Click to select, or on a column to sort. On tracks, scroll to zoom and drag to pan."
 
 
-def described_keys(screen: Screen[Any]) -> Iterator[tuple[Widget | App[Any], str, Binding]]:
-    """The keys that work now, each with the widget that handles it."""
-    owners: list[Widget | App[Any]] = [*filter(None, [screen.focused]), screen, screen.app]
-    for owner in owners:
-        for kind in type(owner).__mro__:
-            for binding in (
-                vars(kind).get("BINDINGS", ()) if kind.__module__.startswith("ortview") else ()
-            ):
-                if binding.description:
-                    yield (
-                        owner,
-                        " ".join(_KEY_NAMES.get(key, key) for key in binding.key.split(",")),
-                        binding,
-                    )
+def described(groups: dict[str, list[Key]]) -> list[tuple[str, str, Key]]:
+    """Each key with its group and its written names, without those that an earlier key has."""
+    taken: set[str] = set()
+    entries = []
+    for title, keys in groups.items():
+        for key in keys:
+            names = [name for name in key.names.split(",") if name not in taken]
+            taken.update(names)
+            if names and key.description:
+                entries.append((title, " ".join(_KEY_NAMES.get(n, n) for n in names), key))
+    return entries
 
 
-def key_list(screen: Screen[Any]) -> list[Block]:
-    found = [
-        (owner is screen.focused, keys, binding.description)
-        for owner, keys, binding in described_keys(screen)
-    ]
-    key_cells, text_cells = (max(len(entry[column]) for entry in found) for column in (1, 2))  # type: ignore[arg-type]
+def key_list(groups: dict[str, list[Key]]) -> list[Block]:
+    entries = described(groups)
+    key_cells = max(len(names) for _, names, _ in entries)
+    text_cells = max(len(key.description) for _, _, key in entries)
     blocks: list[Block] = []
-    for title, is_local in (("Keys here", True), ("Keys everywhere", False)):
+    for title in groups:
         items = [
-            [Span(keys.rjust(key_cells), "code"), Span(f" {text.ljust(text_cells)}")]
-            for local, keys, text in found
-            if local == is_local
+            [Span(names.rjust(key_cells), "code"), Span(f" {key.description.ljust(text_cells)}")]
+            for group, names, key in entries
+            if group == title
         ]
-        blocks += [Heading(title), Phrases(items, is_grid=True)] if items else []
+        if items:
+            blocks += [Heading(title), Phrases(items, is_grid=True)]
     return [*blocks, Heading("Mouse"), muted(_MOUSE)]

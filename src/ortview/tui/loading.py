@@ -1,9 +1,10 @@
 """Load off the UI thread, and show progress meanwhile."""
 
 import gc
+import os
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -13,17 +14,25 @@ from textual.widgets import Static
 
 from ortview.core import progress, strings
 from ortview.core.errors import Cancelled
-from ortview.tui.request import Request
+from ortview.subjects.open import open_subject, preview
+from ortview.subjects.request import Request
 
 if TYPE_CHECKING:
-    from ortview.analysis.scope import Scope
-    from ortview.comparison.pair import Pair
+    from ortview.subjects.base import Subject
+    from ortview.tui.screen import SubjectScreen
 
 _BAR_CELLS = 40
 REDRAW_S = 0.4
 _DRAWING_S = 0.5
 _COLLECT_AFTER_OBJECTS = 20_000
-MakeScreen = Callable[[], Screen[Any]]
+MakeScreen = Callable[[], "SubjectScreen"]
+
+
+def _screen_of(subject: "Subject") -> MakeScreen:
+    from ortview.tui.screen import SubjectScreen, prepare
+
+    prepared = prepare(subject)
+    return lambda: SubjectScreen(prepared)
 
 
 class Loader:
@@ -78,30 +87,9 @@ class Loader:
             raise Cancelled
         self.events, self.share = events, share
 
-    def _open(self) -> "Scope | Pair":
-        from ortview.analysis.loading import open_scope
-
-        request = self.request
-        sources, runs, extras = request.sources, request.runs, request.extras
-        if request.ready is not None:
-            return request.ready
-        if not request.is_pair:
-            return open_scope(sources, runs, extras, self._progress)
-        from ortview.comparison.sides import open_pair
-
-        a, b = (lambda n=n: open_scope([sources[n]], None, extras, self._progress) for n in (0, 1))
-        return open_pair(a, b if len(sources) > 1 else None, runs, request.b_runs)
-
     def _load_preview(self) -> None:
-        request = self.request
-        if request.is_pair or request.is_application or request.ready or request.runs:
-            return
-        from ortview.analysis.scope import Scope
-        from ortview.reader.opening import preview
-        from ortview.tui.profile_screen import prepare_profile
-
-        if trace := preview(request.sources):
-            self.preview = prepare_profile(Scope.of(trace))
+        if subject := preview(self.request):
+            self.preview = _screen_of(subject)
             self._has_a_screen.set()
             self.on_done()
             self.is_preview_drawn.wait(_DRAWING_S)  # or reading would slow that down
@@ -111,22 +99,7 @@ class Loader:
         return "analysing" if self.share == 1 else progress.reading(self.events, self.share)
 
     def _load(self) -> MakeScreen:
-        from ortview.analysis.scope import Scope
-
-        if self.request.is_application:
-            from ortview.applications.loading import open_application
-            from ortview.tui.application_screen import prepare_application
-
-            paths = list(map(str, self.request.sources))
-            return prepare_application(open_application(paths, self._progress))
-        opened = self._open()
-        if isinstance(opened, Scope):
-            from ortview.tui.profile_screen import prepare_profile
-
-            return prepare_profile(opened)
-        from ortview.tui.compare_screen import prepare_comparison
-
-        return prepare_comparison(opened)
+        return _screen_of(open_subject(self.request, self._progress))
 
 
 class LoadingScreen(Screen[None]):
@@ -145,11 +118,9 @@ class LoadingScreen(Screen[None]):
     def _status(self) -> Content:
         loader = self._loader
         first = loader.request.sources[0]
-        name = (
-            strings.tail(strings.visible(str(first)), 60)
-            if not hasattr(first, "read")
-            else "standard input"
-        )
+        name = "standard input" if hasattr(first, "read") else ""
+        if isinstance(first, str | os.PathLike):
+            name = strings.tail(strings.visible(os.fspath(first)), 60)
         done = round((loader.share or 0) * _BAR_CELLS)
         bar = ("━" * done, "$accent"), ("─" * (_BAR_CELLS - done), "dim")
         return Content.assemble(

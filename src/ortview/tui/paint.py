@@ -11,7 +11,7 @@ from ortview.core import strings, units
 from ortview.core.trace import NONE, Array
 from ortview.render.cells import Line, Theme, fit, solid, width_of
 from ortview.timeline.navigator import Marks
-from ortview.timeline.track import Kind, Track
+from ortview.timeline.track import Track, TrackKind
 from ortview.timeline.viewport import Window, ticks
 from ortview.views import palette
 from ortview.views.bar_labels import bar_label
@@ -76,7 +76,7 @@ def track_line(track: Track, window: Window, cells: int, marks: Marks, theme: Th
             room = width - len(edge)
             label = bar_label(track, bar, room) if room >= _SHORTEST_LABEL else ""
             line.append(Segment(edge, solid(colours[x], gap)))
-            if track.kind is Kind.LAYERS:
+            if track.kind is TrackKind.LAYERS:
                 line.append(Segment(fit(label, min(cell_len(label), room)), solid(colours[x], ink)))
                 line.append(theme.text("▒" * (room - cell_len(label)), colours[x]))
             else:

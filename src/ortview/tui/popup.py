@@ -1,35 +1,29 @@
 """Blocks in a box over the screen."""
 
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.screen import ModalScreen
+from textual.containers import Container
 
-from ortview.tui.sheet import SheetView
+from ortview.render.cells import Theme
+from ortview.tui.frame import FrameScreen, Key, Layout
+from ortview.tui.sheet import SheetPane
 from ortview.views.blocks import Block
 
 
-class Popup(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,enter,q,question_mark", "dismiss", priority=True)
-    ]
-
+class Popup(FrameScreen):
     def __init__(self, blocks: list[Block]) -> None:
         super().__init__()
-        self._blocks = blocks
+        self._sheet, self._box = SheetPane(), Container(self.frame)
+        self._sheet.show(blocks)
+        self._box.border_subtitle = "esc closes"
 
     def compose(self) -> ComposeResult:
-        yield SheetView()
+        yield self._box
 
-    def on_mount(self) -> None:
-        view = self.query_one(SheetView)
-        view.border_subtitle = "esc closes"
-        view.show(self._blocks)
+    def panes(self, width: int, height: int, theme: Theme) -> Layout:
+        self._sheet.width, self._sheet.theme = width, theme
+        self._box.styles.height = self._sheet.sheet.height + 2
+        return [(self._sheet, height)]
 
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._fit)
-
-    def _fit(self) -> None:
-        view = self.query_one(SheetView)
-        view.styles.height = view.sheet.height + 2
+    def key_groups(self) -> dict[str, list[Key]]:
+        close = Key("escape,enter,q,question_mark", "", self.app.pop_screen)
+        return {"": [close, *self._sheet.keys()]}

@@ -1,21 +1,17 @@
 """A column for each run, as tall as it was slow."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from rich.segment import Segment
 from rich.style import Style
-from textual import events
-from textual.message import Message
 
 from ortview.analysis.latency import latency
 from ortview.analysis.series import peaks
 from ortview.core.trace import Array
-from ortview.render.cells import Line, Theme, fit
+from ortview.render.cells import Line, fit
 from ortview.timeline.navigator import Navigator
-from ortview.tui.canvas import Canvas
+from ortview.tui.frame import Pane
 from ortview.tui.paint import gutter
-from ortview.tui.track_canvas import GUTTER
+from ortview.tui.timeline_pane import GUTTER
 from ortview.views import glyphs, palette
 from ortview.views.header import run_caption
 
@@ -25,13 +21,8 @@ _WIDEST_RUN = 3
 _TALLEST = 2
 
 
-class RunStrip(Canvas):
-    @dataclass
-    class Picked(Message):
-        run: int
-
+class RunStrip(Pane):
     def __init__(self, navigator: Navigator) -> None:
-        super().__init__()
         self._navigator = navigator
 
     def _columns(self, width: int) -> tuple[Array, Array, int]:
@@ -42,7 +33,8 @@ class RunStrip(Canvas):
         )
         return *peaks(dur_us, cells), min(max(cells // max(len(dur_us), 1), 1), _WIDEST_RUN)
 
-    def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
+    def draw(self) -> list[Line]:
+        width, height, theme = self.width, self.height, self.theme
         scope, run, timing = (
             self._navigator.scope,
             self._navigator.run,
@@ -71,9 +63,9 @@ class RunStrip(Canvas):
             )
         return lines
 
-    def on_click(self, event: events.Click) -> None:
-        firsts, _, each = self._columns(self.size.width)
-        column, dur_us = (event.x - GUTTER) // each, self._navigator.trace.runs["dur_us"].to_numpy()
+    def click(self, x: int, y: int, count: int) -> None:
+        firsts, _, each = self._columns(self.width)
+        column, dur_us = (x - GUTTER) // each, self._navigator.trace.runs["dur_us"].to_numpy()
         if 0 <= column < len(firsts):
             first, last = np.append(firsts, len(dur_us))[column : column + 2]
-            self.post_message(self.Picked(int(first + dur_us[first:last].argmax())))
+            self._navigator.go_to(int(first + dur_us[first:last].argmax()))

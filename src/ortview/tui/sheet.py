@@ -1,28 +1,25 @@
-"""A scrolling view of blocks, with a cursor on its rows. Only visible rows are ever drawn."""
+"""A scrolling pane of blocks, with a cursor on its rows. Only visible rows are ever drawn."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any
 
 from rich.segment import Segment
-from textual import events
-from textual.binding import Binding, BindingType
-from textual.geometry import Size
-from textual.message import Message
-from textual.scroll_view import ScrollView
 
 from ortview.render.cells import Line, Theme, as_cursor_row
-from ortview.render.sheet import Section, Sheet
+from ortview.render.sheet import Sheet, SheetPart
 from ortview.render.table import TableLayout
-from ortview.tui.canvas import LineWidget, theme_of
-from ortview.tui.keys import in_order
+from ortview.tui.frame import Key, Pane
 from ortview.views.blocks import Block, Table, Text
 
 _MARGIN = 1  # for the cursor's mark, and again for the scroll bar
+_WHEEL_LINES = 3
+_FAR = 1_000_000_000
+_MOST_KEPT_LINES = 1000
 
 
 @dataclass
-class Place:
+class SheetPosition:
     """What is remembered of a tab while another is shown."""
 
     cursor: int = -1  # a line
@@ -30,84 +27,62 @@ class Place:
     orders: dict[tuple[str, ...], tuple[str, bool]] = field(default_factory=dict)  # by columns
 
 
-class RowOf(NamedTuple):
-    table: Table
-    number: int
-
-    def value(self, key: str) -> Any:
-        return self.table.value(self.number, key)
-
-
 def _identity(table: Table) -> tuple[str, ...]:
     return tuple(column.key for column in table.columns)
 
 
-def _stops(section: Section) -> range:
-    """The lines of a section on which the cursor can rest."""
-    if isinstance(section.content, TableLayout):
-        return range(section.first + 1, section.first + section.height)
-    if isinstance(section.block, Text) and section.block.target is not None:
-        return range(section.first, section.first + 1)
+def _stops(part: SheetPart) -> range:
+    """The lines on which the cursor can rest."""
+    if isinstance(part.content, TableLayout):
+        return range(part.first + 1, part.first + part.height)
+    if isinstance(part.block, Text) and part.block.target is not None:
+        return range(part.first, part.first + 1)
     return range(0)
 
 
-class SheetView(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
-    BINDINGS: ClassVar[list[BindingType]] = in_order(
-        Binding("down,j", "move(1)", "Next row"),
-        Binding("up,k", "move(-1)", "Previous row"),
-        Binding("pagedown", "page(1)", "A page down"),
-        Binding("pageup", "page(-1)", "A page up"),
-        Binding("home", "move(-1_000_000_000)", "First row"),
-        Binding("end", "move(1_000_000_000)", "Last row"),
-        Binding("enter", "choose", "Go to this row"),
-        Binding("s", "sort", "Sort by the next column"),
-        Binding("S", "reverse", "Reverse the order"),
-    )
+class SheetPane(Pane):
+    margins = (0, 0)
 
-    class Chosen(Message):
-        """Enter, or a second click, on `current`."""
-
-    class Moved(Message):
-        """The cursor is on another row."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.place = Place()
+    def __init__(
+        self, on_move: Callable[[], object] = list, on_choice: Callable[[], object] = list
+    ) -> None:
+        self.position = SheetPosition()
+        self._on_move, self._on_choice = on_move, on_choice
         self._blocks: list[Block] = []
         self._laid_out: tuple[Sheet, int, Theme] | None = None
+        self._lines: dict[int, Line] = {}
 
-    def show(self, blocks: list[Block], place: Place | None = None) -> None:
-        self.place.top = self.scroll_offset.y
-        self.place, self._blocks = place or self.place, blocks
-        self._lay_out()
-        if self.scroll_offset.y != self.place.top:
-            self.scroll_to(y=self.place.top, animate=False, immediate=True, force=True)
-
-    def _lay_out(self) -> Sheet:
-        orders = self.place.orders
-        blocks = [
-            block.sorted_by(*orders[_identity(block)])
-            if isinstance(block, Table) and _identity(block) in orders
-            else block
-            for block in self._blocks
+    def keys(self) -> list[Key]:
+        page = max(self.height - 2, 1)
+        return [
+            Key("down,j", "Next row", lambda: self.move(1)),
+            Key("up,k", "Previous row", lambda: self.move(-1)),
+            Key("pagedown", "A page down", lambda: self.move(page)),
+            Key("pageup", "A page up", lambda: self.move(-page)),
+            Key("home", "First row", lambda: self.move(-_FAR)),
+            Key("end", "Last row", lambda: self.move(_FAR)),
+            Key("enter", "Go to this row", self._on_choice),
+            Key("s", "Sort by the next column", self._sort_by_next),
+            Key("S", "Reverse the order", self._reverse),
         ]
-        width, theme = self._width, theme_of(self)
-        sheet = Sheet(blocks, width - 2 * _MARGIN, theme)
-        self._laid_out = sheet, width, theme
-        self.virtual_size = Size(0, sheet.height)
-        self.place.cursor = self._nearest_stop(self.place.cursor, 1)
-        self.refresh()
-        return sheet
 
-    @property
-    def _width(self) -> int:
-        return self.size.width or self.app.size.width
+    def show(self, blocks: list[Block], position: SheetPosition | None = None) -> None:
+        self.position, self._blocks, self._laid_out = position or self.position, blocks, None
 
     @property
     def sheet(self) -> Sheet:
-        if self._laid_out and self._laid_out[1:] == (self._width, theme_of(self)):
-            return self._laid_out[0]
-        return self._lay_out()
+        if self._laid_out is None or self._laid_out[1:] != (self.width, self.theme):
+            orders = self.position.orders
+            blocks = [
+                block.sorted_by(*orders[_identity(block)])
+                if isinstance(block, Table) and _identity(block) in orders
+                else block
+                for block in self._blocks
+            ]
+            sheet = Sheet(blocks, self.width - 2 * _MARGIN, self.theme)
+            self._laid_out, self._lines = (sheet, self.width, self.theme), {}
+            self.position.cursor = self._nearest_stop(self.position.cursor, 1)
+        return self._laid_out[0]
 
     def _nearest_stop(self, y: int, direction: int) -> int:
         """The first stop from `y` on, in a direction; or the last one that there is that way."""
@@ -119,43 +94,53 @@ class SheetView(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
         return next((min(y, lines[-1]) for lines in reversed(stops) if y >= lines[0]), stops[0][0])
 
     @property
-    def current(self) -> RowOf | Text | None:
-        if self.place.cursor < 0:
-            return None
-        first, _, block, content = self.sheet.section_at(self.place.cursor)
+    def current(self) -> dict[str, Any]:
+        """The values of the row under the cursor, or what its paragraph points at."""
+        sheet, cursor = self.sheet, self.position.cursor
+        if cursor < 0:
+            return {}
+        first, _, block, content = sheet.section_at(cursor)
         if isinstance(content, TableLayout):
-            return RowOf(content.table, self.place.cursor - first - 1)
-        return block if isinstance(block, Text) else None
+            return content.table.rows.row(cursor - first - 1, named=True)
+        assert isinstance(block, Text) and block.target
+        target = {key: value for key, value in block.target._asdict().items() if value is not None}
+        return {**target, "remedy": block.remedy}
 
     def _layout_at(self, y: int) -> TableLayout | None:
         content = self.sheet.section_at(y).content if 0 <= y < self.sheet.height else None
         return content if isinstance(content, TableLayout) else None
 
-    def line_source(self) -> Callable[[int], Line]:
-        sheet, top, theme = self.sheet, self.scroll_offset.y, theme_of(self)
+    def _line(self, y: int) -> Line:
+        if y not in self._lines:
+            if len(self._lines) > _MOST_KEPT_LINES:
+                self._lines.clear()
+            self._lines[y] = self.sheet.line(y)
+        if y != self.position.cursor:
+            return [Segment(" "), *self._lines[y]]
+        line = [self.theme.text("▶", "accent"), *self._lines[y]]
+        return as_cursor_row(line, self.width - _MARGIN, self.theme)
 
-        def line_at(y: int) -> Line:
-            if top + y >= sheet.height:
-                return []
-            # A table's header stays in view while its rows scroll.
-            if y == 0 and (layout := self._layout_at(top)):
-                return [Segment(" "), *layout.header()]
-            if top + y != self.place.cursor:
-                return [Segment(" "), *sheet.line(top + y)]
-            line = [theme.text("▶", "accent"), *sheet.line(top + y)]
-            return as_cursor_row(line, self.scrollable_content_region.width, theme)
-
-        return line_at
+    def draw(self) -> list[Line]:
+        total = self.sheet.height
+        self._scroll(self.position.top)
+        top = self.position.top
+        lines = [self._line(y) for y in range(top, min(top + self.height, total))]
+        if lines and (layout := self._layout_at(top)):  # a header stays while its rows scroll
+            lines[0] = [Segment(" "), *layout.header()]
+        if total > self.height:
+            length = max(self.height**2 // total, 1)
+            first = round(top / (total - self.height) * (self.height - length))
+            thumb = self.theme.text("▐", self.theme.shade("faded"))
+            for y in range(first, first + length):
+                lines[y] = [*Segment.adjust_line_length(lines[y], self.width - _MARGIN), thumb]
+        return lines
 
     def _scroll(self, top: int) -> None:
-        self.scroll_to(
-            y=max(min(top, self.sheet.height), 0), animate=False, immediate=True, force=True
-        )
-        self.refresh()
+        self.position.top = max(min(top, self.sheet.height - self.height), 0)
 
-    def move_to(self, y: int) -> None:
-        self.place.cursor = y
-        self._scroll(min(max(self.scroll_offset.y, y - self.size.height + 3), y - 2))
+    def _move_to(self, y: int) -> None:
+        self.position.cursor = y
+        self._scroll(min(max(self.position.top, y - self.height + 2), y - min(2, self.height - 1)))
 
     def move_to_row(self, key: str, member: int) -> None:
         """To the first row whose `key` is this member, or a list with it."""
@@ -166,58 +151,54 @@ class SheetView(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
                     values.list.contains(member) if values.dtype.is_nested() else values == member
                 )
                 for row in is_own.arg_true()[:1]:
-                    if first + 1 + row != self.place.cursor:
-                        self.move_to(first + 1 + row)
+                    self._move_to(first + 1 + row)
 
-    def action_move(self, lines: int) -> None:
+    def move(self, lines: int) -> None:
         """Text before the next row, or after the last, scrolls by instead of being skipped."""
-        top, before = self.scroll_offset.y, self.place.cursor
+        _ = self.sheet  # laying it out places the cursor
+        top, before = self.position.top, self.position.cursor
         cursor = self._nearest_stop(before + lines, 1 if lines > 0 else -1)
         reach = abs(lines) + 2
-        if cursor == before or not top - reach <= cursor < top + self.size.height + reach:
+        if cursor == before or not top - reach <= cursor < top + self.height + reach:
             self._scroll(top + lines)
         else:
-            self.move_to(cursor)
-            self.post_message(self.Moved())
+            self._move_to(cursor)
+            self._on_move()
 
-    def action_page(self, direction: int) -> None:
-        self.action_move(direction * max(self.size.height - 2, 1))
-
-    def action_choose(self) -> None:
-        if self.current is not None:
-            self.post_message(self.Chosen())
-
-    def _sort(self, layout: TableLayout, key: str, reverse: bool = False) -> None:
-        table = layout.table
+    def _sort(self, table: Table, key: str, reverse: bool = False) -> None:
         descending = table.rows[key].dtype.is_numeric()
         if reverse and table.order:
             descending = not table.order[1]
-        self.place.orders[_identity(table)] = key, descending
-        self._lay_out()
-        self.post_message(self.Moved())
+        self.position.orders[_identity(table)], self._laid_out = (key, descending), None
+        self._on_move()
 
-    def action_sort(self) -> None:
-        if layout := self._layout_at(self.place.cursor):
+    def _sort_by_next(self) -> None:
+        if self.current and (layout := self._layout_at(self.position.cursor)):
             keys = list(dict.fromkeys(column.key for column in layout.columns if column.sortable))
-            now = layout.table.order[0] if layout.table.order else None
-            self._sort(layout, keys[(keys.index(now) + 1) % len(keys)] if now in keys else keys[0])
+            now = layout.table.order[0] if layout.table.order else ""
+            place = keys.index(now) + 1 if now in keys else 0
+            self._sort(layout.table, keys[place % len(keys)])
 
-    def action_reverse(self) -> None:
-        if layout := self._layout_at(self.place.cursor):
-            self._sort(layout, (layout.table.order or (layout.columns[0].key,))[0], reverse=True)
+    def _reverse(self) -> None:
+        if self.current and (layout := self._layout_at(self.position.cursor)):
+            self._sort(layout.table, (layout.table.order or (layout.columns[0].key,))[0], True)
 
-    def on_click(self, event: events.Click) -> None:
-        y = self.scroll_offset.y + event.y
-        if y >= self.sheet.height:
+    def wheel(self, x: int, steps: int) -> None:
+        self._scroll(self.position.top + steps * _WHEEL_LINES)
+
+    def click(self, x: int, y: int, count: int) -> None:
+        line = self.position.top + y
+        if x >= self.width - _MARGIN:  # on the scroll bar
+            self._scroll(round(y / max(self.height - 1, 1) * (self.sheet.height - self.height)))
+        if line >= self.sheet.height or x >= self.width - _MARGIN:
             return
-        layout, section = self._layout_at(y), self.sheet.section_at(y)
-        if layout and (event.y == 0 or y == section.first):
-            column, order = layout.column_at(event.x - _MARGIN), layout.table.order
+        layout, part = self._layout_at(line), self.sheet.section_at(line)
+        if layout and (y == 0 or line == part.first):
+            column, order = layout.column_at(x - _MARGIN), layout.table.order
             if column.sortable:
-                self._sort(layout, column.key, reverse=order is not None and order[0] == column.key)
-        elif y == self.place.cursor and event.chain > 1:
-            self.action_choose()
-        elif y in _stops(section):
-            self.place.cursor = y
-            self.refresh()
-            self.post_message(self.Moved())
+                self._sort(layout.table, column.key, order is not None and order[0] == column.key)
+        elif line == self.position.cursor and count > 1:
+            self._on_choice()
+        elif line in _stops(part):
+            self.position.cursor = line
+            self._on_move()

@@ -1,12 +1,9 @@
 """A row for each large call in the window, and one for each stretch of short ones."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from rich.segment import Segment
-from textual import events
-from textual.message import Message
 
 from ortview.analysis.budget import launching
 from ortview.analysis.catalogue import Node, ancestors, catalogue
@@ -21,7 +18,7 @@ from ortview.timeline.navigator import Navigator
 from ortview.timeline.places import call_window, device_windows
 from ortview.timeline.viewport import Window
 from ortview.tui import paint
-from ortview.tui.canvas import Canvas
+from ortview.tui.frame import Pane
 from ortview.views import palette
 from ortview.views.columns import node_label
 from ortview.views.header import no_nodes
@@ -45,21 +42,10 @@ class _Row(NamedTuple):
     last: int  # of a fold; else the same
 
 
-class Waterfall(Canvas):
-    @dataclass
-    class Unfolded(Message):
-        window: Window
-
-    @dataclass
-    class Picked(Message):
-        call: int
-
-    @dataclass
-    class Scrolled(Message):
-        rows: int
+class Waterfall(Pane):
+    margins = (0, 1)
 
     def __init__(self, navigator: Navigator) -> None:
-        super().__init__()
         self._navigator = navigator
         self._shown: list[_Row] = []
         nodes = navigator.trace.nodes
@@ -192,7 +178,8 @@ class Waterfall(Canvas):
             *paint.low_bar(bar, on_device, window, widths.bars, colour, theme),
         ]
 
-    def draw(self, width: int, height: int, theme: Theme) -> list[Line]:
+    def draw(self) -> list[Line]:
+        width, height, theme = self.width, self.height, self.theme
         trace, rows, widths = self._navigator.trace, self._navigator.rows(), self._widths(width)
         self._navigator.room = max(height - 1, 1)
         self._shown = self._visible(rows, self._navigator.room) if len(rows) else []
@@ -222,14 +209,13 @@ class Waterfall(Canvas):
             return "This run has no node events: it replays a captured graph."
         return "No call in this window. 0 shows the whole run."
 
-    def on_click(self, event: events.Click) -> None:
-        if 0 < event.y <= len(self._shown):
-            row = self._shown[event.y - 1]
-            is_fold = row.last != row.call
-            self.post_message(self.Unfolded(self._span(row)) if is_fold else self.Picked(row.call))
+    def click(self, x: int, y: int, count: int) -> None:
+        if 0 < y <= len(self._shown):
+            row = self._shown[y - 1]
+            if row.last == row.call:
+                self._navigator.point_at(row.call)
+            else:
+                self._navigator.show(self._span(row).around(1))
 
-    def on_mouse_scroll_up(self) -> None:
-        self.post_message(self.Scrolled(-_WHEEL_ROWS))
-
-    def on_mouse_scroll_down(self) -> None:
-        self.post_message(self.Scrolled(_WHEEL_ROWS))
+    def wheel(self, x: int, steps: int) -> None:
+        self._navigator.step_row(steps * _WHEEL_ROWS)

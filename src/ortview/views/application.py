@@ -11,8 +11,7 @@ from ortview.applications.application import App, Session
 from ortview.applications.lanes import LOADING, STARTUP, Lane
 from ortview.applications.wall_time import host, outside_samples, startup_functions, wall_time
 from ortview.core import strings, units
-from ortview.timeline.track import Kind as TrackKind
-from ortview.timeline.track import Track
+from ortview.timeline.track import Track, TrackKind
 from ortview.views import columns, palette
 from ortview.views import findings as findings_view
 from ortview.views.blocks import (
@@ -209,5 +208,9 @@ def functions_view(app: App, find: str = "") -> list[Block]:
     return [muted("These files do not say what the program did. For Python, `ortview run` does.")]
 
 
-def findings_in_full(app: App) -> list[Block]:
+def warning_count(app: App) -> int:
+    return sum(diagnosis.severity == "warning" for diagnosis in findings.diagnoses(app).values())
+
+
+def findings_in_full(app: App, find: str = "") -> list[Block]:
     return [*notices(app, None), *findings_of(app, in_full=True)]

@@ -23,7 +23,7 @@ class Span(NamedTuple):
 Phrase = list[Span]
 
 
-class Target(NamedTuple):
+class Destination(NamedTuple):
     """A place on the timeline."""
 
     node: int | None = None
@@ -43,7 +43,7 @@ class Text:
     spans: Phrase
     indent: int = 0
     hang: int = 0
-    target: Target | None = None
+    target: Destination | None = None
     remedy: str | None = None
     spaced: bool = False
 
@@ -133,6 +133,7 @@ class Column:
     also: tuple[str, ...] = ()
     running_total_of: str | None = None  # another key; such a column follows the rows' order
     narrowest: int = 0  # characters, where a cut would hurt more than usual
+    meaning: str = ""  # its tooltip
 
     @property
     def sortable(self) -> bool:

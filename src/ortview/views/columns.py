@@ -1,4 +1,7 @@
-"""The columns that several tables share. For a new figure, add one and list it in a view."""
+"""Each column of the node tables, declared once: its key, title, format and meaning.
+
+To show a new one, list it in a view. To export it, add it to the end of `RANKING`.
+"""
 
 from dataclasses import replace
 
@@ -24,25 +27,112 @@ MODULE = Column("module", "module", display_name, Kind.NAME, rank=2)
 OP_FIRST = replace(OP, rank=0)
 PROVIDER = Column("provider", "provider", providers.short, Kind.PROVIDER, rank=1)
 NODES = Column("nodes", "nodes", units.number, rank=5)
-CALLS = Column("calls/run", "calls_per_run", units.number, rank=6)
-MEDIAN = Column("median", "median_us", units.duration, rank=4)
-P95 = Column("p95", "p95_us", units.duration, rank=7)
-HOST_TIME = Column("time/run", "typical_host_us", units.duration)
-SHARE = Column("share", "typical_share", units.share, Kind.BAR)
+CALLS = Column(
+    "calls/run", "calls_per_run", units.number, rank=6, meaning="How often it executes in one run"
+)
+MEDIAN = Column(
+    "median",
+    "median_us",
+    units.duration,
+    rank=4,
+    meaning="Half of the calls took less than this",
+)
+P95 = Column(
+    "p95",
+    "p95_us",
+    units.duration,
+    rank=7,
+    meaning="95% of the calls took less than this",
+)
+TIME = Column(
+    "time/run",
+    "typical_host_us",
+    units.duration,
+    meaning="Its time in a typical run, without the calls inside it",
+)
+HOST_TIME = replace(
+    TIME, title="host/run", meaning="The host's time. On a GPU, this is only the time to launch"
+)
+DEVICE_TIME = Column(
+    "device/run", "typical_device_us", units.duration, meaning="The time of its work on the device"
+)
+SHARE = Column(
+    "share",
+    "typical_share",
+    units.share,
+    Kind.BAR,
+    meaning="Its share of the time of all nodes",
+)
 CUMULATIVE = Column(
-    "cumul.", "cumulative_share", units.share, rank=2, running_total_of="typical_share"
+    "cumul.",
+    "cumulative_share",
+    units.share,
+    rank=2,
+    running_total_of="typical_share",
+    meaning="The sum of the shares of this row and those above it",
 )
 INPUTS = Column(
-    "inputs", "inputs", lambda text: shapes.compact(text) or units.MISSING, Kind.TEXT, rank=9
+    "inputs",
+    "inputs",
+    lambda text: shapes.compact(text) or units.MISSING,
+    Kind.TEXT,
+    rank=9,
 )
+OUTPUTS = replace(INPUTS, title="outputs", key="outputs")
+OUTPUT_SIZE = Column("output", "output_bytes", units.size)
+OUTLIERS = Column(
+    "+ stalls",
+    "stalled_per_run_us",
+    lambda us: units.duration(us) if us else "",
+    rank=4,
+    meaning="What unusually slow calls added to the mean run. The other times exclude this",
+)
+GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
+BYTES = Column(
+    "moves",
+    "bytes",
+    units.size,
+    rank=5,
+    meaning="The bytes that a call reads and writes, including weights",
+)
+OF_PEAK = Column(
+    "of limit",
+    "of_peak",
+    lambda of_peak, bound: units.MISSING if of_peak is None else f"{units.share(of_peak)} {bound}",
+    rank=2,
+    also=("bound",),
+    meaning="How much of the machine's peak compute or peak bandwidth it reaches",
+)
+HEADROOM = Column(
+    "to gain",
+    "headroom_us",
+    units.duration,
+    Kind.BAR,
+    meaning="The time per run that it would save at the machine's peak",
+)
+
+
+def _data(*keys: str) -> list[Column]:
+    """Columns that no screen shows."""
+    return [Column(key, key) for key in keys]
+
+
+# The exported tables of nodes, ops, providers and modules have those of these columns that apply
+# to them, in this order. Scripts rely on the order, so a new column goes last.
+RANKING = [
+    NODES,
+    *_data("calls", "self_us", "per_run_us", "share", "device_us"),
+    *(MEDIAN, P95, INPUTS, OUTPUTS, OUTPUT_SIZE),
+    *_data("harmless", "cpu_cause", "cpu_reason", "model_node", "opset", "flops"),
+    *(GFLOPS, *_data("typical_us"), SHARE, OUTLIERS, BYTES, *_data("bound"), OF_PEAK, HEADROOM),
+]
 
 
 def times(scope: Scope) -> list[Column]:
     """Typical time per run: device time first where there is any, and launch times called so."""
     if budget.timed_on_device(scope):
-        device = Column("device/run", "typical_device_us", units.duration)
-        return [device, replace(HOST_TIME, title="host/run")]
-    return [replace(HOST_TIME, title="host/run") if budget.launching(scope) else HOST_TIME]
+        return [DEVICE_TIME, HOST_TIME]
+    return [HOST_TIME if budget.launching(scope) else TIME]
 
 
 def stalls(scope: Scope) -> list[Column]:
@@ -50,11 +140,7 @@ def stalls(scope: Scope) -> list[Column]:
     spent = budget.budget(scope)
     if spent.stalled_us <= _NOTICEABLE_STALLS * spent.total_us:
         return []
-    return [
-        Column(
-            "+ stalls", "stalled_per_run_us", lambda us: units.duration(us) if us else "", rank=4
-        )
-    ]
+    return [OUTLIERS]
 
 
 def timing_note(scope: Scope) -> str:

@@ -1,7 +1,7 @@
 """What changed between A and B, and whether to believe it."""
 
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import polars as pl
 
@@ -242,10 +242,16 @@ def overview(pair: Pair) -> list[Block]:
     ]
 
 
-def warm_up(pair: Pair) -> None:
-    """Work out what a first screen needs. It is then cached."""
-    overview(pair)
-    changes(pair)
+def header_blocks(pair: Pair) -> list[Block]:
+    """Above timelines, which name the sides."""
+    return [headline(pair), *measured(pair), *bars(pair), *caveats(pair), *moved(pair)]
+
+
+def latencies(pair: Pair) -> list[Block]:
+    rows = pl.DataFrame(map(asdict, pair.latencies)).with_columns(side=pl.Series(SIDES))
+    shown = [Column("side", "side", kind=Kind.TEXT), Column("runs", "runs", units.number)]
+    shown += [Column(name, f"{name}_us", units.duration) for name in ("median", "p95", "mean")]
+    return [Heading("Profiled runs"), Table(shown, rows)]
 
 
 def view(pair: Pair, top: int | None = TOP, groupings: tuple[str, ...] = ("node",)) -> list[Block]:

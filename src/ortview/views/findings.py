@@ -1,7 +1,7 @@
 """Findings, each with its evidence and its remedy."""
 
 from ortview.analysis import hotspots
-from ortview.analysis.inside import opened
+from ortview.analysis.inside import expand_partitions
 from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
 from ortview.core import units
@@ -9,13 +9,13 @@ from ortview.findings.finding import Diagnosis, Finding, sentences
 from ortview.findings.remedy import Remedy
 from ortview.findings.rules import NEXT_STEP, WAY_INSIDE, diagnoses
 from ortview.ort.labels import display_name
-from ortview.views.blocks import Block, Code, Heading, Span, Target, Text, advice, muted
+from ortview.views.blocks import Block, Code, Destination, Heading, Span, Text, advice, muted
 
 _EVIDENCE_NODES = 4
 _LARGE_SHARE, _LONG_WAIT_US = 0.1, 2e6
 
 
-def title(finding: Finding, target: Target | None = None, spaced: bool = False) -> Text:
+def title(finding: Finding, target: Destination | None = None, spaced: bool = False) -> Text:
     spans = [Span("· ", "muted"), Span(finding.title)]
     if finding.severity == "warning":
         spans = [Span("! ", "warning"), Span(finding.title, "warning")]
@@ -45,18 +45,18 @@ def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> lis
     finding, nodes = diagnosis.finding(rule_id), []
     if diagnosis.nodes is not None:
         nodes = (
-            hotspots.keep_matching(opened(scope), diagnosis.nodes, find)
+            hotspots.keep_matching(expand_partitions(scope), diagnosis.nodes, find)
             .select("node", "name")
             .rows()
         )
     if find and not nodes and find.lower() not in f"{finding.id} {finding.title}".lower():
         return []
-    first = Target(nodes[0][0] if nodes else None, diagnosis.run)
+    first = Destination(nodes[0][0] if nodes else None, diagnosis.run)
     blocks: list[Block] = [title(finding, first, spaced=True), *_detail(diagnosis)]
     for node, name in nodes[:_EVIDENCE_NODES]:
         label = Span(display_name(name) or f"node {node}")
         blocks.append(
-            Text([label], indent=4, target=Target(node, diagnosis.run), remedy=finding.remedy)
+            Text([label], indent=4, target=Destination(node, diagnosis.run), remedy=finding.remedy)
         )
     if len(nodes) > _EVIDENCE_NODES:
         blocks.append(

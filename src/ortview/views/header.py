@@ -4,7 +4,7 @@ import polars as pl
 
 from ortview.analysis import budget, hotspots, latency, model_fit
 from ortview.analysis.generation import generation
-from ortview.analysis.inside import opened
+from ortview.analysis.inside import expand_partitions
 from ortview.analysis.parts import Part
 from ortview.analysis.phases import Phase
 from ortview.analysis.scope import Scope
@@ -131,11 +131,11 @@ def coloured_bar(scope: Scope, by: ColourBy) -> Bar:
     seen = budget.providers_seen(scope)
     if by is ColourBy.PROVIDER or budget.launching(scope) or scope.is_replay or not seen:
         return budget_bar(scope)
-    whole = budget_bar(opened(scope))
+    whole = budget_bar(expand_partitions(scope))
     rest = [part for part in whole.parts if part.is_minor]
     total_us = sum(part.value for part in whole.parts)
     nodes_us = total_us - sum(part.value for part in rest)
-    keys = [key for key in colouring(opened(scope), by).keys if key.typical_us]
+    keys = [key for key in colouring(expand_partitions(scope), by).keys if key.typical_us]
     all_us = sum(key.typical_us for key in keys)
     keys = [key for key in keys if key.typical_us >= _SMALLEST_KEY * all_us and key.label != OTHER]
     if other_us := round(all_us - sum(key.typical_us for key in keys), 3):
@@ -195,7 +195,7 @@ def answer(scope: Scope) -> Text | None:
     if warnings:
         more = f"  (+{len(warnings) - 1} in Findings)" if len(warnings) > 1 else ""
         return Text([Span(f"! {warnings[0].title}", "warning"), Span(more, "muted")], hang=2)
-    ops = hotspots.by_op(opened(scope)).head(1)
+    ops = hotspots.by_op(expand_partitions(scope)).head(1)
     if ops.is_empty():
         return None
     op, provider, share = ops.select("op", "provider", "typical_share").row(0)

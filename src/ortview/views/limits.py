@@ -1,5 +1,7 @@
 """How near the nodes come to the machine's limits."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from ortview.analysis import budget, hotspots, roofline
@@ -9,14 +11,7 @@ from ortview.core.facts import Ceilings
 from ortview.core.interface import option
 from ortview.ort import providers
 from ortview.views import columns
-from ortview.views.blocks import Block, Column, Kind, Table, Text, muted, prose
-
-
-def of_limit(of_peak: float | None, bound: str | None) -> str:
-    return units.MISSING if of_peak is None else f"{units.share(of_peak)} {bound}"
-
-
-OF_LIMIT = Column("of limit", "of_peak", of_limit, rank=2, also=("bound",))
+from ortview.views.blocks import Block, Column, Table, Text, muted, prose
 
 
 def why_none(scope: Scope) -> str | None:
@@ -72,10 +67,10 @@ def table(scope: Scope, find: str = "") -> Table:
         columns.NODE,
         columns.OP,
         Column("time/run", "typical_us", units.duration),
-        Column("to gain", "headroom_us", units.duration, Kind.BAR),
-        Column("of limit", "of_peak", of_limit, also=("bound",)),
-        Column("GFLOP/s", "gflops_per_s", units.number, rank=4),
+        columns.HEADROOM,
+        replace(columns.OF_PEAK, rank=0),
+        replace(columns.GFLOPS, rank=4),
         Column("GB/s", "gbytes_per_s", units.number, rank=4),
-        Column("moves", "bytes", units.size, rank=5),
+        columns.BYTES,
     ]
     return Table(shown, rows.with_columns(gbytes_per_s=rate), order=("headroom_us", True))

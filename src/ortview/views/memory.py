@@ -16,10 +16,13 @@ from ortview.views.header import no_nodes
 ABSENCE = (
     "No allocator figures: either the session's memory arena was off, or ORT was older than 1.28."
 )
-_IN_USE = Column("in use", "in_use_bytes", units.size)
-_HELD = Column("held", "held_bytes", units.size)
-_OUTPUT = Column("output", "output_bytes", units.size)
-_OUTPUTS = replace(columns.INPUTS, title="outputs", key="outputs")
+_IN_USE = Column(
+    "in use",
+    "in_use_bytes",
+    units.size,
+    meaning="The live tensors in the provider's allocator, just after the node",
+)
+_HELD = Column("held", "held_bytes", units.size, meaning="What the arena has taken from the system")
 _FULLEST = 8
 
 
@@ -64,7 +67,10 @@ def view(scope: Scope, find: str = "") -> list[Block]:
         return [reason] if reason else []
     nodes = hotspots.keep_matching(scope, memory.by_node(scope), find)
     if not memory.has_memory(scope.trace):
-        outputs = Table([columns.NODE, columns.OP, columns.PROVIDER, _OUTPUT, _OUTPUTS], nodes)
+        outputs = Table(
+            [columns.NODE, columns.OP, columns.PROVIDER, columns.OUTPUT_SIZE, columns.OUTPUTS],
+            nodes,
+        )
         has_sizes = nodes["output_bytes"].is_not_null().any() or bool(find)
         if not has_sizes:
             return [muted(ABSENCE)]
@@ -81,9 +87,9 @@ def view(scope: Scope, find: str = "") -> list[Block]:
         ),
         *_charts(scope, run),
         Heading("At the peak", "the most in use just after a node"),
-        Table([columns.NODE, columns.OP, _IN_USE, _OUTPUT, _OUTPUTS], nodes).head(
-            None if find else _FULLEST
-        ),
+        Table(
+            [columns.NODE, columns.OP, _IN_USE, columns.OUTPUT_SIZE, columns.OUTPUTS], nodes
+        ).head(None if find else _FULLEST),
         Heading("Grew the arena", "in any run, warm-up included"),
         Table([columns.NODE, columns.OP, *grown], growth, "No node did."),
     ]

@@ -104,7 +104,7 @@ def _copies(scope: Scope, find: str) -> list[Block]:
     note = (
         "a copy to the host also waits for earlier device work" if budget.launching(scope) else ""
     )
-    shown = [columns.NODE, columns.OP_FIRST, columns.HOST_TIME]
+    shown = [columns.NODE, columns.OP_FIRST, columns.TIME]
     shown += [Column("copied", "copied_bytes", units.size), columns.INPUTS]
     return [Heading("Copies", note), Table(shown, placement.copies(scope, find))]
 
@@ -132,7 +132,7 @@ def _harmless(scope: Scope, find: str) -> list[Block]:
     nodes = placement.harmless_on_cpu(scope, find)
     if nodes.is_empty():
         return []
-    shown = [columns.OP_FIRST, columns.HOST_TIME, columns.NODES]
+    shown = [columns.OP_FIRST, columns.TIME, columns.NODES]
     heading = Heading("Harmless on the CPU", "shape arithmetic and control flow")
     return [heading, Table(shown, hotspots.summed(scope, nodes, "op", "provider"))]
 

@@ -1,6 +1,5 @@
 """What `tune` found."""
 
-import math
 from collections import defaultdict
 
 import polars as pl
@@ -30,7 +29,8 @@ from ortview.views.blocks import (
 from ortview.views.experiment import error_text, metric_title
 
 _USELESS_ERROR = 0.5  # no task is likely to work with this
-_MOST_ROWS = 10
+TOP = 10
+UNSAVED_MODEL = "best.onnx"
 
 
 def setting_title(attempt: Attempt) -> str:
@@ -125,7 +125,8 @@ def source_of_gain(result: SearchResult) -> list[Block]:
     if in_session and not result.is_ranking:
         blocks.append(Text([Span("Session settings: ", "muted"), Span(f"{in_session}.")], hang=2))
     if result.saved is None:
-        return blocks
+        saving = f"To keep that model, tune again with `{option('--save')}` {UNSAVED_MODEL}."
+        return [*blocks, advice(saving)] if in_model else blocks
     if not in_model:
         gain = "The gain comes only from the session settings below."
         if not in_session:
@@ -269,8 +270,7 @@ def lead(result: SearchResult) -> list[Block]:
     return [headline(result), *source_of_gain(result), *cautions(result), *_trade_off(result)]
 
 
-def view(result: SearchResult, most_rows: float = _MOST_ROWS) -> list[Block]:
+def details(result: SearchResult) -> list[Block]:
     baseline = setting_title(result.baseline)
     note = f"timed without the profiler, interleaved with the baseline ({baseline})"
-    rows = None if math.isinf(most_rows) else int(most_rows)
-    return [*lead(result), Heading("Candidates", note), table(result).head(rows), *problems(result)]
+    return [Heading("Candidates", note), table(result), *problems(result)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from ortview.analysis import budget, hotspots, modules, roofline
-from ortview.analysis.inside import closed, opened
+from ortview.analysis.inside import collapse_partitions, expand_partitions
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
@@ -27,7 +27,6 @@ NO_PATHS = "The node names have no paths. For a PyTorch export, the model (--mod
 _MANY_NODES, _LARGE_MODULE = 30, 0.05
 _FLAME_LEVELS = 6
 _BY_SHARE = ("typical_share", True)
-_GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
 
 
 def groupings(scope: Scope) -> list[str]:
@@ -61,7 +60,15 @@ def _module_table(scope: Scope, find: str) -> Table:
     ]
     if not find:
         shown += _spread(scope)
-    shown.append(Column("inferred", "inferred", lambda count: f"{count or ''}", rank=8))
+    shown.append(
+        Column(
+            "inferred",
+            "inferred",
+            lambda count: f"{count or ''}",
+            rank=8,
+            meaning="Nodes that lost their path in a fusion, and were placed by their neighbours",
+        )
+    )
     rows = modules.by_module(scope, find)
     return Table(shown, rows, order=_BY_SHARE, after_sort=modules.in_tree_order, is_tree=True)
 
@@ -99,9 +106,9 @@ def _node_table(scope: Scope, find: str) -> Table:
     has_limits = roofline.whole(scope) is not None
     if scope.graph or has_limits:
         rows = hotspots.keep_matching(scope, roofline.by_node(scope), find)
-        last.insert(0, _GFLOPS)
+        last.insert(0, columns.GFLOPS)
     if has_limits:
-        last.insert(0, limits.OF_LIMIT)
+        last.insert(0, columns.OF_PEAK)
     return _ranking(scope, rows, [*first, provider], last)
 
 
@@ -111,8 +118,8 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
     if by == "layer":
         return layers.table(scope, find)
     if by == "headroom":
-        return limits.table(closed(scope), find)
-    scope = opened(scope)
+        return limits.table(collapse_partitions(scope), find)
+    scope = expand_partitions(scope)
     if by == "module":
         return _module_table(scope, find)
     if by == "node":
@@ -129,7 +136,7 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
 def heading(scope: Scope, by: str) -> Heading:
     if by == "layer":
         return Heading(TITLES[by], "the mean run; shares are of all layers")
-    note = columns.timing_note(opened(scope))
+    note = columns.timing_note(expand_partitions(scope))
     return Heading(TITLES[by], f"{note}, with all that is inside" if by == "module" else note)
 
 
@@ -142,14 +149,14 @@ def view(scope: Scope, by: str, find: str = "", most: int | None = None) -> list
             return [*blocks, muted(why)]
         blocks += limits.whole_run(scope)
     blocks.append(table(scope, by, find).head(most))
-    if by == "module" and not modules.has_modules(opened(scope)):
+    if by == "module" and not modules.has_modules(expand_partitions(scope)):
         blocks.append(muted(NO_PATHS))
     return blocks
 
 
 def top_modules(scope: Scope, most: int) -> list[Block]:
     """The largest parts of the tree, where it says more than the slowest nodes do."""
-    scope = opened(scope)
+    scope = expand_partitions(scope)
     if not modules.has_modules(scope) or len(scope.trace.nodes) < _MANY_NODES:
         return []
     whole = _module_table(scope, "")
@@ -164,7 +171,7 @@ def top_modules(scope: Scope, most: int) -> list[Block]:
 def flame(scope: Scope, find: str = "") -> Flame:
     rows: list[list[FlameBar]] = [[] for _ in range(_FLAME_LEVELS)]
     filled_to = {"": 0.0}  # by module: where its next child begins
-    tree = modules.by_module(opened(scope), find).filter(pl.col("depth") < _FLAME_LEVELS)
+    tree = modules.by_module(expand_partitions(scope), find).filter(pl.col("depth") < _FLAME_LEVELS)
     whole = float(tree.filter(depth=0)["typical_share"].sum()) or 1
     for one in typed_rows(tree, modules.Module):
         start, length = filled_to[one.parent or ""], one.typical_share / whole

@@ -126,7 +126,7 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     shown = [
         columns.NODE,
         columns.OP,
-        columns.HOST_TIME,
+        columns.TIME,
         columns.SHARE,
     ]
     empty = "Nothing matches the filter." if find else "Every CPU node used it."

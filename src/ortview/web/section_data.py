@@ -10,11 +10,10 @@ from ortview.charts import style
 from ortview.core import strings
 from ortview.core.trace import NONE, Array
 from ortview.render import html
+from ortview.subjects.base import Figure, Section
 from ortview.views import palette
 from ortview.views.blocks import Block, Column, Kind, Table
-from ortview.views.glossary import MEANINGS
 from ortview.web.packing import Json, Packer
-from ortview.web.sections import Figure, Section
 
 # The page measures so many of a column's longest texts, to find its width.
 _SAMPLES = 12
@@ -27,7 +26,7 @@ def _column(packer: Packer, table: Table, column: Column) -> Json:
     longest = heapq.nlargest(_SAMPLES, set(texts), key=lambda text: (len(text), text))
     data = {
         "title": column.title,
-        "meaning": MEANINGS.get(column.title, ""),
+        "meaning": column.meaning,
         "kind": column.kind,
         "rank": column.rank,
         "longest": [strings.visible(text[:_WIDEST_CHARACTERS]) for text in longest],
@@ -74,9 +73,11 @@ def _table(packer: Packer, table: Table) -> Json:
     return data
 
 
-def section_data(packer: Packer, section: Section, most_rows: int | None) -> Json:
+def section_data(
+    packer: Packer, section: Section, contents: list[Block | Figure], most_rows: int | None
+) -> Json:
     items: list[Json] = []
-    for is_text, alike in groupby(section.items, lambda item: not isinstance(item, Table | Figure)):
+    for is_text, alike in groupby(contents, lambda item: not isinstance(item, Table | Figure)):
         texts: list[Block] = []
         for item in alike:
             if isinstance(item, Table):
@@ -88,8 +89,8 @@ def section_data(packer: Packer, section: Section, most_rows: int | None) -> Jso
         if is_text:
             items.append({"html": html.fragment(texts)})
     return {
-        "title": section.title,
-        "group": section.group or section.title,
+        "title": section.own_tab or (f"by {section.title}" if section.group else section.title),
+        "group": section.own_tab or section.group or section.title,
         "covers": section.covers,
         "followsRun": section.follows_run,
         "items": items,

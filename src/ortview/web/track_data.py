@@ -1,5 +1,8 @@
 """A session's tracks as the data that the page draws: of every run, or of as many as fit."""
 
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ortview.analysis.budget import timed_on_device
@@ -8,10 +11,15 @@ from ortview.analysis.scope import Scope
 from ortview.core import shapes, strings
 from ortview.core.trace import NONE, Array, Trace
 from ortview.ort.labels import display_name
+from ortview.subjects.base import Side
 from ortview.timeline import tracks
-from ortview.timeline.track import Kind, Track
+from ortview.timeline.track import Track, TrackKind
 from ortview.views import palette
+from ortview.views.application import node_names
 from ortview.web.packing import Json, Packer
+
+if TYPE_CHECKING:
+    from ortview.subjects.lane_timeline import SessionLane
 
 _LONGEST_SHAPES = 240
 
@@ -57,9 +65,9 @@ def longest(track: Track, most: int) -> Track:
 def _work_us(track: Track, scope: Scope) -> Array:
     """What a bar adds to a sum, as in the tables: device time where known, else self time."""
     length_us: Array = track.end_us - track.start_us
-    if track.kind is Kind.DEVICE:
+    if track.kind is TrackKind.DEVICE:
         return length_us
-    if track.kind not in (Kind.HOST, Kind.LAYERS):
+    if track.kind not in (TrackKind.HOST, TrackKind.LAYERS):
         return np.zeros(len(track), np.int64)
     trace = track.trace
     is_launch = trace.nodes["provider"].is_in(timed_on_device(scope)).to_numpy()
@@ -112,9 +120,28 @@ def one_track(packer: Packer, track: Track, scope: Scope) -> Json:
     return data
 
 
-def track_data(
-    packer: Packer, scope: Scope, most_calls: int, wanted_run: int | None = None
-) -> Json:
+def _lane_tracks(packer: Packer, lane: "SessionLane", most_bars: int) -> tuple[list[Json], int]:
+    """Its runs and their nodes, and how many bars are left out."""
+    no_nodes, runs = Scope.of(lane.runs.trace), longest(lane.runs, most_bars)
+    shown, left_out = [runs], len(lane.runs) - len(runs)
+    if lane.nodes and lane.scope:
+        kept = longest(lane.nodes, most_bars)
+        named = replace(
+            kept,
+            trace=no_nodes.trace,
+            kind=TrackKind.NODES,
+            call=np.full(len(kept), NONE),
+            label=kept.nodes(np.arange(len(kept))),
+            labels=node_names(lane.scope),
+            label_colours=lane.marks.colours,
+        )
+        shown.append(named)
+        left_out += len(lane.nodes) - len(kept)
+    return [one_track(packer, track, no_nodes) | {"opens": lane.opens} for track in shown], left_out
+
+
+def track_data(packer: Packer, side: Side, most_calls: int, wanted_run: int | None = None) -> Json:
+    scope = side.scope
     trace, runs = scope.trace, runs_that_fit(scope, most_calls, wanted_run)
     shown_run = opening_run(scope) if wanted_run is None else wanted_run
     detailed = [*tracks.module_tracks(trace, shown_run), *tracks.work_tracks(trace)]
@@ -126,8 +153,12 @@ def track_data(
     left_out = bars - sum(len(track) for track in kept if not track.is_outline)
     session = tracks.session_track(trace)
     outline = [longest(session, most_calls)] if session else []
+    packed = [one_track(packer, track, scope) for track in outline + kept]
+    for lane in side.lanes:
+        lane_tracks, lane_left_out = _lane_tracks(packer, lane, most_calls // len(side.lanes))
+        packed, left_out = packed + lane_tracks, left_out + lane_left_out
     return {
-        "tracks": [one_track(packer, track, scope) for track in outline + kept],
+        "tracks": packed,
         "runs": None if len(runs) == len(trace.runs) else runs,
         "barsLeftOut": left_out,
     }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ortview.capture.workload import Feeds, Generation
+from ortview.capture.workload import Feeds, GenerationPlan
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.model.graph import GraphInput
@@ -26,7 +26,7 @@ def _growing_axis(value: GraphInput) -> int | None:
     return symbolic[-1] if symbolic else None
 
 
-def plan_generation(job: "Job", prompts: Sequence[int], steps: int) -> Generation:
+def plan_generation(job: "Job", prompts: Sequence[int], steps: int) -> GenerationPlan:
     graph = job.graph
     tokens = next((value.name for value in graph.inputs if _TOKENS.search(value.name)), None)
     caches = [value for value in graph.inputs if _CACHE.search(value.name)]
@@ -42,10 +42,10 @@ def plan_generation(job: "Job", prompts: Sequence[int], steps: int) -> Generatio
         prompts = [given if given > 1 else _PROMPT_TOKENS]
     if steps < 1 or min(prompts) < 1:
         raise OrtviewError("Generate at least one step, after a prompt of at least one token.")
-    return Generation(tuple(prompts), steps, tokens, axes)
+    return GenerationPlan(tuple(prompts), steps, tokens, axes)
 
 
-def without_lengths(job: "Job", plan: Generation) -> "Job":
+def without_lengths(job: "Job", plan: GenerationPlan) -> "Job":
     """The lengths that were assumed for one run say nothing of a generation."""
     kept = {dim: size for dim, size in job.inputs.assumed_dims.items() if "batch" in dim.lower()}
     values = {name: text for name, text in job.inputs.assumed_values.items() if name == plan.tokens}
@@ -67,7 +67,7 @@ def _outputs_for_caches(caches: list[str], outputs: list[str]) -> dict[str, int]
     return dict(zip(caches, presents, strict=True))
 
 
-def _for_tokens(base: Feeds, plan: Generation, count: int, past: int) -> Feeds:
+def _for_tokens(base: Feeds, plan: GenerationPlan, count: int, past: int) -> Feeds:
     """The inputs that depend on how many tokens there are, new and past."""
     tokens = base[plan.tokens]
     batch, total = len(tokens), past + count
@@ -85,7 +85,7 @@ def _for_tokens(base: Feeds, plan: Generation, count: int, past: int) -> Feeds:
 
 
 def generate(
-    runner: "Runner", base: Feeds, plan: Generation, prompt: int, steps: int
+    runner: "Runner", base: Feeds, plan: GenerationPlan, prompt: int, steps: int
 ) -> list["RunTime"]:
     """The times of the steps."""
     places = _outputs_for_caches(list(plan.caches), [o.name for o in runner.session.get_outputs()])

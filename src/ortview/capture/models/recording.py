@@ -17,7 +17,7 @@ from ortview.capture.job import Job
 from ortview.capture.machine import ceilings
 from ortview.capture.machine.availability import resolve
 from ortview.capture.models import explain, in_child, layer_switch
-from ortview.capture.workload import Generation, Workload
+from ortview.capture.workload import GenerationPlan, Workload
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Ceilings, Facts
@@ -43,7 +43,7 @@ class Plan:
     warmup: int = 3
     repeat: int = 20
     event_limit: int = ORT_EVENT_LIMIT
-    generation: Generation | None = None  # in place of the repeats
+    generation: GenerationPlan | None = None  # in place of the repeats
 
     def __post_init__(self) -> None:
         if self.repeat < 1 or self.warmup < 0:

@@ -59,7 +59,7 @@ export function sessionHolder(store, root, mount) {
     holder.replaceChildren(inner);
     if (!page?.packed) return;
     const session = await mount(inner, page.packed, life.signal);
-    showSelectedRun(store, session, page.offset);
+    showSelectedRun(store, session, page.offsets[0]);
     const back = button(`‹ ${store.page.sessions[0].name}`, "Back to the application", () => {
       store.set({ opened: null });
       root.focus();

@@ -12,7 +12,7 @@ const RUN_VIEW = 1.5;
 
 /** @param {Store} store */
 export function isComparison(store) {
-  return store.page.kind === "comparison";
+  return store.page.sessions.length > 1;
 }
 
 /**

@@ -21,7 +21,7 @@ from . import describing, descriptors
 from .event_limit import EventCount, EventLimit, events_per_run
 from .keeping import InputSample
 from .process import WatchedProcess
-from .usage import Usage
+from .usage import UsageCounter
 
 _RUN_METHODS = ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector")
 _CREATION_ARGUMENTS = ("path_or_bytes", "sess_options", "providers", "provider_options")
@@ -59,7 +59,7 @@ class Watched:
         self.is_ours = False
         self.file: descriptors.OpenFile | None = None
         self.count = EventCount(None)
-        self.usage = Usage({value.name: value.shape for value in session.get_inputs()})
+        self.usage = UsageCounter({value.name: value.shape for value in session.get_inputs()})
         self.inputs: InputSample | None = None
         self.has_news = self.is_inherited = False
 
@@ -71,7 +71,7 @@ class Sessions:
         self._watched: dict[int, Watched] = {}  # by the session's id
         self._numbers = count()
         self._options_locks: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
-        self._last_usage: Usage | None = None
+        self._last_usage: UsageCounter | None = None
         process.chores.append(self._log_usage)
         process.after_fork.append(self._after_fork)
         process.at_end.append(self._finish)

@@ -12,7 +12,7 @@ _MOST_MESSAGES, _LONGEST_MESSAGE = 5, 400
 _SHORTEST_MEASURED_NS = 200_000
 
 
-class Usage:
+class UsageCounter:
     def __init__(self, inputs: dict[str, Any]) -> None:
         self._mask = next((name for name in inputs if name.lower().endswith(_MASK_NAMES)), None)
         # The first input whose first dimension may have any size.

@@ -1,5 +1,7 @@
 """The tables that users get, from Python and from `ortview export`. Columns are only ever added."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from ortview.analysis import (
@@ -17,10 +19,12 @@ from ortview.analysis.layers import layers as all_layers
 from ortview.analysis.scope import Scope
 from ortview.core.trace import NONE
 from ortview.ort import providers as provider_names
+from ortview.views import columns
 
-_TOTALS = ("calls", "self_us", "per_run_us", "share", "device_us")
-_SPREAD = ("median_us", "p95_us")
-_TYPICAL = ("typical_us", "typical_share", "stalled_per_run_us")
+
+def _ranking(rows: pl.DataFrame, *identity: str) -> pl.DataFrame:
+    figures = [column.key for column in columns.RANKING if column.key in rows.columns]
+    return rows.select(*dict.fromkeys([*identity, *figures]))
 
 
 def runs(scope: Scope) -> pl.DataFrame:
@@ -56,32 +60,26 @@ def nodes(scope: Scope) -> pl.DataFrame:
         placement.cpu_reason(scope, name) if provider == provider_names.CPU else None
         for name, provider in rows.select("name", "provider").iter_rows()
     ]
-    return rows.select(
-        *("node", "name", "op", "provider", "module", "module_inferred", *_TOTALS, *_SPREAD),
-        *("inputs", "outputs", "output_bytes", "harmless"),
+    rows = rows.with_columns(
         pl.Series("cpu_cause", [reason and reason.cause for reason in reasons], pl.String),
         pl.Series("cpu_reason", [reason and reason.detail for reason in reasons], pl.String),
         *work.model_names(scope, rows["node"]),
-        *("flops", "gflops_per_s", *_TYPICAL, "bytes", "bound", "of_peak", "headroom_us"),
     )
+    return _ranking(rows, "node", "name", "op", "provider", "module", "module_inferred")
 
 
 def ops(scope: Scope, by_shape: bool = False) -> pl.DataFrame:
-    figures = ("nodes", *_TOTALS, *_SPREAD, *_TYPICAL)
     if by_shape:
-        return hotspots.by_shape(scope).select("op", "provider", "inputs", *figures)
-    return hotspots.by_op(scope).select("op", "provider", *figures)
+        return _ranking(hotspots.by_shape(scope), "op", "provider", "inputs")
+    return _ranking(hotspots.by_op(scope), "op", "provider")
 
 
 def providers(scope: Scope) -> pl.DataFrame:
-    return hotspots.by_provider(scope).select("provider", "nodes", *_TOTALS, *_TYPICAL)
+    return _ranking(hotspots.by_provider(scope), "provider")
 
 
 def modules(scope: Scope, fold: bool = True) -> pl.DataFrame:
-    rows = module_tree.by_module(scope, "", fold)
-    return rows.select(
-        "module", "parent", "depth", "repeats", "nodes", *_TOTALS, *_SPREAD, *_TYPICAL
-    )
+    return _ranking(module_tree.by_module(scope, "", fold), "module", "parent", "depth", "repeats")
 
 
 def threads(scope: Scope) -> pl.DataFrame:
@@ -96,3 +94,12 @@ def memory_by_node(scope: Scope) -> pl.DataFrame:
 
 def layers(scope: Scope) -> pl.DataFrame:
     return all_layers(scope).drop("node")
+
+
+EXPORTS: dict[str, Callable[[Scope], pl.DataFrame]] = {
+    "calls": calls,
+    "nodes": nodes,
+    "ops": ops,
+    "runs": runs,
+    "layers": layers,
+}

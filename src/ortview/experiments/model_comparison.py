@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ortview.api.job import make_job
 from ortview.capture.feeds.inputs import explaining_failure
+from ortview.capture.job import make_job
 from ortview.comparison.measured import DEFAULT_MAX_ERROR, Metric
 from ortview.comparison.pair import SMALLEST_CHANGE, Pair, require_smallest_change
 from ortview.comparison.sides import blamed_on

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 Result = TypeVar("Result")
 
 
-class Job(Generic[Result]):
+class BackgroundTask(Generic[Result]):
     def __init__(self, work: Callable[[], Result]) -> None:
         self._future: Future[Result] = Future()
         threading.Thread(target=self._run, args=[work], daemon=True).start()

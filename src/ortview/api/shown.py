@@ -1,0 +1,69 @@
+"""What every result of the Python API can do."""
+
+import importlib.util
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from ortview.core.errors import OrtviewError
+from ortview.core.files import StrPath, Target
+from ortview.render import console
+from ortview.subjects.base import Subject
+
+if TYPE_CHECKING:
+    from ortview.notebook.plots import Plots
+
+OwnSubject = TypeVar("OwnSubject", bound=Subject)
+OwnPlots = TypeVar("OwnPlots", bound="Plots[Any]")
+
+
+class Shown(Generic[OwnSubject, OwnPlots]):
+    """It prints as text, and shows itself as a figure in a notebook."""
+
+    _subject: OwnSubject
+    _plots = "Plots"  # the name of a class in `notebook.plots`, which is slow to import
+
+    @property
+    def plot(self) -> OwnPlots:
+        """Plotly figures. `plot()` is the overview, and methods such as `plot.timeline()` give
+        the others."""
+        from ortview.notebook import plots
+
+        own: OwnPlots = getattr(plots, self._plots)(self._subject)
+        return own
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the matching command prints with `--format json`."""
+        return self._subject.document()
+
+    def explore(self) -> Any:
+        """The viewer, as a widget. Its `run` and `node` follow the screen, and can be set.
+
+        It needs a running kernel, and `pip install anywidget`.
+        """
+        if importlib.util.find_spec("anywidget") is None:
+            raise OrtviewError(
+                "explore() needs the `notebook` extra. Run `pip install anywidget` where Jupyter "
+                "runs, then restart Jupyter. The figures of `plot` work without it."
+            )
+        from ortview.notebook.explorer import Explorer
+
+        return Explorer(self._subject)
+
+    def save_html(self, path: StrPath, *, force: bool = False) -> Path:
+        """Write one self-contained page with every view. It works offline.
+
+        It replaces an earlier report; with `force`, any other file but a profile.
+        """
+        from ortview.report.page import REPORT, save
+
+        target = Target.checked(path, REPORT, self._subject.files, force)
+        save(self._subject, target)
+        return target.path
+
+    def __repr__(self) -> str:
+        return console.plain(self._subject.summary(None))
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
+        from ortview.notebook.inline import bundle
+
+        return bundle(self._subject) | {"text/plain": repr(self)}

@@ -1,0 +1,1 @@
+"""The things that ortview can show. Every frontend knows them only as a `Subject`."""

@@ -6,7 +6,7 @@ from support import as_bytes, events_of, node
 from ortview.core.manifest import Manifest, Place, StoredSession
 
 
-def write_application(folder, detect_us=1000, loads=1):
+def write_application(folder, detect_us=1000, loads=1, save_us=0, **manifest):
     """Ready at 10 ms. `read` overlaps the second half of each of `detect`'s six runs."""
     folder.mkdir()
     sessions = []
@@ -30,6 +30,8 @@ def write_application(folder, detect_us=1000, loads=1):
         sessions.append(StoredSession(f"again-{number}", pid=1, model_key="again", **again))
     samples = [(15_000 + n * 20_000, 1000, int(n == 5), 0) for n in range(6)]
     places = [Place("resize", "app.py", 7), Place("<b>save", "app.py", 9)]
-    stored = Manifest(1, "app.py", 130_000, sessions=sessions, places=places, samples=samples)
+    samples += [(130_000 + at_us, 1000, 1, 0) for at_us in range(0, save_us, 1000)]
+    contents = {"sessions": sessions, "places": places, "samples": samples}
+    stored = Manifest(1, "app.py", 130_000 + save_us, **contents, **manifest)
     (folder / "application.json").write_bytes(msgspec.json.encode(stored))
     return folder

@@ -15,6 +15,7 @@ from ortview.core.version import __version__
 
 if TYPE_CHECKING:
     from ortview.api.application import Application
+    from ortview.api.application_comparison import ApplicationComparison
     from ortview.api.comparison import Comparison, compare
     from ortview.api.loading import load
     from ortview.api.profile import Profile
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Application",
+    "ApplicationComparison",
     "Comparison",
     "Finding",
     "OrtviewError",
@@ -43,6 +45,7 @@ __all__ = [
 # Imported on first use, so that `ortview --help` and the worker processes need no polars.
 _HOMES = {
     "Application": "api.application",
+    "ApplicationComparison": "api.application_comparison",
     "Comparison": "api.comparison",
     "Finding": "findings.finding",
     "Profile": "api.profile",

@@ -1,7 +1,6 @@
 """What is said of an application."""
 
 import json
-import re
 
 import polars as pl
 import pytest
@@ -125,12 +124,6 @@ def test_check_gates_every_session(folder):
         ("read", True),
     ]
     assert cli("check", folder, "--fail-on", "outside-sessions").status == 1
-
-
-def test_compare_pairs_sessions_by_name(folder, tmp_path):
-    result = cli("compare", folder, write_application(tmp_path / "b", 3000), "--fail-unclear")
-    assert result.status == 1
-    assert re.search(r"detect +6.00 ms +18.0 ms .* unclear: 3.00×", result.out)
 
 
 def test_exports_are_on_one_clock(folder, here):

@@ -46,6 +46,7 @@ def _public_members():
         "Comparison.plot": type(c.plot),
         "Tuning": ortview.Tuning,
         "Application": ortview.Application,
+        "ApplicationComparison": ortview.ApplicationComparison,
     }
     members = {name: getattr(ortview, name) for name in ortview.__all__}
     return members | {
@@ -99,6 +100,8 @@ def test_the_public_surface():
     documents = [ortview.load(FALLBACK).to_dict(), p.to_dict()]
     lines += sorted(set().union(*(_keys(document, "summary") for document in documents)))
     lines += sorted(_keys(app.to_dict(), "application"))
+    both = _keys(ortview.compare(app, app).to_dict(), "applications")
+    lines += sorted(key for key in both if ".comparison." not in key)
     lines += sorted(key for key in _keys(c.to_dict(), "compare") if ".findings." not in key)
     lines += sorted(
         _keys(cli("check", FALLBACK, "--provider", "cuda", "--format", "json").json, "check")

@@ -53,8 +53,8 @@ class Application(Shown[ApplicationSubject, "Plots[ApplicationSubject]"]):
         return host(self._app)
 
     def findings(self) -> list[Finding]:
-        """Those about the program as a whole. Each session's Profile has its own."""
-        return [one.finding(rule_id) for rule_id, one in findings.diagnoses(self._app).items()]
+        """Those about the program as a whole, and then the warnings of each session."""
+        return findings.all_findings(self._app)
 
     def __getitem__(self, name: str) -> Profile:
         scope = self._app.session(name).scope

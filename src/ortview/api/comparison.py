@@ -1,7 +1,7 @@
 """`ortview.compare` and its result."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import polars as pl
 
@@ -16,11 +16,14 @@ from ortview.core.files import is_model
 from ortview.core.trace import Notice
 from ortview.reader.source import Source
 from ortview.subjects.comparison import ComparisonSubject
-from ortview.subjects.open import open_subject
+from ortview.subjects.open import folder_of, open_subject
 from ortview.subjects.request import Pairing, Request
 
 if TYPE_CHECKING:
+    from ortview.api.application import Application
+    from ortview.api.application_comparison import ApplicationComparison
     from ortview.notebook.plots import ComparisonPlots  # noqa: F401
+    from ortview.subjects.application_comparison import ApplicationComparisonSubject
 
 
 class Comparison(Shown[ComparisonSubject, "ComparisonPlots"]):
@@ -90,24 +93,33 @@ class Comparison(Shown[ComparisonSubject, "ComparisonPlots"]):
 
 def _source(side: Any) -> Any:
     """Sessions and lists of files are loaded here, since only Python can name them."""
-    if isinstance(side, str | bytes | os.PathLike):
+    if isinstance(side, str | bytes | os.PathLike) and not folder_of(side):
         return side
     return (side if isinstance(side, Shown) else load(side))._subject
 
 
+@overload
 def compare(
-    a: Profile | Source,
-    b: Profile | Source | None = None,
+    a: "Application", b: "Application", *, min_change: float = ...
+) -> "ApplicationComparison": ...
+@overload
+def compare(
+    a: Profile | Source, b: Profile | Source | None = None, **options: Any
+) -> Comparison: ...
+def compare(
+    a: Any,
+    b: Any = None,
     *,
     a_runs: Selection = None,
     b_runs: Selection = None,
     min_change: float = SMALLEST_CHANGE,
     **running: Any,
-) -> Comparison:
+) -> "Comparison | ApplicationComparison":
     """Say what changed from A to B, by how much, and whether to believe it.
 
     a, b            Profiles, or anything that `load` takes; without `b`, two selections of `a`.
-                    Or ONNX models, which are then timed in turn, checked and profiled
+                    Or two ONNX models, which are then checked, profiled and timed interleaved.
+                    Or two Applications or their folders, which give an ApplicationComparison
     a_runs, b_runs  each side's runs, as in `Profile.select`
     min_change      the smallest change worth reporting: 0.05 is 5%
 
@@ -125,5 +137,8 @@ def compare(
         sources, Pairing.ALWAYS, None, a_runs, b_runs, min_change=min_change, running=running
     )
     subject = open_subject(request)
-    assert isinstance(subject, ComparisonSubject)
-    return Comparison(subject)
+    if isinstance(subject, ComparisonSubject):
+        return Comparison(subject)
+    from ortview.api.application_comparison import ApplicationComparison
+
+    return ApplicationComparison(cast("ApplicationComparisonSubject", subject))

@@ -66,6 +66,7 @@ class App(HasCache):
     clock_note: str | None = None  # how exactly the sessions lie on the clock, where not exactly
     cpu_us: int | None = None
     has_unseen_sessions: bool = False
+    was_stopped: bool = False  # after a fixed duration
 
     def short_name(self, session: Session) -> str:
         """A long one loses the words that all sessions share: `v4_rec` for `ch_v4_rec_infer`."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -184,3 +185,14 @@ def of_session(app: App, session: Session) -> list[Finding]:
         unsaid |= {"noisy", "stalls"}
     found = rules.findings(session.scope) if session.scope else []
     return [finding for finding in found if finding.id not in unsaid]
+
+
+def all_findings(app: App) -> list[Finding]:
+    """The program's own, and the warnings of its sessions."""
+    every = [diagnosis.finding(rule_id) for rule_id, diagnosis in diagnoses(app).items()]
+    for session in app.sessions:
+        warnings = [
+            finding for finding in of_session(app, session) if finding.severity == "warning"
+        ]
+        every += [replace(finding, session=session.name) for finding in warnings]
+    return every

@@ -1,9 +1,14 @@
 """`check` and `compare` on applications: every session must pass."""
 
+import math
+
 from ortview.applications import findings
 from ortview.applications.application import App, Session
+from ortview.applications.changes import wall_conclusion
 from ortview.applications.pairing import AppPair
 from ortview.comparison.gates import comparison_gates
+from ortview.core import units
+from ortview.core.statistics import Verdict
 from ortview.findings import gates
 from ortview.findings.gates import Gate, Limits
 
@@ -34,8 +39,31 @@ def check(app: App, limits: Limits) -> list[Gate]:
     return results
 
 
+def _wall_time(pairs: AppPair, limits: Limits) -> list[Gate]:
+    concluded = wall_conclusion(pairs)
+    if limits.fail_above is None and not limits.fail_unclear:
+        return []
+    if concluded.has_failed:
+        return [Gate("fail-above", False, "a program failed, so the gate fails.")]
+    if concluded.verdict is Verdict.UNCLEAR:
+        outcome = "fails" if limits.fail_unclear else "passes"
+        message = f"the change in wall time is unclear, so the gate {outcome}."
+        return [Gate("fail-unclear", not limits.fail_unclear, message)]
+    limit = math.inf if limits.fail_above is None else limits.fail_above
+    if concluded.verdict is Verdict.SLOWER and concluded.ratio > 1 + limit:
+        longer = f"B's wall time is {units.share(concluded.ratio - 1)} longer"
+        return [
+            Gate(
+                "fail-above",
+                False,
+                f"{longer}, which is above {units.share(limit)}, so the gate fails.",
+            )
+        ]
+    return []
+
+
 def compare(pairs: AppPair, limits: Limits) -> list[Gate]:
-    results = []
+    results = _wall_time(pairs, limits)
     for name, _, _, pair in pairs.sessions:
         if pair:
             own = comparison_gates(pair, limits)

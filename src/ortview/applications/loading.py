@@ -116,6 +116,7 @@ def open_folder(folder: Path, progress: Progress | None = None) -> App:
         stored.cores,
         stored.exit_status,
         cpu_us=stored.cpu_us,
+        was_stopped=stored.was_stopped,
         has_unseen_sessions=stored.has_unseen_sessions,
     )
 

@@ -1,24 +1,34 @@
 """An application as one figure."""
 
+from collections.abc import Sequence
+
 from ortview.applications.application import App
 from ortview.applications.lanes import lanes
+from ortview.applications.pairing import AppPair
 from ortview.applications.wall_time import host
 from ortview.charts import panels
 from ortview.charts.board import Board, Panel
+from ortview.charts.comparing import change_panel
 from ortview.charts.marks import Bars
 from ortview.charts.style import hover
 from ortview.charts.timeline import Frame, track_marks
 from ortview.core import units
 from ortview.timeline.viewport import Window
-from ortview.views import application, palette
-from ortview.views.blocks import Heading
+from ortview.views import application, application_pair, palette
+from ortview.views.blocks import Bar, Heading, Table
 
 _MOST_BARS = 600
 _TOP = 6
 
 
-def timeline(app: App) -> Panel:
-    window, shown = Window(0, max(app.wall_us, 1)), list(map(application.coloured, lanes(app)))
+def timeline(app: App, length_us: int = 0, colour_numbers: Sequence[int] = range(1 << 30)) -> Panel:
+    window = Window(0, max(app.wall_us, length_us, 1))
+    shown = [
+        application.coloured(
+            lane if lane.session is None else lane._replace(session=colour_numbers[lane.session])
+        )
+        for lane in lanes(app)
+    ]
     frame = Frame(0, *units.time_unit(window.span_us))
     marks = track_marks(shown, window, frame, _MOST_BARS)
     x_range = 0, window.span_us / frame.scale_us
@@ -48,3 +58,25 @@ def overview(app: App) -> Board:
         board.add(*application.functions(app)[:1])
         board.add(_ranking(names, times_us, [palette.PROGRAM] * len(names)))
     return board.add(*application.findings_of(app, in_full=False))
+
+
+def timelines(pairs: AppPair) -> panels.Items:
+    length_us, items = max(app.wall_us for app in pairs.apps), panels.Items()
+    for side, name in enumerate(application_pair.side_names(pairs)):
+        panel = timeline(pairs.apps[side], length_us, application_pair.session_numbers(pairs, side))
+        panel.follows_previous = bool(side)
+        items += [Heading(name), panel]
+    return items
+
+
+def comparison_overview(pairs: AppPair) -> Board:
+    header = [block for block in application_pair.header(pairs) if not isinstance(block, Bar)]
+    board = Board().add(*header, *timelines(pairs))
+    tables = application_pair.parts(pairs, most=_TOP), application_pair.functions(pairs, most=_TOP)
+    for heading, table in filter(None, tables):
+        assert isinstance(table, Table)
+        if len(table.rows):
+            titles, deltas_us = table.rows[table.columns[0].key].to_list(), table.rows["delta_us"]
+            hovers = [hover(title) for title in titles]
+            board.add(heading, change_panel(titles, deltas_us.to_numpy(), table.colours(), hovers))
+    return board.add(*application_pair.changed_findings(pairs))

@@ -12,6 +12,7 @@ from ortview.comparison.changes import Change, steps
 from ortview.comparison.pair import SIDES, Pair
 from ortview.core import strings, units
 from ortview.core.rows import typed_rows
+from ortview.core.trace import Array
 from ortview.ort.labels import display_name
 from ortview.timeline.places import run_window
 from ortview.views import comparison, palette
@@ -98,7 +99,6 @@ def largest_changes(pair: Pair, by: str, top: int) -> Items:
     if rows.is_empty():
         return [heading, muted(table.empty)]
     deltas_us = rows["typical_delta_us"].to_numpy()
-    unit, scale = units.time_unit(reach_us := float(np.abs(deltas_us).max()) or 1)
     titles = [display_name(name) for name in rows["name"]]
     hovers = [
         hover(
@@ -109,12 +109,19 @@ def largest_changes(pair: Pair, by: str, top: int) -> Items:
         )
         for title, row in zip(titles, typed_rows(rows, Change), strict=True)
     ]
+    return [heading, change_panel(titles, deltas_us, rows["colour"].to_list(), hovers)]
+
+
+def change_panel(
+    titles: list[str], deltas_us: Array, colours: list[str], hovers: list[str]
+) -> Panel:
+    unit, scale = units.time_unit(reach_us := float(np.abs(deltas_us).max()) or 1)
     labels = [units.duration_change(delta_us) for delta_us in deltas_us]
-    bars = Bars.ranked((deltas_us / scale).tolist(), rows["colour"].to_list(), hovers, labels)
+    bars = Bars.ranked((deltas_us / scale).tolist(), colours, hovers, labels)
     margin_us = reach_us * (HEADROOM - 1)
     low_us, high_us = float(deltas_us.min()), float(deltas_us.max())
     x_range = (
         (low_us - margin_us if low_us < 0 else 0) / scale,
         (high_us + margin_us if high_us >= 0 else 0) / scale,
     )
-    return [heading, Panel(titles, [bars], x_range, unit)]
+    return Panel(titles, [bars], x_range, unit)

@@ -62,3 +62,4 @@ class Manifest(msgspec.Struct, frozen=True):
     faults: list[str] = []  # of the watcher's own
     cpu_us: Length | None = None  # of all threads of all watched processes
     has_unseen_sessions: bool = False  # ORT was loaded in native code that could not be watched
+    was_stopped: bool = False  # after a fixed duration

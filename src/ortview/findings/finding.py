@@ -26,6 +26,7 @@ class Finding:
     detail    the evidence, in words
     nodes     the names of the nodes concerned, costliest first
     remedy    advice; where there is code, the advice is its first line, as a comment
+    session   in an application, the session that it is about
     """
 
     id: str
@@ -35,6 +36,7 @@ class Finding:
     detail: str
     nodes: list[str]
     remedy: str
+    session: str | None = None
 
 
 @dataclass(frozen=True)

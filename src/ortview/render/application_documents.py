@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from ortview.applications import findings, tables
 from ortview.applications.application import App
+from ortview.applications.changes import function_changes, part_changes, wall_conclusion
 from ortview.applications.pairing import AppPair
 from ortview.applications.wall_time import host, startup_functions, wall_time
 from ortview.render import documents
@@ -24,16 +25,6 @@ def _wall_time(app: App) -> Document:
     }
 
 
-def _findings(app: App) -> list[Document]:
-    own = [one.finding(rule_id) for rule_id, one in findings.diagnoses(app).items()]
-    return [asdict(finding) | {"session": None} for finding in own] + [
-        asdict(finding) | {"session": session.name}
-        for session in app.sessions
-        for finding in findings.of_session(app, session)
-        if finding.severity == "warning"
-    ]
-
-
 def summary(app: App, top: int | None = None) -> Document:
     return {
         "schema": SCHEMA,
@@ -41,12 +32,13 @@ def summary(app: App, top: int | None = None) -> Document:
         "sessions": tables.sessions(app).to_dicts(),
         "host": host(app)[:top].to_dicts(),
         "warnings": [notice._asdict() for notice in app.warnings],
-        "findings": _findings(app),
+        "findings": list(map(asdict, findings.all_findings(app))),
         "startup_host": startup_functions(app)[:top].to_dicts(),
     }
 
 
 def comparison(pairs: AppPair) -> Document:
+    concluded = wall_conclusion(pairs)
     sessions = [
         {
             "name": name,
@@ -61,4 +53,9 @@ def comparison(pairs: AppPair) -> Document:
         "a": _wall_time(pairs.a),
         "b": _wall_time(pairs.b),
         "sessions": sessions,
+        "verdict": concluded.verdict.value,
+        "wall_ratio": concluded.ratio,
+        "host": function_changes(pairs).to_dicts(),
+        "parts": part_changes(pairs).drop("session").to_dicts(),
+        "caveats": [caveat._asdict() for caveat in concluded.caveats],
     }

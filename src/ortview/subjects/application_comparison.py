@@ -1,30 +1,109 @@
 """Two recordings of a program."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ortview.applications import gates
-from ortview.applications.pairing import AppPair
+from ortview.applications.pairing import AppPair, SessionPair, pair_applications
 from ortview.findings.gates import Gate, Limits
 from ortview.render import application_documents
-from ortview.subjects.base import Subject
-from ortview.views import application_pair
+from ortview.subjects.application import ApplicationSubject, application_side
+from ortview.subjects.base import Action, Child, Section, Side, Subject
+from ortview.subjects.comparison import ComparisonSubject
+from ortview.subjects.lane_timeline import LaneTimeline
+from ortview.subjects.profile import ProfileSubject
+from ortview.subjects.timeline import Timeline
+from ortview.views import application, application_pair
 from ortview.views.blocks import Block
+from ortview.views.colouring import ColourBy
+
+if TYPE_CHECKING:
+    from ortview.charts.board import Board
+
+
+def _child(paired: SessionPair) -> Child:
+    """The comparison of its two profiles, or else the one profile that it has."""
+    profiled = [session for session in (paired.a, paired.b) if session and session.scope]
+    if paired.pair:
+        offsets_us = [session.offset_us for session in profiled]
+        return Child(paired.name, partial(ComparisonSubject, paired.pair), offsets_us)
+    if profiled and profiled[-1].scope:
+        return Child(paired.name, partial(ProfileSubject, profiled[-1].scope), ())
+    return Child(paired.name, None)
 
 
 class ApplicationComparisonSubject(Subject):
     def __init__(self, pairs: AppPair) -> None:
-        self.pairs, self.title = pairs, pairs.a.name
+        self.pairs, self.title = pairs, " → ".join(pairs.names)
+
+    @property
+    def files(self) -> list[Path]:
+        return self.pairs.a.paths + self.pairs.b.paths
 
     @property
     def warnings(self) -> list[str]:
-        return [notice.message for app in (self.pairs.a, self.pairs.b) for notice in app.warnings]
+        return [notice.message for app in self.pairs.apps for notice in app.warnings]
+
+    def header(self, colour_by: ColourBy | None = None) -> list[Block]:
+        return application_pair.header(self.pairs)
 
     def summary(self, top: int | None, groupings: Sequence[str] = ()) -> list[Block]:
-        return application_pair.view(self.pairs)
+        return application_pair.view(self.pairs, application_pair.TOP if top is None else top)
 
     def document(self, top: int | None = None) -> dict[str, Any]:
         return application_documents.comparison(self.pairs)
+
+    def _changes(self, find: str) -> list[Block]:
+        functions = application_pair.functions(self.pairs, find, application.TOP_FUNCTIONS)
+        return [*application_pair.parts(self.pairs, find), *functions]
+
+    def sections(self) -> list[Section]:
+        pairs, covers = self.pairs, "every run, with the profiler on"
+        return [
+            Section("Changes", covers, self._changes),
+            Section(
+                "Functions", "the time outside the runs", partial(application_pair.functions, pairs)
+            ),
+            Section("Findings", covers, partial(application_pair.changed_findings, pairs)),
+        ]
+
+    def board(self, most_bars: int) -> "Board":
+        from ortview.charts.application import comparison_overview
+
+        return comparison_overview(self.pairs)
+
+    def still_timeline(self) -> "Board":
+        from ortview.charts.application import timelines
+        from ortview.charts.board import Board
+
+        return Board().add(*timelines(self.pairs))
+
+    def sides(self) -> list[Side]:
+        names = application_pair.side_names(self.pairs)
+        return [
+            application_side(app, names[side], application_pair.session_numbers(self.pairs, side))
+            for side, app in enumerate(self.pairs.apps)
+        ]
+
+    def timeline(self) -> Timeline:
+        return LaneTimeline(self.sides())
+
+    def children(self) -> list[Child]:
+        return list(map(_child, self.pairs.sessions))
+
+    def actions(self, run: int | None) -> list[Action]:
+        a, b = self.pairs.apps
+
+        def swap(_: str) -> Subject:
+            return ApplicationComparisonSubject(pair_applications(b, a, self.pairs.smallest_change))
+
+        return [
+            Action("x", "Swap A and B", "swap", swap, replaces=True),
+            Action("A", "Open A alone", "open A", lambda _: ApplicationSubject(a)),
+            Action("B", "Open B alone", "open B", lambda _: ApplicationSubject(b)),
+        ]
 
     def gates(self, limits: Limits) -> list[Gate]:
         return gates.compare(self.pairs, limits)

@@ -1,5 +1,6 @@
 """A program's wall time, its sessions, and its own functions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -63,12 +64,12 @@ def headline(app: App) -> Phrases:
     return Phrases(items)
 
 
-def bar(app: App, title: str = "wall") -> Bar:
+def bar(app: App, title: str = "wall", colour_numbers: Sequence[int] = range(1 << 30)) -> Bar:
     spent = wall_time(app)
     parts = [("start-up", float(spent.startup_us), palette.STARTUP)]
     for number, session in enumerate(app.sessions[:_SESSIONS_IN_THE_BAR]):
         name = strings.tail(app.short_name(session), 24)
-        parts.append((name, spent.by_session_us[number], session_colour(number)))
+        parts.append((name, spent.by_session_us[number], session_colour(colour_numbers[number])))
     parts.append(("other sessions", sum(spent.by_session_us[_SESSIONS_IN_THE_BAR:]), _OTHERS))
     parts.append(("outside the sessions", spent.outside_us, palette.PROGRAM))
     portions = [
@@ -144,7 +145,7 @@ def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
     return Table(shown, rows, "No session matches.").head(most)
 
 
-def _source_line(file: str, line: int) -> str:
+def source_line(file: str, line: int) -> str:
     return f"{file}:{line}" if file else ""
 
 
@@ -162,7 +163,7 @@ def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
         rows = rows.filter(text.str.contains(word, literal=True))
     shown = [
         Column("function", "function", kind=Kind.NAME),
-        Column("where", "file", _source_line, Kind.TEXT, 2, ("line",)),
+        Column("where", "file", source_line, Kind.TEXT, 2, ("line",)),
         Column("when", "when", kind=Kind.TEXT, rank=1, narrowest=12),
         Column("time", "us", units.duration),
         Column("of wall", "share", units.share, Kind.BAR),

@@ -21,6 +21,7 @@ from ortview.comparison.verdict import changed_findings, conclusion
 from ortview.core import strings, units
 from ortview.core.errors import OrtviewError
 from ortview.core.statistics import Verdict
+from ortview.findings.finding import Finding
 from ortview.ort.labels import display_name
 from ortview.views import experiment, header, palette
 from ortview.views.blocks import (
@@ -45,7 +46,19 @@ _ABOUT_OUTPUTS = {
     "outputs-differ": "The outputs differ",
     "outputs-unchecked": "The outputs were not checked",
 }
-_TONES = {"faster": "good", "slower": "warning", "same": "strong", "unclear": "strong"}
+TONES = {"faster": "good", "slower": "warning", "same": "strong", "unclear": "strong"}
+
+
+def verdict_sentence(verdict: Verdict, ratio: float, smallest_change: float) -> str:
+    """`ratio` is B's time over A's."""
+    if verdict is Verdict.SAME:
+        return f"B is as fast as A, within {smallest_change * 100:g}%"
+    change = f"{units.times(ratio)} slower" if ratio > 1 else f"{units.times(1 / ratio)} faster"
+    if verdict is not Verdict.UNCLEAR:
+        return f"B is {change} than A"
+    if max(ratio, 1 / ratio) <= 1 + smallest_change:
+        return "Unclear: A and B look equally fast, but the times vary too much to be sure"
+    return f"Unclear: B looks {change}, but that may be noise"
 
 
 def sentence(pair: Pair) -> str:
@@ -79,7 +92,7 @@ def headline(pair: Pair) -> Phrases:
         if caveat.id in _ABOUT_OUTPUTS:
             lead = [Span(f"{_ABOUT_OUTPUTS[caveat.id]}. ", "warning"), Span(sentence(pair))]
             return Phrases([lead, medians, ratio])
-    return Phrases([[Span(sentence(pair), _TONES[found.verdict])], medians, ratio])
+    return Phrases([[Span(sentence(pair), TONES[found.verdict])], medians, ratio])
 
 
 def measured(pair: Pair) -> list[Block]:
@@ -121,21 +134,19 @@ def caveats(pair: Pair) -> list[Block]:
     return blocks
 
 
-def findings(pair: Pair) -> list[Block]:
-    came, went = changed_findings(pair)
-    lines: list[Block] = [
-        Text(
-            [
-                Span(label, tone if finding.severity == "warning" else "muted"),
-                Span(finding.title),
-                Span(f"  [{finding.id}]", "muted"),
-            ],
-            hang=len(label),
-        )
-        for label, tone, found in (("new in B   ", "warning", came), ("gone in B  ", "good", went))
-        for finding in found
-    ]
-    return [Heading("Findings", "" if lines else "none came or went"), *lines]
+def finding_changes(came: list[Finding], went: list[Finding], find: str = "") -> list[Block]:
+    lines: list[Block] = []
+    for label, tone, changed in (("Only in B: ", "warning", came), ("Only in A: ", "good", went)):
+        for finding in changed:
+            title = f"{finding.session}: {finding.title}" if finding.session else finding.title
+            spans = [Span(label, tone if finding.severity == "warning" else "muted"), Span(title)]
+            if strings.has_words(f"{title} {finding.id}", find):
+                lines.append(Text([*spans, Span(f"  [{finding.id}]", "muted")], hang=2))
+    return [Heading("Findings", "" if lines else "A and B have the same findings."), *lines]
+
+
+def findings(pair: Pair, find: str = "") -> list[Block]:
+    return finding_changes(*changed_findings(pair), find)
 
 
 def _delta(delta_us: float, is_within_noise: bool | None) -> str:

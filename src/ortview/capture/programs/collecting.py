@@ -195,6 +195,7 @@ def collect(
         sessions,
         faults=list(dict.fromkeys(map(scrubbed, logs.faults))),
         cpu_us=sum(logs.cpu_ns.values()) // 1000 or None,
+        was_stopped=span.was_stopped,
         has_unseen_sessions=logs.has_unseen_sessions,
     )
     described = _with_samples(described, logs, span.start_ns)

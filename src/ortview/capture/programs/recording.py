@@ -31,6 +31,7 @@ class ProgramSpan(NamedTuple):
     start_ns: int
     end_ns: int
     exit_status: int | None
+    was_stopped: bool = False
 
 
 class Recorded(NamedTuple):
@@ -87,5 +88,7 @@ def record_program(
             end_ns = ended.end_ns
             if ended.pid in logs.ends_ns:  # the program is over before ORT writes its files
                 end_ns = min(max(logs.ends_ns.values()), end_ns)
-            span = ProgramSpan(launching.program_name(command), ended.start_ns, end_ns, status)
+            span = ProgramSpan(
+                launching.program_name(command), ended.start_ns, end_ns, status, ended.was_stopped
+            )
             return Recorded(status, write_application(logs, span, scratch, options), logs)

@@ -106,7 +106,7 @@ export class Timeline {
 
   /** @param {Row} row */
   #onlyRun(row) {
-    return isComparison(this.#store) ? this.#store.state.runs[row.session] : -1;
+    return isComparison(this.#store) && !this.#store.page.pages ? this.#store.state.runs[row.session] : -1;
   }
 
   /**

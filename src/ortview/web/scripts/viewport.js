@@ -22,7 +22,7 @@ export function isComparison(store) {
  */
 export function shiftOf(store, session) {
   if (!isComparison(store)) return 0;
-  return -store.page.sessions[session].runs.start[store.state.runs[session]];
+  return -(store.page.sessions[session].runs.start[store.state.runs[session]] ?? 0);
 }
 
 /**
@@ -32,7 +32,7 @@ export function shiftOf(store, session) {
 export function wholeRun(store) {
   const { sessions } = store.page;
   const lengths = store.state.runs.map((run, session) => sessions[session].runs.length[run]);
-  if (lengths[0] === undefined) return sessions[0].extent;
+  if (lengths[0] === undefined) return [sessions[0].extent[0], Math.max(...sessions.map(({ extent }) => extent[1]))];
   const start = isComparison(store) ? 0 : sessions[0].runs.start[store.state.runs[0]];
   return [start, start + Math.max(...lengths, 1)];
 }

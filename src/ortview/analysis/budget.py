@@ -1,4 +1,4 @@
-"""A run's time, in parts that add up."""
+"""The total time of the selected runs, and which providers' times are only launch times."""
 
 from dataclasses import dataclass
 
@@ -24,31 +24,14 @@ class Budget:
     copies_us: float
     gaps_us: float
     outside_us: float
-    stalled_by_part: dict[str, float]  # how much of a provider's time, or the copies', was stalls
 
     @property
     def nodes_us(self) -> float:
         return sum(self.by_part.values())
 
     @property
-    def stalled_us(self) -> float:
-        return sum(self.stalled_by_part.values())
-
-    @property
-    def parts(self) -> dict[str, float]:
-        """With stalls as a part of their own."""
-        in_nodes = self.by_part | {Part.COPIES: self.copies_us}
-        typical = {part: us - self.stalled_by_part.get(part, 0) for part, us in in_nodes.items()}
-        rest = {
-            Part.STALLS: self.stalled_us,
-            Part.GAPS: self.gaps_us,
-            Part.OUTSIDE: self.outside_us,
-        }
-        return {part: time_us for part, time_us in (typical | rest).items() if time_us > 0}
-
-    @property
     def total_us(self) -> float:
-        return sum(self.parts.values())
+        return self.nodes_us + self.copies_us + self.gaps_us + self.outside_us
 
 
 def fitted_us(scope: Scope, column: str) -> Array:
@@ -59,33 +42,23 @@ def fitted_us(scope: Scope, column: str) -> Array:
     return fitted
 
 
-def _by_part(scope: Scope, column: str) -> dict[str, float]:
-    if scope.is_replay:
-        return {}
-    nodes = catalogue(scope.trace)
-    time_us = np.bincount(scope.calls["node"].to_numpy(), fitted_us(scope, column), len(nodes))
-    return _sum_by(nodes["part"], time_us)
-
-
 @cached
 def budget(scope: Scope) -> Budget:
-    by_part = _by_part(scope, "self_us")
+    by_part: dict[str, float] = {}
+    if not scope.is_replay:
+        nodes = catalogue(scope.trace)
+        time_us = np.bincount(scope.calls["node"], fitted_us(scope, "self_us"), len(nodes))
+        by_part = sum_by(nodes["part"], time_us)
     copies_us = by_part.pop(Part.COPIES, 0.0)
     if Part.CONTROL_FLOW in by_part:
         by_part[Part.CONTROL_FLOW] = by_part.pop(Part.CONTROL_FLOW)
     dur_us, executor_us, busy_us = (
         scope.runs.select("dur_us", "executor_us", "busy_us").sum().row(0)
     )
-    return Budget(
-        by_part,
-        copies_us,
-        executor_us - busy_us,
-        dur_us - executor_us,
-        _by_part(scope, "stalled_us"),
-    )
+    return Budget(by_part, copies_us, executor_us - busy_us, dur_us - executor_us)
 
 
-def _sum_by(keys: pl.Series, time_us: Array) -> dict[str, float]:
+def sum_by(keys: pl.Series, time_us: Array) -> dict[str, float]:
     # numpy adds in order. polars does not, and the last digit would differ from run to run.
     names = keys.unique().sort()
     totals_us = np.bincount(keys.rank("dense") - 1, time_us, len(names))
@@ -113,7 +86,7 @@ def device_time(scope: Scope) -> DeviceTime | None:
     loose = device.filter(pl.col("call") == NONE)
     startup_us = int(loose.filter("startup")["dur_us"].sum())
     loose_us = int(loose["dur_us"].sum())
-    return DeviceTime(_sum_by(nodes["op"], time_us), startup_us, loose_us - startup_us)
+    return DeviceTime(sum_by(nodes["op"], time_us), startup_us, loose_us - startup_us)
 
 
 @cached

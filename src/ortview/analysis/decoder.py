@@ -96,4 +96,8 @@ def _steps(trace: Trace, calls: pl.DataFrame, probe: _Probe, constant: list[int]
     is_decode = np.zeros(len(context), bool)
     is_decode[1:] = grew
     is_decode[:-1] |= grew & (step[1:] == step[:-1])
+    # A step whose neighbours' files are missing still has the shapes of a step.
+    if grew.any():
+        kinds, counts = np.unique(step[is_decode], return_counts=True)
+        is_decode |= (step == kinds[counts.argmax()]) & (context > 1)
     return Steps(is_decode, context)

@@ -2,8 +2,11 @@
 
 Every table has these totals over the selection: calls, self_us, device_us (null where the
 provider has no device events) and work_us, which is device time where there is any and self time
-elsewhere. typical_us is work_us in one run, without stalls, and rows are ranked by it. A filter
-narrows the rows; shares stay those of the whole.
+elsewhere. typical_us is work_us in the mean run without outliers, and typical_share is its share
+of all nodes.
+
+Screens show the run_ columns, which describe the typical run (`typical_run.py`), and rows are
+ranked by them. A filter narrows the rows, but shares stay those of the whole run.
 """
 
 from typing import NamedTuple
@@ -14,11 +17,16 @@ import polars as pl
 from ortview.analysis.budget import timed_on_device
 from ortview.analysis.catalogue import catalogue, matching
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import is_in_typical_run, typical_run
 from ortview.core.cache import cached
 
 _TOTALS = (
     pl.len().cast(pl.Int64).alias("calls"),
     pl.col("self_us", "device_us", "stalled_us", "stalled_device_us").sum(),
+    ((pl.col("self_us") - pl.col("stalled_us")) * pl.col("is_typical")).sum().alias("near_host_us"),
+    ((pl.col("device_us") - pl.col("stalled_device_us")) * pl.col("is_typical"))
+    .sum()
+    .alias("near_device_us"),
 )
 _CALL_COLUMNS = ("node", "shape", "self_us", "device_us", "stalled_us", "stalled_device_us")
 _SPREAD = (
@@ -31,10 +39,10 @@ class Hotspot(NamedTuple):
     """A row of any of these tables, or of the module tree. Some fields are only in some."""
 
     node: int
-    typical_us: float
-    typical_share: float
-    typical_host_us: float
-    typical_device_us: float | None
+    run_time_us: float
+    run_share: float
+    run_host_us: float
+    run_device_us: float | None
     calls_per_run: float
     name: str = ""
     op: str = ""
@@ -46,9 +54,18 @@ class Hotspot(NamedTuple):
     p95_us: float | None = None
 
 
+def _calls(scope: Scope) -> pl.DataFrame:
+    return scope.calls.select(_CALL_COLUMNS).with_columns(is_in_typical_run(scope))
+
+
 def _with_work(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
-    on_device = pl.col("provider").is_in(timed_on_device(scope))
+    on_device, typical = pl.col("provider").is_in(timed_on_device(scope)), typical_run(scope)
+    run_host_us = pl.col("near_host_us") * typical.host_weight
+    run_device_us = pl.when(on_device).then(pl.col("near_device_us") * typical.weight)
     return rows.with_columns(
+        run_host_us=run_host_us,
+        run_device_us=run_device_us,
+        run_time_us=run_device_us.otherwise(run_host_us),
         device_us=pl.when(on_device).then("device_us"),
         work_us=pl.when(on_device).then("device_us").otherwise("self_us"),
         stalled_work_us=pl.when(on_device).then("stalled_device_us").otherwise("stalled_us"),
@@ -67,19 +84,25 @@ def _with_shares(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
         typical_host_us=(pl.col("self_us") - pl.col("stalled_us")) / runs,
         typical_device_us=(pl.col("device_us") - pl.col("stalled_device_us")) / runs,
         stalled_per_run_us=pl.col("stalled_work_us") / runs,
+        run_share=pl.col("run_time_us") / (typical_run(scope).latency_us or 1),
     )
 
 
 def _ranked(scope: Scope, rows: pl.DataFrame, *tie_breakers: str) -> pl.DataFrame:
-    descending = [True, True] + [False for _ in tie_breakers]
-    keys = ["typical_us", "typical_host_us", *tie_breakers]
+    descending = [True, True, True] + [False for _ in tie_breakers]
+    keys = ["run_time_us", "typical_us", "typical_host_us", *tie_breakers]
     return _with_shares(scope, rows).sort(keys, descending=descending)
+
+
+def by_mean_time(rows: pl.DataFrame, *tie_breakers: str) -> pl.DataFrame:
+    """The order of the exported tables."""
+    descending = [True, True] + [False for _ in tie_breakers]
+    return rows.sort("typical_us", "typical_host_us", *tie_breakers, descending=descending)
 
 
 @cached
 def _node_totals(scope: Scope) -> pl.DataFrame:
-    calls = scope.calls.select(_CALL_COLUMNS)
-    totals = calls.group_by("node").agg(*_TOTALS, *_SPREAD, pl.col("shape").last())
+    totals = _calls(scope).group_by("node").agg(*_TOTALS, *_SPREAD, pl.col("shape").last())
     shapes = scope.trace.shapes[totals["shape"]]
     described = catalogue(scope.trace)[totals["node"]].hstack(totals.drop("node", "shape"))
     return _with_work(scope, described.hstack(shapes))
@@ -98,7 +121,7 @@ def keep_matching(scope: Scope, rows: pl.DataFrame, find: str) -> pl.DataFrame:
 
 
 def by_node(scope: Scope, find: str = "") -> pl.DataFrame:
-    """One row a node, with the shapes of its last selected call."""
+    """One row per node, with the shapes of its last selected call."""
     return keep_matching(scope, _all_nodes(scope), find)
 
 
@@ -139,7 +162,7 @@ def _input_numbers(scope: Scope) -> pl.Series:
 
 @cached
 def _all_group_totals(scope: Scope, by_inputs: bool) -> pl.DataFrame:
-    return _group_totals(scope, scope.calls, by_inputs)
+    return _group_totals(scope, _calls(scope), by_inputs)
 
 
 def _grouped(scope: Scope, find: str, by_inputs: bool) -> pl.DataFrame:
@@ -150,7 +173,7 @@ def _grouped(scope: Scope, find: str, by_inputs: bool) -> pl.DataFrame:
         is_whole = ~np.isin(ops, ops[~wanted])
         rows = rows.filter(is_whole[rows["node"].to_numpy()])
         if (in_part := wanted & ~is_whole).any():
-            calls = scope.calls.select(_CALL_COLUMNS)
+            calls = _calls(scope)
             calls = calls.filter(in_part.take(calls["node"].to_numpy()))
             rows = rows.vstack(_group_totals(scope, calls, by_inputs))
     return _ranked(scope, rows, "op", "provider", *(["inputs"] if by_inputs else []))
@@ -172,7 +195,8 @@ def summed(scope: Scope, nodes: pl.DataFrame, *keys: str) -> pl.DataFrame:
     groups = nodes.group_by(keys).agg(
         pl.col("node").first(),
         pl.col("calls", "self_us", "work_us", "stalled_us", "stalled_device_us").sum(),
-        pl.col("stalled_work_us").sum(),
+        pl.col("stalled_work_us", "run_time_us", "run_host_us").sum(),
+        run_device_us=pl.when(device_us.is_not_null().any()).then(pl.col("run_device_us").sum()),
         device_us=pl.when(device_us.is_not_null().any()).then(device_us.sum()),
         nodes=pl.len().cast(pl.Int64),
     )
@@ -180,12 +204,17 @@ def summed(scope: Scope, nodes: pl.DataFrame, *keys: str) -> pl.DataFrame:
 
 
 def by_provider(scope: Scope, find: str = "") -> pl.DataFrame:
-    """One row a provider, copy nodes and control flow included."""
+    """One row per provider, copy nodes and control flow included."""
     return summed(scope, by_node(scope, find), "provider")
 
 
+def by_part(scope: Scope, find: str = "") -> pl.DataFrame:
+    """Like `by_provider`, but copies and control flow have their own rows, as in the header."""
+    return summed(scope, by_node(scope, find), "part").with_columns(provider="part")
+
+
 def with_cumulative_share(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns(cumulative_share=pl.col("typical_share").cum_sum().clip(upper_bound=1))
+    return rows.with_columns(cumulative_share=pl.col("run_share").cum_sum().clip(upper_bound=1))
 
 
 def node_by_run(scope: Scope, node: int) -> pl.Series:

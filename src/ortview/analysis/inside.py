@@ -66,7 +66,7 @@ def _modules(trace: Trace) -> dict[str, str]:
 
 
 @cached
-def _opened_trace(trace: Trace) -> Trace:
+def _expanded_trace(trace: Trace) -> Trace:
     inner = _layer_calls(trace)
     inside_us = np.bincount(inner["parent"], inner["self_us"], len(trace.calls))
     outer = trace.calls.with_columns(self_us=(trace.calls["self_us"] - inside_us).clip(0))
@@ -91,19 +91,19 @@ def _opened_trace(trace: Trace) -> Trace:
 
 
 @cached
-def _opened(scope: Scope) -> Scope:
-    return replace(scope, trace=_opened_trace(scope.trace))
+def _expanded(scope: Scope) -> Scope:
+    return replace(scope, trace=_expanded_trace(scope.trace))
 
 
 @cached
-def _closed(scope: Scope) -> Scope:
+def _collapsed(scope: Scope) -> Scope:
     return replace(scope, trace=scope.trace.outer or scope.trace)
 
 
 def collapse_partitions(scope: Scope) -> Scope:
-    """As ORT saw it."""
-    return _closed(scope) if scope.trace.outer else scope
+    """Replace each partition's layers with the single node that ORT ran."""
+    return _collapsed(scope) if scope.trace.outer else scope
 
 
 def expand_partitions(scope: Scope) -> Scope:
-    return scope if scope.trace.outer or scope.trace.layers.is_empty() else _opened(scope)
+    return scope if scope.trace.outer or scope.trace.layers.is_empty() else _expanded(scope)

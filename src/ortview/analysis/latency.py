@@ -11,6 +11,9 @@ from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 from ortview.core.trace import Trace
 
+# With fewer runs, p99 is little more than the slowest run.
+FEWEST_RUNS_FOR_P99 = 100
+
 
 @dataclass(frozen=True)
 class Latency:
@@ -19,6 +22,7 @@ class Latency:
     mean_us: float
     median_us: float
     p95_us: float
+    p99_us: float
     typical_run: int
     is_cold: bool  # only the session's first run, which also pays for allocation and compilation
 
@@ -28,7 +32,7 @@ def latency(scope: Scope) -> Latency | None:
     dur_us = scope.runs["dur_us"].to_numpy()
     if not len(dur_us):
         return None
-    median_us, p95_us = np.quantile(dur_us, [0.5, 0.95])
+    median_us, p95_us, p99_us = np.quantile(dur_us, [0.5, 0.95, 0.99])
     # Of two runs equally near, the later is the less likely to be cold.
     nearest = len(dur_us) - 1 - np.abs(dur_us - median_us)[::-1].argmin()
     return Latency(
@@ -37,6 +41,7 @@ def latency(scope: Scope) -> Latency | None:
         mean_us=float(dur_us.mean()),
         median_us=float(median_us),
         p95_us=float(p95_us),
+        p99_us=float(p99_us),
         typical_run=int(scope.selected[nearest]),
         is_cold=len(dur_us) == 1 and scope.selected[0] == 0 and not scope.trace.is_layer_file,
     )

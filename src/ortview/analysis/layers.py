@@ -7,6 +7,7 @@ from ortview.analysis import hotspots
 from ortview.analysis.inside import expand_partitions
 from ortview.analysis.join import join
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import typical_run
 from ortview.core.cache import cached
 from ortview.core.trace import NONE, Basis
 
@@ -78,6 +79,18 @@ def _kernels(scope: Scope) -> pl.DataFrame:
     )
 
 
+def _in_typical_run(scope: Scope, rows: pl.DataFrame) -> pl.Series:
+    """A layer is a node of the expanded profile. A node's kernels share its device time."""
+    if rows.is_empty():
+        return pl.Series(dtype=pl.Float64)
+    nodes = hotspots.by_node(expand_partitions(scope)).select("node", "run_time_us")
+    share_of_node = pl.col("per_run_us") / pl.col("per_run_us").sum().over("node")
+    joined = rows.join(nodes, on="node", how="left", maintain_order="left")
+    return joined.select(
+        (pl.col("run_time_us") * share_of_node).fill_nan(0).fill_null(0)
+    ).to_series()
+
+
 @cached
 def layers(scope: Scope) -> pl.DataFrame:
     """Largest first. `share` is of all layers."""
@@ -89,11 +102,13 @@ def layers(scope: Scope) -> pl.DataFrame:
     rows = pl.concat(part.select(COLUMNS.names()).cast(COLUMNS) for part in parts)
     share = pl.col("per_run_us") / max(float(rows["per_run_us"].sum()), 1e-9)
     rows = rows.insert_column(COLUMNS.names().index("per_run_us") + 1, share.alias("share"))
+    rows = rows.with_columns(run_time_us=_in_typical_run(scope, rows))
+    rows = rows.with_columns(run_share=pl.col("run_time_us") / (typical_run(scope).latency_us or 1))
     return rows.sort("per_run_us", descending=True, maintain_order=True)
 
 
 def matching_layers(scope: Scope, find: str) -> pl.DataFrame:
-    rows = layers(scope)
+    rows = layers(scope).sort("run_time_us", descending=True, maintain_order=True)
     words = pl.concat_str("name", "op", "kernel", pl.col("model_nodes").list.join(" "))
     for word in find.lower().split():
         rows = rows.filter(words.str.to_lowercase().str.contains(word, literal=True))

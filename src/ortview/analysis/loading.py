@@ -51,7 +51,9 @@ def open_scope(
 def _given_ceilings(scope: Scope, figures: Sequence[float]) -> Ceilings | None:
     """They are taken to be those of the provider with the most time, in floats."""
     if len(figures) != 2 or not all(0 < figure < 1e9 for figure in figures):
-        raise OrtviewError("Give the ceilings as GFLOP/s and GB/s, such as 400,25.")
+        raise OrtviewError(
+            "Give the peak compute in GFLOP/s and the peak bandwidth in GB/s, such as 400,25."
+        )
     by_time = hotspots.by_provider(scope)["provider"]
     if by_time.is_empty():
         return None

@@ -41,7 +41,7 @@ def _wrong_model(scope: Scope) -> str | None:
     if _joinable_nodes(scope)["is_joined"].to_numpy().mean() >= _WRONG_MODEL_BELOW:
         return None
     return (
-        f"Only {units.share(share)} of node time matches {graph.name}. "
+        f"The nodes that match {graph.name} take only {units.share(share)} of the time. "
         "It is probably not the model that was profiled."
     )
 

@@ -54,10 +54,8 @@ class Module(NamedTuple):
     """A row of `by_module`."""
 
     node: int  # the costliest
-    work_us: int
-    stalled_work_us: int
-    typical_us: float
-    typical_share: float
+    run_time_us: float
+    run_share: float
     nodes: int
     module: str = ""
     parent: str | None = None
@@ -69,7 +67,7 @@ class Module(NamedTuple):
 def whole_model(scope: Scope) -> Module:
     """The top-level modules together."""
     top = by_module(scope).filter(pl.col("depth") == 0)
-    totals = pl.col("work_us", "stalled_work_us", "typical_us", "typical_share", "nodes").sum()
+    totals = pl.col("run_time_us", "run_share", "nodes").sum()
     return typed_row(top.select(pl.col("node").first(), totals), 0, Module)
 
 

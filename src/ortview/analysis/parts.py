@@ -1,4 +1,4 @@
-"""The parts of a run's time that are no provider's."""
+"""The parts of a run's time that belong to no provider."""
 
 from enum import StrEnum
 
@@ -6,6 +6,6 @@ from enum import StrEnum
 class Part(StrEnum):
     COPIES = "copies"
     CONTROL_FLOW = "control flow"
-    STALLS = "stalls"
-    GAPS = "gaps"
-    OUTSIDE = "outside"
+    OUTLIERS = "outliers"
+    BETWEEN_NODES = "between nodes"
+    INPUT_OUTPUT = "input/output handling"

@@ -38,16 +38,18 @@ class Pattern(NamedTuple):
     experiment: str
 
 
-AFTER_CONV = Pattern("BatchNormalization or Relu after Conv", "C(?P<own>BR?|R)", "constant-weights")
-SPELT_OUT = (
+AFTER_CONV = Pattern(
+    "BatchNormalization or Relu after a Conv", "C(?P<own>BR?|R)", "constant-weights"
+)
+DECOMPOSED = (
     Pattern(
-        "Mul and Add by a number around Conv",
+        "a scalar Mul and Add next to a Conv",
         "(?<=C)(?P<own>ma)|(?P<before>ma)(?=C)",
         "conv-affine",
     ),
-    Pattern("HardSwish spelt out", "(?P<own>a[Ll](Md|dM))", "hardswish"),
-    Pattern("Gelu spelt out", "(?P<own>dEa(Mm|mM))", "transformer"),
-    Pattern("LayerNorm spelt out", "(?P<own>NSpNaQD(MA)?)", "transformer"),
+    Pattern("a decomposed HardSwish", "(?P<own>a[Ll](Md|dM))", "hardswish"),
+    Pattern("a decomposed Gelu", "(?P<own>dEa(Mm|mM))", "transformer"),
+    Pattern("a decomposed LayerNorm", "(?P<own>NSpNaQD(MA)?)", "transformer"),
 )
 
 

@@ -75,7 +75,7 @@ class _Member(NamedTuple):
     provider: str
     inputs: str | None
     outputs: str | None
-    typical_host_us: float
+    run_host_us: float
     copied_bytes: float = 0
 
 
@@ -93,15 +93,15 @@ class _Island:
         return any(copy.inputs in (node.outputs or "") for node in self.nodes)
 
     def row(self, between: bool) -> tuple[object, ...]:
-        costliest = max(self.nodes, key=lambda node: node.typical_host_us)
+        costliest = max(self.nodes, key=lambda node: node.run_host_us)
         return (
             costliest.node,
             [node.node for node in self.nodes],
             costliest.name,
             [node.op for node in self.nodes],
-            sum(node.typical_host_us for node in self.nodes),
+            sum(node.run_host_us for node in self.nodes),
             len(self.copies),
-            sum(copy.typical_host_us for copy in self.copies),
+            sum(copy.run_host_us for copy in self.copies),
             sum(copy.copied_bytes for copy in self.copies),
             between,
         )

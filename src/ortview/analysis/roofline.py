@@ -85,12 +85,16 @@ def _least_times(scope: Scope, nodes: pl.DataFrame, ceilings: Ceilings) -> list[
 
 @cached
 def by_node(scope: Scope) -> pl.DataFrame:
-    """`work.by_node`, with bound, of_peak and headroom_us (a run). Null where unknown."""
+    """`work.by_node`, with bound, of_peak and headroom_us (per run). Null where unknown."""
     nodes, ceilings = work.by_node(scope), scope.trace.ceilings
     if ceilings is None or not is_usable(ceilings) or nodes.is_empty():
         unknown = pl.lit(None, pl.Float64)
         return nodes.with_columns(
-            bound=pl.lit(None, pl.String), of_peak=unknown, headroom_us=unknown, is_above_peak=False
+            bound=pl.lit(None, pl.String),
+            of_peak=unknown,
+            headroom_us=unknown,
+            run_headroom_us=unknown,
+            is_above_peak=False,
         )
     compute_us, memory_us, call_us = (
         pl.col("compute_us"),
@@ -113,6 +117,7 @@ def by_node(scope: Scope) -> pl.DataFrame:
         bound=pl.when(is_known).then(bound.otherwise(pl.lit(Bound.MEMORY.value))),
         of_peak=of_peak,
         headroom_us=pl.col("typical_us") * (1 - of_peak),
+        run_headroom_us=pl.col("run_time_us") * (1 - of_peak),
         is_above_peak=is_above_peak,
     )
 
@@ -120,7 +125,7 @@ def by_node(scope: Scope) -> pl.DataFrame:
 def bounded(scope: Scope) -> pl.DataFrame:
     """The nodes that have a bound, by the time that they could gain."""
     nodes = by_node(scope).filter(pl.col("bound").is_not_null())
-    return nodes.sort("headroom_us", descending=True, maintain_order=True)
+    return nodes.sort("run_headroom_us", descending=True, maintain_order=True)
 
 
 def left_out(scope: Scope) -> dict[str, pl.DataFrame]:

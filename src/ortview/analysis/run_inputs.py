@@ -103,3 +103,21 @@ def described_inputs(trace: Trace, runs: list[int]) -> list[str]:
             if not slots or (_Slot(node, position) in wanted and tensor not in tensors[run]):
                 tensors[run].append(tensor)
     return [shapes.compact(" ".join(tensors[run])) for run in runs]
+
+
+@cached
+def varying_input(trace: Trace) -> list[shapes.Tensor | None]:
+    """For each run, the first of the inputs that differ between runs."""
+    tensors: list[shapes.Tensor | None] = [None] * len(trace.runs)
+    for slot in _varying_inputs(trace)[:1]:
+        calls = top_calls(trace).filter(node=slot.node)
+        texts = _tensor_at(trace, slot.position).gather(calls["shape"])
+        parsed = {text: shapes.parse(text) for text in texts.unique()}
+        for run, text in zip(calls["run"], texts, strict=True):
+            tensors[run] = next(iter(parsed[text]), None)
+    return tensors
+
+
+def input_elements(trace: Trace) -> Array:
+    """For each run, the size of that input. It is 0 if the inputs never vary."""
+    return np.array([tensor.elements if tensor else 0 for tensor in varying_input(trace)], float)

@@ -8,11 +8,11 @@ import polars as pl
 from ortview.analysis import noise
 from ortview.analysis.phases import Phase, has_concurrent_runs, in_phase
 from ortview.analysis.scope import Scope
-from ortview.core.trace import Array
+from ortview.core.trace import Array, Trace
 
 _FEWEST_RUNS = 3
 # A device takes tens of milliseconds to lower its clock, and a pool about as long to fall asleep.
-_PAUSE_US, _BACK_TO_BACK_US = 20_000, 5_000
+PAUSE_US, _BACK_TO_BACK_US = 20_000, 5_000
 
 
 class Overlap(NamedTuple):
@@ -31,15 +31,32 @@ class Pauses(NamedTuple):
     back_to_back_us: float
 
 
+def _spans_us(trace: Trace) -> tuple[Array, Array]:
+    start_us = trace.runs["start_us"].to_numpy()
+    return start_us, start_us + trace.runs["dur_us"].to_numpy()
+
+
+def overlapping_others(trace: Trace) -> Array:
+    """For each run, how many others it overlapped."""
+    start_us, end_us = _spans_us(trace)
+    ended_before = np.searchsorted(np.sort(end_us), start_us + 1, "right")
+    others: Array = np.searchsorted(start_us, end_us - 1, "left") - ended_before - 1
+    return others
+
+
+def idle_before_us(trace: Trace) -> Array:
+    """For each run, the time since the session last worked. It is NaN for the first."""
+    start_us, end_us = _spans_us(trace)
+    idle_us: Array = start_us - np.append(np.nan, np.maximum.accumulate(end_us))[:-1]
+    return idle_us
+
+
 def overlap(scope: Scope) -> Overlap | None:
     if not has_concurrent_runs(scope.trace):
         return None
-    every = scope.all_runs
-    start_us = every["start_us"].to_numpy()
-    end_us = start_us + every["dur_us"].to_numpy()
-    ends_in_order = np.sort(end_us)
-    ended_before = np.searchsorted(ends_in_order, start_us + 1, "right")
-    others = np.searchsorted(start_us, end_us - 1, "left") - ended_before - 1
+    every, (start_us, end_us) = scope.all_runs, _spans_us(scope.trace)
+    ended_before = np.searchsorted(np.sort(end_us), start_us + 1, "right")
+    others = overlapping_others(scope.trace)
     crowded = scope.selected[others[scope.selected] > 0]
     if len(crowded) < _FEWEST_RUNS:
         return None
@@ -67,10 +84,10 @@ def _nodes_alone_us(scope: Scope) -> float:
 
 def pauses(scope: Scope) -> Pauses | None:
     """Among the selected runs of the shapes that have the most runs of both kinds."""
-    idle_us = pl.col("start_us") - (pl.col("start_us") + pl.col("dur_us")).cum_max().shift()
+    idle_us = pl.Series(idle_before_us(scope.trace), nan_to_null=True)
     runs = scope.all_runs.with_columns(idle_us=idle_us)[scope.selected]
     runs = runs.filter(in_phase(Phase.STEADY, Phase.REPLAY))
-    is_paused, is_prompt = pl.col("idle_us") >= _PAUSE_US, pl.col("idle_us") <= _BACK_TO_BACK_US
+    is_paused, is_prompt = pl.col("idle_us") >= PAUSE_US, pl.col("idle_us") <= _BACK_TO_BACK_US
     counts = runs.group_by("shape_group").agg(n=pl.min_horizontal(is_paused.sum(), is_prompt.sum()))
     counts = counts.filter(pl.col("n") >= _FEWEST_RUNS).sort("n", "shape_group")
     if counts.is_empty():

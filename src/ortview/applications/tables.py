@@ -19,6 +19,7 @@ _SESSIONS = pl.Schema(
         "provider": pl.String(),
         "gil_wait_us": pl.Int64(),
         "failed_runs": pl.Int64(),
+        "p99_us": pl.Float64(),
     }
 )
 
@@ -39,6 +40,7 @@ def sessions(app: App) -> pl.DataFrame:
             next(iter(session.providers), None),
             session.gil_wait_us,
             session.failed_runs,
+            session.runs["dur_us"].quantile(0.99, "linear"),
         )
         for session, part_us in zip(app.sessions, wall_time(app).by_session_us, strict=True)
     ]

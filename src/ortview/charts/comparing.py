@@ -3,6 +3,7 @@
 import numpy as np
 
 from ortview.analysis.latency import opening_run
+from ortview.analysis.typical_run import typical_run
 from ortview.charts.board import Panel
 from ortview.charts.marks import Bars, Dots
 from ortview.charts.panels import HEADROOM, Items
@@ -41,20 +42,21 @@ def timelines(pair: Pair, most: int = MOST_BARS) -> Items:
 
 
 def waterfall(pair: Pair) -> Items:
-    (a, b), changed = pair.latencies, steps(pair, _WATERFALL_OPS)
+    a_us, b_us = (typical_run(scope).latency_us for scope in pair.scopes)
+    changed = steps(pair, _WATERFALL_OPS)
     deltas_us = np.array([delta_us for _, delta_us in changed])
-    reached_us = a.mean_us + np.cumsum(deltas_us)
-    unit, scale = units.time_unit(top_us := max(a.mean_us, *reached_us, 1))
+    reached_us = a_us + np.cumsum(deltas_us)
+    unit, scale = units.time_unit(top_us := max(a_us, *reached_us, 1))
     titles = ["A", *(display_name(name) for name, _ in changed), "B"]
     labels = [
-        units.duration(a.mean_us),
+        units.duration(a_us),
         *map(units.duration_change, deltas_us),
-        units.duration(b.mean_us),
+        units.duration(b_us),
     ]
     colours = [palette.SLOWER if delta_us > 0 else palette.FASTER for delta_us in deltas_us]
     # Every bar is drawn rightwards, so that its label is always on the right.
     starts_us = np.array([0, *np.minimum(reached_us, reached_us - deltas_us), 0])
-    lengths_us = np.array([a.mean_us, *np.abs(deltas_us), b.mean_us])
+    lengths_us = np.array([a_us, *np.abs(deltas_us), b_us])
     bars = Bars(
         range(len(titles)),
         (starts_us / scale).tolist(),
@@ -62,11 +64,11 @@ def waterfall(pair: Pair) -> Items:
         [palette.SIDES[0], *colours, palette.SIDES[1]],
         [hover(title, label) for title, label in zip(titles, labels, strict=True)],
         labels,
-        references=[a.mean_us, *deltas_us.tolist(), b.mean_us],
+        references=[a_us, *deltas_us.tolist(), b_us],
     )
     x_range = min(float(starts_us.min()), 0) / scale, top_us / scale * HEADROOM
     return [
-        Heading("From A to B", "the mean run, by op type"),
+        Heading("From A to B", "how a typical run changes, by op"),
         Panel(titles, [bars], x_range, unit),
     ]
 
@@ -82,7 +84,9 @@ def distributions(pair: Pair) -> Items:
         rows, values = (side + jitter).tolist(), (shown / scale).tolist()
         dots.append(Dots(rows, values, palette.SIDES[side], hovers, SIDES[side]))
     note = (
-        "a dot a run" if max(map(len, times_us)) <= _MOST_DOTS else f"{_MOST_DOTS} quantiles a side"
+        "one dot per run"
+        if max(map(len, times_us)) <= _MOST_DOTS
+        else f"{_MOST_DOTS} quantiles per side"
     )
     return [
         Heading("Latency", note),
@@ -98,12 +102,12 @@ def largest_changes(pair: Pair, by: str, top: int) -> Items:
     )
     if rows.is_empty():
         return [heading, muted(table.empty)]
-    deltas_us = rows["typical_delta_us"].to_numpy()
+    deltas_us = rows["run_delta_us"].to_numpy()
     titles = [display_name(name) for name in rows["name"]]
     hovers = [
         hover(
             strings.tail(title, 90),
-            f"{units.duration(row.a_typical_us)} → {units.duration(row.b_typical_us)}",
+            f"{units.duration(row.a_run_us)} → {units.duration(row.b_run_us)}",
             row.change,
             f"matched by {row.matched_by}" if row.matched_by else "",
         )

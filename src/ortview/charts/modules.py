@@ -15,17 +15,26 @@ _MOST_MODULES = 400
 _LEVELS = 6
 
 
+def _whole_values(rows: list[Module]) -> list[int]:
+    """Nanoseconds, rounded down: Plotly draws nothing if children outgrow their parent."""
+    values = {row.module: int(row.run_time_us * 1e3) for row in rows}
+    for parent in sorted(rows, key=lambda row: -row.depth):
+        inside = sum(values[row.module] for row in rows if row.parent == parent.module)
+        values[parent.module] = max(values[parent.module], inside)
+    return list(values.values())
+
+
 def flame_graph(scope: Scope) -> Spec:
     scope = expand_partitions(scope)
     if reason := header.no_nodes(scope):
         return style.message(reason.spans[0].text, "Modules")
     if not modules.has_modules(scope):
         return style.message(NO_PATHS, "Modules")
-    # A parent never takes less time than its child, so the costliest still form a tree.
-    tree = modules.by_module(scope).sort("typical_us", "depth", descending=[True, False])
+    # A parent never takes less time than its child, so the slowest still form a tree.
+    tree = modules.by_module(scope).sort("run_time_us", "depth", descending=[True, False])
     rows = [modules.whole_model(scope), *typed_rows(tree.head(_MOST_MODULES), Module)]
     ids: dict[str | None, str] = {row.module: str(number) for number, row in enumerate(rows)}
-    times = [f"{units.duration(row.typical_us)}, {units.share(row.typical_share)}" for row in rows]
+    times = [f"{units.duration(row.run_time_us)}, {units.share(row.run_share)}" for row in rows]
     levels = [(row.depth + 1) % len(palette.LEVELS) for row in rows]
     trace = {
         "type": "icicle",
@@ -33,8 +42,7 @@ def flame_graph(scope: Scope) -> Spec:
         "ids": list(ids.values()),
         "parents": [ids.get(row.parent, "") for row in rows],
         "labels": [safe(module_title(row.title, row.repeats)) for row in rows],
-        # Whole microseconds, since Plotly draws nothing if rounding lets children outgrow a parent.
-        "values": [row.work_us - row.stalled_work_us for row in rows],
+        "values": _whole_values(rows),
         "customdata": [row.node for row in rows],
         "branchvalues": "total",
         "text": list(map(safe, times)),

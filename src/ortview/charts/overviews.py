@@ -5,7 +5,7 @@ from ortview.charts import comparing, panels
 from ortview.charts.board import Board
 from ortview.comparison.pair import Pair
 from ortview.views import comparison, findings, header
-from ortview.views.recording import recording
+from ortview.views.recording import setting
 
 _TOP = 8
 
@@ -18,7 +18,7 @@ def profile_board(scope: Scope, most_bars: int) -> Board:
     board.add(*panels.run_timeline(scope, most=most_bars))
     if len(scope.calls):
         board.add(*panels.slowest_of(scope, "op", _TOP), *panels.pool_time(scope))
-    return board.add(*recording(scope, in_full=False))
+    return board.add(*setting(scope))
 
 
 def comparison_board(pair: Pair, most_bars: int) -> Board:

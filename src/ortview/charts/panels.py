@@ -96,9 +96,9 @@ def _row_title(row: Hotspot, by: str) -> str:
 def _row_hover(row: Hotspot, title: str) -> str:
     where = " on ".join(filter(None, [display_name(row.op), providers.short(row.provider)]))
     calls = units.number(row.calls_per_run)
-    time = f"{units.duration(row.typical_host_us)} a run; calls a run: {calls}"
-    if row.typical_device_us is not None:
-        time = f"device {units.duration(row.typical_device_us)}, host {time}"
+    time = f"{units.duration(row.run_host_us)} a run; calls a run: {calls}"
+    if row.run_device_us is not None:
+        time = f"device {units.duration(row.run_device_us)}, host {time}"
     lines = [where, time]
     if row.p95_us is not None:
         lines.append(f"median {units.duration(row.median_us)}, p95 {units.duration(row.p95_us)}")
@@ -108,10 +108,10 @@ def _row_hover(row: Hotspot, title: str) -> str:
 def ranking(table: pl.DataFrame, by: str) -> Panel:
     """Rows of a hotspot table, by their time in a run."""
     rows = typed_rows(table, Hotspot)
-    longest_us = max((row.typical_us for row in rows), default=0)
+    longest_us = max((row.run_time_us for row in rows), default=0)
     unit, scale = units.time_unit(longest_us)
     titles = [_row_title(row, by) for row in rows]
-    labels = [f"{units.duration(row.typical_us)}, {units.share(row.typical_share)}" for row in rows]
+    labels = [f"{units.duration(row.run_time_us)}, {units.share(row.run_share)}" for row in rows]
     headroom = HEADROOM
     if by != "provider" and len({row.provider for row in rows}) > 1:
         labels = [
@@ -120,7 +120,7 @@ def ranking(table: pl.DataFrame, by: str) -> Panel:
         ]
         headroom += 0.3
     bars = Bars.ranked(
-        [row.typical_us / scale for row in rows],
+        [row.run_time_us / scale for row in rows],
         [part_colour(row.part or row.provider) for row in rows],
         [_row_hover(row, title) for row, title in zip(rows, titles, strict=True)],
         labels,
@@ -130,7 +130,7 @@ def ranking(table: pl.DataFrame, by: str) -> Panel:
 
 
 def slowest_of(scope: Scope, by: str, top: int) -> Items:
-    rows = slowest.table(scope, by).rows.sort("typical_us", descending=True, maintain_order=True)
+    rows = slowest.table(scope, by).rows.sort("run_time_us", descending=True, maintain_order=True)
     heading = slowest.heading(scope, by)
     heading = Heading(heading.text, f"per run; {heading.note}")
     return [heading, header.no_nodes(scope) or ranking(rows.head(max(top, 0)), by)]

@@ -35,8 +35,8 @@ def _roof(
 
 
 def _points(category: ops.Category, nodes: pl.DataFrame, longest_us: float) -> Spec:
-    sizes = np.sqrt(nodes["typical_us"].to_numpy() / longest_us) * _LARGEST_PX
-    facts = nodes.select("name", "typical_us", "gflops_per_s", "of_peak", "bound").iter_rows()
+    sizes = np.sqrt(nodes["run_time_us"].to_numpy() / longest_us) * _LARGEST_PX
+    facts = nodes.select("name", "run_time_us", "gflops_per_s", "of_peak", "bound").iter_rows()
     return {
         "type": "scatter",
         "mode": "markers",
@@ -68,11 +68,11 @@ def roofline_figure(scope: Scope) -> Spec:
     nodes = roofline.bounded(scope).filter(pl.col("gflops_per_s") > 0)
     if nodes.is_empty():
         return style.message("No node multiplies matrices.", _TITLE)
-    nodes = nodes.top_k(style.MOST_POINTS, by="typical_us").with_columns(
+    nodes = nodes.top_k(style.MOST_POINTS, by="run_time_us").with_columns(
         intensity=pl.col("flops") / pl.col("bytes"),
         category=pl.col("op").replace_strict({op: ops.category(op).value for op in nodes["op"]}),
     )
-    intensity, longest_us = nodes["intensity"].to_numpy(), nodes["typical_us"].to_numpy().max()
+    intensity, longest_us = nodes["intensity"].to_numpy(), nodes["run_time_us"].to_numpy().max()
     ends = [min(intensity.min() / 2, 0.25), max(intensity.max() * 2, 100)]
     rates = [rate for _, rate in ceilings.gbytes_per_s]
     peak = ceilings.gflops_per_s.get("float", 0)

@@ -15,12 +15,12 @@ def _with_an_option_for_each_layer_file(args: list[str]) -> list[str]:
     """Click has no option that takes several values."""
     from ortview.reader.layer_sources import is_layer_file
 
-    spelt_out: list[str] = []
+    expanded: list[str] = []
     for word in args:
-        if spelt_out[-2:-1] == ["--layers"] and is_layer_file(word):
-            spelt_out.append("--layers")
-        spelt_out.append(word)
-    return spelt_out
+        if expanded[-2:-1] == ["--layers"] and is_layer_file(word):
+            expanded.append("--layers")
+        expanded.append(word)
+    return expanded
 
 
 class Command(click.Command):

@@ -58,12 +58,12 @@ def few_runs(pair: Pair) -> Notice | None:
     if min(a, b) >= FEWEST_RUNS:
         return None
     counts = f"A has {units.count(a, 'run')} and B has {b:,}"
-    return Notice("few-runs", f"{counts}: too few to tell a change from chance.")
+    return Notice("few-runs", f"{counts}. That is too few to tell a real change from noise.")
 
 
 def noisy(pair: Pair) -> list[Notice]:
     return [
-        Notice("noisy", f"{side} is noisy, probably from other work: {noise_evidence(scope)[0]}.")
+        Notice("noisy", f"The machine was probably busy during {side}: {noise_evidence(scope)[0]}.")
         for side, scope in zip(SIDES, pair.scopes, strict=True)
         if noise.is_noisy(scope)
     ]
@@ -73,16 +73,16 @@ def busy(timing: Timing) -> Notice:
     return Notice(
         "busy",
         f"The machine was busy: runs waited for a core {units.share(timing.waiting_share)} of the "
-        "time. Both sides bore it alike, but a quiet machine's times will be lower.",
+        "time. That affected A and B equally, but both will be faster on a quiet machine.",
     )
 
 
 def like_shift(pair: Pair, ratio: float) -> Notice:
     if machine.is_identical(pair):
-        message = "Both ran the same model file with the same settings, so this is the machine."
+        message = "A and B ran the same model with the same settings, so the machine caused the difference."
         return Notice("like-shift", message)
     if machine.is_unchanged(pair):
-        subject = "The graph is unchanged and its nodes"
+        subject = "The graph is unchanged, and its nodes"
         factor = math.exp(abs(machine.shifts(pair, ratio).overall))
     else:
         subject, shift = (
@@ -91,7 +91,9 @@ def like_shift(pair: Pair, ratio: float) -> Notice:
         )
         factor = max(shift, 1 / shift)
     message = f"{subject} are all about {units.times(factor)} {'slower' if ratio > 1 else 'faster'}"
-    return Notice("like-shift", f"{message}, which the machine alone can do.")
+    return Notice(
+        "like-shift", f"{message}. A change in the machine's load or clock could cause that."
+    )
 
 
 def _shapes(pair: Pair) -> Notice | None:
@@ -131,14 +133,14 @@ def _pool_size(pair: Pair) -> Notice | None:
     a, b = map(threads.pool_size, pair.scopes)
     if not a or not b or a == b:
         return None
-    return Notice("pool-size", f"The pool has {units.count(a, 'thread')} in A and {b} in B.")
+    return Notice("pool-size", f"The thread pool has {units.count(a, 'thread')} in A and {b} in B.")
 
 
 def _launch_time(pair: Pair) -> Notice | None:
     untimed = sorted({providers.short(name) for s in pair.scopes for name in budget.untimed(s)})
     if not untimed:
         return None
-    message = "node times are launch times: trust the latency, not the rows."
+    message = "node times show only how long it took to launch the work. Rely on the latency, and not on the table."
     return Notice("launch-time", f"{units.listing(untimed)} {message}")
 
 
@@ -146,7 +148,7 @@ def _replay(pair: Pair) -> Notice | None:
     replayed = [scope.is_replay for scope in pair.scopes]
     if not any(replayed):
         return None
-    message = f"Runs of {_sides(replayed)} replay a captured graph; rows are of the capture."
+    message = f"Runs of {_sides(replayed)} replay a captured graph. The table shows the run that captured it."
     return Notice("replay", message)
 
 
@@ -157,7 +159,7 @@ def _layers(pair: Pair) -> Notice | None:
     ]
     if not any(unmeasured):
         return None
-    message = "are estimated or from another run: trust the latency more than the rows."
+    message = "are estimated or from another run. The latency is more reliable than the table."
     return Notice("layers", f"The layers of {_sides(unmeasured)} {message}")
 
 

@@ -1,6 +1,7 @@
 """The change between the mean runs. Any table's delta_us, and `other_delta_us`, add up to it.
 
-Rows are ranked and judged by their typical times, which leave stalls out.
+Rows are ranked and judged by their typical_us, which excludes outliers. Screens show the run_us
+columns, which describe the typical run of each side.
 """
 
 from collections import Counter
@@ -11,6 +12,7 @@ import polars as pl
 
 from ortview.analysis.parts import Part
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import breakdown, typical_run
 from ortview.comparison import rows as grouping
 from ortview.comparison.pair import FEWEST_RUNS, Pair, call_times, run_count, timed_nodes
 from ortview.comparison.rows import Row
@@ -24,11 +26,13 @@ GROUPINGS = {
     "module": grouping.module_rows,
     "provider": grouping.provider_rows,
 }
+OUTSIDE_NODES = "outside the nodes"
 _TIMES = ("a_us", "b_us", "delta_us", "speedup", "within_noise")
 _TYPICAL = ("a_typical_us", "b_typical_us", "typical_delta_us", "typical_speedup")
+_RUN = ("a_run_us", "b_run_us", "run_delta_us", "run_speedup")
 # What users get. Columns are only ever added.
-NODE_COLUMNS = ("name", "a", "b", *_TIMES, "matched_by", "change", *_TYPICAL)
-GROUP_COLUMNS = ("name", *_TIMES, "change", *_TYPICAL)
+NODE_COLUMNS = ("name", "a", "b", *_TIMES, "matched_by", "change", *_TYPICAL, *_RUN)
+GROUP_COLUMNS = ("name", *_TIMES, "change", *_TYPICAL, *_RUN)
 
 
 class Change(NamedTuple):
@@ -39,10 +43,10 @@ class Change(NamedTuple):
     b: list[str]
     a_nodes: list[int]
     b_nodes: list[int]
-    a_typical_us: float
-    b_typical_us: float
-    typical_delta_us: float
-    typical_speedup: float | None
+    a_run_us: float
+    b_run_us: float
+    run_delta_us: float
+    run_speedup: float | None
     within_noise: bool | None
     matched_by: str | None
     change: str
@@ -59,7 +63,9 @@ def _table(rows: list[Row]) -> pl.DataFrame:
         numbers = [[node.node for node in nodes] for nodes in members]
         time_us = [sum(node.time_us for node in nodes) for nodes in members]
         typical_us = [sum(node.typical_us for node in nodes) for nodes in members]
+        run_us = [sum(node.run_time_us for node in nodes) for nodes in members]
         columns |= {
+            f"{side}_run_us": pl.Series(np.array(run_us, float)),
             side: pl.Series(names, dtype=pl.List(pl.String)),
             f"{side}_nodes": pl.Series(numbers, dtype=pl.List(pl.Int32)),
             f"{side}_us": pl.Series(np.array(time_us, float)),
@@ -107,9 +113,17 @@ def changes(pair: Pair, by: str = "node") -> pl.DataFrame:
         speedup=_speedup(pl.col("a_us"), pl.col("b_us")),
         typical_delta_us=pl.col("b_typical_us") - pl.col("a_typical_us"),
         typical_speedup=_speedup(pl.col("a_typical_us"), pl.col("b_typical_us")),
+        run_delta_us=pl.col("b_run_us") - pl.col("a_run_us"),
+        run_speedup=_speedup(pl.col("a_run_us"), pl.col("b_run_us")),
         within_noise=_within_noise(pair, rows),
     )
     return rows.sort(pl.col("typical_delta_us").abs(), descending=True, maintain_order=True)
+
+
+def largest_first(pair: Pair, by: str) -> pl.DataFrame:
+    """The order on screen."""
+    rows = changes(pair, by)
+    return rows.sort(pl.col("run_delta_us").abs(), descending=True, maintain_order=True)
 
 
 def total_delta_us(pair: Pair) -> float:
@@ -122,8 +136,17 @@ def _node_delta_us(pair: Pair, column: str) -> float:
     return b_us - a_us
 
 
-def stalled_delta_us(pair: Pair) -> float:
-    return _node_delta_us(pair, "time_us") - _node_delta_us(pair, "typical_us")
+def run_changes_us(pair: Pair) -> dict[str, float]:
+    """The change in the typical run, in parts that add up to it."""
+    a_us, b_us = (typical_run(scope).latency_us for scope in pair.scopes)
+    a, b = map(breakdown, pair.scopes)
+    nodes_us = _node_delta_us(pair, "run_time_us")
+    outliers_us = b.get(Part.OUTLIERS, 0) - a.get(Part.OUTLIERS, 0)
+    return {
+        "nodes": nodes_us,
+        Part.OUTLIERS: outliers_us,
+        OUTSIDE_NODES: b_us - a_us - nodes_us - outliers_us,
+    }
 
 
 def other_delta_us(pair: Pair) -> float:
@@ -149,11 +172,11 @@ def moves(pair: Pair) -> list[tuple[str, int]]:
 
 
 def steps(pair: Pair, most: int) -> list[tuple[str, float]]:
-    """From A's mean run to B's: the ops that changed most, the other ops, and the rest."""
-    rows = changes(pair, "op").select("name", "typical_delta_us")
-    found: list[tuple[str, float]] = rows.head(most).rows()
+    """From A's typical run to B's: the ops that changed most, the other ops, and the rest."""
+    rows, parts = largest_first(pair, "op").select("name", "run_delta_us"), run_changes_us(pair)
+    listed: list[tuple[str, float]] = rows.head(most).rows()
     if len(rows) > most:
-        found.append((f"{len(rows) - most} more ops", float(rows["typical_delta_us"][most:].sum())))
-    if round(stalled_delta_us(pair)):
-        found.append((Part.STALLS, stalled_delta_us(pair)))
-    return [*found, (f"{Part.GAPS}, {Part.OUTSIDE}", other_delta_us(pair))]
+        listed.append((f"{len(rows) - most} more ops", float(rows["run_delta_us"][most:].sum())))
+    if round(parts[Part.OUTLIERS]):
+        listed.append((Part.OUTLIERS, parts[Part.OUTLIERS]))
+    return [*listed, (OUTSIDE_NODES, parts[OUTSIDE_NODES])]

@@ -22,8 +22,11 @@ def _speed(pair: Pair, fail_above: float | None, fail_unclear: bool) -> Gate | N
         and found.typical_ratio > 1 + fail_above
     ):
         slower, limit = units.share(found.typical_ratio - 1), units.share(fail_above)
+        aside = "" if slower == units.share(found.ratio - 1) else " excluding outliers"
         return Gate(
-            "fail-above", False, f"B is {slower} slower, which is above {limit}, so the gate fails."
+            "fail-above",
+            False,
+            f"B is {slower} slower{aside}, which is above {limit}, so the gate fails.",
         )
     return None
 

@@ -29,6 +29,7 @@ class TimedNode(NamedTuple):
     outputs: str | None
     time_us: float
     typical_us: float
+    run_time_us: float
 
 
 @dataclass
@@ -158,7 +159,7 @@ def op_rows(pair: Pair) -> list[Row]:
             row.changes.append(f"{became[name].total():,} became {new_ops}")
         if absorbed[name]:
             counted = [f"{n:,} {display_name(op)}" for op, n in absorbed[name].most_common()]
-            row.changes.append(f"A has {units.listing(counted)} in this row")
+            row.changes.append(f"A's time includes {units.listing(counted)}")
         if not pair.matches:
             row.matched_by = BY_OP_TYPE
     return list(rows.values())
@@ -183,6 +184,6 @@ def module_rows(pair: Pair) -> list[Row]:
 
 def provider_rows(pair: Pair) -> list[Row]:
     named: list[tuple[str, list[TimedNode], list[TimedNode]]] = []
-    named += [(providers.short(node.part), [node], []) for node in _timed(pair.a)]
-    named += [(providers.short(node.part), [], [node]) for node in _timed(pair.b)]
+    named += [(providers.bare(node.part), [node], []) for node in _timed(pair.a)]
+    named += [(providers.bare(node.part), [], [node]) for node in _timed(pair.b)]
     return list(_merged(named).values())

@@ -14,18 +14,19 @@ from ortview.core.cache import cached
 from ortview.core.interface import option
 from ortview.core.statistics import Verdict
 from ortview.core.trace import Array, Notice
-from ortview.findings.finding import Finding
-from ortview.findings.rules import NEXT_STEP, findings
+from ortview.findings.finding import Finding, NotEvaluated
+from ortview.findings.rules import NEXT_STEP, findings, outcomes
 
 # Even with interruptions set aside, a busy machine's cold caches and shared cores can add this.
 _DOUBT_IF_NOISY = 1.75
+_TIME_THE_MODELS = "To confirm, time the two models interleaved: `ortview compare A.onnx B.onnx`."
 _ADVICE = {
     "failed-runs": "Fix the error, and record again.",
-    "few-runs": f"Record at least {FEWEST_RUNS} warm runs a side; 30 is better.",
-    "noisy": "Record again on a quiet machine, or compare the models themselves.",
-    "like-shift": "Time the models in turn: `ortview compare A.onnx B.onnx`.",
+    "few-runs": f"Record at least {FEWEST_RUNS} runs after warm-up on each side. 30 is better.",
+    "noisy": _TIME_THE_MODELS,
+    "like-shift": _TIME_THE_MODELS,
 }
-_MORE_RUNS = "Record more runs, to narrow the interval."
+_MORE_RUNS = "Record more runs to narrow the interval."
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Conclusion:
     typical_ratio: float  # what was judged: without stalls, or the delays of a noisy machine
     caveats: list[Notice]
     advice: str | None = None  # how to get a clear result, if this one is not
+    judged_us: tuple[float, float] = (1, 1)  # A's and B's times behind `typical_ratio`
 
     @property
     def has_failed_runs(self) -> bool:
@@ -49,6 +51,14 @@ def _judged_run_us(scope: Scope) -> Array:
     return noise.typical_run_us(scope).to_numpy()
 
 
+def _judged_times_us(pair: Pair) -> tuple[float, float]:
+    if any(map(noise.is_noisy, pair.scopes)):
+        a_us, b_us = map(noise.undisturbed_run_us, pair.scopes)
+    else:
+        a_us, b_us = (float(np.median(_judged_run_us(scope))) for scope in pair.scopes)
+    return max(a_us, 1), max(b_us, 1)
+
+
 def _judge_times(pair: Pair) -> tuple[Verdict, float, float]:
     """The verdict, the ratio behind it, and the factor by which noise may have inflated that."""
     a_us, b_us = map(_judged_run_us, pair.scopes)
@@ -57,7 +67,8 @@ def _judge_times(pair: Pair) -> tuple[Verdict, float, float]:
     if not any(map(noise.is_noisy, pair.scopes)):
         return verdict, ratio, 1
 
-    ratio = max(noise.undisturbed_run_us(pair.b), 1) / max(noise.undisturbed_run_us(pair.a), 1)
+    a_quiet_us, b_quiet_us = _judged_times_us(pair)
+    ratio = b_quiet_us / a_quiet_us
     slower_side, direction = (pair.b, Verdict.SLOWER) if ratio > 1 else (pair.a, Verdict.FASTER)
     change = max(ratio, 1 / ratio)
     # Noise only adds time, so it cannot explain why a quiet side is the slower one.
@@ -105,7 +116,8 @@ def conclusion(pair: Pair) -> Conclusion:
         doubts.append(caveats.like_shift(pair, typical_ratio))
 
     ratio = max(b.median_us, 1) / max(a.median_us, 1)
-    found = Conclusion(verdict, ratio, interval, typical_ratio, doubts + caveats.differences(pair))
+    every = doubts + caveats.differences(pair)
+    found = Conclusion(verdict, ratio, interval, typical_ratio, every, None, _judged_times_us(pair))
     if verdict is not Verdict.UNCLEAR:
         return found
     advice = " ".join(dict.fromkeys(_ADVICE[caveat.id] for caveat in doubts))
@@ -114,11 +126,19 @@ def conclusion(pair: Pair) -> Conclusion:
 
 def changed_findings(pair: Pair) -> tuple[list[Finding], list[Finding]]:
     """Those that came with B, and those of A that went."""
-    ignored = [NEXT_STEP]
+    ignored = [NEXT_STEP, "stalls"]
     if pair.experiment:  # its verdict does not rest on how quiet its profiles were
-        ignored += ["stalls", "noisy", "slow-after-idle", "warm-up"]
+        ignored += ["tail-latency", "noisy", "slow-after-idle", "warm-up"]
     a, b = (
         {(f.id, f.severity): f for f in findings(scope) if f.id not in ignored}
         for scope in pair.scopes
     )
-    return [b[key] for key in b if key not in a], [a[key] for key in a if key not in b]
+    # A rule that could not be evaluated on the other side says nothing about a change.
+    unknown = {
+        rule_id
+        for scope in pair.scopes
+        for rule_id, outcome in outcomes(scope).items()
+        if isinstance(outcome, NotEvaluated)
+    }
+    came = [b[key] for key in b if key not in a and key[0] not in unknown]
+    return came, [a[key] for key in a if key not in b and key[0] not in unknown]

@@ -50,6 +50,22 @@ class NodeWork(msgspec.Struct, frozen=True, omit_defaults=True):
     denormals: int = 0  # among its weights
 
 
+class Processor(msgspec.Struct, frozen=True):
+    architecture: str  # as platform.machine() gives it
+    int8_instructions: list[str] | None = None  # such as VNNI; None where the system does not say
+
+    @property
+    def is_x86(self) -> bool:
+        return self.architecture.lower() in ("x86_64", "amd64", "x86", "i386", "i686")
+
+    @property
+    def description(self) -> str:
+        if self.int8_instructions is None:
+            return self.architecture
+        instructions = ", ".join(self.int8_instructions) or "no fast int8 instructions"
+        return f"{self.architecture} with {instructions}"
+
+
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     in_application: bool = False  # first, so that a file's first bytes show it
     ort_version: str | None = None
@@ -79,6 +95,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     work: dict[str, NodeWork] = {}  # by the node's name in the profile
     weights_as_inputs: int = 0
     layer_files: dict[str, str] = {}  # by name: what a provider wrote about its layers
+    processor: Processor | None = None
 
 
 def as_event(facts: Facts) -> bytes:

@@ -14,7 +14,7 @@ from ortview.findings.finding import (
     Diagnosis,
     NotEvaluated,
     Outcome,
-    a_run,
+    per_run,
 )
 from ortview.findings.remedy import Remedy, on_provider, tune_command
 from ortview.ort import providers
@@ -60,18 +60,18 @@ def copy_wait(scope: Scope) -> Outcome:
     needed_us = pl.col("copied_bytes") / _SLOWEST_BYTES_A_US + _COPY_SET_UP_US * pl.col(
         "calls_per_run"
     )
-    waits = placement.copies(scope).filter(pl.col("typical_host_us") > _MUCH_LONGER * needed_us)
-    cost_us, copied_bytes = waits.select("typical_host_us", "copied_bytes").sum().row(0)
+    waits = placement.copies(scope).filter(pl.col("run_host_us") > _MUCH_LONGER * needed_us)
+    cost_us, copied_bytes = waits.select("run_host_us", "copied_bytes").sum().row(0)
     if cost_us < max(_LEAST_OUTSIDE_US, _MUCH_WAITING * timing.median_us):
         return None
     return Diagnosis(
         "note",
-        f"Copying {units.size(copied_bytes)} takes {a_run(cost_us)}: that is a wait for earlier "
+        f"Copying {units.size(copied_bytes)} takes {per_run(cost_us)}: that is a wait for earlier "
         "device work",
         Remedy("Read it as the device's time. Removing the round trip gains only what lies idle."),
         "A copy cannot begin until the work before it is done, so the wait lands on it.",
         cost_us,
-        waits.sort("typical_host_us", descending=True, maintain_order=True),
+        waits.sort("run_host_us", descending=True, maintain_order=True),
     )
 
 
@@ -102,7 +102,7 @@ def _slow_inputs(scope: Scope, before_us: float, run_us: float) -> Diagnosis:
         )
     return Diagnosis(
         "warning",
-        f"{share} of a run passes before the first node: {a_run(before_us)}",
+        f"{share} of a run passes before the first node: {per_run(before_us)}",
         remedy,
         f"{detail}.",
         before_us,
@@ -130,7 +130,7 @@ def outside_nodes(scope: Scope) -> Outcome:
     if cost_us < least_us:
         return None
     where = "the nodes and device events" if device_us else "the nodes"
-    title = f"{units.share(cost_us / run_us)} of a run lies outside {where}: {a_run(cost_us)}"
+    title = f"{units.share(cost_us / run_us)} of a run lies outside {where}: {per_run(cost_us)}"
     if budget.untimed(scope) or (not device and budget.maybe_launching(scope)):
         detail = (
             "That is waiting for the device, and copying the outputs; the file cannot tell them "
@@ -165,17 +165,17 @@ def launch_bound(scope: Scope) -> Outcome:
         return None
     timed = hotspots.by_node(scope).filter(pl.col("device_us") > 0)
     nodes = timed.filter(pl.col("part") == pl.col("provider"))
-    busy_us, launch_us = float(timed["typical_us"].sum()), float(nodes["typical_host_us"].sum())
+    busy_us, launch_us = float(timed["run_time_us"].sum()), float(nodes["run_host_us"].sum())
     # An idle device is the launches' fault only if they take longer than the work.
     if busy_us >= _MOSTLY_IDLE * timing.median_us or launch_us <= busy_us:
         return None
     return Diagnosis(
         "warning",
         f"The device is idle for {units.share(1 - busy_us / timing.median_us)} of a run, waiting "
-        f"for launches: {a_run(launch_us - busy_us)}",
+        f"for launches: {per_run(launch_us - busy_us)}",
         _capture_remedy(scope, nodes["provider"][0]),
         detail=f"A run has {units.number(launches)} device events, with a median of "
         f"{units.duration(float(np.median(kernel_us)))}.",
         cost_us=launch_us - busy_us,
-        nodes=nodes.sort("typical_host_us", descending=True, maintain_order=True),
+        nodes=nodes.sort("run_host_us", descending=True, maintain_order=True),
     )

@@ -14,8 +14,8 @@ from ortview.findings.finding import (
     Diagnosis,
     NotEvaluated,
     Outcome,
-    a_run,
     op_names,
+    per_run,
     sentences,
 )
 from ortview.findings.remedy import Remedy
@@ -131,13 +131,13 @@ def fragmented(scope: Scope) -> Outcome:
     if nodes.is_empty():
         return None
     not_in_islands = nodes.filter(~placement.ON_CPU) if len(islands) else nodes
-    cost_us = float(islands["cost_us"].sum()) + float(not_in_islands["typical_us"].sum())
+    cost_us = float(islands["cost_us"].sum()) + float(not_in_islands["run_time_us"].sum())
     hosts = nodes["provider"].unique(maintain_order=True).to_list()
     where = "the CPU" if hosts == [providers.CPU] else _listed(hosts)
     return Diagnosis(
         "warning",
         f"{op_names(nodes)} on {where} split the model into {partitions} partitions: "
-        f"at least {a_run(cost_us)}",
+        f"at least {per_run(cost_us)}",
         Remedy(
             f"Rewrite {op_names(nodes)} with ops that the provider supports. If shapes are "
             "dynamic, fix them with `python -m onnxruntime.tools.make_dynamic_shape_fixed`."
@@ -162,7 +162,7 @@ def _cost_of_islands(scope: Scope, islands: pl.DataFrame, run_us: float) -> tupl
     if copies and budget.launching(scope):
         evidence.append("A copy to the host also waits for earlier device work.")
     # Whatever the copies waited for, no run can be shorter than the device's own work.
-    device_us = float(hotspots.by_node(scope)["typical_device_us"].sum())
+    device_us = float(hotspots.by_node(scope)["run_device_us"].sum())
     if device_us and run_us - device_us < cost_us:
         cost_us = max(run_us - device_us, float(islands["per_run_us"].sum()))
         if copies:
@@ -180,7 +180,7 @@ def cpu_fallback(scope: Scope) -> Outcome:
     if nodes["op"].n_unique() > 1:
         what = f"{units.count(len(nodes), 'node')} ({op_names(nodes)})"
     cost_us, evidence = _cost_of_islands(scope, islands, timing.median_us)
-    cost = a_run(cost_us)
+    cost = per_run(cost_us)
     if islands["copies"].sum():
         cost = f"{cost}, copies included"
         if budget.launching(scope):

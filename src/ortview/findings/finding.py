@@ -87,7 +87,7 @@ def op_names(nodes: pl.DataFrame) -> str:
     return units.listing([display_name(op) for op in nodes["op"].unique(maintain_order=True)])
 
 
-def a_run(cost_us: float) -> str:
+def per_run(cost_us: float) -> str:
     return f"{units.duration(cost_us)} a run"
 
 

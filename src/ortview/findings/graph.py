@@ -11,8 +11,8 @@ from ortview.findings.finding import (
     Diagnosis,
     NotEvaluated,
     Outcome,
-    a_run,
     op_names,
+    per_run,
     sentences,
     severity_of,
 )
@@ -59,7 +59,7 @@ def _nothing_fused(scope: Scope, nodes: pl.DataFrame) -> Diagnosis | None:
     cause, remedy = _why_nothing_was_fused(scope)
     return left.diagnosis(
         f"Nothing was fused: {op_names(left.nodes)} run apart from {len(found)} of {convs} Convs, "
-        f"for at least {a_run(left.cost_us)}",
+        f"for at least {per_run(left.cost_us)}",
         remedy,
         sentences(cause, "The Convs probably miss their fastest kernels too, which costs more."),
     )
@@ -73,16 +73,16 @@ def unfused(scope: Scope) -> Outcome:
     nodes = patterns.in_order(scope)
     if diagnosis := _nothing_fused(scope, nodes):
         return diagnosis
-    found = {one: patterns.matches(scope, nodes, one) for one in patterns.SPELT_OUT}
+    found = {one: patterns.matches(scope, nodes, one) for one in patterns.DECOMPOSED}
     found = {pattern: stretches for pattern, stretches in found.items() if stretches}
     rows = [row for stretches in found.values() for stretch in stretches for row in stretch]
-    spelt_out = Share.of(scope, pl.col("node").is_in(nodes["node"].gather(rows).implode()))
-    if spelt_out.share < _LEAST_SHARE or placement.accelerators(scope):
+    decomposed = Share.of(scope, pl.col("node").is_in(nodes["node"].gather(rows).implode()))
+    if decomposed.share < _LEAST_SHARE or placement.accelerators(scope):
         return None
     counts = [f"{pattern.title}, {len(stretches)} times" for pattern, stretches in found.items()]
     names = dict.fromkeys(pattern.experiment for pattern in found)
-    return spelt_out.diagnosis(
-        f"Ops that could be fused take {spelt_out}",
+    return decomposed.diagnosis(
+        f"Ops that could be fused take {decomposed}",
         Remedy("Rewrite them; the outputs stay the same.", command=tune_command(scope, *names)),
         f"{'; '.join(counts)}.",
     )
@@ -117,10 +117,10 @@ def denormals(scope: Scope) -> Outcome:
     if heavy.is_empty() or heavy["median_us"].to_numpy().max() < _LEAST_EXCESS_US:
         return None
     counts = {node: own.denormals for node, own in work.known_work(scope).items() if own.denormals}
-    slow = _slower_than_peers(scope, heavy).sort("typical_us", "node", descending=True)
+    slow = _slower_than_peers(scope, heavy).sort("run_time_us", "node", descending=True)
     if len(slow):
         name, time_us, peer_us = slow.select("name", "median_us", "peer_us").row(0)
-        cost_us = float((slow["typical_us"] - slow["peer_us"] * slow["calls_per_run"]).sum())
+        cost_us = float((slow["run_time_us"] - slow["peer_us"] * slow["calls_per_run"]).sum())
         evidence = (
             f"{shortened(display_name(name), 40)} takes {units.duration(time_us)} every time, and "
             f"the same op on the same shapes {units.duration(peer_us)}."
@@ -132,7 +132,7 @@ def denormals(scope: Scope) -> Outcome:
         cost_us = float(slow["headroom_us"].sum())
         evidence = "They reach under a tenth of the machine's limit."
     if slow.is_empty() or cost_us < _LEAST_SHARE * float(
-        hotspots.by_node(scope)["typical_us"].sum()
+        hotspots.by_node(scope)["run_time_us"].sum()
     ):
         return None
     count = sum(counts.get(node, 0) for node in slow["node"])
@@ -140,7 +140,7 @@ def denormals(scope: Scope) -> Outcome:
     return Diagnosis(
         severity_of(cost_us),
         f"{what} {'is' if len(slow) == 1 else 'are'} far too slow, probably from denormal numbers: "
-        f"{a_run(cost_us)}",
+        f"{per_run(cost_us)}",
         Remedy(
             "Count denormals as zero. This takes only in a process's first session:",
             Settings(config={DENORMALS_AS_ZERO: "1"}),

@@ -6,7 +6,7 @@ from ortview.analysis import hotspots
 from ortview.analysis.layers import typical_layers
 from ortview.analysis.scope import Scope
 from ortview.core import units
-from ortview.findings.finding import Diagnosis, Outcome, a_run, op_names, severity_of
+from ortview.findings.finding import Diagnosis, Outcome, op_names, per_run, severity_of
 from ortview.findings.remedy import Remedy, on_provider
 from ortview.ort import providers
 
@@ -19,10 +19,12 @@ def _costly(scope: Scope, which: pl.Expr, subject: str, remedy: Remedy, detail: 
         return None
     every = typical_layers(scope)
     found = every.filter(which)
-    cost_us, all_us = float(found["typical_us"].sum()), float(every["typical_us"].sum())
+    cost_us, all_us = float(found["run_time_us"].sum()), float(every["run_time_us"].sum())
     if not cost_us or cost_us < _NOTICEABLE * all_us:
         return None
-    title = f"{subject} take {units.share(cost_us / all_us)} of the layers' time: {a_run(cost_us)}"
+    title = (
+        f"{subject} take {units.share(cost_us / all_us)} of the layers' time: {per_run(cost_us)}"
+    )
     evidence = f"The time is in {op_names(found)}. {detail}"
     return Diagnosis(severity_of(cost_us), title, remedy, evidence, cost_us, found)
 
@@ -68,7 +70,7 @@ def _way_inside(scope: Scope, provider: str) -> Remedy | None:
 def opaque_partition(scope: Scope) -> Outcome:
     has_layers = pl.col("node").is_in(scope.trace.layers["node"].implode())
     opaque = hotspots.by_node(scope).filter("partition", ~has_layers)
-    share = float(opaque["typical_share"].sum())
+    share = float(opaque["run_share"].sum())
     if share < _MOST or not (remedy := _way_inside(scope, opaque["provider"][0])):
         return None
     title = (

@@ -11,8 +11,8 @@ from ortview.findings.finding import (
     LAUNCH_TIMES,
     Diagnosis,
     Outcome,
-    a_run,
     op_names,
+    per_run,
     severity_of,
 )
 from ortview.findings.remedy import Remedy, tune_command
@@ -39,7 +39,7 @@ class Share(NamedTuple):
         return cls(nodes, float(nodes["typical_share"].sum()), float(nodes["typical_us"].sum()))
 
     def __str__(self) -> str:
-        return f"{units.share(self.share)} of node time: {a_run(self.cost_us)}"
+        return f"{units.share(self.share)} of node time: {per_run(self.cost_us)}"
 
     def diagnosis(self, title: str, remedy: Remedy, detail: str = "") -> Diagnosis:
         return Diagnosis(severity_of(self.cost_us), title, remedy, detail, self.cost_us, self.nodes)
@@ -68,7 +68,7 @@ def quant_overhead(scope: Scope) -> Outcome:
         return convolutions.diagnosis(
             f"ConvInteger, the slow form of int8 Conv, takes {convolutions}",
             Remedy(advice or statically),
-            f"Conversions around it take another {a_run(conversions.cost_us)}.",
+            f"Conversions around it take another {per_run(conversions.cost_us)}.",
         )
     if conversions.share <= _MOST_CONVERSIONS:
         return None

@@ -11,8 +11,8 @@ from ortview.findings.finding import (
     Diagnosis,
     NotEvaluated,
     Outcome,
-    a_run,
     op_names,
+    per_run,
 )
 from ortview.findings.remedy import Remedy, tune_command
 from ortview.ort.settings import SPINNING, Settings
@@ -62,7 +62,7 @@ def pool_contention(scope: Scope) -> Outcome:
         return None
     return Diagnosis(
         "warning",
-        f"Calls stall for {a_run(cost_us)}, perhaps because other sessions' pools are spinning",
+        f"Calls stall for {per_run(cost_us)}, perhaps because other sessions' pools are spinning",
         Remedy(
             "If the program has several sessions, stop every pool from spinning:",
             Settings(config=NO_SPINNING),
@@ -81,17 +81,17 @@ def serial_nodes(scope: Scope) -> Outcome:
     if facts and facts.options.get("intra_op_num_threads") == "1":
         return None
     nodes = threads.serial_nodes(scope)
-    cost_us = float(nodes["typical_us"].sum())
+    cost_us = float(nodes["run_time_us"].sum())
     if cost_us < max(_LEAST_SERIAL_US, _LEAST_SHARE_OF_RUN * timing.median_us):
         return None
-    share = cost_us / float(threads.pool_use(scope)["typical_us"].sum())
+    share = cost_us / float(threads.pool_use(scope)["run_time_us"].sum())
     if share <= _MOSTLY_SERIAL:
         return None
-    title = f"All the CPU's work, {a_run(cost_us)}, was done by one thread"
+    title = f"All the CPU's work, {per_run(cost_us)}, was done by one thread"
     if has_pool:
         title = (
             f"{units.share(share)} of CPU time is in nodes that hardly used the pool: "
-            f"{a_run(cost_us)}"
+            f"{per_run(cost_us)}"
         )
     remedy = Remedy("See whether more threads help.", command=tune_command(scope, "threads"))
     detail = ""
@@ -116,7 +116,7 @@ def parallel_mode(scope: Scope) -> Outcome:
         return Diagnosis("warning", "Parallel mode is on, yet a run's nodes hardly overlap", remedy)
     return Diagnosis(
         "warning",
-        f"Parallel mode is on, yet the nodes hardly overlap: up to {a_run(gaps_us)}",
+        f"Parallel mode is on, yet the nodes hardly overlap: up to {per_run(gaps_us)}",
         remedy,
         detail=f"{units.share(overlap)} of node time overlaps. The cost is that of all the gaps "
         "between nodes, which include the hand-overs.",

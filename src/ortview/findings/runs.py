@@ -15,8 +15,8 @@ from ortview.findings.finding import (
     Diagnosis,
     NotEvaluated,
     Outcome,
-    a_run,
     op_names,
+    per_run,
     sentences,
 )
 from ortview.findings.remedy import Remedy, on_provider
@@ -132,11 +132,11 @@ def _searching_in_every_run(scope: Scope) -> Diagnosis | None:
     )
     if nodes.is_empty():
         return None
-    cost_us, call_us = float(nodes["typical_host_us"].sum()), float(np.median(nodes["median_us"]))
+    cost_us, call_us = float(nodes["run_host_us"].sum()), float(np.median(nodes["median_us"]))
     work = "rebuild of the engine" if nodes["partition"].any() else "search for an algorithm"
     return Diagnosis(
         "warning",
-        f"Nearly every run has a new input shape, and probably a {work}: {a_run(cost_us)}",
+        f"Nearly every run has a new input shape, and probably a {work}: {per_run(cost_us)}",
         _new_shape_remedy(scope),
         f"{runs} runs have {shapes} shapes. {op_names(nodes)} takes {units.duration(call_us)} on "
         "the host, far longer than a launch.",

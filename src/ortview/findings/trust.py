@@ -13,7 +13,7 @@ from ortview.findings.finding import (
     Diagnosis,
     NotEvaluated,
     Outcome,
-    a_run,
+    per_run,
     severity_of,
 )
 from ortview.findings.remedy import Remedy
@@ -71,7 +71,7 @@ def stalls(scope: Scope) -> Outcome:
         .iter_rows()
     ]
     cost_us = stalled_us / scope.node_run_count
-    title = f"{len(calls):,} calls stalled, for {a_run(cost_us)}; the rankings leave that out"
+    title = f"{len(calls):,} calls stalled, for {per_run(cost_us)}; the rankings leave that out"
     if len(calls) == 1:
         title = f"One call stalled, and the rankings leave that out: {examples.pop()}"
     return Diagnosis(
@@ -138,7 +138,7 @@ def profiler_overhead(scope: Scope) -> Outcome:
         advice = f"Quote the unprofiled latency, {units.duration(facts.unprofiled_median_us)}."
     return Diagnosis(
         "note",
-        f"The profiler itself probably makes up much of the gaps between nodes: {a_run(gaps_us)}",
+        f"The profiler itself probably makes up much of the gaps between nodes: {per_run(gaps_us)}",
         Remedy(advice),
         detail=f"The median node takes {units.duration(node_us)}, about as long as recording it. "
         "That cannot be subtracted exactly.",

@@ -24,9 +24,9 @@ _HASH_DIGITS_SHOWN = 4
 def display_name(name: str) -> str:
     """A node or op name for display. A partition is called one, and counted from 1."""
     if partition := _PARTITION.fullmatch(name):
-        return f"{partition[1]} partition {int(partition[2]) + 1}"
+        return f"{providers.short(partition[1])} partition {int(partition[2]) + 1}"
     if op := _PARTITION_OP.fullmatch(name):
-        return f"{op[1] or 'Tensorrt'} partition {int(op[2]) + 1}"
+        return f"{providers.short(op[1] or 'Tensorrt')} partition {int(op[2]) + 1}"
     short = _PROVIDER_PREFIX.sub("", name)
     short = re.sub(names.HASH, lambda digits: digits[0][:_HASH_DIGITS_SHOWN] + "…", short)
     return tail(visible(short), _LONGEST_SHOWN)

@@ -50,16 +50,17 @@ def family(op: str) -> str:
 class Category(StrEnum):
     """Kinds of work, few enough to have a colour each."""
 
-    MATMUL = "MatMul"
-    CONV = "Conv"
-    ATTENTION = "attention"
-    NORM = "norm"
-    ELEMENTWISE = "elementwise"
-    REDUCE = "pool, reduce"
+    # No label is the name of an op, whose share would differ from its category's.
+    MATMUL = "matrix products"
+    CONV = "convolutions"
+    ATTENTION = "attention ops"
+    NORM = "normalisation"
+    ELEMENTWISE = "elementwise ops"
+    REDUCE = "reductions"
     MOVE = "data movement"
-    CONVERT = "conversion"
+    CONVERT = "type conversions"
     OTHER = "other"
-    PARTITION = "in no layer"
+    PARTITION = "partition overhead"
 
 
 _CATEGORY_PATTERNS = {

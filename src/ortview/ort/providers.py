@@ -14,6 +14,7 @@ _BLUE, _GREEN, _ORANGE, _PINK = "#56a8e0", "#12a87e", "#e69f00", "#cc79a7"
 @dataclass(frozen=True)
 class Provider:
     name: str  # as ORT spells it, without the suffix
+    title: str = ""  # as its makers spell it, if that differs
     aliases: tuple[str, ...] = ()
     colour: str | None = None
     is_asynchronous: bool = False  # a node's host time is only the time to launch its work
@@ -59,13 +60,14 @@ _RECORDS = (
         '"onnxruntime-gpu[cuda,cudnn]"`, then call onnxruntime.preload_dlls() before the session.',
         preloads_libraries=True,
         device_profiler="Nsight Systems or a build with `--enable_cuda_profiling`",
-        first_run="loads kernels, and lets cuDNN search for its algorithms",
-        int8_advice="On CUDA, use fp16 or fp32: it has few int8 kernels.",
+        first_run="loads kernels and lets cuDNN search for convolution algorithms",
+        int8_advice="Use the fp16 or fp32 model on CUDA, which has few int8 kernels.",
         graph_capture={"enable_cuda_graph": "1"},
         quick_new_shapes={"cudnn_conv_algo_search": "HEURISTIC"},
     ),
     Provider(
         "Tensorrt",
+        "TensorRT",
         aliases=("trt",),
         colour=_ORANGE,
         compiles=True,
@@ -76,9 +78,10 @@ _RECORDS = (
         needs="Install an NVIDIA driver, CUDA, cuDNN and TensorRT, on the library path.",
         preloads_libraries=True,
         second="CUDA",
-        new_shape_advice="Give TensorRT their range with trt_profile_min_shapes, _opt_ and _max_.",
-        layers_advice="Keep the engine, then time its layers with the same GPU and TensorRT (add "
-        "--shapes if they vary):",
+        new_shape_advice="Give TensorRT the range of shapes with trt_profile_min_shapes, "
+        "trt_profile_opt_shapes and trt_profile_max_shapes.",
+        layers_advice="To see the layers, save the engine with this code, and then time it with "
+        "trtexec on the same GPU. If the shapes vary, add trtexec's --shapes.",
         layers_steps=(
             "trtexec --loadEngine=engines/NAME.engine --separateProfileRun "
             "--exportProfile=times.json --exportLayerInfo=info.json",
@@ -89,13 +92,15 @@ _RECORDS = (
     ),
     Provider(
         "NvTensorRTRTX",
+        "TensorRT-RTX",
         aliases=("tensorrt-rtx",),
         colour=_ORANGE,
         compiles=True,
         has_fp16=True,
         device="cuda",
         plugin="onnxruntime-ep-nv-tensorrt-rtx",
-        layers_advice="Profile its layers, and add `--layers rtx_layers.json`:",
+        layers_advice="To see the layers, run with this code. Then open the profile with "
+        "`--layers rtx_layers.json`.",
         layer_switch={"nv_enable_profiling": "1", "nv_profiling_output_file": "rtx_layers.json"},
     ),
     Provider(
@@ -106,7 +111,7 @@ _RECORDS = (
         partition_op="MGXKernel",
         has_fp16=True,
     ),
-    Provider("ROCM", colour=_GREEN, is_asynchronous=True, has_fp16=True),
+    Provider("ROCM", "ROCm", colour=_GREEN, is_asynchronous=True, has_fp16=True),
     Provider(
         "OpenVINO",
         colour=_PINK,
@@ -115,12 +120,13 @@ _RECORDS = (
         build="onnxruntime-openvino",
         plugin="onnxruntime-ep-openvino",
         needs="OpenVINO's plugin serves Intel's processors only; a GPU or NPU needs its driver.",
-        layers_advice="Record with its plugin, which reports them: `pip install "
-        "onnxruntime-ep-openvino`, beside the plain onnxruntime.",
+        layers_advice="To see the layers, record with OpenVINO's plugin, which reports them: "
+        "`pip install onnxruntime onnxruntime-ep-openvino`.",
         compile_cache={"cache_dir": "openvino_cache"},
     ),
     Provider(
         "WebGpu",
+        "WebGPU",
         colour=_GREEN,
         is_asynchronous=True,
         has_fp16=True,
@@ -133,6 +139,7 @@ _RECORDS = (
     ),
     Provider(
         "Dml",
+        "DirectML",
         aliases=("directml",),
         colour=_PINK,
         is_asynchronous=True,
@@ -156,16 +163,18 @@ _RECORDS = (
         compiles=True,
         partition_op="QNN_",
         plugin="onnxruntime-qnn",
-        layers_advice="Profile its layers, and add `--layers qnn_layers.csv`:",
+        layers_advice="To see the layers, run with this code. Then open the profile with "
+        "`--layers qnn_layers.csv`.",
         layer_switch={"profiling_level": "detailed", "profiling_file_path": "qnn_layers.csv"},
     ),
     Provider("VitisAI", compiles=True),
-    Provider("Dnnl", aliases=("onednn",), partition_op="MkldnnCustomOp|DnnlCustomOp"),
+    Provider("Dnnl", "oneDNN", aliases=("onednn",), partition_op="MkldnnCustomOp|DnnlCustomOp"),
     Provider("Js", is_asynchronous=True),
     Provider("Azure", runs_locally=False),
-    *map(
-        Provider, ("Nnapi", "VSINPU", "Rknpu", "WebNN", "Xnnpack", "CANN", "ACL", "ArmNN", "SNPE")
-    ),
+    Provider("Nnapi", "NNAPI"),
+    Provider("Rknpu", "RKNPU"),
+    Provider("Xnnpack", "XNNPACK"),
+    *map(Provider, ("VSINPU", "WebNN", "CANN", "ACL", "ArmNN", "SNPE")),
 )
 _BY_SPELLING = {
     spelling: record for record in _RECORDS for spelling in (record.name.lower(), *record.aliases)
@@ -180,11 +189,16 @@ def _spelling(provider: str) -> str:
 
 def about(provider: str) -> Provider:
     """The record for a short name, a full name or an alias, in any case. A bare one if unknown."""
-    return _BY_SPELLING.get(_spelling(provider)) or Provider(short(provider))
+    return _BY_SPELLING.get(_spelling(provider)) or Provider(bare(provider))
 
 
 def short(provider: str) -> str:
-    """`CUDA` for `CUDAExecutionProvider`."""
+    """The name on screen: `DirectML` for `DmlExecutionProvider`."""
+    return about(provider).title or bare(provider)
+
+
+def bare(provider: str) -> str:
+    """`Dml` for `DmlExecutionProvider`."""
     return provider.removesuffix(SUFFIX) or provider
 
 
@@ -219,8 +233,8 @@ def install_advice(provider: str, is_installed: bool) -> str:
     """What to do about a provider that did not load."""
     record = about(provider)
     if is_installed:
-        return record.needs or f"Install the driver and libraries of {record.name}."
+        return record.needs or f"Install the driver and libraries of {short(provider)}."
     if record.plugin:
         return f"Add its plugin to the ONNX Runtime that you have: `pip install {record.plugin}`."
-    build = record.build or f"a build with {record.name}"
+    build = record.build or f"a build with {short(provider)}"
     return f"Uninstall every onnxruntime package, then install {build}."

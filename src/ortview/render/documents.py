@@ -20,6 +20,7 @@ from ortview.analysis import (
 )
 from ortview.analysis.generation import generation
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import breakdown, typical_run
 from ortview.comparison.changes import GROUP_COLUMNS, NODE_COLUMNS, changes, other_delta_us
 from ortview.comparison.measured import Experiment
 from ortview.comparison.pair import Pair
@@ -53,6 +54,16 @@ def _runs(scope: Scope) -> Document:
         "mean_us": timing.mean_us if timing else None,
         "p95_us": timing.p95_us if timing else None,
         "stopped_early": failures.failed_runs(scope)["run"].to_list(),
+        "p99_us": timing.p99_us if timing else None,
+    }
+
+
+def _typical_run(scope: Scope) -> Document:
+    typical = typical_run(scope)
+    return {
+        "latency_us": typical.latency_us,
+        "runs": typical.runs.tolist(),
+        "parts_us": breakdown(scope),
     }
 
 
@@ -108,7 +119,7 @@ def summary(scope: Scope, top: int | None = None) -> Document:
         "providers": _by_self_time(tables.providers(scope), None),
         "ops": _by_self_time(tables.ops(scope), top),
         "nodes": _by_self_time(tables.nodes(scope), top),
-        "slowest": hotspots.by_node(scope)["name"][:top].to_list(),
+        "slowest": hotspots.by_mean_time(hotspots.by_node(scope), "node")["name"][:top].to_list(),
         "layers": tables.layers(scope)[:top].to_dicts(),
         "stalls": noise.stalled_calls(scope).drop("call")[:top].to_dicts(),
         "limit": _limit(scope),
@@ -119,6 +130,7 @@ def summary(scope: Scope, top: int | None = None) -> Document:
         "findings": [asdict(finding) for finding in findings(scope)],
         "facts": msgspec.to_builtins(trace.facts),
         "joined_share": model_fit.joined_share(scope),
+        "typical_run": _typical_run(scope),
     }
 
 
@@ -154,6 +166,7 @@ def comparison(pair: Pair) -> Document:
         "typical_ratio": found.typical_ratio,
         "caveats": _notices(found.caveats),
         "advice": found.advice,
+        "judged_us": None if pair.experiment else found.judged_us,
         **_experiment(pair.experiment),
         "matched_share": dict(zip("ab", pair.matched_share, strict=True)),
         "rows": changes(pair).select(NODE_COLUMNS).to_dicts(),
@@ -168,6 +181,7 @@ def comparison(pair: Pair) -> Document:
                 "file": name,
                 "runs": _runs(scope),
                 "warnings": _notices(model_fit.warnings(scope)),
+                "typical_run": _typical_run(scope),
             }
             for side, name, scope in zip("ab", pair.names, pair.scopes, strict=True)
         },

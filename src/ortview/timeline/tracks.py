@@ -38,7 +38,7 @@ def session_track(trace: Trace) -> Track | None:
         trace,
         TrackKind.SESSION,
         "session",
-        Part.OUTSIDE,
+        Part.INPUT_OUTPUT,
         start_us,
         end_us,
         calls,

@@ -30,7 +30,7 @@ class ColourBy(StrEnum):
 class Key(NamedTuple):
     label: str
     colour: str
-    typical_us: float
+    run_time_us: float
 
 
 class Colouring(NamedTuple):
@@ -53,7 +53,7 @@ def default_colouring(scope: Scope) -> ColourBy:
 def _module_groups(scope: Scope) -> dict[str, str]:
     """For each module, its ancestor at the deepest level whose modules can all have a colour."""
     time_us = dict(
-        hotspots.by_node(scope).group_by("module").agg(pl.col("typical_us").sum()).rows()
+        hotspots.by_node(scope).group_by("module").agg(pl.col("run_time_us").sum()).rows()
     )
     lines = {
         module: ancestors(folded(module)) for module in catalogue(scope.trace)["module"].unique()
@@ -85,7 +85,7 @@ def _labels(scope: Scope, by: ColourBy) -> pl.Series:
 def colouring(scope: Scope, by: ColourBy) -> Colouring:
     labels, selected = _labels(scope, by), hotspots.by_node(scope)
     time_us = np.zeros(len(labels))
-    time_us[selected["node"].to_numpy()] = selected["typical_us"].to_numpy()
+    time_us[selected["node"].to_numpy()] = selected["run_time_us"].to_numpy()
     totals = pl.DataFrame({"label": labels, "us": time_us}).group_by("label").sum()
     totals = totals.sort("us", "label", descending=[True, False])
     keys, spare = [], iter(palette.SERIES)

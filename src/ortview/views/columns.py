@@ -5,15 +5,17 @@ To show a new one, list it in a view. To export it, add it to the end of `RANKIN
 
 from dataclasses import replace
 
-from ortview.analysis import budget
-from ortview.analysis.noise import stalled_calls
+from ortview.analysis import budget, hotspots
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import share_of_run
 from ortview.core import shapes, units
 from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.views.blocks import Column, Kind
 
-_NOTICEABLE_STALLS = 0.05
+_NOTICEABLE_OUTLIERS = 0.05
+# Which of the machine's peaks limits a node.
+PEAKS = {"compute": "compute", "memory": "bandwidth"}
 
 
 def node_label(name: str, op: str, node: int) -> str:
@@ -31,14 +33,14 @@ CALLS = Column(
     "calls/run", "calls_per_run", units.number, rank=6, meaning="How often it executes in one run"
 )
 MEDIAN = Column(
-    "median",
+    "call median",
     "median_us",
     units.duration,
     rank=4,
     meaning="Half of the calls took less than this",
 )
 P95 = Column(
-    "p95",
+    "call p95",
     "p95_us",
     units.duration,
     rank=7,
@@ -46,7 +48,7 @@ P95 = Column(
 )
 TIME = Column(
     "time/run",
-    "typical_host_us",
+    "run_host_us",
     units.duration,
     meaning="Its time in a typical run, without the calls inside it",
 )
@@ -54,21 +56,21 @@ HOST_TIME = replace(
     TIME, title="host/run", meaning="The host's time. On a GPU, this is only the time to launch"
 )
 DEVICE_TIME = Column(
-    "device/run", "typical_device_us", units.duration, meaning="The time of its work on the device"
+    "device/run", "run_device_us", units.duration, meaning="The time of its work on the device"
 )
 SHARE = Column(
     "share",
-    "typical_share",
+    "run_share",
     units.share,
     Kind.BAR,
-    meaning="Its share of the time of all nodes",
+    meaning="Its share of a typical run",
 )
 CUMULATIVE = Column(
-    "cumul.",
+    "running total",
     "cumulative_share",
     units.share,
     rank=2,
-    running_total_of="typical_share",
+    running_total_of="run_share",
     meaning="The sum of the shares of this row and those above it",
 )
 INPUTS = Column(
@@ -81,7 +83,7 @@ INPUTS = Column(
 OUTPUTS = replace(INPUTS, title="outputs", key="outputs")
 OUTPUT_SIZE = Column("output", "output_bytes", units.size)
 OUTLIERS = Column(
-    "+ stalls",
+    "+ outliers (mean)",
     "stalled_per_run_us",
     lambda us: units.duration(us) if us else "",
     rank=4,
@@ -89,23 +91,25 @@ OUTLIERS = Column(
 )
 GFLOPS = Column("GFLOP/s", "gflops_per_s", units.number, rank=3)
 BYTES = Column(
-    "moves",
+    "bytes/call",
     "bytes",
     units.size,
     rank=5,
     meaning="The bytes that a call reads and writes, including weights",
 )
 OF_PEAK = Column(
-    "of limit",
+    "of peak",
     "of_peak",
-    lambda of_peak, bound: units.MISSING if of_peak is None else f"{units.share(of_peak)} {bound}",
+    lambda of_peak, bound: (
+        units.MISSING if of_peak is None else f"{units.share(of_peak)} {PEAKS[bound]}"
+    ),
     rank=2,
     also=("bound",),
     meaning="How much of the machine's peak compute or peak bandwidth it reaches",
 )
 HEADROOM = Column(
-    "to gain",
-    "headroom_us",
+    "saving at peak",
+    "run_headroom_us",
     units.duration,
     Kind.BAR,
     meaning="The time per run that it would save at the machine's peak",
@@ -124,35 +128,34 @@ RANKING = [
     *_data("calls", "self_us", "per_run_us", "share", "device_us"),
     *(MEDIAN, P95, INPUTS, OUTPUTS, OUTPUT_SIZE),
     *_data("harmless", "cpu_cause", "cpu_reason", "model_node", "opset", "flops"),
-    *(GFLOPS, *_data("typical_us"), SHARE, OUTLIERS, BYTES, *_data("bound"), OF_PEAK, HEADROOM),
+    *(GFLOPS, *_data("typical_us", "typical_share"), OUTLIERS, BYTES, *_data("bound"), OF_PEAK),
+    *(*_data("headroom_us", "run_time_us"), SHARE, TIME, DEVICE_TIME, HEADROOM),
 ]
 
 
 def times(scope: Scope) -> list[Column]:
-    """Typical time per run: device time first where there is any, and launch times called so."""
+    """Time per run. Device time comes first where there is any, and launch time is called so."""
     if budget.timed_on_device(scope):
         return [DEVICE_TIME, HOST_TIME]
     return [HOST_TIME if budget.launching(scope) else TIME]
 
 
-def stalls(scope: Scope) -> list[Column]:
-    """What the other times leave out, where that is enough to notice."""
-    spent = budget.budget(scope)
-    if spent.stalled_us <= _NOTICEABLE_STALLS * spent.total_us:
-        return []
-    return [OUTLIERS]
+def outliers(scope: Scope) -> list[Column]:
+    """What the other times exclude, where that is enough to notice."""
+    outliers_us = float(hotspots.by_node(scope)["stalled_per_run_us"].sum())
+    return [OUTLIERS] if share_of_run(scope, outliers_us) > _NOTICEABLE_OUTLIERS else []
 
 
 def timing_note(scope: Scope) -> str:
     """What the times and shares in a table are."""
     launching = units.listing([providers.short(name) for name in budget.launching(scope)])
-    note = "by device time where known" if budget.timed_on_device(scope) else "self time"
+    note = "in a typical run" if len(scope.selected) > 1 else "in this run"
     if scope.trace.outer:
-        note += ", layers included"
-    if len(stalled_calls(scope)):
-        note += ", stalls left out"
+        note += ", including the layers inside partitions"
+    if budget.timed_on_device(scope):
+        return f"{note}; {launching} nodes are ranked by their time on the device"
     if launching:
-        return f"{note}; {launching} host time is launch time"
+        return f"{note}; {launching} times cover only the launch of each node"
     if maybe := budget.maybe_launching(scope):
-        return f"{note}; on {providers.short(maybe[0])} it may be launch time"
+        return f"{note}; {providers.short(maybe[0])} times may cover only the launch of each node"
     return note

@@ -7,18 +7,17 @@ import polars as pl
 
 from ortview.analysis import model_fit, threads
 from ortview.analysis.budget import timed_on_device
+from ortview.analysis.latency import FEWEST_RUNS_FOR_P99
 from ortview.comparison.changes import (
     GROUPINGS,
     Change,
-    changes,
+    largest_first,
     moves,
-    other_delta_us,
-    stalled_delta_us,
-    total_delta_us,
+    run_changes_us,
 )
 from ortview.comparison.pair import SIDES, Pair
 from ortview.comparison.verdict import changed_findings, conclusion
-from ortview.core import strings, units
+from ortview.core import statistics, strings, units
 from ortview.core.errors import OrtviewError
 from ortview.core.statistics import Verdict
 from ortview.findings.finding import Finding
@@ -30,18 +29,21 @@ from ortview.views.blocks import (
     Column,
     Heading,
     Kind,
+    Phrase,
     Phrases,
     Span,
     Table,
     Text,
     advice,
     figure,
+    muted,
     warning,
 )
 
 TOP = 10
 _NARROWEST_CHANGE = 32
 _NOTICEABLE_DIFFERENCE = 0.04
+_ALL_MATCHED = 0.9999
 _ABOUT_OUTPUTS = {
     "outputs-differ": "The outputs differ",
     "outputs-unchecked": "The outputs were not checked",
@@ -62,57 +64,76 @@ def verdict_sentence(verdict: Verdict, ratio: float, smallest_change: float) -> 
 
 
 def sentence(pair: Pair) -> str:
-    found = conclusion(pair)
-    if found.verdict is Verdict.SAME:
-        return f"B is the same as A, within {pair.smallest_change * 100:g}%"
-    if found.has_failed_runs:
-        return "No verdict: some runs failed"
-    if found.verdict is Verdict.UNCLEAR:
-        return f"Unclear: B measured {units.times(found.ratio)} the time of A"
-    ratio, aside = found.ratio, ""
-    if abs(math.log(found.typical_ratio / found.ratio)) > _NOTICEABLE_DIFFERENCE:
-        ratio, aside = found.typical_ratio, ", interruptions aside"
-    if found.verdict is Verdict.FASTER:
-        return f"B is faster: {units.times(1 / ratio)} the speed of A{aside}"
-    return f"B is slower: {units.times(ratio)} the time of A{aside}"
+    """Its ratio is that of the two medians, unless they disagree with the verdict."""
+    result = conclusion(pair)
+    if result.has_failed_runs:
+        return "No verdict, because some runs failed"
+    by_medians = statistics.judge(result.ratio, (result.ratio,) * 2, pair.smallest_change)
+    if result.verdict in (Verdict.UNCLEAR, by_medians):
+        return verdict_sentence(result.verdict, result.ratio, pair.smallest_change)
+    judged = verdict_sentence(result.verdict, result.typical_ratio, pair.smallest_change)
+    return f"Excluding outliers, {judged}"
+
+
+def _change(label: str, a_us: float, b_us: float) -> Phrase:
+    return figure(label, f"{units.duration(a_us)} → {units.duration(b_us)}")
+
+
+def interval_phrase(ratio: float, interval: tuple[float, float]) -> Phrase:
+    """In the direction of the sentence beside it."""
+    low, high = interval if ratio > 1 else (1 / interval[1], 1 / interval[0])
+    return [Span(f"95% interval {units.times(low)} to {units.times(high)}", "muted")]
 
 
 def headline(pair: Pair) -> Phrases:
-    found = conclusion(pair)
+    result = conclusion(pair)
     a_us, b_us = (timing.median_us for timing in pair.latencies)
     if pair.experiment:
         a_us, b_us = pair.experiment.timing.a.wall_us, pair.experiment.timing.b.wall_us
-    ratio = figure("B/A", f"{found.ratio:.3g}")
-    if found.interval:
-        ratio.append(Span(f" (95%: {found.interval[0]:.3g} to {found.interval[1]:.3g})", "muted"))
-    medians = figure(
-        "a run" if pair.experiment else "median", f"{units.duration(a_us)} → {units.duration(b_us)}"
-    )
-    for caveat in found.caveats:
+    lead = [Span(sentence(pair), TONES[result.verdict])]
+    for caveat in result.caveats:
         if caveat.id in _ABOUT_OUTPUTS:
             lead = [Span(f"{_ABOUT_OUTPUTS[caveat.id]}. ", "warning"), Span(sentence(pair))]
-            return Phrases([lead, medians, ratio])
-    return Phrases([[Span(sentence(pair), TONES[found.verdict])], medians, ratio])
+    items = [lead, _change("time per run" if pair.experiment else "median", a_us, b_us)]
+    if result.interval:
+        items.append(interval_phrase(result.ratio, result.interval))
+    if abs(math.log(result.typical_ratio / result.ratio)) > _NOTICEABLE_DIFFERENCE:
+        items.append(_change("excluding outliers", *result.judged_us))
+    return Phrases(items)
+
+
+def _unprofiled(pair: Pair) -> list[Block]:
+    """The profiler adds a fixed time to each node, so it hides part of a gain."""
+    a_us, b_us = (
+        scope.trace.facts.unprofiled_median_us if scope.trace.facts else None
+        for scope in pair.scopes
+    )
+    if pair.experiment or not a_us or not b_us:
+        return []
+    change = f"{units.duration(a_us)} → {units.duration(b_us)}"
+    return [muted(f"Without the profiler, the medians were {change}.")]
 
 
 def measured(pair: Pair) -> list[Block]:
-    return experiment.overview(pair.experiment) if pair.experiment else []
+    return experiment.overview(pair.experiment) if pair.experiment else _unprofiled(pair)
 
 
 def side_line(pair: Pair, side: int, run: int | None = None) -> Phrases:
     scope = pair.scopes[side]
     name = [Span(f"{SIDES[side]} ", "strong"), Span(strings.tail(pair.names[side], 44), "accent")]
-    covered = header.selection(scope)
-    items = [name, [Span(f"profiled apart: {covered}" if pair.experiment else covered)]]
+    items = [name, [Span(header.selection(scope))]]
+    if pair.experiment:
+        median = units.duration(pair.latencies[side].median_us)
+        items.insert(1, [Span(f"{median} per run in a separate profile")])
     if run is not None and len(scope.selected) > 1:
         items.append([Span(f"showing run {run}", "muted")])
     return Phrases(items)
 
 
 def bars(pair: Pair) -> list[Bar]:
-    """Both budgets, on one scale."""
+    """The typical run of each side, on one scale."""
     found = [
-        replace(header.budget_bar(scope), title=side)
+        replace(header.breakdown_bar(scope), title=side)
         for side, scope in zip(SIDES, pair.scopes, strict=True)
     ]
     extent = max(sum(part.value for part in bar.parts) for bar in found)
@@ -161,14 +182,14 @@ def _time(time_us: float) -> str:
 def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     if by not in GROUPINGS:
         raise OrtviewError(f"by={by!r} is not known. Use {', '.join(GROUPINGS)}.")
-    rows = changes(pair, by)
+    rows = largest_first(pair, by)
     text = pl.concat_str(
         "name", "change", pl.col("a").list.join(" "), pl.col("b").list.join(" "), separator=" "
     )
     for word in find.lower().split():
         rows = rows.filter(text.str.to_lowercase().str.contains(word, literal=True))
     colour = (
-        pl.when(pl.col("typical_delta_us") > 0)
+        pl.when(pl.col("run_delta_us") > 0)
         .then(pl.lit(palette.SLOWER))
         .otherwise(pl.lit(palette.FASTER))
     )
@@ -179,16 +200,16 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     pools_differ = len({threads.pool_size(scope) for scope in pair.scopes}) > 1
     shown = [
         Column(by if by != "node" or is_by_node else "op", "name", display_name, Kind.NAME),
-        Column("A", "a_typical_us", _time),
-        Column("B", "b_typical_us", _time),
+        Column("A", "a_run_us", _time),
+        Column("B", "b_run_us", _time),
         Column(
-            "change (~ noise)" if rows["within_noise"].any() else "change",
-            "typical_delta_us",
+            "change (~ is noise)" if rows["within_noise"].any() else "change",
+            "run_delta_us",
             _delta,
             Kind.CHANGE,
             also=("within_noise",),
         ),
-        Column("speed-up", "typical_speedup", units.times, rank=1 if pools_differ else 3),
+        Column("speed-up", "run_speedup", units.times, rank=1 if pools_differ else 3),
     ]
     if (rows["change"] != "").any():
         shown.append(
@@ -201,28 +222,32 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     )
 
 
-def accounting(pair: Pair) -> Phrases:
-    other_us, total_us, stalls_us = (
-        other_delta_us(pair),
-        total_delta_us(pair),
-        stalled_delta_us(pair),
-    )
-    parts = {"nodes": total_us - other_us - stalls_us, "stalls": stalls_us, "other": other_us}
-    if not round(stalls_us):
-        del parts["stalls"]
-    listed = ", ".join(f"{part} {units.duration_change(us)}" for part, us in parts.items())
+def accounting(pair: Pair) -> Text:
+    parts = run_changes_us(pair)
+    total_us, nodes_us = sum(parts.values()), parts["nodes"]
+    subject = "In the profiles, B" if pair.experiment else "B"
+    verb = "saves" if total_us < 0 else "adds"
+    text = f"{subject} {verb} {units.duration(abs(total_us))} per run"
+    if 0 <= nodes_us / (total_us or 1) <= 1:
+        text += f", {units.duration(abs(nodes_us))} of it in nodes."
+    else:
+        in_nodes, elsewhere = map(units.duration_change, (nodes_us, total_us - nodes_us))
+        text += f": {in_nodes} in nodes and {elsewhere} outside them."
     a, b = map(units.share, pair.matched_share)
-    texts = [f"mean {units.duration_change(total_us)}: {listed}", f"matched A {a}, B {b}"]
+    if min(pair.matched_share) > _ALL_MATCHED:
+        text += " All nodes were matched."
+    else:
+        text += f" Matched nodes account for {a} of A's node time and {b} of B's."
     if any(map(timed_on_device, pair.scopes)):
-        texts.append("by device time where known")
-    return Phrases([[Span(text, "muted")] for text in texts])
+        text += " Nodes on a device count with their device time."
+    return muted(text)
 
 
 def row_detail(row: Change) -> list[Block]:
     """What a narrow table has no room for."""
     facts = [Span(row.change, "strong")]
-    if row.typical_speedup:
-        facts.append(Span(f"speed-up {units.times(row.typical_speedup)}"))
+    if row.run_speedup:
+        facts.append(Span(f"speed-up {units.times(row.run_speedup)}"))
     if row.within_noise:
         facts.append(Span("within the noise"))
     if row.matched_by:
@@ -262,6 +287,8 @@ def latencies(pair: Pair) -> list[Block]:
     rows = pl.DataFrame(map(asdict, pair.latencies)).with_columns(side=pl.Series(SIDES))
     shown = [Column("side", "side", kind=Kind.TEXT), Column("runs", "runs", units.number)]
     shown += [Column(name, f"{name}_us", units.duration) for name in ("median", "p95", "mean")]
+    if min(timing.runs for timing in pair.latencies) >= FEWEST_RUNS_FOR_P99:
+        shown.insert(-1, Column("p99", "p99_us", units.duration))
     return [Heading("Profiled runs"), Table(shown, rows)]
 
 

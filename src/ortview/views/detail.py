@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from ortview.analysis import hotspots, placement, roofline, threads, work
+from ortview.analysis import budget, hotspots, placement, roofline, threads, work
 from ortview.analysis.catalogue import Node, catalogue
 from ortview.analysis.join import Join, join
+from ortview.analysis.parts import Part
 from ortview.analysis.scope import Scope
 from ortview.core import shapes, strings, units
 from ortview.core.rows import typed_row
@@ -13,7 +14,7 @@ from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.views import glyphs, layers, palette
 from ortview.views.blocks import Block, Phrase, Phrases, Span, Text, figure, provider_mark
-from ortview.views.columns import node_label
+from ortview.views.columns import PEAKS, node_label
 from ortview.views.provider_use import op_counts
 
 _SPARKLINE_CELLS = 20
@@ -35,15 +36,15 @@ def _identity(scope: Scope, node: Node) -> Phrases:
 
 def _this_call(scope: Scope, call: Call, node: Node) -> list[Phrase]:
     if node.basis:
-        return [figure("took", units.duration(call.self_us))]
+        return [figure("this call", units.duration(call.self_us))]
     host = [
         figure(
-            "launch" if providers.is_asynchronous(node.part) else "took",
+            "launch" if providers.is_asynchronous(node.part) else "this call",
             units.duration(call.dur_us),
         )
     ]
     if call.self_us != call.dur_us:
-        host.append(figure("self", units.duration(call.self_us)))
+        host.append(figure("without the nodes inside it", units.duration(call.self_us)))
     run_us = max(scope.trace.runs["dur_us"][call.run], 1)
     share = [Span(f"{units.share((call.device_us or call.dur_us) / run_us)} of run {call.run}")]
     if call.device_us:
@@ -55,11 +56,16 @@ def _over_runs(scope: Scope, node: Node) -> list[Phrase]:
     totals = hotspots.by_node(scope).filter(pl.col("node") == node.node)
     if totals.is_empty() or totals["calls"][0] < 2:
         return []
-    median_us, p95_us, calls = totals.select("median_us", "p95_us", "calls_per_run").row(0)
-    title = "launch median" if providers.is_asynchronous(node.part) else "median"
-    items = [figure(title, units.duration(median_us)), figure("p95", units.duration(p95_us))]
-    if calls != 1:
-        items.append([Span(f"{units.number(calls)} calls a run")])
+    node_totals = typed_row(totals, 0, hotspots.Hotspot)
+    label = "typical run" if not node_totals.run_device_us else "on the device in a typical run"
+    if node.part == Part.CONTROL_FLOW:
+        label = "typical run, without the nodes inside it"
+    elif node.part in budget.untimed(scope):
+        label = "launch in a typical run"
+    time = f"{units.duration(node_totals.run_time_us)} ({units.share(node_totals.run_share)})"
+    items = [figure(label, time)]
+    if node_totals.calls_per_run != 1:
+        items.append([Span(f"{units.number(node_totals.calls_per_run)} calls per run")])
     by_run = hotspots.node_by_run(scope, node.node)
     if len(by_run) > 1:
         sparkline = glyphs.sparkline(by_run.to_numpy(), _SPARKLINE_CELLS)
@@ -69,9 +75,9 @@ def _over_runs(scope: Scope, node: Node) -> list[Phrase]:
 
 def _pool_use(scope: Scope, call: Call) -> str:
     if not call.pooled:
-        return "pool not used"
+        return "ran on one thread"
     workers = units.count(threads.workers_in_call(scope.trace, call.call), "worker")
-    return f"pool: {workers}, {units.duration(call.wait_us)} wait"
+    return f"used {workers} and waited {units.duration(call.wait_us)} for them"
 
 
 def _tensors(scope: Scope, call: Call, node: Node) -> list[Block]:
@@ -85,13 +91,13 @@ def _tensors(scope: Scope, call: Call, node: Node) -> list[Block]:
         items.append([Span(inputs), Span(" → ", "muted"), Span(outputs)])
     notes = []
     if shape.output_bytes is not None:
-        notes.append(f"{units.size(shape.output_bytes)} out")
+        notes.append(f"{units.size(shape.output_bytes)} of output")
     if call.pool_state != NONE and node.part == providers.CPU:
         notes.append(_pool_use(scope, call))
     if shape.parameter_bytes:
         notes.append(f"{units.size(shape.parameter_bytes)} of weights")
     if call.in_use_bytes >= 0:
-        notes.append(f"{units.size(call.in_use_bytes)} in use after")
+        notes.append(f"{units.size(call.in_use_bytes)} in use afterwards")
     items += [[Span(note, "muted")] for note in notes]
     return [Phrases(items)] if items else []
 
@@ -112,7 +118,7 @@ def placement_of(scope: Scope, node: Node) -> Text | None:
     if reason is None and not placement.accelerators(scope):
         return None
     if node.harmless:
-        text = f"harmless on the CPU: {reason.detail}" if reason else "harmless on the CPU"
+        text = f"on the CPU by design: {reason.detail}" if reason else "on the CPU by design"
         return Text([Span(text, "muted")])
     why = reason.detail if reason else "the file does not say why"
     return Text([Span(f"on the CPU: {why}", "warning")])
@@ -148,7 +154,7 @@ def _work(scope: Scope, call: Call) -> list[Block]:
         if rate:
             items.append(figure("GFLOP/s", units.number(rate)))
         if bound:
-            items.append([Span(units.share(of_peak), "strong"), Span(f" of the {bound} limit")])
+            items.append([Span(units.share(of_peak), "strong"), Span(f" of peak {PEAKS[bound]}")])
     return [Phrases(items)] if items else []
 
 
@@ -157,7 +163,7 @@ def _from_model(scope: Scope, joined: Join, call: Call) -> list[Block]:
     if not items:
         return [Text([Span(f"no node of {joined.graph.name} matches this one", "muted")])]
     edges = []
-    for label, upstream in (("from", True), ("to", False)):
+    for label, upstream in (("inputs from", True), ("outputs to", False)):
         neighbours = scope.trace.nodes["name"].gather(joined.neighbours(call.node, upstream))
         if len(neighbours):
             listed = units.listing([strings.tail(display_name(name), 40) for name in neighbours])

@@ -1,21 +1,25 @@
 """What the terms on a screen mean, for wherever a reader can point at one."""
 
+from ortview.analysis.parts import Part
+
+POOL_PARTS = {
+    "distributing work": "The calling thread gives work to the workers",
+    "running": "The calling thread does its own part of the parallel loops",
+    "waiting for workers": "The calling thread has finished its part, and the workers have not",
+    "serial": "Time outside parallel loops, including the profiler's own work",
+}
 MEANINGS = {
-    "gaps": "Time in ONNX Runtime's executor between nodes, the profiler's own work included",
-    "outside": "Time in a run but outside the executor: inputs, outputs and waiting for a device",
-    "stalls": "The excess of single calls that took far longer than usual. Rankings leave it out",
-    "copies": "Nodes that move tensors between the host and a device",
-    "control flow": "The own time of If, Loop and Scan, without their bodies",
-    "waiting for the device, and copies": "The end of a run, where the host waits for the device",
-    "median": "Half took less than this",
-    "p95": "Nineteen in twenty took less than this",
-    "unprofiled": "The median run with the profiler off, in another process",
-    "start-up": "Loading the model and initialising the session",
-    "prefill": "A decoder's run over a whole prompt",
-    "decode": "A decoder's one-token steps",
-    "handing out": "The calling thread gives work to the pool",
-    "own share": "The calling thread does its part of the parallel loops",
-    "waiting": "The calling thread has finished, and waits for the workers",
-    "serial": "Outside parallel loops, profiler overhead included",
-    "B/A": "B's median latency over A's",
+    Part.BETWEEN_NODES: "Time in ONNX Runtime between nodes, including the profiler's own work",
+    Part.INPUT_OUTPUT: "Time in a run before the first node and after the last",
+    Part.OUTLIERS: "The extra time of single calls that took far longer than usual",
+    Part.COPIES: "Nodes that move tensors between the host and a device",
+    Part.CONTROL_FLOW: "The time of If, Loop and Scan nodes, without the nodes inside them",
+    "waiting for the device and copying": "The end of a run, where the host waits for the device",
+    "median": "Half of the runs took less than this",
+    "p95": "95% of the runs took less than this",
+    "p99": "99% of the runs took less than this",
+    "median without the profiler": "Measured in another process, with profiling off",
+    "session start-up": "The time to load the model and initialise the session",
+    "first token after": "The time of the prefill run, which reads the whole prompt",
+    **POOL_PARTS,
 }

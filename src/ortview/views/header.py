@@ -1,4 +1,4 @@
-"""The first lines of every view: latency, what was left out, and where a run's time goes."""
+"""The first lines of every view: the latency, which runs it is of, and where the time goes."""
 
 import polars as pl
 
@@ -8,12 +8,13 @@ from ortview.analysis.inside import expand_partitions
 from ortview.analysis.parts import Part
 from ortview.analysis.phases import Phase
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import breakdown, share_of_run, typical_run
 from ortview.core import strings, units
 from ortview.findings.rules import findings
 from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.ort.ops import Category, category
-from ortview.views import layers, palette
+from ortview.views import columns, layers, palette
 from ortview.views.blocks import (
     Bar,
     Block,
@@ -30,22 +31,26 @@ from ortview.views.colouring import OTHER, ColourBy, Key, colouring, default_col
 
 _DEVICE_OPS = 3
 _SMALLEST_KEY = 0.015
+_MINOR = (Part.OUTLIERS, Part.BETWEEN_NODES, Part.INPUT_OUTPUT)
 
 
 def selection(scope: Scope) -> str:
-    """`19 runs, 1 warm-up left out`."""
+    """`10 of 12 runs (2 warm-up runs excluded)`."""
     phases, count = scope.runs["phase"].unique().to_list(), len(scope.selected)
-    kind = f"{phases[0]} " if len(phases) == 1 and phases[0] != Phase.STEADY else ""
-    chosen = units.count(count, f"{kind}run")
-    if count == 1 and len(scope.all_runs) > 1:
-        chosen = f"{kind}run {scope.selected[0]}"
-    timing = latency.latency(scope)
-    if timing and timing.is_cold:
-        chosen += " (cold)"
-    if len(phases) > 1 and Phase.WARM_UP in phases:
-        chosen += " with warm-up"
-    left_out = [f"{amount:,} {phase}" for phase, amount in latency.left_out(scope).items()]
-    return f"{chosen}, {units.listing(left_out, 6)} left out" if left_out else chosen
+    total, timing = len(scope.all_runs), latency.latency(scope)
+    is_cold = timing is not None and timing.is_cold
+    if count == total:
+        if is_cold:
+            return "1 run, with no warm-up before it"
+        has_warm_up = len(phases) > 1 and Phase.WARM_UP in phases
+        return units.count(count, "run") + (", including warm-up" if has_warm_up else "")
+    if count == 1:
+        return f"run {scope.selected[0]} only ({total:,} runs in the file)"
+    excluded = [
+        units.count(amount, "other run" if phase == Phase.STEADY else f"{phase} run")
+        for phase, amount in latency.left_out(scope).items()
+    ]
+    return f"{count:,} of {total:,} runs ({units.listing(excluded, 6)} excluded)"
 
 
 def run_caption(scope: Scope, run: int) -> str:
@@ -54,53 +59,64 @@ def run_caption(scope: Scope, run: int) -> str:
     if timing and timing.typical_run == run and timing.runs > 1:
         kind = "typical"
     elif run == 0 and kind == Phase.STEADY:
-        kind = "cold"
+        kind = "first"
     return f"run {run}, {kind}, {units.duration(scope.trace.runs['dur_us'][run])}"
 
 
-def latency_phrases(scope: Scope) -> list[Phrase]:
+def _latency_phrase(scope: Scope) -> Phrase:
     timing = latency.latency(scope)
     if timing is None:
-        return [[Span("no runs", "warning")]]
+        return [Span("no runs", "warning")]
+    median = Span(units.duration(timing.median_us), "strong")
     if timing.runs == 1:
-        label = "at least" if scope.runs["phase"][0] == Phase.INCOMPLETE else "latency"
-        found = [figure(label, units.duration(timing.median_us))]
-    else:
-        found = [
-            figure("median", units.duration(timing.median_us)),
-            figure("p95", units.duration(timing.p95_us)),
-        ]
-    return [*found, [Span(selection(scope))]]
+        is_incomplete = scope.runs["phase"][0] == Phase.INCOMPLETE
+        return [Span("at least " if is_incomplete else "latency ", "muted"), median]
+    is_decoding = (scope.runs["phase"] == Phase.DECODE).all()
+    return [median, Span(f" per {'token' if is_decoding else 'run'} (median)", "muted")]
 
 
 def _generation_phrases(scope: Scope) -> list[Phrase]:
-    found, items = generation(scope), []
-    if found and len(found.prompts):
-        times_us = found.by_prompt_length()["median_us"].sort()
-        items.append(figure("prefill", units.span(units.duration, times_us[0], times_us[-1])))
-    if found and len(found.steps):
-        items.append(figure("decode", f"{units.number(found.steps_per_second)} steps/s"))
+    decoding, items = generation(scope), []
+    if decoding and len(decoding.prompts):
+        times_us = decoding.by_prompt_length()["median_us"].sort()
+        first_token = units.span(units.duration, times_us[0], times_us[-1])
+        items.append(figure("first token after", first_token))
     return items
 
 
 def headline(scope: Scope) -> Phrases:
-    items = [[Span(strings.tail(scope.trace.name, 48), "accent")], *latency_phrases(scope)]
-    facts, timing = scope.trace.facts, latency.latency(scope)
-    if generation(scope):
-        items += _generation_phrases(scope)
-    elif (shapes := scope.runs["shape_group"].n_unique()) > 1:
+    items = [[Span(strings.tail(scope.trace.name, 48), "accent")], _latency_phrase(scope)]
+    items += _generation_phrases(scope)
+    if len(scope.selected):
+        items.append([Span(selection(scope))])
+    if not generation(scope) and (shapes := scope.runs["shape_group"].n_unique()) > 1:
         items.append([Span(f"{shapes:,} input shapes")])
+    return Phrases(items)
+
+
+def other_times(scope: Scope) -> Phrases:
+    """The times that are not those of a typical run: the tail, outliers and start-up."""
+    facts, timing = scope.trace.facts, latency.latency(scope)
+    items: list[Phrase] = []
+    if timing and timing.runs > 1:
+        items.append(figure("p95", units.duration(timing.p95_us)))
+        if timing.runs >= latency.FEWEST_RUNS_FOR_P99:
+            items.append(figure("p99", units.duration(timing.p99_us)))
+        if columns.outliers(scope):
+            mean = figure("outliers raise the mean to", units.duration(timing.mean_us))
+            items += [mean] if timing.mean_us > timing.median_us else []
     essential = len(items)
     if facts and facts.unprofiled_median_us and timing:
-        items.append(figure("unprofiled", units.duration(facts.unprofiled_median_us)))
+        unprofiled = units.duration(facts.unprofiled_median_us)
+        items.append(figure("median without the profiler", unprofiled))
     if startup_us := latency.startup_us(scope.trace):
-        items.append([Span(f"start-up {units.duration(startup_us)}", "muted")])
+        items.append(figure("session start-up", units.duration(startup_us)))
     return Phrases(items, optional=len(items) - essential)
 
 
 def part_label(scope: Scope, part: str) -> str:
-    if part == Part.OUTSIDE and budget.launching(scope):
-        return "waiting for the device, and copies"
+    if part == Part.INPUT_OUTPUT and budget.launching(scope):
+        return "waiting for the device and copying"
     if part in budget.launching(scope):
         return f"{providers.short(part)} launch time"
     if part in budget.maybe_launching(scope):
@@ -108,20 +124,17 @@ def part_label(scope: Scope, part: str) -> str:
     return providers.short(part)
 
 
-def budget_bar(scope: Scope, title: str = "run") -> Bar:
-    """A replay has no nodes, so its capture run stands in."""
+def _portion(scope: Scope, label: str, time_us: float, colour: str, is_minor: bool) -> Portion:
+    return Portion(label, time_us, units.share(share_of_run(scope, time_us)), colour, is_minor)
+
+
+def breakdown_bar(scope: Scope, title: str = "run") -> Bar:
+    """A graph replay has no nodes, so the run that was captured is shown in its place."""
     if scope.is_replay and len(scope.node_runs):
-        scope, title = scope.select(scope.node_runs.tolist()), "capture"
-    spent, runs = budget.budget(scope), max(len(scope.selected), 1)
+        scope, title = scope.select(scope.node_runs.tolist()), "captured run"
     parts = [
-        Portion(
-            part_label(scope, part),
-            time_us / runs,
-            units.share(time_us / spent.total_us),
-            palette.colour(part),
-            is_minor=part in (Part.STALLS, Part.GAPS, Part.OUTSIDE),
-        )
-        for part, time_us in spent.parts.items()
+        _portion(scope, part_label(scope, part), time_us, palette.colour(part), part in _MINOR)
+        for part, time_us in breakdown(scope).items()
     ]
     return Bar(title, parts)
 
@@ -130,25 +143,16 @@ def coloured_bar(scope: Scope, by: ColourBy) -> Bar:
     """The run's bar, with the nodes' time split as the timeline is coloured."""
     seen = budget.providers_seen(scope)
     if by is ColourBy.PROVIDER or budget.launching(scope) or scope.is_replay or not seen:
-        return budget_bar(scope)
-    whole = budget_bar(expand_partitions(scope))
-    rest = [part for part in whole.parts if part.is_minor]
-    total_us = sum(part.value for part in whole.parts)
-    nodes_us = total_us - sum(part.value for part in rest)
-    keys = [key for key in colouring(expand_partitions(scope), by).keys if key.typical_us]
-    all_us = sum(key.typical_us for key in keys)
-    keys = [key for key in keys if key.typical_us >= _SMALLEST_KEY * all_us and key.label != OTHER]
-    if other_us := round(all_us - sum(key.typical_us for key in keys), 3):
-        keys.append(Key(OTHER, palette.BY_CATEGORY[Category.OTHER], other_us))
-    scale = nodes_us / (all_us or 1)
+        return breakdown_bar(scope)
+    scope = expand_partitions(scope)
+    rest = [part for part in breakdown_bar(scope).parts if part.is_minor]
+    keys = [key for key in colouring(scope, by).keys if key.run_time_us]
+    all_us = sum(key.run_time_us for key in keys)
+    keys = [key for key in keys if key.run_time_us >= _SMALLEST_KEY * all_us and key.label != OTHER]
+    if other_us := round(all_us - sum(key.run_time_us for key in keys), 3):
+        keys.append(Key("other nodes", palette.BY_CATEGORY[Category.OTHER], other_us))
     parts = [
-        Portion(
-            strings.tail(key.label, 24),
-            key.typical_us * scale,
-            units.share(key.typical_us * scale / total_us),
-            key.colour,
-            is_minor=True,
-        )
+        _portion(scope, strings.tail(key.label, 24), key.run_time_us, key.colour, True)
         for key in keys
     ]
     return Bar(providers.short(seen[0]) if len(seen) == 1 else "run", [*parts, *rest])
@@ -157,20 +161,22 @@ def coloured_bar(scope: Scope, by: ColourBy) -> Bar:
 def device_bar(scope: Scope) -> Bar | None:
     if not budget.timed_on_device(scope):
         return None
-    timed = hotspots.by_op(scope).filter(pl.col("typical_device_us") > 0)
+    timed = hotspots.by_op(scope).filter(pl.col("run_device_us") > 0)
     times_us = [
         (strings.head(display_name(op), 24), us)
-        for op, us in timed.select("op", "typical_us").rows()
+        for op, us in timed.select("op", "run_time_us").rows()
     ]
     shown = times_us[:_DEVICE_OPS]
     if len(times_us) > _DEVICE_OPS:
-        shown.append(("other", sum(time_us for _, time_us in times_us[_DEVICE_OPS:])))
+        shown.append(("other ops", sum(time_us for _, time_us in times_us[_DEVICE_OPS:])))
     total_us = sum(time_us for _, time_us in shown)
     parts = [
-        Portion(op, time_us, units.share(time_us / total_us), palette.BY_CATEGORY[category(op)])
+        _portion(scope, op, time_us, palette.BY_CATEGORY[category(op)], False)
         for op, time_us in shown
     ]
-    return Bar("device", parts, total=units.duration(total_us))
+    # The device works while the host does, so this bar runs beside the other, on its scale.
+    extent_us = max(typical_run(scope).latency_us, total_us)
+    return Bar("device", parts, extent_us, f"busy for {units.duration(total_us)}")
 
 
 def bars(scope: Scope, by: ColourBy = ColourBy.PROVIDER) -> list[Bar]:
@@ -183,23 +189,26 @@ def notices(scope: Scope) -> list[Block]:
     if scope.is_replay and len(scope.node_runs):
         found.append(
             muted(
-                f"Latency is of graph replays; nodes are of the capture, run {scope.node_runs[0]}."
+                "The latency is that of graph replays, which record no nodes. The node times come "
+                f"from run {scope.node_runs[0]}, in which the graph was captured."
             )
         )
     return found
 
 
 def answer(scope: Scope) -> Text | None:
-    """The costliest warning, or else the slowest ops."""
+    """The most important warning, or else the slowest op."""
     warnings = [finding for finding in findings(scope) if finding.severity == "warning"]
     if warnings:
-        more = f"  (+{len(warnings) - 1} in Findings)" if len(warnings) > 1 else ""
+        more = f"  ({len(warnings) - 1} more under Findings)" if len(warnings) > 1 else ""
         return Text([Span(f"! {warnings[0].title}", "warning"), Span(more, "muted")], hang=2)
     ops = hotspots.by_op(expand_partitions(scope)).head(1)
     if ops.is_empty():
         return None
-    op, provider, share = ops.select("op", "provider", "typical_share").row(0)
-    measure = "host time" if budget.untimed(scope) else "node time"
+    op, provider, share = ops.select("op", "provider", "run_share").row(0)
+    measure = (
+        "the run, counting only launch time" if provider in budget.untimed(scope) else "the run"
+    )
     spans = [
         Span("Slowest op: ", "muted"),
         Span(strings.head(display_name(op), 32), "strong"),
@@ -210,9 +219,13 @@ def answer(scope: Scope) -> Text | None:
     return Text(spans)
 
 
+def overview(scope: Scope, by: ColourBy = ColourBy.PROVIDER) -> list[Block]:
+    tail = [other_times(scope)] if other_times(scope).items else []
+    return [headline(scope), *bars(scope, by), *tail, *notices(scope)]
+
+
 def header(scope: Scope, by: ColourBy | None = None) -> list[Block]:
-    stacks = bars(scope, by or default_colouring(scope))
-    return [headline(scope), *stacks, *notices(scope), *filter(None, [answer(scope)])]
+    return [*overview(scope, by or default_colouring(scope)), *filter(None, [answer(scope)])]
 
 
 def no_nodes(scope: Scope) -> Text | None:

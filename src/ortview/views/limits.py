@@ -1,4 +1,4 @@
-"""How near the nodes come to the machine's limits."""
+"""How near the nodes come to the machine's peak compute and peak bandwidth."""
 
 from dataclasses import replace
 
@@ -19,10 +19,11 @@ def why_none(scope: Scope) -> str | None:
         return None
     if launching := [*budget.untimed(scope), *budget.maybe_launching(scope)]:
         return (
-            f"{providers.short(launching[0])} node times are launch times, so no node has a rate."
+            f"{providers.short(launching[0])} node times cover only the launch, so they cannot be "
+            "compared with a peak."
         )
     if not scope.trace.has_shapes:
-        return "The file has no shapes, so the nodes' work is unknown."
+        return "The file has no shapes, so FLOPs cannot be estimated."
     if scope.trace.ceilings is None:
         return (
             "The roofline needs the peak compute and bandwidth of the machine that made this file. "
@@ -34,10 +35,10 @@ def why_none(scope: Scope) -> str | None:
 def _left_out(scope: Scope) -> list[str]:
     sentences = []
     for reason, nodes in roofline.left_out(scope).items():
-        ops = nodes.sort("typical_us", descending=True)["op"].unique(maintain_order=True)
+        ops = nodes.sort("run_time_us", descending=True)["op"].unique(maintain_order=True)
         sentences.append(
             f"Not included: {units.count(len(nodes), 'node')} ({units.listing(ops.to_list(), 2)}) "
-            f"with {units.duration(float(nodes['typical_us'].sum()))} per run, because {reason}."
+            f"with {units.duration(float(nodes['run_time_us'].sum()))} per run, because {reason}."
         )
     return sentences
 
@@ -53,7 +54,7 @@ def whole_run(scope: Scope) -> list[Block]:
     if whole is None or ceilings is None:
         return []
     text = (
-        f"The nodes with a work estimate take {units.duration(whole.time_us)} per run. At this "
+        f"The nodes with a FLOP estimate take {units.duration(whole.time_us)} per run. At this "
         f"machine's peak ({_ceilings(ceilings)}) they would take "
         f"{units.duration(whole.at_limit_us)}."
     )
@@ -62,15 +63,15 @@ def whole_run(scope: Scope) -> list[Block]:
 
 def table(scope: Scope, find: str = "") -> Table:
     rows = hotspots.keep_matching(scope, roofline.bounded(scope), find)
-    rate = pl.col("bytes") * pl.col("calls_per_run") / pl.col("typical_us") / 1e3
+    rate = pl.col("bytes") * pl.col("calls_per_run") / pl.col("run_time_us") / 1e3
     shown = [
         columns.NODE,
         columns.OP,
-        Column("time/run", "typical_us", units.duration),
+        Column("time/run", "run_time_us", units.duration),
         columns.HEADROOM,
         replace(columns.OF_PEAK, rank=0),
         replace(columns.GFLOPS, rank=4),
         Column("GB/s", "gbytes_per_s", units.number, rank=4),
         columns.BYTES,
     ]
-    return Table(shown, rows.with_columns(gbytes_per_s=rate), order=("headroom_us", True))
+    return Table(shown, rows.with_columns(gbytes_per_s=rate), order=("run_headroom_us", True))

@@ -14,7 +14,8 @@ from ortview.views.blocks import Block, Chart, Column, Heading, Table, muted
 from ortview.views.header import no_nodes
 
 ABSENCE = (
-    "No allocator figures: either the session's memory arena was off, or ORT was older than 1.28."
+    "The file has no memory statistics. Either the session's memory arena was off, or "
+    "ONNX Runtime was older than 1.28."
 )
 _IN_USE = Column(
     "in use",
@@ -40,7 +41,7 @@ def _charts(scope: Scope, run: int) -> list[Block]:
             in_use = memory.in_use_over_time(calls, run_us)
             charts.append(
                 Chart(
-                    f"{name} in use across run {run}",
+                    f"{name} memory in use during run {run}",
                     in_use,
                     units.size,
                     colour,
@@ -51,7 +52,7 @@ def _charts(scope: Scope, run: int) -> list[Block]:
             ends = f"run {runs['run'][0]}", f"run {runs['run'][-1]}"
             charts.append(
                 Chart(
-                    f"{name} held across runs",
+                    f"{name} memory held after each run",
                     runs["held_bytes"].to_numpy(),
                     units.size,
                     palette.NEUTRAL,
@@ -79,17 +80,17 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     growth = hotspots.keep_matching(scope, memory.arena_growth(scope.trace), find)
     grown = [Column("run", "run"), Column("grew by", "grown_bytes", units.size), _HELD]
     return [
-        Heading("Memory", "each provider's allocator: live tensors, and what its arena holds"),
+        Heading("Memory", "the tensors in use, and the memory that each provider's arena holds"),
         Table(
             [replace(columns.PROVIDER, rank=0), _IN_USE, _HELD, peak],
             memory.by_provider(scope),
             "None in these runs.",
         ),
         *_charts(scope, run),
-        Heading("At the peak", "the most in use just after a node"),
+        Heading("Most memory in use", "measured just after each node"),
         Table(
             [columns.NODE, columns.OP, _IN_USE, columns.OUTPUT_SIZE, columns.OUTPUTS], nodes
         ).head(None if find else _FULLEST),
-        Heading("Grew the arena", "in any run, warm-up included"),
-        Table([columns.NODE, columns.OP, *grown], growth, "No node did."),
+        Heading("Nodes that grew the arena", "in any run, including warm-up"),
+        Table([columns.NODE, columns.OP, *grown], growth, "No node grew it."),
     ]

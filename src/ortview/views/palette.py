@@ -19,9 +19,9 @@ class Shades(NamedTuple):
 _BY_PART: dict[str, str] = {
     Part.COPIES: "#d55e00",
     Part.CONTROL_FLOW: "#a99f7e",
-    Part.STALLS: "#c2566b",
-    Part.GAPS: "#8d939c",
-    Part.OUTSIDE: "#6f7784",
+    Part.OUTLIERS: "#c2566b",
+    Part.BETWEEN_NODES: "#8d939c",
+    Part.INPUT_OUTPUT: "#6f7784",
 }
 _SPARE = ("#c9b918", "#a48be0", "#8fb339", "#e08f8f")
 

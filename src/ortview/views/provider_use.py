@@ -28,7 +28,7 @@ def op_counts(ops: list[str], most: int = 4) -> str:
 
 def provider_table(scope: Scope, find: str = "") -> Table:
     shown = [replace(columns.PROVIDER, rank=0), *columns.times(scope), columns.SHARE]
-    return Table([*shown, columns.NODES, columns.CALLS], hotspots.by_provider(scope, find))
+    return Table([*shown, columns.NODES, columns.CALLS], hotspots.by_part(scope, find))
 
 
 def _overview(scope: Scope, find: str) -> list[Block]:
@@ -41,25 +41,28 @@ def _overview(scope: Scope, find: str) -> list[Block]:
     if device and (device.startup_us or device.unattributed_us):
         blocks.append(
             muted(
-                f"Device time in no call: {units.duration(device.startup_us)} at start-up, and "
-                f"{units.duration(device.unattributed_us)} unattributed."
+                f"The device also worked for {units.duration(device.startup_us)} at start-up, and "
+                f"for {units.duration(device.unattributed_us)} that belong to no call."
             )
         )
     if shift_us := scope.trace.device_shift_us:
         moved = units.duration(shift_us)
-        blocks.append(muted(f"The device has its own clock; its lane is drawn {moved} later."))
+        blocks.append(muted(f"The device has its own clock, so its lane is drawn {moved} later."))
     return blocks
 
 
 def _islands(scope: Scope, find: str) -> list[Block]:
     rows = placement.islands(scope)
     if rows.is_empty():
-        return [Heading("Work on the CPU"), muted("None: all real work ran on the accelerator.")]
+        return [
+            Heading("Work on the CPU"),
+            muted("Every node that does real work ran on the accelerator."),
+        ]
     wanted = placement.work_on_cpu(scope, find)["node"]
     rows = rows.filter(pl.col("members").list.set_intersection(wanted.implode()).list.len() > 0)
     shown = [
         Column("ops", "node", lambda _, ops: op_counts(ops), Kind.TEXT, also=("ops",)),
-        Column("costliest node", "name", display_name, Kind.NAME, rank=1),
+        Column("slowest node", "name", display_name, Kind.NAME, rank=1),
         Column("CPU/run", "per_run_us", units.duration),
         Column("copies", "copies", units.number),
         Column("copying/run", "copies_per_run_us", units.duration, rank=2),
@@ -67,20 +70,20 @@ def _islands(scope: Scope, find: str) -> list[Block]:
         Column(
             "where",
             "between",
-            lambda is_between: "middle" if is_between else "head or tail",
+            lambda is_between: "in the middle" if is_between else "at one end",
             Kind.TEXT,
             3,
         ),
     ]
-    heading = Heading(
-        "Work on the CPU", f"{units.count(len(rows), 'island')} among accelerator nodes"
-    )
+    heading = Heading("Work on the CPU", f"{units.count(len(rows), 'group')} of neighbouring nodes")
     return [heading, Table(shown, rows), *_reasons(scope, find)]
 
 
 def _reasons(scope: Scope, find: str) -> list[Block]:
     if scope.trace.facts is None or not scope.trace.facts.cpu_reasons:
-        return [muted("The file does not say why. `ortview record` finds out, for each node.")]
+        return [
+            muted("The file does not say why. `ortview record` finds the reason for each node.")
+        ]
     by_reason: dict[str, list[str]] = {}
     for name in placement.work_on_cpu(scope, find)["name"]:
         if reason := placement.cpu_reason(scope, name):
@@ -133,7 +136,9 @@ def _harmless(scope: Scope, find: str) -> list[Block]:
     if nodes.is_empty():
         return []
     shown = [columns.OP_FIRST, columns.TIME, columns.NODES]
-    heading = Heading("Harmless on the CPU", "shape arithmetic and control flow")
+    heading = Heading(
+        "On the CPU by design", "shape arithmetic and control flow, which cost little"
+    )
     return [heading, Table(shown, hotspots.summed(scope, nodes, "op", "provider"))]
 
 
@@ -151,6 +156,6 @@ def view(scope: Scope, find: str = "") -> list[Block]:
         own = ops.filter(pl.col("provider") == provider)
         blocks += [
             Heading(f"Ops on {providers.short(provider)}"),
-            Table(shown, own, full_bar=ops["typical_share"][0]),
+            Table(shown, own, full_bar=ops["run_share"][0]),
         ]
     return blocks + (_harmless(scope, find) if has_accelerator else [])

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ortview.analysis import latency, model_fit
+from ortview.analysis import latency, model_fit, threads
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.facts import Facts
@@ -46,6 +46,7 @@ def _further_facts(facts: Facts) -> dict[str, str | None]:
         "opsets": _pairs(facts.opsets),
         "options": _pairs(facts.options),
         "plugins": ", ".join(facts.plugins.values()),
+        "processor": facts.processor and facts.processor.description,
     }
     if facts.run_times:
         wall, cpu = map(units.duration, (facts.run_times.wall_us, facts.run_times.cpu_us))
@@ -55,7 +56,23 @@ def _further_facts(facts: Facts) -> dict[str, str | None]:
     }
 
 
-def recording(scope: Scope, in_full: bool = True) -> list[Block]:
+def setting(scope: Scope) -> list[Block]:
+    """In one paragraph, what the figures depend on."""
+    facts, pool = scope.trace.facts, threads.pool(scope)
+    said = []
+    if facts and facts.ort_version:
+        said.append(f"ONNX Runtime {facts.ort_version}")
+    if pool and pool.cpu_us:
+        said.append(units.count(pool.size, "thread"))
+    elif threads.has_one_thread(scope):
+        said.append("1 thread")
+    if facts and (facts.assumed_dims or facts.assumed_values):
+        sizes = f" ({_pairs(facts.dims)})" if facts.dims else ""
+        said.append(f"synthetic inputs{sizes}")
+    return [Heading("Recorded with", f"{units.listing(said)}")] if said else []
+
+
+def recording(scope: Scope) -> list[Block]:
     """What `record` or `session` stored, and how well a model fits."""
     facts = scope.trace.facts
     stated: dict[str, str | None] = {}
@@ -64,16 +81,14 @@ def recording(scope: Scope, in_full: bool = True) -> list[Block]:
         stated = {
             "model": facts.model_name,
             "ONNX Runtime": facts.ort_version,
-            "asked for": ", ".join(map(providers.short, facts.requested_providers)),
-            "loaded": ", ".join(map(providers.short, facts.loaded_providers)),
+            "requested providers": ", ".join(map(providers.short, facts.requested_providers)),
+            "loaded providers": ", ".join(map(providers.short, facts.loaded_providers)),
             "profiling adds": None if overhead is None else _overhead(overhead),
-            "assumed": assumptions(facts.assumed_dims, facts.assumed_values),
+            "synthetic inputs": assumptions(facts.assumed_dims, facts.assumed_values),
+            **_further_facts(facts),
+            "input shapes": _inputs(facts),
         }
-        if in_full:
-            stated |= _further_facts(facts)
-        if in_full or facts.assumed_dims:
-            stated["inputs"] = _inputs(facts)
     if scope.graph and (share := model_fit.joined_share(scope)) is not None:
-        stated[f"joined to {scope.graph.name}"] = f"{units.share(share)} of node time"
+        stated[f"{scope.graph.name} matches"] = f"{units.share(share)} of node time"
     items = [figure(label, value) for label, value in stated.items() if value]
     return [Heading("Recording"), Phrases(items)] if items else []

@@ -36,7 +36,9 @@ def _decoding(found: Generation, most: int) -> list[Block]:
             also=("high",),
         )
         steps = units.count(len(found.steps), "step")
-        heading = Heading("Decoding", f"{steps}, {units.number(found.steps_per_second)} a second")
+        heading = Heading(
+            "Decoding", f"{steps}, {units.number(found.steps_per_second)} per second on average"
+        )
         blocks += [
             heading,
             Table([context, Column("steps", "steps"), _MEDIAN], found.by_context(most)),
@@ -60,7 +62,7 @@ def shapes(scope: Scope, most: int | None = None) -> list[Block]:
     ]
     shown += [Column("p95", "p95_us", units.duration, rank=1), Column("first run", "run", rank=2)]
     table = Table(shown, groups.rename({"first_run": "run"})).head(most)
-    return [Heading("Input shapes", "those that vary; warm-up left out"), table]
+    return [Heading("Input shapes", "only the inputs that vary; warm-up runs excluded"), table]
 
 
 def _matching(scope: Scope, rows: pl.DataFrame, find: str) -> pl.DataFrame:

@@ -21,12 +21,15 @@ TITLES = {
     "shape": "Slowest ops by input shape",
     "module": "Modules",
     "layer": "Layers and kernels",
-    "headroom": "Most time to gain",
+    "headroom": "Furthest from the machine's peak",
 }
-NO_PATHS = "The node names have no paths. For a PyTorch export, the model (--model) adds them."
+NO_PATHS = (
+    "The node names contain no module paths. For a model exported from PyTorch, ortview can read "
+    "them from the model file, if you give it that too."
+)
 _MANY_NODES, _LARGE_MODULE = 30, 0.05
 _FLAME_LEVELS = 6
-_BY_SHARE = ("typical_share", True)
+_BY_SHARE = ("run_share", True)
 
 
 def groupings(scope: Scope) -> list[str]:
@@ -59,7 +62,9 @@ def _module_table(scope: Scope, find: str) -> Table:
         columns.NODES,
     ]
     if not find:
-        shown += _spread(scope)
+        host = "host " if budget.timed_on_device(scope) else ""
+        meaning = "Of its total time in each run, including outliers"
+        shown.append(replace(columns.P95, title=f"{host}p95/run", meaning=meaning))
     shown.append(
         Column(
             "inferred",
@@ -74,7 +79,7 @@ def _module_table(scope: Scope, find: str) -> Table:
 
 
 def _ranking(scope: Scope, rows: pl.DataFrame, first: list[Column], last: list[Column]) -> Table:
-    times = [*columns.times(scope), columns.SHARE, columns.CUMULATIVE, *columns.stalls(scope)]
+    times = [*columns.times(scope), columns.SHARE, columns.CUMULATIVE, *columns.outliers(scope)]
     return Table(
         [*first, *times, *last],
         hotspots.with_cumulative_share(rows),
@@ -135,9 +140,9 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
 
 def heading(scope: Scope, by: str) -> Heading:
     if by == "layer":
-        return Heading(TITLES[by], "the mean run; shares are of all layers")
+        return Heading(TITLES[by], "in a typical run")
     note = columns.timing_note(expand_partitions(scope))
-    return Heading(TITLES[by], f"{note}, with all that is inside" if by == "module" else note)
+    return Heading(TITLES[by], f"{note}, including submodules" if by == "module" else note)
 
 
 def view(scope: Scope, by: str, find: str = "", most: int | None = None) -> list[Block]:
@@ -160,8 +165,8 @@ def top_modules(scope: Scope, most: int) -> list[Block]:
     if not modules.has_modules(scope) or len(scope.trace.nodes) < _MANY_NODES:
         return []
     whole = _module_table(scope, "")
-    large = whole.rows.filter(pl.col("typical_share") >= _LARGE_MODULE)
-    largest = large.sort("typical_us", "depth", descending=[True, False])["module"].head(most)
+    large = whole.rows.filter(pl.col("run_share") >= _LARGE_MODULE)
+    largest = large.sort("run_time_us", "depth", descending=[True, False])["module"].head(most)
     rows = large.filter(pl.col("module").is_in(largest.implode()))
     shown = [column for column in whole.columns if column.rank <= columns.NODES.rank]
     table = replace(whole, rows=rows, columns=shown, order=None)
@@ -172,10 +177,10 @@ def flame(scope: Scope, find: str = "") -> Flame:
     rows: list[list[FlameBar]] = [[] for _ in range(_FLAME_LEVELS)]
     filled_to = {"": 0.0}  # by module: where its next child begins
     tree = modules.by_module(expand_partitions(scope), find).filter(pl.col("depth") < _FLAME_LEVELS)
-    whole = float(tree.filter(depth=0)["typical_share"].sum()) or 1
-    for one in typed_rows(tree, modules.Module):
-        start, length = filled_to[one.parent or ""], one.typical_share / whole
-        filled_to[one.module], filled_to[one.parent or ""] = start, start + length
-        title = module_title(one.title, one.repeats)
-        rows[one.depth].append(FlameBar(start, length, title, units.share(one.typical_share)))
+    whole = float(tree.filter(depth=0)["run_share"].sum()) or 1
+    for module in typed_rows(tree, modules.Module):
+        start, length = filled_to[module.parent or ""], module.run_share / whole
+        filled_to[module.module], filled_to[module.parent or ""] = start, start + length
+        title = module_title(module.title, module.repeats)
+        rows[module.depth].append(FlameBar(start, length, title, units.share(module.run_share)))
     return Flame(rows)

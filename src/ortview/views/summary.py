@@ -3,28 +3,26 @@
 from dataclasses import replace
 
 from ortview.analysis.scope import Scope
-from ortview.views import findings, header, limits, runs, slowest, threads
-from ortview.views.blocks import Block, Heading
-from ortview.views.recording import recording
+from ortview.views import findings, header, limits, runs, slowest
+from ortview.views.blocks import Block, Heading, Table
+from ortview.views.recording import setting
 
 TOP = 5
 
 
+def _ranking(scope: Scope, by: str, top: int) -> Table:
+    return replace(slowest.table(scope, by).head(top), order=None)
+
+
 def view(scope: Scope, top: int = TOP) -> list[Block]:
-    blocks: list[Block] = [header.headline(scope), *header.bars(scope), *header.notices(scope)]
+    """The answer first: the latency, where it goes, what is wrong, and what to run next."""
+    blocks = header.overview(scope)
     if reason := header.no_nodes(scope):
-        return [*blocks, reason, *findings.brief(scope), *recording(scope, in_full=False)]
-    return [
-        *blocks,
-        *findings.brief(scope),
-        slowest.heading(scope, "op"),
-        replace(slowest.table(scope, "op").head(top), order=None),
-        Heading(slowest.TITLES["node"]),
-        replace(slowest.table(scope, "node").head(top), order=None),
-        *limits.whole_run(scope),
-        *slowest.top_modules(scope, top + 1 if top else 0),
-        *runs.shapes(scope, min(top, 3) or 1),
-        *([] if scope.trace.is_layer_file else threads.brief(scope)),
-        *recording(scope, in_full=False),
-        *findings.next_step(scope),
-    ]
+        return [*blocks, reason, *findings.brief(scope)]
+    blocks += [*findings.brief(scope), *findings.next_step(scope)]
+    blocks += [slowest.heading(scope, "op"), _ranking(scope, "op", top)]
+    blocks += [Heading(slowest.TITLES["node"]), _ranking(scope, "node", top)]
+    if top > TOP:
+        blocks += [*slowest.top_modules(scope, top), *limits.whole_run(scope)]
+    blocks += runs.shapes(scope, min(top, 3) or 1)
+    return [*blocks, *setting(scope)]

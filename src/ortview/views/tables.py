@@ -23,6 +23,9 @@ from ortview.views import columns
 
 
 def _ranking(rows: pl.DataFrame, *identity: str) -> pl.DataFrame:
+    rows = hotspots.by_mean_time(rows, *identity[:3])
+    if "repeats" in identity:
+        rows = module_tree.in_tree_order(rows)
     figures = [column.key for column in columns.RANKING if column.key in rows.columns]
     return rows.select(*dict.fromkeys([*identity, *figures]))
 

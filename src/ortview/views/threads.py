@@ -3,6 +3,7 @@
 from ortview.analysis import hotspots, threads
 from ortview.analysis.scope import Scope
 from ortview.analysis.threads import Pool
+from ortview.analysis.typical_run import breakdown, share_of_run
 from ortview.core import units
 from ortview.ort import providers
 from ortview.views import columns, glyphs, palette
@@ -18,27 +19,19 @@ from ortview.views.blocks import (
     Text,
     muted,
 )
+from ortview.views.glossary import POOL_PARTS
 from ortview.views.header import no_nodes
 
-_MEANINGS = {
-    "handing out": "the calling thread gives work to the pool",
-    "own share": "it does its part of the parallel loops",
-    "waiting": "it has finished, and waits for the workers",
-    "serial": "outside parallel loops, profiler overhead included",
-}
 _TASK_BAR_CELLS = 8
 
 
 def parts(scope: Scope, pool: Pool) -> list[Portion]:
+    """What the calling thread did in the CPU nodes of a typical run."""
     times_us = (pool.distribution_us, pool.own_us, pool.wait_us, pool.serial_us)
+    scale = breakdown(scope).get(providers.CPU, 0) / max(sum(times_us), 1)
     return [
-        Portion(
-            label,
-            time_us / scope.node_run_count,
-            units.share(time_us / max(sum(times_us), 1)),
-            colour,
-        )
-        for label, time_us, colour in zip(_MEANINGS, times_us, palette.POOL_PARTS, strict=True)
+        Portion(label, time_us * scale, units.share(share_of_run(scope, time_us * scale)), colour)
+        for label, time_us, colour in zip(POOL_PARTS, times_us, palette.POOL_PARTS, strict=True)
     ]
 
 
@@ -57,26 +50,22 @@ def core_list(cores: list[int]) -> str:
 
 
 def description(pool: Pool) -> str:
-    text = f"pool of {pool.size}: the caller and {units.count(pool.size - 1, 'worker')}"
+    workers = units.count(pool.size - 1, "worker")
+    text = f"The session has {pool.size} threads: the calling thread and {workers}."
     if idle := pool.size - pool.active_threads:
-        text += f" ({idle} took no task)"
+        text += f" {units.count(idle, 'worker')} did no work."
     if pool.knows_cores:
-        text += f"; {units.count(len(pool.cores), 'core')} seen"
+        text += f" They ran on {units.count(len(pool.cores), 'core')}."
     return text
 
 
 def absence(scope: Scope) -> str:
     if threads.has_one_thread(scope):
-        return "One thread: ONNX Runtime records no pool statistics."
-    return "No pool statistics: the session had one thread, or ONNX Runtime was older than 1.8."
-
-
-def brief(scope: Scope) -> list[Block]:
-    pool = threads.pool(scope)
-    if pool is None:
-        return [Heading("Threads", absence(scope))] if len(scope.calls) else []
-    bar = [Bar("CPU", parts(scope, pool))] if pool.cpu_us else []
-    return [Heading("Threads", description(pool)), *bar]
+        return "The session has one thread, so there are no thread-pool statistics."
+    return (
+        "There are no thread-pool statistics. Either the session had one thread, or ONNX Runtime "
+        "was older than 1.8."
+    )
 
 
 def _workers(pool: Pool) -> Phrases:
@@ -100,42 +89,42 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     pool = threads.pool(scope)
     if pool is None:
         return [no_nodes(scope) or muted(absence(scope))]
+    blocks: list[Block] = [Heading("Threads", description(pool))]
     if not pool.cpu_us:
-        return [
-            *brief(scope),
-            muted("No node ran on the CPU. The pool says nothing about other providers."),
-        ]
-    blocks = brief(scope)
+        return [*blocks, muted("No node ran on the CPU, and other providers do not use the pool.")]
+    blocks.append(Bar("CPU nodes", parts(scope, pool)))
     for part in parts(scope, pool):
-        figures = Span(f"{part.label:<12}{units.duration(part.value):>8}  ")
+        figures = Span(f"{part.label:<20}{units.duration(part.value):>8}  ")
         blocks.append(
             Text(
-                [Span(SWATCH, part.colour), figures, Span(_MEANINGS[part.label], "muted")], hang=24
+                [Span(SWATCH, part.colour), figures, Span(POOL_PARTS[part.label], "muted")], hang=32
             )
         )
     blocks.append(
-        muted("Times are per run. ORT records no worker time, so there is no utilisation.")
+        muted(
+            "These are the calling thread's times in a typical run. ONNX Runtime does not time the workers."
+        )
     )
     if pool.active_threads > 1:
         blocks += [
-            Heading("Tasks per worker", "and the cores it was seen on"),
+            Heading("Tasks per worker", "and the cores that each worker ran on"),
             _workers(pool),
             muted("A task is one worker joining one parallel loop, not a fixed amount of work."),
         ]
-    blocks.append(Heading("Hardly used the pool", "small ops are serial by design"))
+    blocks.append(Heading("Nodes that ran mostly on one thread", "this is normal for small ops"))
     shown = [
         columns.NODE,
         columns.OP,
         columns.TIME,
         columns.SHARE,
     ]
-    empty = "Nothing matches the filter." if find else "Every CPU node used it."
+    empty = "Nothing matches the filter." if find else "Every CPU node used the pool."
     return [
         *blocks,
         Table(
             [*shown, columns.INPUTS],
             threads.serial_nodes(scope, find),
             empty,
-            full_bar=hotspots.by_node(scope)["typical_share"][0],
+            full_bar=hotspots.by_node(scope)["run_share"][0],
         ),
     ]

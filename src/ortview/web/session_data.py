@@ -9,6 +9,7 @@ from ortview.analysis.join import join
 from ortview.analysis.latency import opening_run
 from ortview.analysis.phases import Phase
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import share_of_run
 from ortview.core import strings, units
 from ortview.core.rows import typed_rows
 from ortview.ort import providers
@@ -17,7 +18,7 @@ from ortview.timeline.places import session_window
 from ortview.views import detail, palette
 from ortview.views.blocks import Phrase
 from ortview.views.colouring import ColourBy, colouring
-from ortview.views.columns import node_label
+from ortview.views.columns import PEAKS, node_label
 from ortview.web.packing import Json, Packer
 
 # Below this share, a colour gets no place in the legend.
@@ -89,15 +90,15 @@ def _nodes(packer: Packer, scope: Scope, most_nodes: int | None) -> Json:
             _sentence([reason.spans]) if reason else "" for reason in reasons
         ),
         "limit": packer.texts(
-            bound and f"{units.share(of_peak)} of the {bound} limit"
+            bound and f"{units.share(of_peak)} of peak {PEAKS[bound]}"
             for of_peak, bound in timed.select("of_peak", "bound").iter_rows()
         ),
         "ranked": packer.numbers(ranked["node"].to_numpy()),
         **{
             key: packer.numbers(timed[column].cast(pl.Float64).fill_null(np.nan).to_numpy())
             for key, column in (
-                ("typical", "typical_us"),
-                ("share", "typical_share"),
+                ("typical", "run_time_us"),
+                ("share", "run_share"),
                 ("median", "median_us"),
                 ("p95", "p95_us"),
                 ("calls", "calls_per_run"),
@@ -111,13 +112,13 @@ def _colourings(packer: Packer, scope: Scope) -> Json:
     data = {}
     for by in ColourBy:
         found = colouring(scope, by)
-        total_us = sum(key.typical_us for key in found.keys) or 1
         keys = [
             {
                 "label": strings.visible(key.label),
                 "colour": key.colour,
-                "share": units.share(key.typical_us / total_us),
-                "isListed": key.typical_us / total_us >= _SMALLEST_KEY or by is ColourBy.PROVIDER,
+                "share": units.share(share_of_run(scope, key.run_time_us)),
+                "isListed": share_of_run(scope, key.run_time_us) >= _SMALLEST_KEY
+                or by is ColourBy.PROVIDER,
             }
             for key in found.keys
         ]

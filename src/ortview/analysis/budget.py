@@ -127,3 +127,13 @@ def device_event_us(scope: Scope) -> Array:
     run = scope.trace.calls["run"].gather(tied["call"]).to_numpy()
     dur_us: Array = tied["dur_us"].to_numpy()[np.isin(run, scope.node_runs)]
     return dur_us
+
+
+def before_nodes_us(scope: Scope, runs: pl.DataFrame) -> Array:
+    """For each of some selected runs with nodes, the time outside the executor before its first."""
+    firsts = scope.calls.select("run", "start_us").group_by("run").min()
+    runs = runs.join(firsts, on="run", suffix="_of_calls", maintain_order="left")
+    before_us = pl.col("start_us_of_calls") - pl.col("start_us")
+    outside_us = pl.col("dur_us") - pl.col("executor_us")
+    times_us: Array = runs.select(pl.min_horizontal(before_us, outside_us)).to_series().to_numpy()
+    return times_us

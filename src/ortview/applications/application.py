@@ -43,6 +43,11 @@ class Session:
         return Scope.of(self.trace) if self.trace else None
 
     @property
+    def pool_size(self) -> int:
+        """Its threads, including the calling one. It is 1 where that is not known."""
+        return int(self.trace.pool.tasks.shape[1]) + 1 if self.trace else 1
+
+    @property
     def total_us(self) -> int:
         return int(self.runs["dur_us"].sum())
 
@@ -72,7 +77,7 @@ class App(HasCache):
         """A long one loses the words that all sessions share: `v4_rec` for `ch_v4_rec_infer`."""
         if len(session.name) <= _SHORT_NAME:
             return session.name
-        shared = set.intersection(*(set(one.name.split("_")) for one in self.sessions))
+        shared = set.intersection(*(set(other.name.split("_")) for other in self.sessions))
         return "_".join(w for w in session.name.split("_") if w not in shared) or session.name
 
     def session(self, name: str) -> Session:

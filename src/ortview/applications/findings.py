@@ -4,32 +4,42 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from ortview.applications import pools, usage
 from ortview.applications.application import App, Session
 from ortview.applications.wall_time import host, wall_time
 from ortview.core import units
 from ortview.core.cache import cached
 from ortview.findings import rules
 from ortview.findings.finding import Diagnosis, Finding
-from ortview.findings.pool import NO_SPINNING
 from ortview.findings.remedy import Remedy
-from ortview.ort.settings import Settings
 
 _MOST = 0.5
 _FEWEST_LOADS = 3
 _NOTICEABLE = 0.1
 _LEAST_US = 20_000
-# About how long a pool's workers spin after a run.
-_SPINNING_US = 30_000
-_FEWEST_SWITCHES = 3
+_MOSTLY_WAITING = 0.25
 _FEWEST_DIAGNOSED, _MOST_DIAGNOSED, _MOST_NODES = 3, 12, 8_000
 
 
 def _functions(app: App, most: int) -> str:
     rows = host(app).head(most).iter_rows()
     return units.listing([f"{name} ({file}, {units.duration(us)})" for name, file, _, us in rows])
+
+
+def _is_mostly_waiting(app: App) -> bool:
+    """Whether the process's CPU time leaves little for the time outside the sessions."""
+    if app.cpu_us is None:
+        return False
+    spent = wall_time(app)
+    in_sessions_us = sum(
+        session.total_us * session.pool_size + session.usage.cpu_between_runs_us
+        for session in app.sessions
+    )
+    return app.cpu_us - in_sessions_us - spent.startup_us < _MOSTLY_WAITING * spent.outside_us
 
 
 def outside_sessions(app: App) -> Diagnosis | None:
@@ -39,16 +49,17 @@ def outside_sessions(app: App) -> Diagnosis | None:
         return None
     if spent.outside_us < max(_MOST * working_us, _LEAST_US) or not spent.in_runs_us:
         return None
-    share = units.share(spent.outside_us / working_us)
+    share = units.share(spent.outside_us / max(app.wall_us, 1))
     detail = "The files do not say what the program did. For Python, `ortview run` does."
+    is_waiting = _is_mostly_waiting(app)
     if len(host(app)):
-        detail = f"It is mostly in {_functions(app, 3)}. That includes any waiting."
+        detail = f"It is mostly in {_functions(app, 3)}. "
+        detail += "The program is mostly waiting there." if is_waiting else "That includes waiting."
     return Diagnosis(
-        "warning" if len(host(app)) else "note",
-        f"{share} of the time after start-up is outside ONNX Runtime: "
-        f"{units.duration(spent.outside_us)}",
+        "warning" if len(host(app)) and not is_waiting else "note",
+        f"The program spends {units.duration(spent.outside_us)} ({share}) outside the sessions",
         Remedy(
-            "Work on the program: no change to a model can gain over "
+            "Speed up the program's own code first. All the runs together take only "
             f"{units.duration(spent.in_runs_us)}."
         ),
         detail,
@@ -81,7 +92,9 @@ def session_churn(app: App) -> Diagnosis | None:
     def wasted_us(sessions: list[Session]) -> int:
         return sum(length_us for _, length_us in sorted(s.created or (0, 0) for s in sessions)[1:])
 
-    repeated = [own for own in loads.values() if len(own) >= _FEWEST_LOADS and _in_turn(own)]
+    repeated = [
+        own for own in loads.values() if len(own) >= _FEWEST_LOADS and _are_consecutive(own)
+    ]
     if not repeated:
         return None
     worst = max(repeated, key=wasted_us)
@@ -89,55 +102,21 @@ def session_churn(app: App) -> Diagnosis | None:
     name = min((session.name for session in worst), key=len)
     return Diagnosis(
         "warning" if cost_us >= _NOTICEABLE * app.wall_us else "note",
-        f"{name} is loaded {len(worst)} times: {units.duration(cost_us)} beyond the first",
-        Remedy("Make the session once, and keep it."),
-        "Each new session also starts with a cold run.",
+        f"{name} is loaded {len(worst)} times, which wastes {units.duration(cost_us)}",
+        Remedy("Create the session once, and reuse it."),
+        "Each new session also has a slow first run.",
         cost_us,
     )
 
 
-def _in_turn(sessions: list[Session]) -> bool:
+def _are_consecutive(sessions: list[Session]) -> bool:
     """Whether most were done with before the next was made. Others are a pool, kept on purpose."""
     ordered = sorted(sessions, key=lambda session: session.created or (0, 0))
     done = [
-        len(one.runs) > 0 and one.runs["start_us"][-1] < (following.created or (0, 0))[0]
-        for one, following in pairwise(ordered)
+        len(earlier.runs) > 0 and earlier.runs["start_us"][-1] < (following.created or (0, 0))[0]
+        for earlier, following in pairwise(ordered)
     ]
     return sum(done) > _MOST * len(done)
-
-
-def _switches(sessions: list[Session]) -> int:
-    """How often a run began while another session's workers were still spinning."""
-    starts_us = np.concatenate([one.runs["start_us"] for one in sessions])
-    ends_us = starts_us + np.concatenate([one.runs["dur_us"] for one in sessions])
-    owner = np.repeat(np.arange(len(sessions)), [len(one.runs) for one in sessions])
-    order = np.argsort(starts_us)
-    is_soon = starts_us[order][1:] - ends_us[order][:-1] < _SPINNING_US
-    return int((is_soon & (np.diff(owner[order]) != 0)).sum())
-
-
-def pool_contention(app: App) -> Diagnosis | None:
-    pools = {
-        session: session.trace.pool.tasks.shape[1] + 1
-        for session in app.sessions
-        if session.trace and session.is_spinning and len(session.runs) > 1
-    }
-    pools = {session: size for session, size in pools.items() if size > 1}
-    if len(pools) < 2 or _switches(list(pools)) < _FEWEST_SWITCHES:
-        return None
-    cores = app.cores or max(pools.values())
-    # Each process has one caller at work, and the workers of all its pools.
-    count = sum(size - 1 for size in pools.values()) + len({session.pid for session in pools})
-    if count <= cores:
-        return None
-    return Diagnosis(
-        "warning",
-        f"{len(pools)} sessions take turns, and their idle pools spin: {count} threads on "
-        f"{units.count(cores, 'core')}",
-        Remedy("Stop the spinning in every session, and compare:", Settings(config=NO_SPINNING)),
-        "After a run, a session's workers keep their cores busy while the next session needs them. "
-        "One recording cannot show the cost.",
-    )
 
 
 def mostly_startup(app: App) -> Diagnosis | None:
@@ -146,10 +125,10 @@ def mostly_startup(app: App) -> Diagnosis | None:
         return None
     return Diagnosis(
         "note",
-        f"Start-up is {units.share(spent.startup_us / max(app.wall_us, 1))} of the time: "
-        f"{units.duration(spent.startup_us)}",
+        f"Start-up takes {units.duration(spent.startup_us)} "
+        f"({units.share(spent.startup_us / max(app.wall_us, 1))})",
         Remedy("If the program is run again and again, keep it running instead."),
-        f"Making the sessions takes {units.duration(spent.creating_us)}; the rest is the imports "
+        f"Creating the sessions takes {units.duration(spent.creating_us)}. The rest is imports "
         "and whatever else comes before them.",
         spent.startup_us,
     )
@@ -158,7 +137,10 @@ def mostly_startup(app: App) -> Diagnosis | None:
 RULES: dict[str, Callable[[App], Diagnosis | None]] = {
     "outside-sessions": outside_sessions,
     "session-churn": session_churn,
-    "pool-contention": pool_contention,
+    "pool-contention": pools.pool_contention,
+    "padding": usage.padding,
+    "small-batches": usage.small_batches,
+    "idle-spinning": usage.idle_spinning,
     "mostly-startup": mostly_startup,
     "gil-wait": gil_wait,
 }
@@ -167,32 +149,65 @@ RULES: dict[str, Callable[[App], Diagnosis | None]] = {
 @cached
 def diagnoses(app: App) -> dict[str, Diagnosis]:
     """Their costs are of the whole program, and not of a run."""
-    found = {rule_id: one for rule_id, rule in RULES.items() if (one := rule(app))}
-    return dict(sorted(found.items(), key=lambda item: item[1].severity != "warning"))
+    stated = {rule_id: result for rule_id, rule in RULES.items() if (result := rule(app))}
+    if "pool-contention" in stated:
+        stated.pop("idle-spinning", None)
+    return dict(sorted(stated.items(), key=lambda item: _rank(app, Ranked(item[0], item[1], None))))
+
+
+class Ranked(NamedTuple):
+    rule_id: str
+    diagnosis: Diagnosis
+    session: Session | None  # None if it is about the program
+
+
+def _rank(app: App, ranked: Ranked) -> tuple[bool, bool, bool, float]:
+    rule_id, diagnosis, session = ranked
+    cost_us = diagnosis.cost_us or 0
+    if session:
+        cost_us = diagnosis.once_us or min(cost_us * len(session.runs), session.total_us)
+    if diagnosis.cost_us is None:  # it may affect every run
+        cost_us = session.total_us if session else wall_time(app).in_runs_us
+    is_note = diagnosis.severity != "warning" and session is None
+    return rule_id not in rules.FIRST, is_note, rule_id == "noisy", -cost_us
 
 
 def diagnosed(app: App) -> list[Session]:
-    """The sessions whose own findings are shown. Those take time, so only the costliest."""
-    nodes = np.cumsum([len(one.trace.nodes) if one.trace else 0 for one in app.sessions])
+    """The sessions whose own findings are shown. Those take time, so only the slowest."""
+    nodes = np.cumsum([len(s.trace.nodes) if s.trace else 0 for s in app.sessions])
     count = max(int(np.count_nonzero(nodes <= _MOST_NODES)), _FEWEST_DIAGNOSED)
     return app.sessions[: min(count, _MOST_DIAGNOSED)]
 
 
-def of_session(app: App, session: Session) -> list[Finding]:
-    """Without its guesses at who took its cores, where the application knows better."""
-    unsaid = {"pool-contention"}
-    if "pool-contention" in diagnoses(app):
-        unsaid |= {"noisy", "stalls"}
-    found = rules.findings(session.scope) if session.scope else []
-    return [finding for finding in found if finding.id not in unsaid]
+def of_session(app: App, session: Session) -> dict[str, Diagnosis]:
+    """Without its guesses and its generic advice, where the application knows better."""
+    hidden = {"pool-contention"}
+    if diagnoses(app).keys() & {"pool-contention", "idle-spinning"}:
+        hidden |= {"noisy", "stalls"}
+    if diagnoses(app).keys() & {"pool-contention", "padding", "small-batches"}:
+        hidden.add(rules.NEXT_STEP)
+    stated = rules.diagnoses(session.scope) if session.scope else {}
+    return {rule_id: value for rule_id, value in stated.items() if rule_id not in hidden}
+
+
+def ranked(app: App) -> list[Ranked]:
+    """The program's findings and the important ones of its sessions, the largest cost first."""
+    every = [Ranked(rule_id, diagnosis, None) for rule_id, diagnosis in diagnoses(app).items()]
+    for session in diagnosed(app):
+        for rule_id, diagnosis in of_session(app, session).items():
+            is_cause = rule_id in rules.QUANTISED or rule_id == "tail-latency"
+            if diagnosis.severity == "warning" or is_cause:
+                every.append(Ranked(rule_id, diagnosis, session))
+    return sorted(every, key=lambda item: _rank(app, item))
 
 
 def all_findings(app: App) -> list[Finding]:
     """The program's own, and the warnings of its sessions."""
     every = [diagnosis.finding(rule_id) for rule_id, diagnosis in diagnoses(app).items()]
     for session in app.sessions:
-        warnings = [
-            finding for finding in of_session(app, session) if finding.severity == "warning"
+        every += [
+            replace(diagnosis.finding(rule_id), session=session.name)
+            for rule_id, diagnosis in of_session(app, session).items()
+            if diagnosis.severity == "warning"
         ]
-        every += [replace(finding, session=session.name) for finding in warnings]
     return every

@@ -7,6 +7,7 @@ from ortview.candidates.candidate import Rewrite, RewriteInputs
 from ortview.capture.workload import Model
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
+from ortview.ort import ops
 
 MARK = "ortview.changes"
 # Before this version, every weight was listed as an input, and none of them could be fed.
@@ -21,9 +22,19 @@ def rewrite_model(
 
     proto = read_model(model)
 
-    def outline() -> tuple[Counter[str], list[str]]:
-        ops = Counter(node.op_type for node in proto.graph.node if node.op_type != "Constant")
-        return ops, [value.name for value in proto.graph.input]
+    def outline() -> tuple[Counter[tuple[object, ...]], list[str]]:
+        """Tools rename and reorder freely, so this has only what changes how a node runs."""
+        types = {tensor.name: tensor.data_type for tensor in proto.graph.initializer}
+        nodes = Counter(
+            (
+                node.op_type,
+                *(types.get(name) for name in node.input if node.op_type in ops.CONVERSIONS),
+                *(setting.i for setting in node.attribute if setting.name == "accuracy_level"),
+            )
+            for node in proto.graph.node
+            if node.op_type != "Constant"
+        )
+        return nodes, [value.name for value in proto.graph.input]
 
     before, could_feed_weights = outline(), proto.ir_version >= _IR_WITH_OPTIONAL_INPUTS
     for name, rewrite in rewrites.items():

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ortview.candidates import quantising, reach, rewriting
+from ortview.candidates import quantising, reach, requantising, rewriting
 from ortview.candidates.candidate import Candidate, Family, Situation
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.ort import providers
-from ortview.ort.settings import DENORMALS_AS_ZERO, SPINNING, Binding, Settings
+from ortview.ort.settings import DENORMALS_AS_ZERO, FOLD_DEQUANTIZE, SPINNING, Binding, Settings
 
 PROVIDERS, THREADS = "providers", "threads"
 
@@ -104,6 +104,15 @@ CANDIDATES = (
         caution="Flushing denormals takes effect only in the first session of a process.",
     ),
     Candidate(
+        "fold-dequantize",
+        Family.SETTINGS,
+        "weights dequantised at start-up",
+        reach.dequantised_weights,
+        lambda _: Settings(config={FOLD_DEQUANTIZE: "1"}),
+        likely_gain=_gain(1),
+        caution="The weights are then held as floats, which uses more memory.",
+    ),
+    Candidate(
         "fixed-shapes",
         Family.SETTINGS,
         "fixed shapes",
@@ -186,6 +195,32 @@ CANDIDATES = (
         reach.conv1d,
         rewrite=rewriting.conv1d_as_conv2d,
         likely_gain=_gain(0.2),
+    ),
+    Candidate(
+        "accuracy-level",
+        Family.LOSSY,
+        "MatMulNBits with accuracy_level=4",
+        reach.int4_products,
+        rewrite=requantising.int8_arithmetic,
+        group="int4",
+        likely_gain=_gain(0.7),
+    ),
+    Candidate(
+        "unsigned-activations",
+        Family.LOSSY,  # without VNNI, the faster kernels can overflow
+        "uint8 activations",
+        reach.signed_activations,
+        rewrite=requantising.unsigned_activations,
+        likely_gain=_gain(0.7),
+    ),
+    Candidate(
+        "8-bit-activations",
+        Family.LOSSY,
+        "8-bit activations",
+        reach.wide_activations,
+        rewrite=requantising.eight_bit_activations,
+        slot="precision",
+        likely_gain=_gain(0.6),
     ),
     _int8("int8", "dynamic int8", 0.35),
     _int8("int8-per-channel", "per-channel dynamic int8", 0.1, per_channel=True),

@@ -1,10 +1,11 @@
 """How much of a run each candidate affects, or why it cannot apply."""
 
+from ortview.analysis.quantisation import weight_dequantizers
 from ortview.analysis.threads import pool_size
 from ortview.candidates.candidate import Reach, Situation, Skip
 from ortview.ort.settings import SPINNING
 
-_MATMULS = "(Fused)?(MatMul|Gemm)|Attention|LSTM"
+_MATMULS = "(Fused)?(MatMul|Gemm)|LSTM"
 _CONVS = "(Fused|Nhwc)?Conv"
 _FLOAT = r"float\["
 _NOT_ON_CPU = Skip("the work is not on the CPU")
@@ -81,12 +82,39 @@ def conv1d(situation: Situation) -> Reach:
     return situation.reach("1-D Conv", _CONVS, r"float\[\d+,\d+,\d+\]")
 
 
+def _products(situation: Situation) -> str:
+    """The standard Attention op takes a query, a key and a value, and has no weights."""
+    only_activations = situation.share("Attention", r"(float\[\d+(,\d+){2,3}\] ?){3}")
+    return _MATMULS if only_activations else f"{_MATMULS}|Attention"
+
+
 def weights(situation: Situation) -> Reach:
-    return situation.reach("float MatMul", _MATMULS, _FLOAT)
+    return situation.reach("float MatMul", _products(situation), _FLOAT)
+
+
+def int4_products(situation: Situation) -> Reach:
+    return situation.reach("MatMulNBits", "MatMulNBits") if situation.is_on_cpu else _NOT_ON_CPU
+
+
+def signed_activations(situation: Situation) -> Reach:
+    if not situation.is_on_cpu:
+        return _NOT_ON_CPU
+    return situation.reach("ops with int8 activations", "QLinear(Conv|MatMul)|QGemm", r"int8\[")
+
+
+def wide_activations(situation: Situation) -> Reach:
+    if not situation.is_on_cpu or not situation.share("DequantizeLinear", r"u?int16\["):
+        return Skip("the model has no 16-bit activations on the CPU")
+    return situation.reach("float MatMul and Conv", f"{_MATMULS}|{_CONVS}", _FLOAT)
+
+
+def dequantised_weights(situation: Situation) -> Reach:
+    share = float(weight_dequantizers(situation.scope)["typical_share"].sum())
+    return share or Skip("no weight is dequantised in a run")
 
 
 def calibrated(situation: Situation) -> Reach:
-    reach = situation.reach("float MatMul and Conv", f"{_MATMULS}|{_CONVS}", _FLOAT)
+    reach = situation.reach("float MatMul and Conv", f"{_products(situation)}|{_CONVS}", _FLOAT)
     if situation.real_input_sets < 2 and not isinstance(reach, Skip):
         return Skip("it needs at least two real input sets", could_apply=True)
     return reach

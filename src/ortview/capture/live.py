@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from ortview.capture.machine.processor import this_processor
 from ortview.capture.models import in_child
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Facts
@@ -48,6 +49,7 @@ def take_profile(session: Any, progress: Progress | None) -> Trace:
         ort_version=onnxruntime.__version__,
         origin_unix_ns=origin_unix_ns,
         loaded_providers=loaded,
+        processor=this_processor(),
         # A session forgets the providers that it was asked for and did not get.
         requested_providers=loaded if any(map(providers.is_accelerator, loaded)) else [],
     )

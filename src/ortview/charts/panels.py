@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ortview.analysis import latency
+from ortview.analysis import latency, threads
 from ortview.analysis.hotspots import Hotspot
 from ortview.analysis.inside import expand_partitions
 from ortview.analysis.scope import Scope
@@ -132,10 +132,13 @@ def ranking(table: pl.DataFrame, by: str) -> Panel:
 def slowest_of(scope: Scope, by: str, top: int) -> Items:
     rows = slowest.table(scope, by).rows.sort("run_time_us", descending=True, maintain_order=True)
     heading = slowest.heading(scope, by)
-    heading = Heading(heading.text, f"per run; {heading.note}")
+
     return [heading, header.no_nodes(scope) or ranking(rows.head(max(top, 0)), by)]
 
 
 def pool_time(scope: Scope) -> Items:
-    blocks = thread_words.brief(scope) or [Heading("Threads", thread_words.absence(scope))]
-    return [blocks[0], *stacked([block for block in blocks if isinstance(block, Bar)])]
+    pool = threads.pool(scope)
+    if pool is None:
+        return [Heading("Threads", thread_words.absence(scope))]
+    bars = [thread_words.pool_bar(scope, pool)] if pool.cpu_us else []
+    return [Heading("Threads", thread_words.description(pool)), *stacked(bars)]

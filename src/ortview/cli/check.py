@@ -29,6 +29,18 @@ from ortview.subjects.request import Pairing
     help="Fail if the median run takes longer.",
 )
 @click.option(
+    "--max-p95",
+    metavar="TIME",
+    callback=options.duration,
+    help="Fail if p95 is longer. Needs 20 runs.",
+)
+@click.option(
+    "--max-p99",
+    metavar="TIME",
+    callback=options.duration,
+    help="Fail if p99 is longer. Needs 100 runs.",
+)
+@click.option(
     "--fail-on", multiple=True, metavar="FINDING_ID", help="Fail on this finding. Repeatable."
 )
 @options.runs
@@ -38,6 +50,8 @@ def check(
     profile: str,
     allowed: tuple[str, ...],
     max_latency: float | None,
+    max_p95: float | None,
+    max_p99: float | None,
     fail_on: tuple[str, ...],
     runs: str | None,
     as_app: bool,
@@ -54,7 +68,9 @@ def check(
 
     subject = subject_of(request_of([profile], Pairing.NEVER, runs=runs, as_app=as_app))
     output.say_warnings(subject)
-    results = subject.gates(Limits(allowed, max_latency, fail_on))
+    results = subject.gates(
+        Limits(allowed, max_latency, fail_on, max_p95_us=max_p95, max_p99_us=max_p99)
+    )
     headline = subject.header()[0]
     output.emit(form, lambda: gates.view(headline, results), lambda: documents.gates(results))
     if all(gate.passed for gate in results):

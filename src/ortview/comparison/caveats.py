@@ -79,7 +79,10 @@ def busy(timing: Timing) -> Notice:
 
 def like_shift(pair: Pair, ratio: float) -> Notice:
     if machine.is_identical(pair):
-        message = "A and B ran the same model with the same settings, so the machine caused the difference."
+        message = (
+            "A and B ran the same model with the same settings, so the machine caused the "
+            "difference."
+        )
         return Notice("like-shift", message)
     if machine.is_unchanged(pair):
         subject = "The graph is unchanged, and its nodes"
@@ -140,7 +143,10 @@ def _launch_time(pair: Pair) -> Notice | None:
     untimed = sorted({providers.short(name) for s in pair.scopes for name in budget.untimed(s)})
     if not untimed:
         return None
-    message = "node times show only how long it took to launch the work. Rely on the latency, and not on the table."
+    message = (
+        "node times show only how long it took to launch the work. Rely on the latency, "
+        "and not on the table."
+    )
     return Notice("launch-time", f"{units.listing(untimed)} {message}")
 
 
@@ -148,7 +154,10 @@ def _replay(pair: Pair) -> Notice | None:
     replayed = [scope.is_replay for scope in pair.scopes]
     if not any(replayed):
         return None
-    message = f"Runs of {_sides(replayed)} replay a captured graph. The table shows the run that captured it."
+    message = (
+        f"Runs of {_sides(replayed)} replay a captured graph. The table shows the run that "
+        "captured it."
+    )
     return Notice("replay", message)
 
 

@@ -22,6 +22,7 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
     batches_of_one: Length = 0  # runs, if the model accepts any batch size
     batch_dimension: str | None = None
     cpu_between_runs_us: Length = 0  # of the process's other threads, from each run to the next
+    has_fixed_length: bool = False  # the model fixes the length of its attention mask
 
 
 class StoredSession(msgspec.Struct, frozen=True):

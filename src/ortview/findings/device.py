@@ -7,7 +7,9 @@ import polars as pl
 
 from ortview.analysis import budget, hotspots, placement
 from ortview.analysis.latency import latency
+from ortview.analysis.parts import Part
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import breakdown, share_of_run
 from ortview.core import units
 from ortview.findings.finding import (
     NO_NODES,
@@ -36,11 +38,11 @@ def launch_time(scope: Scope) -> Outcome:
         return None
     return Diagnosis(
         "note",
-        f"{units.listing([providers.short(name) for name in untimed])} node times are launch "
-        "times: the file has no device events",
+        f"{units.listing([providers.short(name) for name in untimed])} node times show only how "
+        "long it took to launch the work, because the file has no device events",
         Remedy(f"For device times, use {providers.about(untimed[0]).device_profiler}."),
-        detail="The device works on after a launch. The wait lands on the next copy to the host, "
-        "or on the end of the run.",
+        detail="The device continues to work after a launch. The host waits for it at the next "
+        "copy, or at the end of the run.",
     )
 
 
@@ -66,22 +68,16 @@ def copy_wait(scope: Scope) -> Outcome:
         return None
     return Diagnosis(
         "note",
-        f"Copying {units.size(copied_bytes)} takes {per_run(cost_us)}: that is a wait for earlier "
-        "device work",
-        Remedy("Read it as the device's time. Removing the round trip gains only what lies idle."),
-        "A copy cannot begin until the work before it is done, so the wait lands on it.",
+        f"Copying only {units.size(copied_bytes)} takes {per_run(cost_us)}, because the copy waits "
+        "for the device",
+        Remedy(
+            "Read this as the device's time. Removing the copy saves only the time in which the "
+            "device is idle."
+        ),
+        "A copy cannot begin until the device has finished the work before it.",
         cost_us,
         waits.sort("run_host_us", descending=True, maintain_order=True),
     )
-
-
-def _before_the_nodes(scope: Scope, runs: pl.DataFrame) -> float:
-    """The median time from a run's start to its first call, and no more than lies outside."""
-    firsts = scope.calls.select("run", "start_us").group_by("run").min()
-    runs = runs.join(firsts, on="run", suffix="_of_calls")
-    before_us = pl.col("start_us_of_calls") - pl.col("start_us")
-    outside_us = pl.col("dur_us") - pl.col("executor_us")
-    return float(runs.select(pl.min_horizontal(before_us, outside_us).median()).item() or 0)
 
 
 def _slow_inputs(scope: Scope, before_us: float, run_us: float) -> Diagnosis:
@@ -89,20 +85,22 @@ def _slow_inputs(scope: Scope, before_us: float, run_us: float) -> Diagnosis:
     input_bytes = scope.trace.shapes["input_bytes"][scope.calls["shape"][0]]
     share, detail = units.share(before_us / run_us), "It is probably spent copying the inputs"
     if input_bytes:
-        detail += f", of which the first node takes {units.size(input_bytes)}"
-    after_us = float(np.median(scope.runs["dur_us"] - scope.runs["executor_us"])) - before_us
+        detail += f". The first node alone reads {units.size(input_bytes)}"
+    after_us = breakdown(scope).get(Part.INPUT_OUTPUT, 0) - before_us
     if after_us > budget.MOSTLY_OUTSIDE * run_us:
-        detail += f". Another {units.duration(after_us)} follow the nodes: the device, and outputs"
+        detail += (
+            f". After the last node, the device and the outputs take {units.duration(after_us)}"
+        )
     provider = next(iter(placement.accelerators(scope)), None)
     remedy = Remedy("Pass contiguous arrays of the right type, so that nothing is converted.")
     if provider:
         remedy = Remedy(
-            "Make the inputs on the device, or smaller, and bind them:",
+            "Make the inputs smaller, or create them on the device and bind them:",
             Settings({provider: {}}, binding=Binding.FIXED),
         )
     return Diagnosis(
         "warning",
-        f"{share} of a run passes before the first node: {per_run(before_us)}",
+        f"{per_run(before_us)} ({share}) passes before the first node starts",
         remedy,
         f"{detail}.",
         before_us,
@@ -114,27 +112,31 @@ def outside_nodes(scope: Scope) -> Outcome:
     if runs.is_empty() or timing is None:
         return NO_NODES
     if timing.is_cold and not placement.accelerators(scope):
-        return NotEvaluated("the only run is a cold one")
+        return NotEvaluated("the only run had no warm-up before it")
     device, spent = budget.device_time(scope), budget.budget(scope)
-    device_us = device.tied_us / len(runs) if device else 0
+    device_us = float(hotspots.by_node(scope)["run_device_us"].sum())
     # Medians, so that one stalled run raises no alarm; and the total, which the header shows.
     if spent.outside_us < budget.MOSTLY_OUTSIDE * spent.total_us:
         return None
-    run_us, before_us = float(np.median(runs["dur_us"])), _before_the_nodes(scope, runs)
+    run_us, before_us = (
+        float(np.median(runs["dur_us"])),
+        float(np.median(budget.before_nodes_us(scope, runs))),
+    )
     least_us = max(_LEAST_OUTSIDE_US, budget.MOSTLY_OUTSIDE * run_us)
     if before_us >= least_us and timing.is_cold:  # it also sets the device up
-        return NotEvaluated("the only run is a cold one")
+        return NotEvaluated("the only run had no warm-up before it")
     if before_us >= least_us:
         return _slow_inputs(scope, before_us, run_us)
-    cost_us = float(np.median(runs["dur_us"] - runs["executor_us"])) - device_us
+    cost_us = breakdown(scope).get(Part.INPUT_OUTPUT, 0) - device_us
     if cost_us < least_us:
         return None
-    where = "the nodes and device events" if device_us else "the nodes"
-    title = f"{units.share(cost_us / run_us)} of a run lies outside {where}: {per_run(cost_us)}"
+    where = "the nodes and their device work" if device_us else "the nodes"
+    share = units.share(share_of_run(scope, cost_us))
+    title = f"{per_run(cost_us)} ({share}) is spent outside {where}"
     if budget.untimed(scope) or (not device and budget.maybe_launching(scope)):
         detail = (
-            "That is waiting for the device, and copying the outputs; the file cannot tell them "
-            "apart."
+            "The host waits for the device and copies the outputs. The file does not show how "
+            "long each takes."
         )
         return Diagnosis("note", title, _binding_remedy(scope), detail, cost_us)
     detail = "It is probably spent copying or allocating inputs and outputs."
@@ -159,7 +161,7 @@ def launch_bound(scope: Scope) -> Outcome:
     if not len(kernel_us):
         return NotEvaluated("the file has no device events")
     if timing.is_cold:
-        return NotEvaluated("the only run is a cold one")
+        return NotEvaluated("the only run had no warm-up before it")
     launches = len(kernel_us) / scope.node_run_count
     if launches < _FEWEST_LAUNCHES or np.median(kernel_us) >= _TINY_KERNEL_US:
         return None
@@ -171,10 +173,11 @@ def launch_bound(scope: Scope) -> Outcome:
         return None
     return Diagnosis(
         "warning",
-        f"The device is idle for {units.share(1 - busy_us / timing.median_us)} of a run, waiting "
-        f"for launches: {per_run(launch_us - busy_us)}",
+        f"The host launches work more slowly than the device does it, which costs "
+        f"{per_run(launch_us - busy_us)}",
         _capture_remedy(scope, nodes["provider"][0]),
-        detail=f"A run has {units.number(launches)} device events, with a median of "
+        detail=f"The device is idle for {units.share(1 - busy_us / timing.median_us)} of a run. "
+        f"It runs {units.number(launches)} kernels, with a median time of only "
         f"{units.duration(float(np.median(kernel_us)))}.",
         cost_us=launch_us - busy_us,
         nodes=nodes.sort("run_host_us", descending=True, maintain_order=True),

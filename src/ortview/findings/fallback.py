@@ -6,9 +6,13 @@ import polars as pl
 
 from ortview.analysis import budget, hotspots, placement
 from ortview.analysis.latency import latency
+from ortview.analysis.parts import Part
+from ortview.analysis.quantisation import weight_dequantizers
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import typical_run
 from ortview.core import units
 from ortview.core.facts import Cause
+from ortview.findings.fallback_remedies import FIX_SHAPES, for_fallback, is_int8, made_by_optimiser
 from ortview.findings.finding import (
     TRIVIAL_US,
     Diagnosis,
@@ -18,46 +22,40 @@ from ortview.findings.finding import (
     per_run,
     sentences,
 )
-from ortview.findings.remedy import Remedy
+from ortview.findings.remedy import Remedy, record_command
 from ortview.ort import providers
+from ortview.ort.settings import Settings
 
 # A CPU head and tail, or one awkward op, give up to three; more is a pattern in the model.
 _MOST_PARTITIONS = 3
 _NEGLIGIBLE_SHARE = 0.01
 _MOST_REASONS = 3
+_MANY_PARTITIONS = 10
+_LARGE_SHARE = 0.3
 
 
 def _listed(provider_names: list[str]) -> str:
     return units.listing([providers.short(name) for name in provider_names])
 
 
-def _fallback_remedy(accelerators: list[str]) -> Remedy:
-    """Not `session.disable_cpu_ep_fallback`, which also refuses harmless shape arithmetic."""
-    options = " ".join(f"--provider {providers.key(name)}" for name in accelerators)
-    return Remedy(
-        "Try another opset, dtype or ONNX Runtime release. In CI, "
-        f"`ortview check PROFILE {options}` fails on a fallback."
-    )
-
-
 def provider_not_loaded(scope: Scope) -> Outcome:
     facts, missing = scope.trace.facts, placement.not_loaded(scope.trace)
     if facts is None or not facts.requested_providers:
-        return NotEvaluated("the file does not say which providers were asked for")
+        return NotEvaluated("the file does not say which providers were requested")
     if not missing:
         return None
     first, reason = next(iter(missing.items()))
     what_happened = "failed in a run" if reason.cause == Cause.FAILED else "did not load"
-    title = f"{_listed(list(missing))} was asked for but {what_happened}"
+    title = f"{_listed(list(missing))} was requested but {what_happened}"
     if instead := budget.providers_seen(scope):
         title += f", so the model ran on {_listed(instead)}"
     advice = providers.install_advice(first, is_installed=reason.cause != Cause.NOT_IN_BUILD)
     if reason.cause == Cause.FAILED:
-        advice = "Fix that error. `session.disable_fallback()` makes it an exception."
+        advice = "Fix that error. To get an exception instead, call `session.disable_fallback()`."
     return Diagnosis(
         "warning",
         title,
-        Remedy(f"{advice} `ortview doctor` checks the result."),
+        Remedy(f"{advice} Then check it with `ortview doctor`."),
         detail=" ".join(why.detail.rstrip(".") + "." for why in missing.values()),
     )
 
@@ -69,20 +67,20 @@ def all_cpu(scope: Scope) -> Outcome:
     asked = list(filter(providers.is_accelerator, facts.requested_providers if facts else []))
     work = placement.work_on_cpu(scope)
     if asked:
-        title = f"{_listed(asked)} loaded but took no node: everything ran on the CPU"
+        title = f"{_listed(asked)} loaded, but every node ran on the CPU"
         return Diagnosis(
-            "warning", title, _fallback_remedy(asked), _reasons(scope, work), nodes=work
+            "warning", title, for_fallback(scope, work, asked[0]), _reasons(scope, work), nodes=work
         )
     if facts and facts.requested_providers:
         return None
     return Diagnosis(
         "note",
-        f"Every node ran on the CPU, led by {op_names(hotspots.by_op(scope).head(1))}",
+        "Every node ran on the CPU",
         Remedy(
-            "If you expected a GPU, run `ortview doctor`, or ask the session itself:",
-            statements=("print(session.get_providers())  # get_device() names only the build",),
+            "If you expected a GPU, `ortview doctor` shows whether its provider loads, and "
+            f"`{record_command(scope, 'cuda')}` shows why each node did not run there."
         ),
-        detail="The file does not say whether another provider was asked for.",
+        detail="The file does not say whether another provider was requested.",
         nodes=work,
     )
 
@@ -126,6 +124,26 @@ def _split(scope: Scope) -> _Split:
     return _Split(len(partitions), _members(scope, absorbed).vstack(elsewhere), absorbed)
 
 
+def _joining_remedy(scope: Scope, nodes: pl.DataFrame, partitions: int) -> Remedy:
+    if len(fused := made_by_optimiser(nodes)):
+        return Remedy(
+            f"ONNX Runtime's optimiser made {op_names(fused)}, which only the CPU can run. Convert "
+            "or save the model again from the original, at the basic optimisation level:",
+            Settings(optimization="basic"),
+        )
+    advice = (
+        f"replace {op_names(nodes)} with ops that the provider supports. If the shapes are "
+        f"dynamic, make them fixed with {FIX_SHAPES}."
+    )
+    if partitions < _MANY_PARTITIONS:
+        return Remedy(f"To join the partitions, {advice}")
+    return Remedy(
+        "With so many partitions, the CPU alone may be faster, so time that first. If not, "
+        f"{advice}",
+        command=record_command(scope, providers.CPU, "cpu.json"),
+    )
+
+
 def fragmented(scope: Scope) -> Outcome:
     partitions, nodes, islands = _split(scope)
     if nodes.is_empty():
@@ -136,13 +154,13 @@ def fragmented(scope: Scope) -> Outcome:
     where = "the CPU" if hosts == [providers.CPU] else _listed(hosts)
     return Diagnosis(
         "warning",
-        f"{op_names(nodes)} on {where} split the model into {partitions} partitions: "
-        f"at least {per_run(cost_us)}",
-        Remedy(
-            f"Rewrite {op_names(nodes)} with ops that the provider supports. If shapes are "
-            "dynamic, fix them with `python -m onnxruntime.tools.make_dynamic_shape_fixed`."
+        f"{op_names(nodes)} nodes on {where} split the model into {partitions} partitions, which "
+        f"costs at least {per_run(cost_us)}",
+        _joining_remedy(scope, nodes, partitions),
+        sentences(
+            "Each change of provider also copies tensors and prevents fusion.",
+            _reasons(scope, nodes),
         ),
-        sentences("Every switch also moves tensors and prevents fusion.", _reasons(scope, nodes)),
         cost_us,
         nodes,
     )
@@ -156,18 +174,31 @@ def _cost_of_islands(scope: Scope, islands: pl.DataFrame, run_us: float) -> tupl
     evidence = []
     if copies:
         evidence.append(
-            f"{units.count(copies, 'copy', 'copies')} of {units.size(copied_bytes)} in all take "
-            f"{units.duration(copies_us)}."
+            f"Copying to and from the device takes {per_run(copies_us)} "
+            f"({units.count(copies, 'copy', 'copies')}, {units.size(copied_bytes)} in total)."
         )
     if copies and budget.launching(scope):
-        evidence.append("A copy to the host also waits for earlier device work.")
+        evidence.append("That includes waiting for the device to finish its earlier work.")
     # Whatever the copies waited for, no run can be shorter than the device's own work.
     device_us = float(hotspots.by_node(scope)["run_device_us"].sum())
     if device_us and run_us - device_us < cost_us:
         cost_us = max(run_us - device_us, float(islands["per_run_us"].sum()))
         if copies:
-            evidence.append("That work would remain, so the cost is the device's idle time.")
+            evidence.append("Only the time in which the device is idle counts as a cost.")
     return cost_us, " ".join(evidence)
+
+
+def _companions(scope: Scope, members: pl.DataFrame) -> pl.DataFrame:
+    """Nodes that are usually harmless on the CPU, but here are part of the cost.
+
+    Those are control flow that takes much of the run, and the dequantisation of members' weights.
+    """
+    nodes = hotspots.by_node(scope).filter(~pl.col("node").is_in(members["node"].implode()))
+    inputs = {tensor for text in members["inputs"].drop_nulls() for tensor in text.split()}
+    weights = weight_dequantizers(scope).filter(pl.col("outputs").is_in(list(inputs)))
+    is_slow_loop = (pl.col("part") == Part.CONTROL_FLOW) & (pl.col("run_share") >= _LARGE_SHARE)
+    is_weight = pl.col("node").is_in(weights["node"].implode())
+    return nodes.filter(placement.ON_CPU, is_weight | (is_slow_loop & (len(members) > 0)))
 
 
 def cpu_fallback(scope: Scope) -> Outcome:
@@ -175,22 +206,26 @@ def cpu_fallback(scope: Scope) -> Outcome:
     islands = placement.islands(scope).filter(~pl.col("node").is_in(explained))
     if islands.is_empty() or timing is None:
         return None
-    nodes = _members(scope, islands)
+    members = _members(scope, islands)
+    companions = _companions(scope, members)
+    nodes = members.vstack(companions).sort("run_time_us", descending=True, maintain_order=True)
     what = units.count(len(nodes), f"{op_names(nodes)} node")
     if nodes["op"].n_unique() > 1:
         what = f"{units.count(len(nodes), 'node')} ({op_names(nodes)})"
-    cost_us, evidence = _cost_of_islands(scope, islands, timing.median_us)
+    cost_us, evidence = _cost_of_islands(scope, islands, typical_run(scope).latency_us)
+    cost_us += float(companions["run_time_us"].sum())
     cost = per_run(cost_us)
     if islands["copies"].sum():
-        cost = f"{cost}, copies included"
-        if budget.launching(scope):
-            cost = f"up to {cost}"
-    reasons = _reasons(scope, nodes) or "The file does not say why; `ortview record` does."
+        cost = f"{'up to ' if budget.launching(scope) else ''}{cost} with the copies"
+    provider = placement.accelerators(scope)[-1]
+    reasons = _reasons(scope, nodes)
+    if not reasons and not (is_int8(nodes) and providers.about(provider).int8_advice):
+        reasons = "The file does not say why."
     is_trivial = cost_us < min(TRIVIAL_US, _NEGLIGIBLE_SHARE * timing.median_us)
     return Diagnosis(
         "note" if is_trivial else "warning",
-        f"{what} fell back to the CPU: {cost}",
-        _fallback_remedy(placement.accelerators(scope)),
+        f"{what} fell back to the CPU, which costs {cost}",
+        for_fallback(scope, nodes, provider),
         sentences(reasons, evidence),
         cost_us,
         nodes,

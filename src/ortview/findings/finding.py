@@ -11,7 +11,7 @@ from ortview.ort.labels import display_name
 
 Severity = Literal["warning", "note"]
 
-# Below this much a run, nothing is worth a change to a model.
+# Below this much per run, nothing is worth a change to a model.
 TRIVIAL_US = 100
 
 
@@ -22,9 +22,9 @@ class Finding:
     id        the rule, such as "cpu-fallback"
     severity  "warning" deserves action; "note" explains how to read the profile
     title     one sentence
-    cost_us   microseconds a run, or None where the file cannot tell
+    cost_us   microseconds per run, or None where the file cannot tell
     detail    the evidence, in words
-    nodes     the names of the nodes concerned, costliest first
+    nodes     the names of the nodes concerned, slowest first
     remedy    advice; where there is code, the advice is its first line, as a comment
     session   in an application, the session that it is about
     """
@@ -74,8 +74,8 @@ class NotEvaluated:
 Outcome = Diagnosis | NotEvaluated | None
 
 NO_NODES = NotEvaluated("the selected runs have no node events")
-NO_SHAPES = NotEvaluated("the file has no shapes, which ONNX Runtime writes from 1.11")
-LAUNCH_TIMES = NotEvaluated("the node times may be launch times")
+NO_SHAPES = NotEvaluated("the file has no shapes, which need ONNX Runtime 1.11")
+LAUNCH_TIMES = NotEvaluated("the node times may cover only the launch of each node")
 
 
 def severity_of(cost_us: float) -> Severity:
@@ -88,7 +88,7 @@ def op_names(nodes: pl.DataFrame) -> str:
 
 
 def per_run(cost_us: float) -> str:
-    return f"{units.duration(cost_us)} a run"
+    return f"{units.duration(cost_us)} per run"
 
 
 def sentences(*parts: str | None) -> str:

@@ -35,6 +35,8 @@ class Limits(NamedTuple):
     fail_above: float | None = None
     fail_unclear: bool = False
     max_error: float | None = None
+    max_p95_us: float | None = None
+    max_p99_us: float | None = None
 
 
 class Gate(NamedTuple):
@@ -48,7 +50,7 @@ class Gate(NamedTuple):
 
 
 def require_known_findings(ids: Sequence[str], others: Collection[str] = ()) -> None:
-    if unknown := [one for one in ids if one not in RULES and one not in others]:
+    if unknown := [name for name in ids if name not in RULES and name not in others]:
         raise OrtviewError(f"{unknown[0]!r} is not a finding. Use one of: {', '.join(RULES)}.")
 
 
@@ -88,15 +90,28 @@ def _finding_gate(scope: Scope, finding_id: str) -> Gate:
 
 
 def _latency_gate(scope: Scope, median_us: float, limit_us: float) -> Gate:
-    facts, measure = scope.trace.facts, "The median profiled run"
+    facts, measure = scope.trace.facts, "The median"
     # The unprofiled runs stand for the usual selection, and not for another.
     is_usual = scope.selected.tolist() == scope.select(None).selected.tolist()
     if facts and facts.unprofiled_median_us and is_usual:
-        median_us, measure = facts.unprofiled_median_us, "The median unprofiled run"
-    passed = median_us <= limit_us
+        median_us, measure = facts.unprofiled_median_us, "The median without the profiler"
+    return _time_gate("max-latency", measure, median_us, limit_us)
+
+
+def _time_gate(name: str, measure: str, time_us: float, limit_us: float) -> Gate:
+    passed = time_us <= limit_us
     relation = "within" if passed else "over"
-    message = f"{measure}, {units.duration(median_us)}, is {relation} {units.duration(limit_us)}"
-    return Gate("max-latency", passed, message)
+    message = f"{measure}, {units.duration(time_us)}, is {relation} {units.duration(limit_us)}"
+    return Gate(name, passed, message)
+
+
+def _tail_gate(percentile: int, time_us: float, runs: int, limit_us: float) -> Gate:
+    """With fewer runs than this, not even one is expected to lie beyond the percentile."""
+    name, fewest = f"max-p{percentile}", 100 // (100 - percentile)
+    if runs < fewest:
+        message = f"Not evaluated: p{percentile} needs at least {fewest} runs, and there are {runs}"
+        return Gate(name, False, message, was_evaluated=False)
+    return _time_gate(name, f"The p{percentile} of {runs:,} profiled runs", time_us, limit_us)
 
 
 def check(scope: Scope, limits: Limits) -> list[Gate]:
@@ -108,9 +123,13 @@ def check(scope: Scope, limits: Limits) -> list[Gate]:
     gates = [_provider_gate(scope, allowed)] if allowed else []
     if max_latency_us is not None:
         gates.append(_latency_gate(scope, timing.median_us, max_latency_us))
+    if limits.max_p95_us is not None:
+        gates.append(_tail_gate(95, timing.p95_us, timing.runs, limits.max_p95_us))
+    if limits.max_p99_us is not None:
+        gates.append(_tail_gate(99, timing.p99_us, timing.runs, limits.max_p99_us))
     if has_failures(scope):
         fail_on = ["failed-runs", *fail_on]
-    gates += [_finding_gate(scope, one) for one in dict.fromkeys(fail_on)]
+    gates += [_finding_gate(scope, rule_id) for rule_id in dict.fromkeys(fail_on)]
     return gates or [
-        Gate("runs", True, f"{units.count(timing.runs, 'run')}; no other check was asked for")
+        Gate("runs", True, f"The profile has {units.count(timing.runs, 'run')}. No limit was given")
     ]

@@ -16,8 +16,8 @@ from ortview.findings.finding import (
     sentences,
     severity_of,
 )
-from ortview.findings.operators import Share
 from ortview.findings.remedy import Remedy, tune_command
+from ortview.findings.share import Share
 from ortview.ort import providers
 from ortview.ort.labels import display_name, shortened
 from ortview.ort.settings import DENORMALS_AS_ZERO, Settings
@@ -35,7 +35,9 @@ def _why_nothing_was_fused(scope: Scope) -> tuple[str, Remedy]:
     facts, graph = scope.trace.facts, scope.graph
     level = facts.options.get("graph_optimization_level") if facts else None
     if level in ("ORT_DISABLE_ALL", "ORT_ENABLE_BASIC"):
-        return f"The level is {level}.", Remedy("Let it optimise:", Settings(optimization="all"))
+        return f"The optimisation level is {level}.", Remedy(
+            "Turn all optimisations on:", Settings(optimization="all")
+        )
     command = tune_command(scope, "constant-weights")
     listed = (graph or facts or Facts()).weights_as_inputs
     if listed:
@@ -58,8 +60,8 @@ def _nothing_fused(scope: Scope, nodes: pl.DataFrame) -> Diagnosis | None:
     left = Share.of(scope, pl.col("node").is_in(numbers.implode()))
     cause, remedy = _why_nothing_was_fused(scope)
     return left.diagnosis(
-        f"Nothing was fused: {op_names(left.nodes)} run apart from {len(found)} of {convs} Convs, "
-        f"for at least {per_run(left.cost_us)}",
+        f"ONNX Runtime did not fuse {op_names(left.nodes)} into {len(found)} of {convs} Conv "
+        f"nodes, which costs at least {per_run(left.cost_us)}",
         remedy,
         sentences(cause, "The Convs probably miss their fastest kernels too, which costs more."),
     )
@@ -73,18 +75,23 @@ def unfused(scope: Scope) -> Outcome:
     nodes = patterns.in_order(scope)
     if diagnosis := _nothing_fused(scope, nodes):
         return diagnosis
-    found = {one: patterns.matches(scope, nodes, one) for one in patterns.DECOMPOSED}
+    found = {pattern: patterns.matches(scope, nodes, pattern) for pattern in patterns.DECOMPOSED}
     found = {pattern: stretches for pattern, stretches in found.items() if stretches}
     rows = [row for stretches in found.values() for stretch in stretches for row in stretch]
     decomposed = Share.of(scope, pl.col("node").is_in(nodes["node"].gather(rows).implode()))
     if decomposed.share < _LEAST_SHARE or placement.accelerators(scope):
         return None
-    counts = [f"{pattern.title}, {len(stretches)} times" for pattern, stretches in found.items()]
+    counts = [
+        f"{pattern.title} ({units.count(len(stretches), 'time')})"
+        for pattern, stretches in found.items()
+    ]
     names = dict.fromkeys(pattern.experiment for pattern in found)
     return decomposed.diagnosis(
         f"Ops that could be fused take {decomposed}",
-        Remedy("Rewrite them; the outputs stay the same.", command=tune_command(scope, *names)),
-        f"{'; '.join(counts)}.",
+        Remedy(
+            "Fuse them. The outputs change only by rounding.", command=tune_command(scope, *names)
+        ),
+        f"The model has {units.listing(counts)}.",
     )
 
 
@@ -108,7 +115,7 @@ def denormals(scope: Scope) -> Outcome:
     if facts and facts.options.get(DENORMALS_AS_ZERO) == "1":
         return None
     if len(scope.node_runs) < _FEWEST_CALLS:
-        return NotEvaluated(f"it takes {_FEWEST_CALLS} runs")
+        return NotEvaluated(f"it needs at least {_FEWEST_CALLS} runs")
     heavy = hotspots.by_node(scope).filter(
         pl.col("op").str.contains("^(Fused)?(Conv|MatMul|Gemm)"),
         pl.col("inputs").str.starts_with("float["),
@@ -122,15 +129,16 @@ def denormals(scope: Scope) -> Outcome:
         name, time_us, peer_us = slow.select("name", "median_us", "peer_us").row(0)
         cost_us = float((slow["run_time_us"] - slow["peer_us"] * slow["calls_per_run"]).sum())
         evidence = (
-            f"{shortened(display_name(name), 40)} takes {units.duration(time_us)} every time, and "
-            f"the same op on the same shapes {units.duration(peer_us)}."
+            f"{shortened(display_name(name), 40)} takes {units.duration(time_us)} in every run, "
+            "but "
+            f"another node with the same op and shapes takes {units.duration(peer_us)}."
         )
     else:
         slow = roofline.bounded(scope).filter(
             pl.col("node").is_in(list(counts)), pl.col("of_peak") < _FAR_UNDER_THE_CEILING
         )
-        cost_us = float(slow["headroom_us"].sum())
-        evidence = "They reach under a tenth of the machine's limit."
+        cost_us = float(slow["run_headroom_us"].sum())
+        evidence = "They reach less than a tenth of the machine's peak."
     if slow.is_empty() or cost_us < _LEAST_SHARE * float(
         hotspots.by_node(scope)["run_time_us"].sum()
     ):
@@ -139,10 +147,10 @@ def denormals(scope: Scope) -> Outcome:
     what = units.count(len(slow), f"{op_names(slow)} node")
     return Diagnosis(
         severity_of(cost_us),
-        f"{what} {'is' if len(slow) == 1 else 'are'} far too slow, probably from denormal numbers: "
-        f"{per_run(cost_us)}",
+        f"{what} {'is' if len(slow) == 1 else 'are'} far too slow, probably because of denormal "
+        f"numbers, which costs {per_run(cost_us)}",
         Remedy(
-            "Count denormals as zero. This takes only in a process's first session:",
+            "Treat denormals as zero. This works only in the first session of a process:",
             Settings(config={DENORMALS_AS_ZERO: "1"}),
             command=tune_command(scope, "denormals"),
         ),

@@ -5,6 +5,7 @@ import polars as pl
 from ortview.analysis import hotspots
 from ortview.analysis.layers import typical_layers
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import share_of_run
 from ortview.core import units
 from ortview.findings.finding import Diagnosis, Outcome, op_names, per_run, severity_of
 from ortview.findings.remedy import Remedy, on_provider
@@ -22,15 +23,13 @@ def _costly(scope: Scope, which: pl.Expr, subject: str, remedy: Remedy, detail: 
     cost_us, all_us = float(found["run_time_us"].sum()), float(every["run_time_us"].sum())
     if not cost_us or cost_us < _NOTICEABLE * all_us:
         return None
-    title = (
-        f"{subject} take {units.share(cost_us / all_us)} of the layers' time: {per_run(cost_us)}"
-    )
+    title = f"{subject} take {per_run(cost_us)} ({units.share(share_of_run(scope, cost_us))})"
     evidence = f"The time is in {op_names(found)}. {detail}"
     return Diagnosis(severity_of(cost_us), title, remedy, evidence, cost_us, found)
 
 
 def layer_copies(scope: Scope) -> Outcome:
-    advice = "Keep neighbouring ops in one precision, and feed the layout that the first one wants."
+    advice = "Keep neighbouring ops in one precision, and give the input in the first op's layout."
     detail = "They only change a tensor's layout or precision."
     return _costly(scope, pl.col("is_copy"), "Copies inside partitions", Remedy(advice), detail)
 
@@ -74,7 +73,7 @@ def opaque_partition(scope: Scope) -> Outcome:
     if share < _MOST or not (remedy := _way_inside(scope, opaque["provider"][0])):
         return None
     title = (
-        f"{units.share(share)} of node time is inside "
+        f"{units.share(share)} of the run is inside "
         f"{units.count(len(opaque), providers.short(opaque['provider'][0]) + ' partition')}, "
         "whose layers the file does not show"
     )

@@ -1,21 +1,20 @@
 """Rules about classes of op that take too large a share."""
 
-from typing import NamedTuple
-
 import polars as pl
 
-from ortview.analysis import budget, hotspots, placement
+from ortview.analysis import budget, placement
+from ortview.analysis.quantisation import weight_dequantizers
 from ortview.analysis.scope import Scope
-from ortview.core import units
 from ortview.findings.finding import (
     LAUNCH_TIMES,
     Diagnosis,
     Outcome,
     op_names,
     per_run,
-    severity_of,
+    sentences,
 )
 from ortview.findings.remedy import Remedy, tune_command
+from ortview.findings.share import Share
 from ortview.ort import names, ops, providers
 from ortview.ort.settings import Settings
 
@@ -26,35 +25,25 @@ _MOST_CASTS = 0.05
 _MOST_LAYOUT = 0.15
 
 
-class Share(NamedTuple):
-    """Some nodes, and their part of the typical time."""
-
-    nodes: pl.DataFrame
-    share: float
-    cost_us: float
-
-    @classmethod
-    def of(cls, scope: Scope, which: pl.Expr) -> "Share":
-        nodes = hotspots.by_node(scope).filter(which)
-        return cls(nodes, float(nodes["typical_share"].sum()), float(nodes["typical_us"].sum()))
-
-    def __str__(self) -> str:
-        return f"{units.share(self.share)} of node time: {per_run(self.cost_us)}"
-
-    def diagnosis(self, title: str, remedy: Remedy, detail: str = "") -> Diagnosis:
-        return Diagnosis(severity_of(self.cost_us), title, remedy, detail, self.cost_us, self.nodes)
-
-
 def _has_only_launch_times(scope: Scope) -> bool:
     """A share of those means nothing."""
     return bool(budget.untimed(scope) or budget.maybe_launching(scope))
+
+
+def _no_fast_int8(scope: Scope) -> str | None:
+    processor = scope.trace.facts.processor if scope.trace.facts else None
+    if processor is None or processor.int8_instructions != [] or placement.accelerators(scope):
+        return None
+    return "This processor has no fast int8 instructions, such as VNNI, so int8 gains less here."
 
 
 def quant_overhead(scope: Scope) -> Outcome:
     converts = pl.col("op").is_in(ops.CONVERSIONS) | pl.col("name").str.contains(names.RESCALING)
     # Any quantised model must convert its inputs and its outputs.
     work = pl.col("node").filter(~converts & ~pl.col("harmless"))
-    conversions = Share.of(scope, converts & pl.col("node").is_between(work.min(), work.max()))
+    is_between = pl.col("node").is_between(work.min(), work.max())
+    of_weights = pl.col("node").is_in(weight_dequantizers(scope)["node"].implode())
+    conversions = Share.of(scope, converts & is_between & ~of_weights)
     convolutions = Share.of(scope, pl.col("op") == "ConvInteger")
     if conversions.nodes.is_empty() and convolutions.nodes.is_empty():
         return None
@@ -63,21 +52,26 @@ def quant_overhead(scope: Scope) -> Outcome:
 
     own_advice = (providers.about(name).int8_advice for name in placement.accelerators(scope))
     advice = next(filter(None, own_advice), None)
-    statically = "Quantise statically (onnxruntime.quantization.quantize_static), or keep floats."
+    statically = (
+        "Quantise statically (onnxruntime.quantization.quantize_static), or use the float model."
+    )
     if convolutions.share > _MOST_CONV_INTEGER:
         return convolutions.diagnosis(
             f"ConvInteger, the slow form of int8 Conv, takes {convolutions}",
             Remedy(advice or statically),
-            f"Conversions around it take another {per_run(conversions.cost_us)}.",
+            sentences(
+                f"The conversions around it take another {per_run(conversions.cost_us)}.",
+                _no_fast_int8(scope),
+            ),
         )
     if conversions.share <= _MOST_CONVERSIONS:
         return None
     if not advice and "DynamicQuantizeLinear" not in conversions.nodes["op"]:
-        advice = "Quantise the ops between the conversions too, or keep floats."
+        advice = "Quantise the ops between the conversions too, or use the float model."
     return conversions.diagnosis(
         f"Quantising and dequantising between nodes take {conversions}",
         Remedy(advice or statically),
-        f"The time is in {op_names(conversions.nodes)}.",
+        sentences(f"The time is in {op_names(conversions.nodes)}.", _no_fast_int8(scope)),
     )
 
 
@@ -106,14 +100,17 @@ def layout_overhead(scope: Scope) -> Outcome:
     title = f"Layout changes ({op_names(layout.nodes)}) take {layout}"
     transposes = pl.col("op") == "Transpose"
     if Share.of(scope, transposes & pl.col("inserted")).share > layout.share / 2:
-        detail = "ONNX Runtime added them, around ops that want channels last."
+        detail = "ONNX Runtime added them around ops that need the channels last (NHWC)."
         advice = "Keep the ops between them in one precision and on one provider."
         return layout.diagnosis(title, Remedy(advice), detail)
     if Share.of(scope, transposes).share > layout.share / 2:
         advice = "Export the model in the layout that its ops use (NCHW for Conv)."
         return layout.diagnosis(title, Remedy(advice))
-    advice = "Record once more without the blocked layout, and compare:"
-    detail = "Reorders often pay for themselves in faster convolutions."
+    advice = "Measure the model without that layout:"
+    detail = (
+        "ONNX Runtime adds ReorderInput and ReorderOutput to convert tensors to and from the "
+        "layout of its fastest Conv kernels. The faster Convs often save more than this costs."
+    )
     remedy = Remedy(
         advice, Settings(optimization="extended"), command=tune_command(scope, "optimization")
     )

@@ -1,20 +1,20 @@
 """Rules about threads."""
 
-import polars as pl
-
-from ortview.analysis import noise, threads
+from ortview.analysis import hotspots, noise, threads
 from ortview.analysis.latency import latency
+from ortview.analysis.parts import Part
 from ortview.analysis.phases import has_concurrent_runs
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import breakdown, share_of_run
 from ortview.core import units
 from ortview.findings.finding import (
     Diagnosis,
     NotEvaluated,
     Outcome,
-    op_names,
     per_run,
 )
 from ortview.findings.remedy import Remedy, tune_command
+from ortview.ort.labels import display_name
 from ortview.ort.settings import SPINNING, Settings
 
 _MOSTLY_SERIAL = 0.3
@@ -39,14 +39,14 @@ def oversubscribed(scope: Scope) -> Outcome:
     cores = len(pool.cores)
     return Diagnosis(
         "warning",
-        f"{pool.placed_threads} threads took tasks on only {units.count(cores, 'core')}, so they "
-        "probably compete",
+        f"{pool.placed_threads} threads ran on only {units.count(cores, 'core')}, so they probably "
+        "slow each other down",
         Remedy(
-            "Give the pool no more threads than cores, and stop idle ones from spinning:",
+            "Use no more threads than cores, and stop idle threads from spinning:",
             Settings(threads=cores, config=NO_SPINNING),
             command=tune_command(scope, "threads", "spinning"),
         ),
-        detail="One file cannot show the cost.",
+        detail="One profile cannot show what this costs.",
     )
 
 
@@ -62,13 +62,15 @@ def pool_contention(scope: Scope) -> Outcome:
         return None
     return Diagnosis(
         "warning",
-        f"Calls stall for {per_run(cost_us)}, perhaps because other sessions' pools are spinning",
+        f"Outliers add {per_run(cost_us)} on average, perhaps because the idle threads of "
+        "other sessions are spinning",
         Remedy(
-            "If the program has several sessions, stop every pool from spinning:",
+            "If the program has several sessions, turn spinning off in all of them:",
             Settings(config=NO_SPINNING),
         ),
-        f"This is session {number} of its process, and calls stalled in {found.stalled_runs} of "
-        f"{len(scope.selected)} runs. Other programs would look the same; `ortview run` tells.",
+        f"This is session {number} of its process, and {found.stalled_runs} of "
+        f"{len(scope.selected)} runs have outliers. A busy machine would look the same. "
+        "`ortview run` can tell them apart.",
         cost_us,
     )
 
@@ -87,38 +89,40 @@ def serial_nodes(scope: Scope) -> Outcome:
     share = cost_us / float(threads.pool_use(scope)["run_time_us"].sum())
     if share <= _MOSTLY_SERIAL:
         return None
-    title = f"All the CPU's work, {per_run(cost_us)}, was done by one thread"
-    if has_pool:
-        title = (
-            f"{units.share(share)} of CPU time is in nodes that hardly used the pool: "
-            f"{per_run(cost_us)}"
-        )
-    remedy = Remedy("See whether more threads help.", command=tune_command(scope, "threads"))
-    detail = ""
-    if has_pool:
-        remedy = Remedy(
-            "More threads cannot help these. Rewrite a large one, as an Einsum to MatMul."
-        )
-        detail = f"The time is in {op_names(nodes)}. Small ops are serial by design."
-    return Diagnosis("note", title, remedy, detail, cost_us, nodes)
+    if not has_pool:
+        remedy = Remedy("More threads may help.", command=tune_command(scope, "threads"))
+        title = f"One thread does all the CPU's work, {per_run(cost_us)}"
+        return Diagnosis("note", title, remedy, "", cost_us, nodes)
+    ops = hotspots.summed(scope, nodes, "op")
+    sums = [
+        f"{display_name(op)} ({units.duration(time_us)})"
+        for op, time_us in ops.select("op", "run_time_us").iter_rows()
+    ]
+    advice = "More threads cannot speed these up. Fuse them, or run several inputs in parallel."
+    if ops["op"][0] == "Einsum":
+        advice = "Rewrite the Einsum as a MatMul, which uses all threads."
+    share_text = units.share(share_of_run(scope, cost_us))
+    title = f"Nodes that run mostly on one thread take {per_run(cost_us)} ({share_text})"
+    detail = f"The time is in {units.listing(sums)}."
+    return Diagnosis("note", title, Remedy(advice), detail, cost_us, nodes)
 
 
 def parallel_mode(scope: Scope) -> Outcome:
     if not threads.in_parallel_mode(scope):
         return None
-    gaps = pl.col("executor_us") - pl.col("busy_us")
-    busy_us, self_us, gaps_us = scope.runs.select("busy_us", "self_us", gaps).median().row(0)
+    busy_us, self_us = scope.runs.select("busy_us", "self_us").median().row(0)
+    gaps_us = breakdown(scope).get(Part.BETWEEN_NODES, 0)
     overlap = max(1 - busy_us / max(self_us, 1), 0)
     if overlap >= _HARDLY_OVERLAPPING:
         return None
     remedy = Remedy("Run the nodes on the calling thread:", Settings(is_sequential=True))
     if has_concurrent_runs(scope.trace):  # their gaps are mostly waits for one another
-        return Diagnosis("warning", "Parallel mode is on, yet a run's nodes hardly overlap", remedy)
+        return Diagnosis("warning", "Parallel mode is on, but the nodes hardly overlap", remedy)
     return Diagnosis(
         "warning",
-        f"Parallel mode is on, yet the nodes hardly overlap: up to {per_run(gaps_us)}",
+        f"Parallel mode is on, but the nodes hardly overlap. It costs up to {per_run(gaps_us)}",
         remedy,
-        detail=f"{units.share(overlap)} of node time overlaps. The cost is that of all the gaps "
-        "between nodes, which include the hand-overs.",
+        detail=f"{units.share(overlap)} of node time overlaps. The time between nodes "
+        "includes passing each node to another thread.",
         cost_us=gaps_us,
     )

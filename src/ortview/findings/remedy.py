@@ -46,13 +46,25 @@ def on_provider(scope: Scope, provider: str, options: Mapping[str, str]) -> Sett
     return Settings({provider: recorded | dict(options)}, {provider: plugin})
 
 
-def tune_command(scope: Scope, *names: str) -> str:
-    """With the model, the provider, the threads and the sizes of the profile, where known."""
+def _model(scope: Scope) -> str:
     facts = scope.trace.facts or Facts()
     model = scope.graph.path if scope.graph and scope.graph.path else facts.model_name
     if facts.in_application and model and not scope.graph:  # it lies inside some library
         model = f"PATH/TO/{model}"
-    words = ["ortview", "tune", str(model or "MODEL.onnx"), "--try", ",".join(names)]
+    return str(model or "MODEL.onnx")
+
+
+def record_command(scope: Scope, provider: str, target: str = "why.json") -> str:
+    key = providers.key(provider)
+    return shell_command(["ortview", "record", _model(scope), "--provider", key, "-o", target])
+
+
+def tune_command(scope: Scope, *names: str) -> str:
+    """With the model, the provider, the threads and the sizes of the profile, where known."""
+    facts = scope.trace.facts or Facts()
+    if facts.in_application:  # this form has the session's real settings and inputs
+        return f"ortview tune --try {','.join(names)} --save tuned -- YOUR_COMMAND"
+    words = ["ortview", "tune", _model(scope), "--try", ",".join(names)]
     if accelerators := placement.accelerators(scope):
         words += ["--provider", providers.key(accelerators[0])]
     if threads := facts.options.get("intra_op_num_threads"):

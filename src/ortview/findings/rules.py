@@ -4,17 +4,23 @@ from collections.abc import Callable
 
 from ortview.analysis.inside import collapse_partitions, expand_partitions
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import share_of_run
 from ortview.core.cache import cached
 from ortview.findings import (
+    costly_ops,
     device,
     fallback,
+    generating,
     graph,
     layers,
+    memory,
     next_steps,
     operators,
     pool,
+    quantised,
     runs,
     spacing,
+    tail,
     trust,
 )
 from ortview.findings.finding import Diagnosis, Finding, Outcome
@@ -43,7 +49,7 @@ RULES: dict[str, Callable[[Scope], Outcome]] = {
     "noisy": trust.noisy,
     "profiler-overhead": trust.profiler_overhead,
     "slow-startup": runs.slow_startup,
-    "arena-growth": runs.arena_growth,
+    "arena-growth": memory.arena_growth,
     "oversubscribed": pool.oversubscribed,
     "pool-contention": pool.pool_contention,
     "serial-nodes": pool.serial_nodes,
@@ -51,6 +57,14 @@ RULES: dict[str, Callable[[Scope], Outcome]] = {
     "quant-overhead": operators.quant_overhead,
     "fp16-casts": operators.fp16_casts,
     "layout-overhead": operators.layout_overhead,
+    "int4-accuracy-level": quantised.int4_accuracy_level,
+    "signed-activations": quantised.signed_activations,
+    "qdq-not-fused": quantised.qdq_not_fused,
+    "weights-dequantized": quantised.weights_dequantized,
+    "costly-op": costly_ops.costly_op,
+    "no-kv-cache": generating.no_kv_cache,
+    "cache-round-trip": generating.cache_round_trip,
+    "tail-latency": tail.tail_latency,
     "unfused": graph.unfused,
     "denormals": graph.denormals,
     **_OF_LAYERS,
@@ -59,27 +73,51 @@ RULES: dict[str, Callable[[Scope], Outcome]] = {
     "worth-trying": next_steps.worth_trying,
 }
 NEXT_STEP, WAY_INSIDE = "worth-trying", "opaque-partition"
-# A finding goes unsaid where one of these accounts for the same microseconds.
+QUANTISED = ("int4-accuracy-level", "signed-activations", "qdq-not-fused", "weights-dequantized")
+# A finding is not shown where one of these accounts for the same microseconds.
 _EXPLAINED_BY = {
     "copy-wait": ("cpu-fallback", "fragmented"),
-    "outside-nodes": ("slow-after-idle",),
+    "outside-nodes": ("slow-after-idle", "cache-round-trip"),
     "stalls": ("overlapping-runs", "slow-after-idle", "pool-contention", "oversubscribed"),
+    "tail-latency": ("overlapping-runs", "slow-after-idle", "pool-contention", "new-shape"),
     "noisy": ("slow-after-idle", "pool-contention"),
-    "profiler-overhead": ("parallel-mode", "overlapping-runs"),
-    "serial-nodes": ("denormals", "unfused"),
+    "profiler-overhead": ("parallel-mode", "overlapping-runs", "costly-op"),
+    "serial-nodes": ("denormals", "unfused", "costly-op", "no-kv-cache", *QUANTISED),
     "layout-overhead": ("unfused",),
+    "quant-overhead": ("qdq-not-fused",),
+    "weights-dequantized": ("qdq-not-fused", "cpu-fallback"),
+    "memory-bound": ("int4-accuracy-level",),
+    "launch-bound": ("costly-op",),
 }
-
-
-# A stall in one layer hardly shows in its whole partition.
+# An outlier in one layer hardly shows in its whole partition.
 _SEE_INSIDE = ("stalls", "noisy")
-# These explain, or void, everything else, whatever that costs.
-_FIRST = ("failed-runs", "provider-not-loaded")
+# These explain everything else, or make it meaningless, whatever it costs.
+FIRST = ("failed-runs", "provider-not-loaded")
+# These describe the measurement, or the threads, and not a cause in the model or the session.
+_ABOUT_MEASURING = ("stalls", "noisy", "profiler-overhead", "tail-latency", "serial-nodes")
+_LARGE_SHARE, _SMALL_SHARE = 0.5, 0.1
 
 
-def _rank(item: tuple[str, Diagnosis]) -> tuple[bool, bool, float]:
-    rule_id, diagnosis = item
-    return rule_id not in _FIRST, diagnosis.severity != "warning", -(diagnosis.cost_us or 0)
+def is_main_cause(scope: Scope, rule_id: str, diagnosis: Diagnosis) -> bool:
+    """Whether it accounts for most of every run. Then even a note comes before small warnings."""
+    if rule_id in _ABOUT_MEASURING or diagnosis.once_us:
+        return False
+    return share_of_run(scope, diagnosis.cost_us or 0) >= _LARGE_SHARE
+
+
+def _rank(scope: Scope, rule_id: str, diagnosis: Diagnosis) -> tuple[int, float]:
+    cost_us, is_warning = diagnosis.cost_us or 0, diagnosis.severity == "warning"
+    is_small = diagnosis.cost_us is not None and share_of_run(scope, cost_us) < _SMALL_SHARE
+    tiers = (
+        rule_id in FIRST,
+        is_warning and not is_small and rule_id != "noisy",
+        is_main_cause(scope, rule_id, diagnosis),
+        is_warning and rule_id != "noisy",
+        is_warning,
+        not diagnosis.once_us,
+        True,
+    )
+    return tiers.index(True), -cost_us
 
 
 @cached
@@ -98,12 +136,14 @@ def outcomes(scope: Scope) -> dict[str, Outcome]:
 
 @cached
 def diagnoses(scope: Scope) -> dict[str, Diagnosis]:
-    """By id: warnings, then notes, each by cost."""
-    found = {key: one for key, one in outcomes(scope).items() if isinstance(one, Diagnosis)}
-    unsaid = {key for key, causes in _EXPLAINED_BY.items() if found.keys() & causes}
-    if any(one.severity == "warning" for key, one in found.items() if key not in unsaid):
-        unsaid.add(NEXT_STEP)  # the warning's remedy is that
-    return dict(sorted((item for item in found.items() if item[0] not in unsaid), key=_rank))
+    """By id, the most important first."""
+    stated = {key: value for key, value in outcomes(scope).items() if isinstance(value, Diagnosis)}
+    explained = {key for key, causes in _EXPLAINED_BY.items() if stated.keys() & causes}
+    stated = {key: value for key, value in stated.items() if key not in explained}
+    # Generic advice is only for when no specific cause is known.
+    if any(value.severity == "warning" or key in QUANTISED for key, value in stated.items()):
+        stated.pop(NEXT_STEP, None)
+    return dict(sorted(stated.items(), key=lambda item: _rank(scope, *item)))
 
 
 def findings(scope: Scope) -> list[Finding]:

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from ortview.analysis import hotspots, memory, placement
+from ortview.analysis import hotspots, placement
 from ortview.analysis.generation import generation
 from ortview.analysis.latency import startup_us
-from ortview.analysis.phases import WARM_UP_RATIO, Phase, has_concurrent_runs, in_phase
+from ortview.analysis.phases import WARM_UP_RATIO, Phase, in_phase
 from ortview.analysis.scope import Scope
 from ortview.analysis.warm_up import extra_time_by_node, first_runs_of_shapes, repeats_of
 from ortview.core import units
@@ -36,8 +36,8 @@ _CONTEXT_MODEL = {
     "ep.context_file_path": "compiled.onnx",
     "ep.context_embed_mode": "1",
 }
-_FEWEST_GROWING_RUNS = 3
-_SHRINKAGE_KEY = "memory.enable_memory_arena_shrinkage"
+_FEWEST_SAMPLES = 2
+_LONG_SEARCH_US = 100_000
 
 
 def _where_it_went(nodes: pl.DataFrame) -> str:
@@ -50,20 +50,42 @@ def _where_it_went(nodes: pl.DataFrame) -> str:
 
 
 def _warm_up_cause(scope: Scope, nodes: pl.DataFrame, extra_us: float) -> tuple[str, Remedy]:
-    warming = Remedy("Run each input shape a few times before you time it.")
+    warming = Remedy("Run each input shape a few times at start-up, before you time or serve it.")
     provider = nodes["provider"][0] if len(nodes) else next(iter(placement.accelerators(scope)), "")
     record = providers.about(provider or providers.CPU)
     if record.compiles and extra_us >= _SLOW_STARTUP_US:
-        return f"That is probably {record.name} building its engine.", _startup_remedy(scope)
+        name = providers.short(provider)
+        return f"That is probably {name} building its engine.", _startup_remedy(scope)
+    if _is_search(nodes, extra_us):
+        advice = "Warm each shape at start-up. A quicker search may choose slower algorithms:"
+        remedy = Remedy(advice, on_provider(scope, provider, record.quick_new_shapes))
+        return "That is probably cuDNN searching for the fastest convolution algorithms.", remedy
     return f"A first run also {record.first_run}.", warming
+
+
+def _is_search(nodes: pl.DataFrame, extra_us: float) -> bool:
+    if nodes.is_empty() or not providers.about(nodes["provider"][0]).quick_new_shapes:
+        return False
+    return "Conv" in nodes["op"][0] and extra_us >= _LONG_SEARCH_US
+
+
+def _only_a_cold_run(scope: Scope) -> Diagnosis:
+    slow = hotspots.by_node(scope).filter(pl.col("median_us") > _LONGEST_LAUNCH_US)
+    slow = slow.sort("run_host_us", descending=True, maintain_order=True)
+    slow_us = float(slow["run_host_us"].sum())
+    title = "The file has only a first run, so its times are probably too high"
+    if not _is_search(slow, slow_us):
+        cause, remedy = _warm_up_cause(scope, slow.clear(), 0)
+        return Diagnosis("note", title, remedy, cause)
+    cause, remedy = _warm_up_cause(scope, slow, slow_us)
+    detail = f"Launching {op_names(slow)} took {units.duration(slow_us)}. {cause}"
+    return Diagnosis("note", title, remedy, detail, once_us=slow_us, nodes=slow)
 
 
 def warm_up(scope: Scope) -> Outcome:
     runs = scope.all_runs
     if runs["complete"].sum() == 1 and runs["calls"][0]:
-        title = "The only run is a cold one, so its times are probably too high"
-        cause, remedy = _warm_up_cause(scope, scope.trace.nodes.clear(), 0)
-        return Diagnosis("note", title, remedy, cause)
+        return _only_a_cold_run(scope)
     first_runs = runs.filter(in_phase(Phase.WARM_UP))
     if generation(scope):  # a prompt is no slow step
         first_runs = first_runs.filter(shape_group=runs["shape_group"][0])
@@ -88,7 +110,7 @@ def warm_up(scope: Scope) -> Outcome:
     cause, remedy = _warm_up_cause(scope, nodes, once_us)
     return Diagnosis(
         "note",
-        f"{took}, against {units.duration(steady_us)} once warm",
+        f"{took}, and later runs take {units.duration(steady_us)}",
         remedy,
         detail=sentences(_where_it_went(nodes), cause),
         once_us=once_us,
@@ -106,9 +128,16 @@ def _slow_new_shapes(scope: Scope) -> pl.DataFrame:
 
 
 def _new_shape_remedy(scope: Scope) -> Remedy:
-    advice = "Pad or bucket inputs to a few shapes, and warm each one."
+    if not placement.accelerators(scope):  # padding would cost a CPU more than it saves
+        return Remedy("Run your largest input once at start-up, so that its memory is allocated.")
+    advice = "Round the input sizes up to a few shapes, and run each once at start-up."
     for provider in hotspots.by_provider(scope)["provider"]:
         record = providers.about(provider)
+        if record.keeps_one_shape:
+            return Remedy(
+                f"Pad every input to one shape. {providers.short(provider)} compiles again at "
+                "each change of shape, so warming several shapes does not help."
+            )
         if record.new_shape_advice:
             return Remedy(sentences(advice, record.new_shape_advice))
         if record.quick_new_shapes:
@@ -133,10 +162,11 @@ def _searching_in_every_run(scope: Scope) -> Diagnosis | None:
     if nodes.is_empty():
         return None
     cost_us, call_us = float(nodes["run_host_us"].sum()), float(np.median(nodes["median_us"]))
-    work = "rebuild of the engine" if nodes["partition"].any() else "search for an algorithm"
+    work = "rebuilds the engine" if nodes["partition"].any() else "searches for Conv algorithms"
     return Diagnosis(
         "warning",
-        f"Nearly every run has a new input shape, and probably a {work}: {per_run(cost_us)}",
+        f"Nearly every run has a new input shape and probably {work}, which costs "
+        f"{per_run(cost_us)}",
         _new_shape_remedy(scope),
         f"{runs} runs have {shapes} shapes. {op_names(nodes)} takes {units.duration(call_us)} on "
         "the host, far longer than a launch.",
@@ -145,9 +175,38 @@ def _searching_in_every_run(scope: Scope) -> Diagnosis | None:
     )
 
 
+def _compiling_at_each_change(scope: Scope) -> Diagnosis | None:
+    compiling = [
+        name for name in placement.accelerators(scope) if providers.about(name).keeps_one_shape
+    ]
+    runs = scope.all_runs.filter("complete")
+    runs = runs.with_columns(is_change=pl.col("shape_group").diff() != 0)
+    changed, same = runs.filter("is_change"), runs.filter(~pl.col("is_change"))
+    if not compiling or len(changed) < _FEWEST_SAMPLES:
+        return None
+    changed_us = float(np.median(changed["dur_us"]))
+    same_us = float(np.median(same["dur_us"])) if len(same) else 0
+    if changed_us < (_NEW_SHAPE_RATIO * same_us or _SLOW_STARTUP_US):
+        return None
+    detail = f"The shape changed before {len(changed)} of {len(runs)} runs."
+    if len(same):
+        detail += f" A run with the same shape as the one before takes {units.duration(same_us)}."
+    return Diagnosis(
+        "warning",
+        f"{providers.short(compiling[0])} compiles the model again whenever the input shape "
+        f"changes, and such a run takes {units.duration(changed_us)}",
+        _new_shape_remedy(scope),
+        detail,
+        changed_us - same_us,
+        run=changed["run"][0],
+    )
+
+
 def new_shape(scope: Scope) -> Outcome:
     if not scope.trace.has_shapes:
         return NO_SHAPES
+    if compiling := _compiling_at_each_change(scope):
+        return compiling
     slow = _slow_new_shapes(scope)
     if slow.is_empty():
         return _searching_in_every_run(scope)
@@ -156,12 +215,18 @@ def new_shape(scope: Scope) -> Outcome:
     worst = np.array([run])
     nodes = extra_time_by_node(scope, worst, repeats_of(scope, worst)["run"].to_numpy())
     example = (
-        f"Run {run} took {units.duration(first_us)}, and its repeats {units.duration(repeat_us)}."
+        f"Run {run} took {units.duration(first_us)}, and later runs of its shape took "
+        f"{units.duration(repeat_us)}."
     )
+    # Among many shapes, a few first runs are slow by chance.
+    repeated = len(first_runs_of_shapes(scope))
+    is_pattern = len(slow) >= max(_FEWEST_SAMPLES, repeated / 2)
+    if not is_pattern and repeated > 1 and not placement.accelerators(scope):
+        return None
     return Diagnosis(
-        "warning",
-        f"The first run of a new input shape takes {units.duration(extra_us.mean())} longer than "
-        f"its repeats ({units.count(len(slow), 'shape')})",
+        "warning" if is_pattern else "note",
+        f"The first run of a new input shape took {units.duration(extra_us.mean())} longer than "
+        f"later runs, for {len(slow)} of {units.count(repeated, 'shape')}",
         _new_shape_remedy(scope),
         detail=sentences(example, _where_it_went(nodes)),
         cost_us=float(extra_us.mean()),
@@ -173,15 +238,15 @@ def new_shape(scope: Scope) -> Outcome:
 def _startup_remedy(scope: Scope) -> Remedy:
     partitions = hotspots.by_node(scope).filter("partition")
     if partitions.is_empty():
-        advice = "Save the optimised model once, and load that one from then on:"
+        advice = "Save the optimised model once, and load the saved model afterwards:"
         return Remedy(advice, Settings(optimized_model_path="optimised.onnx"))
     provider = partitions["provider"][0]
     cache, facts = providers.about(provider).compile_cache, scope.trace.facts
     if cache and not (facts and provider in facts.plugins):
-        advice = f"Keep what {providers.short(provider)} builds between sessions:"
+        advice = f"Cache what {providers.short(provider)} builds, so that the next start reuses it:"
         return Remedy(advice, on_provider(scope, provider, cache))
     return Remedy(
-        "If the provider can, save its compiled model once, and load that one from then on:",
+        "If the provider can, save its compiled model once, and load the saved model afterwards:",
         Settings(config=_CONTEXT_MODEL),
     )
 
@@ -196,39 +261,6 @@ def slow_startup(scope: Scope) -> Outcome:
         "note",
         f"Loading and initialising the session took {units.duration(time_us)}",
         _startup_remedy(scope),
-        detail="It is paid once a session, and is in no run's time.",
+        detail="This happens once per session, and is not part of any run.",
         once_us=time_us,
-    )
-
-
-def arena_growth(scope: Scope) -> Outcome:
-    if not memory.has_memory(scope.trace):
-        return NotEvaluated(
-            "the file has no allocator figures, which ONNX Runtime writes from 1.28"
-        )
-    if has_concurrent_runs(scope.trace):
-        return NotEvaluated("the runs overlap, and each needs memory of its own")
-    if memory.most_growths(scope.trace) < _FEWEST_GROWING_RUNS:
-        return None
-    growing = memory.late_growth(scope.trace)
-    if growing["run"].n_unique() < _FEWEST_GROWING_RUNS:
-        return None
-    calls = memory.arena_growth(scope.trace).filter(pl.col("run").is_in(growing["run"].implode()))
-    arena = "cpu:0" if growing["provider"][0] == providers.CPU else "gpu:0"
-    risen_bytes = int(growing["risen_bytes"].sum())
-    return Diagnosis(
-        "warning",
-        f"The memory arena keeps growing on unchanged shapes: {units.size(risen_bytes)} "
-        f"over {growing['run'].n_unique()} runs",
-        Remedy(
-            "Check whether you keep earlier outputs, which pin it. To return memory after a run:",
-            statements=(
-                "run_options = onnxruntime.RunOptions()",
-                f'run_options.add_run_config_entry("{_SHRINKAGE_KEY}", "{arena}")',
-                "outputs = session.run(None, feeds, run_options)",
-            ),
-        ),
-        detail=f"It reached {units.size(growing['held_bytes'].to_numpy().max())}.",
-        nodes=calls.unique("node", keep="first", maintain_order=True),
-        run=int(calls["run"][0] if len(calls) else growing["run"][-1]),
     )

@@ -18,20 +18,21 @@ def overlapping_runs(scope: Scope) -> Outcome:
     if found is None or found.median_us < _CLEARLY_SLOWER * found.alone_us or not found.alone_us:
         return None
     alone_per_s = 1e6 / found.alone_us
-    alone = f"{units.duration(found.alone_us)} alone"
+    alone = units.duration(found.alone_us)
     detail = (
-        f"Up to {found.most_at_once} ran at once, and got through {units.number(found.runs_per_s)} "
-        f"runs a second; one at a time would give {units.number(alone_per_s)}."
+        f"Up to {found.most_at_once} runs executed at once, and completed "
+        f"{units.number(found.runs_per_s)} runs per second. One at a time would complete "
+        f"{units.number(alone_per_s)}."
     )
     if not found.is_alone_measured:
-        alone = f"perhaps {alone}"
-        detail += " Too few ran alone, so that figure is from the nodes' quicker calls."
+        alone = f"about {alone}"
+        detail += " Too few runs were alone, so that is estimated from each node's faster calls."
     remedy = Remedy("Queue the runs, or batch their inputs.")
     if (threads.pool_size(scope) or 1) > 1:
         remedy = Remedy("Queue or batch the runs, or give each fewer threads:", Settings(threads=1))
     return Diagnosis(
         "note" if found.runs_per_s >= _WORTH_THE_WAIT * alone_per_s else "warning",
-        f"Runs that overlap take {units.duration(found.median_us)}, against {alone}",
+        f"Runs that overlap take {units.duration(found.median_us)}, but a run alone takes {alone}",
         remedy,
         detail,
         cost_us=found.median_us - found.alone_us,
@@ -50,8 +51,8 @@ def slow_after_idle(scope: Scope) -> Outcome:
     cause = "The device" if is_on_device else "The processor"
     return Diagnosis(
         "warning" if is_on_device else "note",
-        f"A run takes {units.duration(found.after_pause_us)} after a pause, and "
-        f"{units.duration(found.back_to_back_us)} back to back",
+        f"A run takes {units.duration(found.after_pause_us)} after a pause, but "
+        f"{units.duration(found.back_to_back_us)} without one",
         Remedy("Choose a high-performance power mode, or keep it warm with a small run."),
         f"{units.count(len(found.runs), 'run')} followed pauses of about "
         f"{units.duration(found.pause_us)}. {cause} probably lowers its clock when idle.",

@@ -1,12 +1,15 @@
-"""Rules about whether the times can be believed: failures, stalls, noise and the profiler."""
+"""Rules about whether the times can be believed: failures, outliers, noise and the profiler."""
 
 import numpy as np
 import polars as pl
 
 from ortview.analysis import failures, hotspots, noise
+from ortview.analysis.parts import Part
 from ortview.analysis.phases import Phase, has_concurrent_runs
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import breakdown
 from ortview.core import units
+from ortview.core.interface import option
 from ortview.findings.finding import (
     NO_NODES,
     NO_SHAPES,
@@ -34,18 +37,18 @@ def failed_runs(scope: Scope) -> Outcome:
     errors = scope.trace.facts.run_errors if scope.trace.facts else {}
     raised = " ".join(f"{message}." for message in list(errors)[:2])
     if failed.is_empty():
-        title = f"{units.count(unseen, 'run')} raised an error, and left no events"
+        title = f"{units.count(unseen, 'run')} raised an error, and recorded no nodes"
         return Diagnosis("warning", title, Remedy("Fix the error."), raised)
 
     name, op = failed.select("name", "op").row(0)
     place = shortened(display_name(name or op), 40)
     if len(failed) == len(scope.selected):
-        title = f"Every selected run failed, at {place}: these times mean nothing"
+        title = f"Every selected run failed at {place}, so these times are not those of a whole run"
         advice = "Fix the error, and record again."
     else:
         which = units.listing([str(run) for run in failed["run"]])
         title = f"{len(failed):,} of {len(scope.selected):,} runs failed ({which}), at {place}"
-        advice = "Fix the error. Until then, leave those runs out with `--runs`."
+        advice = f"Fix the error. Until then, exclude those runs with `{option('--runs')}`."
     return Diagnosis(
         "warning",
         title,
@@ -58,7 +61,7 @@ def failed_runs(scope: Scope) -> Outcome:
 
 def stalls(scope: Scope) -> Outcome:
     if (scope.all_runs["phase"] != Phase.WARM_UP).sum() < _FEWEST_RUNS_FOR_STALLS:
-        return NotEvaluated("it takes two warm runs")
+        return NotEvaluated("it needs two runs after warm-up")
     calls = noise.stalled_calls(scope)
     stalled_us = float(calls["excess_us"].sum())
     if stalled_us <= _LEAST_STALLED_SHARE * float(scope.runs["dur_us"].sum()):
@@ -71,13 +74,18 @@ def stalls(scope: Scope) -> Outcome:
         .iter_rows()
     ]
     cost_us = stalled_us / scope.node_run_count
-    title = f"{len(calls):,} calls stalled, for {per_run(cost_us)}; the rankings leave that out"
+    title = (
+        f"{len(calls):,} calls took far longer than usual, which adds {per_run(cost_us)} on average"
+    )
     if len(calls) == 1:
-        title = f"One call stalled, and the rankings leave that out: {examples.pop()}"
+        title = f"One call took far longer than usual: {examples.pop()}"
     return Diagnosis(
         "note",
         title,
-        Remedy("This is usually preemption or paging. If it recurs, look at what else is running."),
+        Remedy(
+            "The tables exclude these outliers. Other programs or paging usually cause them, "
+            "so check what else is running."
+        ),
         detail=f"{'; '.join(examples)}." if examples else "",
         cost_us=cost_us,
         nodes=calls.unique("node", keep="first", maintain_order=True),
@@ -89,12 +97,14 @@ def noise_evidence(scope: Scope) -> list[str]:
     found, evidence = noise.noise(scope), []
     if found.was_kept_waiting:
         evidence.append(
-            f"a run waited for a processor {units.share(found.waiting_share)} of the time"
+            f"runs waited for a free core for {units.share(found.waiting_share)} of the time"
         )
     if found.is_stalled_steadily:
-        evidence.append(f"calls stalled in {found.stalled_runs} of {len(scope.selected)} runs")
+        evidence.append(
+            f"{found.stalled_runs} of {len(scope.selected)} runs have a call that took far too long"
+        )
     if found.is_spread_widely:
-        evidence.append(f"nodes take {units.times(found.spread)} their lower-quartile time")
+        evidence.append(f"nodes take {units.times(found.spread)} as long as in their faster calls")
     return evidence
 
 
@@ -104,7 +114,7 @@ def noisy(scope: Scope) -> Outcome:
         return NotEvaluated("the runs overlap, and so disturb one another")
     if not noise.is_noisy(scope):
         if found.spread is None and found.waiting_share is None:
-            return NotEvaluated(f"it takes {noise.FEWEST_RUNS_FOR_SPREAD} runs of equal shapes")
+            return NotEvaluated(f"it needs {noise.FEWEST_RUNS_FOR_SPREAD} runs of equal shapes")
         return None
     run_us, undisturbed_us = (
         float(scope.runs["dur_us"].to_numpy().mean()),
@@ -127,18 +137,19 @@ def profiler_overhead(scope: Scope) -> Outcome:
     nodes, runs = hotspots.by_node(scope), scope.runs.filter(pl.col("calls") > 0)
     if runs.is_empty():
         return NO_NODES
-    # Medians, so that a stall between two nodes decides nothing.
-    gaps_us = float(np.median(runs["executor_us"] - runs["busy_us"]))
+    gaps_us = breakdown(scope).get(Part.BETWEEN_NODES, 0)
     node_us = float(np.median(nodes["median_us"]))
     if gaps_us <= _MANY_GAPS * np.median(runs["dur_us"]) or node_us >= _TINY_NODE_US:
         return None
     facts = scope.trace.facts
     advice = "Time it with profiling off, as `ortview record` does."
     if facts and facts.unprofiled_median_us:
-        advice = f"Quote the unprofiled latency, {units.duration(facts.unprofiled_median_us)}."
+        advice = (
+            f"Use the median without the profiler, {units.duration(facts.unprofiled_median_us)}."
+        )
     return Diagnosis(
         "note",
-        f"The profiler itself probably makes up much of the gaps between nodes: {per_run(gaps_us)}",
+        f"Much of the {per_run(gaps_us)} between nodes is probably the profiler's own work",
         Remedy(advice),
         detail=f"The median node takes {units.duration(node_us)}, about as long as recording it. "
         "That cannot be subtracted exactly.",

@@ -21,6 +21,7 @@ class Provider:
     compiles: bool = False  # it fuses what it takes into partitions, and has no kernel for each op
     partition_op: str | None = None  # a pattern for the `op_name` of such a partition
     runs_locally: bool = True
+    keeps_one_shape: bool = False  # it compiles again whenever an input's shape changes
     has_fp16: bool = False
     device: str = "cpu"  # where its tensors live, as I/O binding names it
 
@@ -61,7 +62,8 @@ _RECORDS = (
         preloads_libraries=True,
         device_profiler="Nsight Systems or a build with `--enable_cuda_profiling`",
         first_run="loads kernels and lets cuDNN search for convolution algorithms",
-        int8_advice="Use the fp16 or fp32 model on CUDA, which has few int8 kernels.",
+        int8_advice="CUDA has no kernels for most int8 ops. Run the float or fp16 model on CUDA. "
+        "For int8 on this GPU, run a QDQ model on TensorRT.",
         graph_capture={"enable_cuda_graph": "1"},
         quick_new_shapes={"cudnn_conv_algo_search": "HEURISTIC"},
     ),
@@ -109,6 +111,7 @@ _RECORDS = (
         is_asynchronous=True,
         compiles=True,
         partition_op="MGXKernel",
+        keeps_one_shape=True,
         has_fp16=True,
     ),
     Provider("ROCM", "ROCm", colour=_GREEN, is_asynchronous=True, has_fp16=True),

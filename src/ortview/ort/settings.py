@@ -15,6 +15,7 @@ OPTIMISATION_LEVELS = {
     "all": "ORT_ENABLE_ALL",
 }
 SPINNING = "session.intra_op.allow_spinning"
+FOLD_DEQUANTIZE = "session.disable_quant_qdq"
 DENORMALS_AS_ZERO = "session.set_denormal_as_zero"
 ProviderChoice = str | tuple[str, Mapping[str, object]]
 ProviderTable = dict[str, dict[str, str]]  # in order of preference, each with its options

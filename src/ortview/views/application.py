@@ -6,18 +6,22 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from ortview.analysis.latency import FEWEST_RUNS_FOR_P99
 from ortview.analysis.scope import Scope
 from ortview.applications import findings, tables
 from ortview.applications.application import App, Session
 from ortview.applications.lanes import LOADING, STARTUP, Lane
 from ortview.applications.wall_time import host, outside_samples, startup_functions, wall_time
 from ortview.core import strings, units
+from ortview.findings.finding import Diagnosis
+from ortview.findings.rules import NEXT_STEP
 from ortview.timeline.track import Track, TrackKind
 from ortview.views import columns, palette
 from ortview.views import findings as findings_view
 from ortview.views.blocks import (
     Bar,
     Block,
+    Code,
     Column,
     Heading,
     Kind,
@@ -64,7 +68,7 @@ def headline(app: App) -> Phrases:
     return Phrases(items)
 
 
-def bar(app: App, title: str = "wall", colour_numbers: Sequence[int] = range(1 << 30)) -> Bar:
+def bar(app: App, title: str = "wall time", colour_numbers: Sequence[int] = range(1 << 30)) -> Bar:
     spent = wall_time(app)
     parts = [("start-up", float(spent.startup_us), palette.STARTUP)]
     for number, session in enumerate(app.sessions[:_SESSIONS_IN_THE_BAR]):
@@ -82,19 +86,17 @@ def bar(app: App, title: str = "wall", colour_numbers: Sequence[int] = range(1 <
 
 def answer(app: App) -> Text:
     if not app.sessions:
-        return warning("No session was made or run.")
-    costliest, functions = app.sessions[0], host(app)
+        return warning("The program did not create or run any session.")
+    slowest, functions = app.sessions[0], host(app)
     spans = [
-        Span("Costliest session: ", "muted"),
-        Span(costliest.name, "strong"),
-        Span(
-            f", {units.duration(costliest.total_us)} in {units.count(len(costliest.runs), 'run')}. "
-        ),
+        Span("Slowest session: ", "muted"),
+        Span(slowest.name, "strong"),
+        Span(f", {units.duration(slowest.total_us)} in {units.count(len(slowest.runs), 'run')}. "),
         Span("Outside the sessions: ", "muted"),
         Span(units.duration(wall_time(app).outside_us), "strong"),
     ]
     if len(outside_samples(app)) >= _FEW_SAMPLES:
-        spans.append(Span(f", led by {functions['function'][0]}"))
+        spans.append(Span(f", of which {functions['function'][0]} takes the most"))
     return Text(spans)
 
 
@@ -105,24 +107,37 @@ def notices(app: App, most: int | None = _MOST_NOTICES) -> list[Block]:
     return [*blocks, muted(app.clock_note)] if app.clock_note else blocks
 
 
+def _named(item: findings.Ranked) -> Diagnosis:
+    if item.session is None:
+        return item.diagnosis
+    return replace(item.diagnosis, title=f"{item.session.name}: {item.diagnosis.title}")
+
+
+def _is_warning(item: findings.Ranked) -> bool:
+    return item.diagnosis.severity == "warning"
+
+
 def header(app: App) -> list[Block]:
-    warnings = [one.title for one in findings.diagnoses(app).values() if one.severity == "warning"]
+    warnings = [_named(item).title for item in findings.ranked(app) if _is_warning(item)]
     return [headline(app), bar(app), *notices(app), answer(app), *map(warning, warnings[:1])]
 
 
 def top_finding(app: App, session: Session) -> str:
-    """Its costliest warning, or else what is worth trying."""
-    found = findings.of_session(app, session)
-    for finding in found:
-        if finding.severity == "warning":
-            return f"! {finding.title}"
-    return next((one.title for one in found if one.id == "worth-trying"), "")
+    """Its slowest warning, or else what is worth trying."""
+    diagnoses = findings.of_session(app, session)
+    for diagnosis in diagnoses.values():
+        if diagnosis.severity == "warning":
+            return f"! {diagnosis.title}"
+    return diagnoses[NEXT_STEP].title if NEXT_STEP in diagnoses else ""
 
 
 def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
     rows = tables.sessions(app).with_row_index("session")
     diagnosed = findings.diagnosed(app)
-    tops = [top_finding(app, one) if one in diagnosed else "(open it)" for one in app.sessions]
+    tops = [
+        top_finding(app, session) if session in diagnosed else "(open the session to see)"
+        for session in app.sessions
+    ]
     rows = rows.with_columns(
         pl.col("provider").fill_null("unknown"),
         finding=pl.Series(tops, dtype=pl.String),
@@ -130,14 +145,17 @@ def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
     )
     for word in find.lower().split():
         rows = rows.filter(pl.col("name").str.to_lowercase().str.contains(word, literal=True))
+    has_tail = bool((rows["runs"] >= FEWEST_RUNS_FOR_P99).any())
+    tail = [Column("p99", "p99_us", units.duration, rank=2)] if has_tail else []
     shown = [
         Column("session", "name", kind=Kind.NAME),
         replace(columns.PROVIDER, rank=2),
         Column("runs", "runs", units.number, rank=1),
         Column("total", "total_us", units.duration),
-        Column("of wall", "share", units.share, Kind.BAR),
+        Column("share", "share", units.share, Kind.BAR),
         Column("median", "median_us", units.duration, rank=1),
-        Column("loading", "startup_us", units.duration, rank=4),
+        *tail,
+        Column("start-up", "startup_us", units.duration, rank=4),
         Column("top finding", "finding", kind=Kind.TEXT, rank=3, narrowest=24),
     ]
     if len({session.pid for session in app.sessions}) > 1:
@@ -150,7 +168,7 @@ def source_line(file: str, line: int) -> str:
 
 
 def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
-    during = [(host(app), "between runs"), (startup_functions(app), "start-up")]
+    during = [(host(app), "after start-up"), (startup_functions(app), "start-up")]
     rows = pl.concat(table.with_columns(when=pl.lit(when)) for table, when in during)
     rows = rows.sort("us", descending=True, maintain_order=True)
     if rows.is_empty():
@@ -166,23 +184,36 @@ def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
         Column("where", "file", source_line, Kind.TEXT, 2, ("line",)),
         Column("when", "when", kind=Kind.TEXT, rank=1, narrowest=12),
         Column("time", "us", units.duration),
-        Column("of wall", "share", units.share, Kind.BAR),
+        Column("share", "share", units.share, Kind.BAR),
     ]
-    note = "estimated by sampling every 10 ms"
-    return [Heading("Outside the sessions", note), Table(shown, rows).head(most)]
+    note = "during start-up and outside the sessions; sampled every 10 ms"
+    return [Heading("Python functions", note), Table(shown, rows).head(most)]
 
 
-def findings_of(app: App, in_full: bool) -> list[Block]:
-    """The program's own, and the warnings of its costliest sessions."""
+def findings_of(app: App, in_full: bool, find: str = "") -> list[Block]:
+    """The first is always explained."""
     blocks: list[Block] = []
-    for rule_id, diagnosis in findings.diagnoses(app).items():
-        blocks += findings_view.explained(rule_id, diagnosis, spaced=in_full)
-    for session in findings.diagnosed(app):
-        for finding in findings.of_session(app, session):
-            if finding.severity == "warning":
-                named = replace(finding, title=f"{session.name}: {finding.title}")
-                blocks.append(findings_view.title(named, spaced=in_full))
-    return [Heading("Findings", "" if blocks else "none"), *blocks]
+    for item in findings.ranked(app):
+        diagnosis = _named(item)
+        if not strings.has_words(f"{item.rule_id} {diagnosis.title} {diagnosis.detail}", find):
+            continue
+        if in_full or not blocks:
+            blocks += findings_view.explained(item.rule_id, diagnosis, spaced=in_full)
+        else:
+            blocks += findings_view.in_brief(item.rule_id, diagnosis)
+    if find and not blocks:
+        return [Heading("Findings"), muted("Nothing matches the filter.")]
+    return [Heading("Findings", "" if warning_count(app) else "no warnings"), *blocks]
+
+
+def _next_step(app: App) -> list[Block]:
+    """Generic advice, for when no specific cause is known."""
+    if warning_count(app) or not any(len(session.runs) for session in app.sessions):
+        return []
+    if findings.diagnoses(app).keys() & {"outside-sessions", "mostly-startup"}:
+        return []
+    text = "This command looks for faster settings and models, on the program's own inputs:"
+    return [Heading("Next", text), Code(["ortview tune --save tuned -- YOUR_COMMAND"], indent=2)]
 
 
 def summary(app: App, top: int = TOP) -> list[Block]:
@@ -191,10 +222,11 @@ def summary(app: App, top: int = TOP) -> list[Block]:
         bar(app),
         *notices(app),
         answer(app),
-        Heading("Sessions", "every run counts, with the profiler on"),
+        *findings_of(app, in_full=False),
+        *_next_step(app),
+        Heading("Sessions", "all runs, including warm-up; shares are of the wall time"),
         sessions_table(app, top),
         *functions(app, min(top, TOP_FUNCTIONS)),
-        *findings_of(app, in_full=False),
     ]
 
 
@@ -210,8 +242,8 @@ def functions_view(app: App, find: str = "") -> list[Block]:
 
 
 def warning_count(app: App) -> int:
-    return sum(diagnosis.severity == "warning" for diagnosis in findings.diagnoses(app).values())
+    return sum(map(_is_warning, findings.ranked(app)))
 
 
 def findings_in_full(app: App, find: str = "") -> list[Block]:
-    return [*notices(app, None), *findings_of(app, in_full=True)]
+    return [*notices(app, None), *findings_of(app, in_full=True, find=find)]

@@ -1,18 +1,35 @@
 """Findings, each with its evidence and its remedy."""
 
+from dataclasses import replace
+
 from ortview.analysis import hotspots
 from ortview.analysis.inside import expand_partitions
-from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import share_of_run
 from ortview.core import units
 from ortview.findings.finding import Diagnosis, Finding, sentences
 from ortview.findings.remedy import Remedy
 from ortview.findings.rules import NEXT_STEP, WAY_INSIDE, diagnoses
 from ortview.ort.labels import display_name
-from ortview.views.blocks import Block, Code, Destination, Heading, Span, Text, advice, muted
+from ortview.views import columns
+from ortview.views.blocks import (
+    Block,
+    Code,
+    Column,
+    Destination,
+    Heading,
+    Kind,
+    Span,
+    Table,
+    Text,
+    advice,
+    muted,
+)
 
-_EVIDENCE_NODES = 4
-_LARGE_SHARE, _LONG_WAIT_US = 0.1, 2e6
+_EVIDENCE_NODES, _MOST_TABLE_ROWS = 4, 8
+# The reader of these notes has a question that only the advice answers.
+_ALWAYS_ADVISED = ("all-cpu", WAY_INSIDE)
+_LARGE_SHARE, _NOTICEABLE_SHARE, _LONG_WAIT_US = 0.1, 0.02, 5e5
 
 
 def title(finding: Finding, target: Destination | None = None, spaced: bool = False) -> Text:
@@ -36,6 +53,21 @@ def _remedy(remedy: Remedy) -> list[Block]:
     return blocks
 
 
+def in_brief(rule_id: str, diagnosis: Diagnosis) -> list[Block]:
+    """A warning has its advice, and a note only its title."""
+    blocks: list[Block] = [title(diagnosis.finding(rule_id))]
+    if diagnosis.severity == "warning" or rule_id in _ALWAYS_ADVISED:
+        blocks += _remedy(diagnosis.remedy)
+    return blocks
+
+
+def _first_run_table(diagnosis: Diagnosis) -> list[Block]:
+    if diagnosis.nodes is None or "extra_us" not in diagnosis.nodes.columns:
+        return []
+    extra = Column("extra time in the slow runs", "extra_us", units.duration, Kind.BAR)
+    return [Table([columns.NODE, columns.OP_FIRST, extra], diagnosis.nodes).head(_MOST_TABLE_ROWS)]
+
+
 def explained(rule_id: str, diagnosis: Diagnosis, spaced: bool = False) -> list[Block]:
     heading = title(diagnosis.finding(rule_id), spaced=spaced)
     return [heading, *_detail(diagnosis), *_remedy(diagnosis.remedy)]
@@ -53,6 +85,8 @@ def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> lis
         return []
     first = Destination(nodes[0][0] if nodes else None, diagnosis.run)
     blocks: list[Block] = [title(finding, first, spaced=True), *_detail(diagnosis)]
+    if not find and (table := _first_run_table(diagnosis)):
+        return blocks + table + _remedy(diagnosis.remedy)
     for node, name in nodes[:_EVIDENCE_NODES]:
         label = Span(display_name(name) or f"node {node}")
         blocks.append(
@@ -79,35 +113,58 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     return [Heading("Findings", note), *(blocks or [muted(empty)])]
 
 
-def _matters(scope: Scope, diagnosis: Diagnosis) -> bool:
-    timing = latency(scope)
-    if diagnosis.severity == "warning" or diagnosis.once_us >= _LONG_WAIT_US:
+def _matters(scope: Scope, rule_id: str, diagnosis: Diagnosis) -> bool:
+    if diagnosis.severity == "warning" or rule_id in ("tail-latency", "arena-growth"):
         return True
-    is_paid_in_each_run = timing is not None and not diagnosis.once_us
-    run_us = timing.median_us if timing else 0
-    return is_paid_in_each_run and (diagnosis.cost_us or 0) >= _LARGE_SHARE * run_us
+    if diagnosis.once_us:
+        return diagnosis.once_us >= _LONG_WAIT_US
+    if rule_id in ("stalls", "profiler-overhead") or (
+        rule_id == "serial-nodes" and diagnosis.remedy.command
+    ):
+        return False
+    return share_of_run(scope, diagnosis.cost_us or 0) >= _LARGE_SHARE
+
+
+def _leading(scope: Scope) -> str | None:
+    """The finding that a summary explains in full."""
+    return next(
+        (key for key, value in diagnoses(scope).items() if _matters(scope, key, value)), None
+    )
+
+
+def _for_next_step(scope: Scope) -> str | None:
+    leading = _leading(scope)
+    if leading and diagnoses(scope)[leading].remedy.command and leading != "memory-bound":
+        return leading
+    return NEXT_STEP if NEXT_STEP in diagnoses(scope) else None
 
 
 def brief(scope: Scope) -> list[Block]:
-    """A line for each, and the evidence and remedy of those that matter."""
     blocks: list[Block] = []
     for rule_id, diagnosis in diagnoses(scope).items():
-        if rule_id != NEXT_STEP:
-            blocks.append(title(diagnosis.finding(rule_id)))
-            if rule_id == WAY_INSIDE or _matters(scope, diagnosis):
-                blocks += _detail(diagnosis) + _remedy(diagnosis.remedy)
-    return [Heading("Findings", "" if blocks else "none"), *blocks]
+        is_slight = share_of_run(scope, diagnosis.cost_us or 0) < _NOTICEABLE_SHARE
+        if rule_id == NEXT_STEP or (rule_id == "stalls" and is_slight):
+            continue
+        if rule_id == _leading(scope):  # its command comes under "Next"
+            blocks += explained(
+                rule_id, replace(diagnosis, remedy=replace(diagnosis.remedy, command=""))
+            )
+        else:
+            blocks += in_brief(rule_id, diagnosis)
+    return [Heading("Findings", "" if warning_count(scope) else "no warnings"), *blocks]
 
 
 def next_step(scope: Scope) -> list[Block]:
-    diagnosis = diagnoses(scope).get(NEXT_STEP)
-    if diagnosis is None:
+    rule_id = _for_next_step(scope)
+    if rule_id is None:
         return []
-    return [
-        Heading("Next"),
-        Text([Span(sentences(diagnosis.detail, f"{diagnosis.title}."))]),
-        Code([diagnosis.remedy.command], indent=2),
-    ]
+    diagnosis = diagnoses(scope)[rule_id]
+    text = "This command measures whether that change helps:"
+    if rule_id == NEXT_STEP:
+        text = sentences(diagnosis.detail, f"{diagnosis.title}.", diagnosis.remedy.advice)
+    elif not diagnosis.remedy.command.startswith("ortview tune"):
+        text = "Run this command:"
+    return [Heading("Next", text), Code([diagnosis.remedy.command], indent=2)]
 
 
 def top_in_full(scope: Scope) -> list[Block]:

@@ -46,7 +46,7 @@ def _further_facts(facts: Facts) -> dict[str, str | None]:
         "opsets": _pairs(facts.opsets),
         "options": _pairs(facts.options),
         "plugins": ", ".join(facts.plugins.values()),
-        "processor": facts.processor and facts.processor.description,
+        "processor": facts.processor.description if facts.processor else None,
     }
     if facts.run_times:
         wall, cpu = map(units.duration, (facts.run_times.wall_us, facts.run_times.cpu_us))

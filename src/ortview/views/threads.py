@@ -85,6 +85,10 @@ def _workers(pool: Pool) -> Phrases:
     return Phrases(items, is_grid=True)
 
 
+def pool_bar(scope: Scope, pool: Pool) -> Bar:
+    return Bar("CPU nodes", parts(scope, pool))
+
+
 def view(scope: Scope, find: str = "") -> list[Block]:
     pool = threads.pool(scope)
     if pool is None:
@@ -92,7 +96,7 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     blocks: list[Block] = [Heading("Threads", description(pool))]
     if not pool.cpu_us:
         return [*blocks, muted("No node ran on the CPU, and other providers do not use the pool.")]
-    blocks.append(Bar("CPU nodes", parts(scope, pool)))
+    blocks.append(pool_bar(scope, pool))
     for part in parts(scope, pool):
         figures = Span(f"{part.label:<20}{units.duration(part.value):>8}  ")
         blocks.append(
@@ -102,7 +106,8 @@ def view(scope: Scope, find: str = "") -> list[Block]:
         )
     blocks.append(
         muted(
-            "These are the calling thread's times in a typical run. ONNX Runtime does not time the workers."
+            "These are the calling thread's times in a typical run. ONNX Runtime does not "
+            "time the workers."
         )
     )
     if pool.active_threads > 1:

@@ -16,6 +16,7 @@ from ortview.analysis.scope import Scope
 from ortview.analysis.work import known_work
 from ortview.capture import child
 from ortview.capture.machine.availability import Resolved
+from ortview.capture.machine.processor import this_processor
 from ortview.capture.models import in_child, reasons
 from ortview.capture.models.in_child import Partitions, Profiled
 from ortview.capture.models.ort_log import scrubbed
@@ -63,6 +64,7 @@ def session_facts(model: Model, resolved: Resolved, raw: Profiled, graph: Graph 
         recorded_at=datetime.now(UTC).isoformat(timespec="seconds"),
         origin_unix_ns=raw.origin_unix_ns,
         run_times=raw.run_times,
+        processor=this_processor(),
     )
 
 

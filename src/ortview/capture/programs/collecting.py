@@ -129,7 +129,11 @@ def _usage(session: LoggedSession) -> Usage:
     between_us = max(counts.pop("cpu_between_runs_ns", 0), 0) // 1000
     firsts = [dims[0] for dims in session.about.inputs.values() if dims]
     batch = next((dim for dim in firsts if isinstance(dim, str)), None)
-    return Usage(batch_dimension=batch, cpu_between_runs_us=between_us, **counts)
+    masks = [dims for name, dims in session.about.inputs.items() if "mask" in name.lower() and dims]
+    is_fixed = any(isinstance(dims[-1], int) for dims in masks)
+    return Usage(
+        batch_dimension=batch, cpu_between_runs_us=between_us, has_fixed_length=is_fixed, **counts
+    )
 
 
 def _stored(session: LoggedSession, name: str, start_ns: int) -> StoredSession:

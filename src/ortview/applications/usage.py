@@ -1,0 +1,129 @@
+"""Rules about how a program calls its sessions. Their costs are totals for the whole program."""
+
+import numpy as np
+
+from ortview.analysis.generation import generation
+from ortview.applications.application import App, Session
+from ortview.core import units
+from ortview.core.processes import shell_command
+from ortview.core.trace import Array
+from ortview.findings.finding import Diagnosis, sentences
+from ortview.findings.pool import NO_SPINNING
+from ortview.findings.remedy import Remedy
+from ortview.ort import providers
+from ortview.ort.settings import Settings
+
+_MUCH_PADDING = 0.4
+_FEWEST_RUNS = 2
+_MANY_RUNS, _NEARLY_ALL, _SHORT_RUN_US, _SHORT_GAP_US = 200, 0.9, 2_000, 1_000
+_LEAST_US, _LEAST_SPINNING_US = 20_000, 100_000
+# About how long a pool's workers spin after a run.
+SPINNING_US = 30_000
+
+
+def _largest(diagnoses: list[Diagnosis | None]) -> Diagnosis | None:
+    return max(filter(None, diagnoses), key=lambda diagnosis: diagnosis.cost_us or 0, default=None)
+
+
+def _gaps_us(session: Session) -> Array:
+    starts_us, lengths_us = session.runs["start_us"].to_numpy(), session.runs["dur_us"].to_numpy()
+    gaps_us: Array = (starts_us[1:] - starts_us[:-1] - lengths_us[:-1]).clip(min=0)
+    return gaps_us
+
+
+def _padding_advice(session: Session) -> str:
+    usage = session.usage
+    advice = (
+        "Sort the inputs by length before you batch them, so that each batch needs less padding."
+    )
+    if usage.mask_beyond_longest > usage.mask_zeros / 2:
+        advice = (
+            "Pad each batch only to its longest item, and sort the inputs by length. With a "
+            'Hugging Face tokenizer, use padding="longest".'
+        )
+        if usage.has_fixed_length:
+            advice = f"Export the model with a dynamic sequence length. {advice}"
+    if any(map(providers.is_accelerator, session.providers)):
+        advice += " On an accelerator, round the length up to one of a few sizes."
+    return advice
+
+
+def _padding(session: Session) -> Diagnosis | None:
+    usage = session.usage
+    share = usage.mask_zeros / (usage.mask_values or 1)
+    cost_us = share * session.total_us
+    if share < _MUCH_PADDING or len(session.runs) < _FEWEST_RUNS or cost_us < _LEAST_US:
+        return None
+    return Diagnosis(
+        "warning",
+        f"{units.share(share)} of the tokens that {session.name} processes are padding, which "
+        f"costs about {units.duration(cost_us)}",
+        Remedy(_padding_advice(session)),
+        f"{usage.mask_zeros:,} of the {usage.mask_values:,} values in its attention mask are zero. "
+        "The estimate assumes that the time is proportional to the number of tokens.",
+        cost_us,
+    )
+
+
+def padding(app: App) -> Diagnosis | None:
+    return _largest([_padding(session) for session in app.sessions])
+
+
+def _small_batches(session: Session) -> Diagnosis | None:
+    runs, usage = len(session.runs), session.usage
+    if runs < _MANY_RUNS or usage.batches_of_one < _NEARLY_ALL * runs:
+        return None
+    run_us, gap_us = float(np.median(session.runs["dur_us"])), float(np.median(_gaps_us(session)))
+    # With longer gaps, the inputs probably arrive one by one.
+    if run_us > _SHORT_RUN_US or gap_us > _SHORT_GAP_US or session.total_us < _LEAST_US:
+        return None
+    if session.scope and generation(session.scope):
+        return None
+    command = ""
+    if usage.batch_dimension:
+        facts = session.trace.facts if session.trace else None
+        model = f"PATH/TO/{facts.model_name}" if facts and facts.model_name else "MODEL.onnx"
+        sweep = f"{usage.batch_dimension}=1,8,64,512"
+        command = shell_command(["ortview", "tune", model, "--sweep", sweep])
+    return Diagnosis(
+        "warning",
+        f"{session.name} runs {runs:,} times with a batch of 1, which takes "
+        f"{units.duration(session.total_us)}",
+        Remedy(
+            "If the inputs do not depend on earlier outputs, run many of them in one batch.",
+            command=command,
+        ),
+        f"The model accepts any batch size. Each run takes only {units.duration(run_us)}, so much "
+        "of that is probably the fixed cost of a run. The profiler adds to that cost.",
+        session.total_us,
+    )
+
+
+def small_batches(app: App) -> Diagnosis | None:
+    return _largest([_small_batches(session) for session in app.sessions])
+
+
+def _idle_spinning(session: Session) -> Diagnosis | None:
+    workers = session.pool_size - 1
+    if not session.is_spinning or not workers or len(session.runs) < _FEWEST_RUNS:
+        return None
+    # The program's own threads may have used some of the measured time, so only count what fits.
+    possible_us = workers * float(_gaps_us(session).clip(max=SPINNING_US).sum())
+    cpu_us = min(session.usage.cpu_between_runs_us, possible_us)
+    if cpu_us < max(session.total_us * session.pool_size, _LEAST_SPINNING_US):
+        return None
+    return Diagnosis(
+        "warning",
+        f"The idle threads of {session.name} spin between runs, which uses about "
+        f"{units.duration(cpu_us)} of CPU time",
+        Remedy("Let idle threads sleep, and compare:", Settings(config=NO_SPINNING)),
+        sentences(
+            f"The runs themselves take {units.duration(session.total_us)}.",
+            "Spinning wastes power, and takes cores from the program's other work, such as numpy.",
+        ),
+        cpu_us / workers,
+    )
+
+
+def idle_spinning(app: App) -> Diagnosis | None:
+    return _largest([_idle_spinning(session) for session in app.sessions])

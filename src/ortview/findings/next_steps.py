@@ -3,6 +3,7 @@
 import polars as pl
 
 from ortview.analysis import budget, placement, roofline, work
+from ortview.analysis.latency import latency
 from ortview.analysis.roofline import Bound
 from ortview.analysis.scope import Scope
 from ortview.candidates.candidate import Situation
@@ -92,6 +93,8 @@ def worth_trying(scope: Scope) -> Outcome:
     experiments, whole, bound = _experiments(scope), roofline.whole(scope), memory_bound(scope)
     if isinstance(bound, Diagnosis) and bound.remedy.command:
         experiments = {"int4": "4-bit weights", "int8": "int8"}
+    if not experiments and (timing := latency(scope)) and timing.is_cold:
+        return None
     if not experiments:
         experiments = {"settings": "other session settings"}
     detail = ""
@@ -102,5 +105,5 @@ def worth_trying(scope: Scope) -> Outcome:
         scope.trace.facts and scope.trace.facts.in_application
     ):
         command += " --inputs REAL_INPUTS.npz"
-    remedy = Remedy("This command measures whether it helps:", command=command)
+    remedy = Remedy("This command measures the effect:", command=command)
     return Diagnosis("note", f"Try {units.listing(list(experiments.values()))}", remedy, detail)

@@ -78,7 +78,13 @@ QUANTISED = ("int4-accuracy-level", "signed-activations", "qdq-not-fused", "weig
 _EXPLAINED_BY = {
     "copy-wait": ("cpu-fallback", "fragmented"),
     "outside-nodes": ("slow-after-idle", "cache-round-trip"),
-    "stalls": ("overlapping-runs", "slow-after-idle", "pool-contention", "oversubscribed"),
+    "stalls": (
+        "overlapping-runs",
+        "slow-after-idle",
+        "pool-contention",
+        "oversubscribed",
+        "new-shape",
+    ),
     "tail-latency": ("overlapping-runs", "slow-after-idle", "pool-contention", "new-shape"),
     "noisy": ("slow-after-idle", "pool-contention"),
     "profiler-overhead": ("parallel-mode", "overlapping-runs", "costly-op"),

@@ -38,6 +38,7 @@ _CONTEXT_MODEL = {
 }
 _FEWEST_SAMPLES = 2
 _LONG_SEARCH_US = 100_000
+_SEARCH = "probably cuDNN searching for convolution algorithms"
 
 
 def _where_it_went(nodes: pl.DataFrame) -> str:
@@ -59,7 +60,7 @@ def _warm_up_cause(scope: Scope, nodes: pl.DataFrame, extra_us: float) -> tuple[
     if _is_search(nodes, extra_us):
         advice = "Warm each shape at start-up. A quicker search may choose slower algorithms:"
         remedy = Remedy(advice, on_provider(scope, provider, record.quick_new_shapes))
-        return "That is probably cuDNN searching for the fastest convolution algorithms.", remedy
+        return "", remedy
     return f"A first run also {record.first_run}.", warming
 
 
@@ -77,9 +78,12 @@ def _only_a_cold_run(scope: Scope) -> Diagnosis:
     if not _is_search(slow, slow_us):
         cause, remedy = _warm_up_cause(scope, slow.clear(), 0)
         return Diagnosis("note", title, remedy, cause)
-    cause, remedy = _warm_up_cause(scope, slow, slow_us)
-    detail = f"Launching {op_names(slow)} took {units.duration(slow_us)}. {cause}"
-    return Diagnosis("note", title, remedy, detail, once_us=slow_us, nodes=slow)
+    _, remedy = _warm_up_cause(scope, slow, slow_us)
+    title = f"The file has only a first run, and {units.duration(slow_us)} of it is {_SEARCH}"
+    detail = (
+        f"{op_names(slow)} took far longer on the host than a launch. Later runs do not search."
+    )
+    return Diagnosis("note", title, remedy, detail, slow_us, slow)
 
 
 def warm_up(scope: Scope) -> Outcome:
@@ -108,9 +112,12 @@ def warm_up(scope: Scope) -> Outcome:
         took = f"The first {len(first_runs)} runs took up to {units.duration(first_us.max())}"
     once_us = float((first_us - steady_us).sum())
     cause, remedy = _warm_up_cause(scope, nodes, once_us)
+    title = f"{took}, and later runs take {units.duration(steady_us)}"
+    if _is_search(nodes, once_us):
+        title += f". The difference is {_SEARCH}"
     return Diagnosis(
         "note",
-        f"{took}, and later runs take {units.duration(steady_us)}",
+        title,
         remedy,
         detail=sentences(_where_it_went(nodes), cause),
         once_us=once_us,

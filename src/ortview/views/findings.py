@@ -28,7 +28,7 @@ from ortview.views.blocks import (
 
 _EVIDENCE_NODES, _MOST_TABLE_ROWS = 4, 8
 # The reader of these notes has a question that only the advice answers.
-_ALWAYS_ADVISED = ("all-cpu", WAY_INSIDE)
+_ADVISED_NOTES = ("all-cpu", WAY_INSIDE)
 _LARGE_SHARE, _NOTICEABLE_SHARE, _LONG_WAIT_US = 0.1, 0.02, 5e5
 
 
@@ -56,7 +56,7 @@ def _remedy(remedy: Remedy) -> list[Block]:
 def in_brief(rule_id: str, diagnosis: Diagnosis) -> list[Block]:
     """A warning has its advice, and a note only its title."""
     blocks: list[Block] = [title(diagnosis.finding(rule_id))]
-    if diagnosis.severity == "warning" or rule_id in _ALWAYS_ADVISED:
+    if diagnosis.severity == "warning":
         blocks += _remedy(diagnosis.remedy)
     return blocks
 
@@ -149,6 +149,8 @@ def brief(scope: Scope) -> list[Block]:
             blocks += explained(
                 rule_id, replace(diagnosis, remedy=replace(diagnosis.remedy, command=""))
             )
+        elif rule_id in _ADVISED_NOTES and not warning_count(scope):
+            blocks += [title(diagnosis.finding(rule_id)), *_remedy(diagnosis.remedy)]
         else:
             blocks += in_brief(rule_id, diagnosis)
     return [Heading("Findings", "" if warning_count(scope) else "no warnings"), *blocks]

@@ -8,10 +8,14 @@ from ortview.views.blocks import Block, Heading, Table
 from ortview.views.recording import setting
 
 TOP = 5
+_DETAIL_KEYS = ("cumulative_share", "median_us", "p95_us", "gflops_per_s", "of_peak")
 
 
 def _ranking(scope: Scope, by: str, top: int) -> Table:
-    return replace(slowest.table(scope, by).head(top), order=None)
+    """Only the figures of a typical run. The other views have the spread."""
+    table = slowest.table(scope, by).head(top)
+    shown = [column for column in table.columns if column.key not in _DETAIL_KEYS]
+    return replace(table, columns=shown, order=None)
 
 
 def view(scope: Scope, top: int = TOP) -> list[Block]:

@@ -134,12 +134,18 @@ def ancestors(module: str) -> list[str]:
 
 
 def matching(trace: Trace, text: str) -> pl.Series:
-    """Which nodes have every word of `text` in their name, op, provider or module, in any case."""
+    """Which nodes have every word of `text` in their name, op, provider or module, in any case.
+
+    The word `op:Conv` matches exactly that op.
+    """
     haystack = _searchable(trace)
-    found = pl.Series(np.ones(len(haystack), bool))
+    is_match = pl.Series(np.ones(len(haystack), bool))
     for word in text.lower().split():
-        found &= haystack.str.contains(word, literal=True)
-    return found
+        if word.startswith("op:"):
+            is_match &= catalogue(trace)["op"].str.to_lowercase() == word.removeprefix("op:")
+        else:
+            is_match &= haystack.str.contains(word, literal=True)
+    return is_match
 
 
 @cached

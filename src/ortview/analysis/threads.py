@@ -111,6 +111,32 @@ def workers_in_call(trace: Trace, call: int) -> int:
     return int(np.count_nonzero(_new_tasks(trace, state, _previous_states(trace)[[call]])))
 
 
+def threads_in_calls(trace: Trace, calls: Array) -> Array:
+    """An estimate of the mean number at work: workers count while the caller is in the pool."""
+    rows = trace.calls.select("pool_state", "self_us", "distribution_us", "own_us", "wait_us")[
+        calls
+    ]
+    in_pool = pl.sum_horizontal("distribution_us", "own_us", "wait_us") / pl.col("self_us").clip(1)
+    share = rows.select(in_pool.clip(0, 1)).to_series().to_numpy()
+    state, previous = rows["pool_state"].to_numpy(), _previous_states(trace)[calls]
+    workers, used = np.zeros(len(calls)), np.flatnonzero((share > 0) & (state != NONE))
+    for begin in range(0, len(used), _STATES_AT_A_TIME):
+        part = used[begin : begin + _STATES_AT_A_TIME]
+        workers[part] = np.count_nonzero(_new_tasks(trace, state[part], previous[part]), axis=1)
+    count: Array = np.round(1 + workers * share, 1)
+    return count
+
+
+def waiting_by_op(scope: Scope) -> pl.DataFrame:
+    """The CPU's ops, with the part of `run_time_us` that the caller waited for workers."""
+    calls = scope.calls.select("node", "self_us", "wait_us")
+    waits = calls.group_by("node").agg(waited=pl.col("wait_us").sum() / pl.col("self_us").sum())
+    nodes = pool_use(scope).join(waits.fill_nan(0), on="node", maintain_order="left")
+    waiting_us = pl.col("run_time_us") * pl.col("waited").clip(0, 1)
+    ops = nodes.group_by("op").agg(pl.col("run_time_us").sum(), waiting_us=waiting_us.sum())
+    return ops.sort("run_time_us", "op", descending=[True, False])
+
+
 @cached
 def pool(scope: Scope) -> Pool | None:
     trace, calls = scope.trace, scope.calls

@@ -41,7 +41,7 @@ class Application(Shown[ApplicationSubject, "Plots[ApplicationSubject]"]):
         return list(self._app.warnings)
 
     def sessions(self) -> pl.DataFrame:
-        """A row for each session, the costliest first. Every run counts, warm-up included."""
+        """A row for each session, the slowest first. Every run counts, warm-up included."""
         return tables.sessions(self._app)
 
     def runs(self) -> pl.DataFrame:

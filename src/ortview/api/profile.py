@@ -23,7 +23,8 @@ class Profile(Shown[ProfileSubject, "ProfilePlots"]):
 
     It shows itself in a notebook, and prints as the summary. Tables are polars DataFrames, with
     times in microseconds: `self_us`, `device_us` and `calls` are totals over the selected runs,
-    and `per_run_us` is the mean self time in one.
+    and `per_run_us` is the mean self time per run.
+    `run_time_us` and `run_share` describe the typical run, and are the figures on screen.
     """
 
     _plots = "ProfilePlots"
@@ -33,7 +34,7 @@ class Profile(Shown[ProfileSubject, "ProfilePlots"]):
 
     @property
     def warnings(self) -> list[Notice]:
-        """What was repaired or lost in reading, each with an `id` and a `message`."""
+        """What was repaired or lost when the file was read, each with an `id` and a `message`."""
         return model_fit.warnings(self._scope)
 
     def select(self, runs: Selection) -> "Profile":
@@ -70,7 +71,7 @@ class Profile(Shown[ProfileSubject, "ProfilePlots"]):
         return tables.providers(self._scope)
 
     def modules(self, *, fold: bool = True) -> pl.DataFrame:
-        """The module tree, each with all that is inside. `fold` merges layers into `layer.*`."""
+        """The module tree, including submodules. `fold` merges layers into `layer.*`."""
         return tables.modules(self._scope, fold)
 
     def threads(self) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from ortview.capture.job import Libraries, make_job, model_source
 from ortview.capture.models import generating, recording
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target, user_path
+from ortview.core.interface import option
 from ortview.core.progress import progress_line
 from ortview.ort.settings import ProviderChoice
 from ortview.reader.folder import PROFILE
@@ -43,7 +44,7 @@ def record(
 ) -> Profile:
     """Run a model in a child process and profile it, with the reason for each node on the CPU.
 
-    inputs        arrays by name, or an .npz; any that are missing are made from the signature
+    inputs        arrays by name, or an .npz; any that are missing are synthetic
     providers     such as ["cuda"] or [("openvino", {"device_type": "GPU"})]; the CPU if None
     repeat        timed runs, after `warmup` runs
     dims          symbolic sizes, such as {"batch_size": 8}; any that are assumed are reported
@@ -51,11 +52,11 @@ def record(
     optimization  "none", "basic", "extended" or "all"
     config        session config entries
     output        where to keep the profile; without it, nothing is left on disk
-    values        what to fill made-up inputs with, such as {"scales": [0.6, 1, 0.8]}
+    values        what to fill synthetic inputs with, such as {"scales": [0.6, 1, 0.8]}
     plugins       plugin providers' libraries; those installed with pip need only their name above
     custom_ops    libraries of custom ops
     force         let `output` replace a file that is no profile
-    generate      for a decoder: so many one-token steps after a prompt, in place of the repeats
+    generate      for a decoder: this many one-token steps after a prompt, in place of the repeats
     prompts       the lengths of those prompts; by default one, of the size given or of 128 tokens
 
     >>> p = ortview.record("model.onnx", providers=["cuda"], dims={"batch_size": 8})
@@ -81,7 +82,7 @@ def record(
             generating.without_lengths(job, generation),
         )
     elif prompts:
-        raise OrtviewError("--prompt needs --generate.")
+        raise OrtviewError(f"{option('--prompt')} needs {option('--generate')}.")
     with progress_line() as line:
         trace = recording.record(job, plan, target, line.say)
     return Profile(Scope.of(trace, None, job.graph))

@@ -35,10 +35,10 @@ class Shown(Generic[OwnSubject, OwnPlots]):
         """What the matching command prints with `--format json`."""
         return self._subject.document()
 
-    def explore(self) -> Any:
+    def explore(self, height: int | None = None) -> Any:
         """The viewer, as a widget. Its `run` and `node` follow the screen, and can be set.
 
-        It needs a running kernel, and `pip install anywidget`.
+        `height` is in pixels. It needs a running kernel, and `pip install anywidget`.
         """
         if importlib.util.find_spec("anywidget") is None:
             raise OrtviewError(
@@ -47,7 +47,10 @@ class Shown(Generic[OwnSubject, OwnPlots]):
             )
         from ortview.notebook.explorer import Explorer
 
-        return Explorer(self._subject)
+        explorer = Explorer(self._subject)
+        if height is not None:
+            explorer.height = height
+        return explorer
 
     def save_html(self, path: StrPath, *, force: bool = False) -> Path:
         """Write one self-contained page with every view. It works offline.

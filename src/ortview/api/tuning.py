@@ -61,7 +61,7 @@ def tune(
     threads         CPU thread counts to try; powers of two up to the cores if None
     rounds          how often a ranking times each setting, each time in a new process
     timeout_s       the limit for loading or running the model once
-    try_            "all", or names of changes. They are timed against the model as given: on
+    try_            "all", or names of changes. They are timed against the baseline, on
                     the first of `providers`, with the first of `threads`
     max_error       the most by which the best may change an output: 0.01 is 1%
     budget_s        about how long a search or a sweep may take

@@ -54,7 +54,7 @@ def _functions(app: App) -> pl.DataFrame:
 
 
 def _is_noisy(pairs: AppPair) -> bool:
-    scopes = [scope for one in pairs.sessions if one.pair for scope in one.pair.scopes]
+    scopes = [scope for paired in pairs.sessions if paired.pair for scope in paired.pair.scopes]
     return any(map(noise.is_noisy, scopes))
 
 
@@ -160,10 +160,12 @@ def wall_conclusion(pairs: AppPair) -> WallConclusion:
     if max(ratio, 1 / ratio) <= 1 + pairs.smallest_change:
         return WallConclusion(Verdict.SAME, ratio, _differences(pairs))
     parts, is_session = part_changes(pairs), pl.col("session").is_not_null()
-    elsewhere_us = (
-        _clear_change_us(parts.filter(~is_session)),
-        _clear_change_us(function_changes(pairs)),
-    )
+    # Sampled time can move between functions, so they explain no more than their parts changed.
+    whole_us = float(parts.filter(~is_session).select(pl.col("b_us") - pl.col("a_us")).sum().item())
+    in_functions_us = _clear_change_us(function_changes(pairs))
+    if abs(whole_us) < _LEAST_SAMPLED_US or in_functions_us * whole_us < 0:
+        in_functions_us = 0
+    elsewhere_us = _clear_change_us(parts.filter(~is_session)), in_functions_us
     clear_us = _clear_change_us(parts.filter(is_session)) + max(elsewhere_us, key=abs)
     if clear_us / (b_us - a_us) > 0.5:
         verdict = Verdict.SLOWER if ratio > 1 else Verdict.FASTER

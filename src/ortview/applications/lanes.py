@@ -1,6 +1,5 @@
 """An application's tracks: one for each session and thread, and one for the program itself."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +8,13 @@ import polars as pl
 from ortview.applications.application import App, Session
 from ortview.applications.wall_time import outside_samples, stretches
 from ortview.core.cache import cached
-from ortview.core.trace import NONE, Trace, empty_trace
+from ortview.core.trace import NONE, Array, empty_trace
 from ortview.reader.nest import groups
 from ortview.timeline.track import Track, TrackKind, pack_rows
 
 # Beyond these, sessions and threads share tracks.
 MOST_SESSIONS = 12
-_MOST_THREADS = 4
+_MOST_THREADS, _MOST_ROWS = 4, 32
 LOADING, STARTUP = "loading", "start-up"
 _NO_NODES = empty_trace("")
 
@@ -23,11 +22,15 @@ _NO_NODES = empty_trace("")
 class Lane(NamedTuple):
     session: int | None  # its place among the application's; None for the program, and for several
     track: Track
+    sessions: Array | None = None  # of several: by label
+
+
+_NEIGHBOURS = 16
 
 
 def _track(kind: TrackKind, title: str, bars: pl.DataFrame) -> Track:
     """`bars` has start_us, dur_us and label."""
-    bars = bars.sort("start_us")
+    bars = bars.sort("start_us", maintain_order=True)
     start_us, count = bars["start_us"].to_numpy(), len(bars)
     end_us, no_calls = start_us + bars["dur_us"].to_numpy(), np.full(count, NONE, np.int32)
     return Track(
@@ -44,18 +47,19 @@ def _bars(session: Session, prefix: str = "") -> pl.DataFrame:
     return pl.concat([loading, runs])
 
 
-def _packed(title: str, bars: pl.DataFrame) -> list[Track]:
-    bars = bars.sort("start_us")
+def _in_rows(bars: pl.DataFrame) -> list[pl.DataFrame]:
+    """Rows in which no two bars overlap."""
+    bars = bars.sort("start_us", maintain_order=True)
     start_us = bars["start_us"].to_numpy()
-    rows = np.minimum(pack_rows(start_us, start_us + bars["dur_us"].to_numpy()), _MOST_THREADS - 1)
-    return [_track(TrackKind.RUNS, title, bars[own]) for own in groups(rows).values()]
+    rows = np.minimum(pack_rows(start_us, start_us + bars["dur_us"].to_numpy()), _MOST_ROWS - 1)
+    return [bars[row] for row in groups(rows).values()]
 
 
 def _of_session(session: Session, title: str) -> list[Track]:
     bars = _bars(session)
     by_thread = groups(bars["thread"].to_numpy())
     if len(by_thread) > _MOST_THREADS:
-        return _packed(title, bars)
+        return [_track(TrackKind.RUNS, title, row) for row in _in_rows(bars)]
     if len(by_thread) == 1:
         return [_track(TrackKind.RUNS, title, bars)]
     return [_track(TrackKind.RUNS, f"{title} t{n}", bars[own]) for n, own in by_thread.items()]
@@ -96,37 +100,46 @@ def lanes(app: App) -> list[Lane]:
     for number, session in enumerate(app.sessions[:MOST_SESSIONS]):
         found += [Lane(number, track) for track in _of_session(session, app.short_name(session))]
     if others := app.sessions[MOST_SESSIONS:]:
-        bars = pl.concat(_bars(session, f"{session.name}: ") for session in others)
-        found += [Lane(None, track) for track in _packed(f"{len(others)} others", bars)]
+        bars = pl.concat(
+            _bars(session, f"{session.name}: ").with_columns(session=number)
+            for number, session in enumerate(others, MOST_SESSIONS)
+        )
+        for row in _in_rows(bars):
+            track = _track(TrackKind.RUNS, f"{len(others)} others", row)
+            found.append(Lane(None, track, row["session"].to_numpy()))
     return found
 
 
-@cached
-def _outermost_calls(trace: Trace) -> dict[int, Track]:
-    calls = trace.calls.filter(pl.col("depth") == 0)
-    start_us, numbers = calls["start_us"].to_numpy(), calls["call"].to_numpy()
-    end_us = start_us + calls["dur_us"].to_numpy()
-    return {
-        thread: Track(trace, TrackKind.HOST, "", "", start_us[own], end_us[own], numbers[own])
-        for thread, own in groups(calls["thread"].to_numpy()).items()
-    }
+def profile_runs(session: Session, start_us: Array, end_us: Array) -> Array:
+    """For runs on the application's clock, their numbers in the session's profile, or NONE.
 
-
-def nodes_within(session: Session, runs: Track) -> Track | None:
-    """The outermost calls of the thread that ran a lane's runs, on the application's clock."""
-    tracks = list(_outermost_calls(session.scope.trace).values()) if session.scope else []
-
-    def covered(track: Track) -> int:
-        at_us = track.start_us[:: max(len(track) // 200, 1)] + session.offset_us
-        bar = np.maximum(np.searchsorted(runs.start_us, at_us, "right") - 1, 0)
-        return int(((runs.start_us[bar] <= at_us) & (at_us <= runs.end_us[bar])).mean() * 100)
-
-    if not tracks:
-        return None
-    own = max(tracks, key=covered)
-    return replace(
-        own, start_us=own.start_us + session.offset_us, end_us=own.end_us + session.offset_us
+    Concurrent runs can start in either order, so each gets the run whose two ends are nearest.
+    """
+    if session.trace is None or session.trace.runs.is_empty():
+        return np.full(len(start_us), NONE)
+    runs = session.trace.runs
+    begins_us = runs["start_us"].to_numpy() + session.offset_us
+    ends_us = begins_us + runs["dur_us"].to_numpy()
+    around = np.arange(-_NEIGHBOURS, _NEIGHBOURS)
+    near = np.clip(np.searchsorted(begins_us, start_us)[:, None] + around, 0, len(runs) - 1)
+    distance_us = np.abs(begins_us[near] - start_us[:, None]) + np.abs(
+        ends_us[near] - end_us[:, None]
     )
+    run = near[np.arange(len(near)), distance_us.argmin(axis=1)]
+    return np.where((begins_us[run] < end_us) & (ends_us[run] > start_us), run, NONE)
+
+
+def nodes_within(session: Session, lane: Track) -> Track | None:
+    """The outermost calls of a lane's runs, on the application's clock."""
+    if session.trace is None or session.trace.calls.is_empty():
+        return None
+    trace, runs = session.trace, runs_in(lane)
+    numbers = profile_runs(session, runs.start_us, runs.end_us)
+    is_in_lane = np.isin(trace.calls["run"].to_numpy(), numbers)
+    calls = np.flatnonzero(is_in_lane & (trace.calls["depth"].to_numpy() == 0))
+    start_us = trace.calls["start_us"].to_numpy()[calls] + session.offset_us
+    end_us = start_us + trace.calls["dur_us"].to_numpy()[calls]
+    return Track(trace, TrackKind.HOST, "", "", start_us, end_us, calls)
 
 
 def runs_in(track: Track) -> Track:

@@ -107,7 +107,7 @@ def open_plain(named: Sequence[StrPath], progress: Progress | None = None) -> Ap
             offset_us = origins[path][0] - first_us
         else:
             offset_us = max(map(_end_us, sessions), default=0)
-            message = f"{path.name} has no time in its name, so it is laid after the others."
+            message = f"{path.name} has no time in its name, so it is placed after the others."
             warnings.append(Notice("no-clock", message))
         sessions.append(_plain_session(name, path, traces[path], offset_us))
         warnings += notices_of(name, traces[path])

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis.phases import Phase
+from ortview.analysis.run_inputs import described_inputs, input_elements
 from ortview.analysis.scope import Scope
 from ortview.analysis.series import peak_rows
 from ortview.charts import style
@@ -24,6 +25,7 @@ def _markers(phase: str, runs: pl.DataFrame, scale_us: float, size_px: int) -> S
         "mode": "markers",
         "name": phase,
         "x": runs["run"].to_list(),
+        "customdata": runs["run"].to_list(),
         "y": (runs["dur_us"] / scale_us).to_list(),
         "marker": {
             "color": palette.BY_PHASE[phase],
@@ -51,7 +53,7 @@ def by_run(scope: Scope) -> Spec:
 
     y_axis = style.axis(f"latency ({unit})", rangemode="tozero")
     if dur_us.max() > _LOG_SCALE_ABOVE * max(np.median(dur_us), 1):
-        y_axis = style.axis(f"latency ({unit})", type="log")
+        y_axis = style.log_axis(f"latency ({unit})")
     x_axis = style.axis("run (the slowest of each stretch)" if len(shown) < len(every) else "run")
     if len(every) < _FEW_RUNS:
         x_axis |= {"dtick": 1, "range": [-0.5, len(every) - 0.5]}
@@ -59,3 +61,23 @@ def by_run(scope: Scope) -> Spec:
         280, _TITLE, xaxis=x_axis, yaxis=y_axis, showlegend=True, legend=style.LEGEND
     )
     return {"data": data, "layout": layout}
+
+
+def by_input_size(scope: Scope) -> Spec:
+    title, elements = "Latency by input size", input_elements(scope.trace)
+    runs = scope.runs.with_columns(elements=elements[scope.selected]).filter(pl.col("elements") > 0)
+    if runs["elements"].n_unique() < 2:
+        return style.message("The selected runs all have the same input size.", title)
+    runs = runs[peak_rows(runs["dur_us"].to_numpy(), style.MOST_POINTS)]
+    unit, scale_us = units.time_unit(float(np.median(runs["dur_us"])))
+    inputs = described_inputs(scope.trace, runs["run"].to_list())
+    dots = _markers(Phase.STEADY, runs, scale_us, 6) | {
+        "x": runs["elements"].to_list(),
+        "hovertext": [
+            hover(f"run {run}", units.duration(time_us), shapes)
+            for run, time_us, shapes in zip(runs["run"], runs["dur_us"], inputs, strict=True)
+        ],
+    }
+    x_axis = style.axis("values in the first input that varies", rangemode="tozero")
+    y_axis = style.axis(f"latency ({unit})", rangemode="tozero")
+    return {"data": [dots], "layout": style.layout(280, title, xaxis=x_axis, yaxis=y_axis)}

@@ -5,20 +5,16 @@ from ortview.charts import comparing, panels
 from ortview.charts.board import Board
 from ortview.comparison.pair import Pair
 from ortview.views import comparison, findings, header
-from ortview.views.recording import setting
 
-_TOP = 8
+_TOP, _MOST_FINDINGS = 6, 3
 
 
 def profile_board(scope: Scope, most_bars: int) -> Board:
-    board = Board().add(
-        header.headline(scope), *panels.stacked(header.bars(scope)), *header.notices(scope)
-    )
-    board.add(*findings.top_in_full(scope))
-    board.add(*panels.run_timeline(scope, most=most_bars))
+    board = Board().add(header.headline(scope), *header.notices(scope))
+    board.add(*panels.stacked(header.bars(scope)), *panels.run_timeline(scope, most=most_bars))
     if len(scope.calls):
-        board.add(*panels.slowest_of(scope, "op", _TOP), *panels.pool_time(scope))
-    return board.add(*setting(scope))
+        board.add(*panels.slowest_of(scope, "op", _TOP))
+    return board.add(*findings.titles(scope, _MOST_FINDINGS))
 
 
 def comparison_board(pair: Pair, most_bars: int) -> Board:

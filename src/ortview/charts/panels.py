@@ -40,7 +40,7 @@ def _stack(bar: Bar, row: int) -> Bars:
         lengths=lengths.tolist(),
         colour=[part.colour for part in bar.parts],
         hovers=[
-            hover(part.label, f"{units.duration(part.value)} a run, {part.text}")
+            hover(part.label, f"{units.duration(part.value)} per run, {part.text}")
             for part in bar.parts
         ],
         labels=[
@@ -96,12 +96,14 @@ def _row_title(row: Hotspot, by: str) -> str:
 def _row_hover(row: Hotspot, title: str) -> str:
     where = " on ".join(filter(None, [display_name(row.op), providers.short(row.provider)]))
     calls = units.number(row.calls_per_run)
-    time = f"{units.duration(row.run_host_us)} a run; calls a run: {calls}"
+    time = f"{units.duration(row.run_host_us)} per run; calls per run: {calls}"
     if row.run_device_us is not None:
         time = f"device {units.duration(row.run_device_us)}, host {time}"
     lines = [where, time]
     if row.p95_us is not None:
-        lines.append(f"median {units.duration(row.median_us)}, p95 {units.duration(row.p95_us)}")
+        lines.append(
+            f"per call: median {units.duration(row.median_us)}, p95 {units.duration(row.p95_us)}"
+        )
     return hover(strings.tail(title, 90), *lines, strings.head(shapes.compact(row.inputs), 90))
 
 

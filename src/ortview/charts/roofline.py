@@ -53,7 +53,7 @@ def _points(category: ops.Category, nodes: pl.DataFrame, longest_us: float) -> S
             hover(
                 strings.tail(display_name(name), 70),
                 f"{units.duration(time_us)} a run, {units.number(rate)} GFLOP/s",
-                f"{units.share(of_peak)} of the {bound} limit",
+                f"{units.share(of_peak)} of the {bound} peak",
             )
             for name, time_us, rate, of_peak, bound in facts
         ],
@@ -86,8 +86,8 @@ def roofline_figure(scope: Scope) -> Spec:
     layout = style.layout(
         340,
         _TITLE,
-        xaxis=style.axis("FLOPs a byte", type="log", range=list(map(math.log10, ends)), dtick="D2"),
-        yaxis=style.axis("GFLOP/s", type="log", dtick="D2"),
+        xaxis=style.log_axis("FLOPs per byte", range=list(map(math.log10, ends))),
+        yaxis=style.log_axis("GFLOP/s"),
         legend=style.LEGEND,
     )
     return {"data": data, "layout": layout}

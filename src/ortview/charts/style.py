@@ -39,6 +39,11 @@ def axis(title: str = "", **settings: Any) -> Spec:
     }
 
 
+def log_axis(title: str, **settings: Any) -> Spec:
+    """Every label is a whole number, where Plotly would label minor ticks with a bare digit."""
+    return axis(title, type="log", dtick="D2", tickformat=",~r", **settings)
+
+
 def layout(height: int, title: str = "", **settings: Any) -> Spec:
     """Transparent, in a grey that reads on light and dark themes alike."""
     return {

@@ -12,6 +12,16 @@ from ortview.views.experiment import error_text, metric_title
 
 _MOST_BARS = 12
 _ROW_PX = 28
+_BARS: Spec = {"type": "bar", "orientation": "h", "textposition": "outside", "cliponaxis": False}
+_ROWS = style.axis(autorange="reversed", automargin=True, type="category")
+_LINE: Spec = {
+    "type": "line",
+    "line": {"color": palette.NEUTRAL, "width": 1, "dash": "dot"},
+    "yref": "paper",
+    "y0": 0,
+    "y1": 1,
+    "layer": "below",
+}
 
 
 def _error(attempt: Attempt) -> float | None:
@@ -30,13 +40,9 @@ def speed_against_error(result: SearchResult) -> Spec:
     finite = [error for error in errors if error and math.isfinite(error)]
     longest_error = max([*finite, 2 * result.max_error]) or 1
     speedups = [1 / attempt.ratio for attempt in attempts]
-    bars = {
-        "type": "bar",
-        "orientation": "h",
+    bars = _BARS | {
         "y": [safe(search.title(attempt, result)) for attempt in attempts],
         "marker": {"color": [search.colour(attempt, result) for attempt in attempts]},
-        "textposition": "outside",
-        "cliponaxis": False,
         "hovertext": [
             hover(search.title(one, result), search.outcome(one, result), search.interval_text(one))
             for one in attempts
@@ -49,8 +55,6 @@ def speed_against_error(result: SearchResult) -> Spec:
         bars | {"x": error_bars, "text": list(map(error_text, errors)), "xaxis": "x2"},
     ]
     metric = next((attempt.outputs.metric for attempt in attempts if attempt.outputs), "max")
-    line: Spec = {"type": "line", "line": {"color": palette.NEUTRAL, "width": 1, "dash": "dot"}}
-    line |= {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
     limit = result.max_error * 100
     layout = style.layout(
         120 + _ROW_PX * len(attempts),
@@ -67,43 +71,40 @@ def speed_against_error(result: SearchResult) -> Spec:
             domain=[0.62, 1],
             range=[0, longest_error * 130],
         ),
-        yaxis=style.axis(autorange="reversed", automargin=True, type="category"),
-        shapes=[line | {"x0": 1, "x1": 1}, line | {"xref": "x2", "x0": limit, "x1": limit}],
+        yaxis=_ROWS,
+        showlegend=False,
+        shapes=[_LINE | {"x0": 1, "x1": 1}, _LINE | {"xref": "x2", "x0": limit, "x1": limit}],
     )
     return {"data": data, "layout": layout}
 
 
 def throughput_against_latency(sizes: list[Size], max_latency_us: float | None) -> Spec:
-    timed, best = [one for one in sizes if not one.error], best_size(sizes, max_latency_us)
-    p95s_us = [one.percentile_us(95) or 0 for one in timed]
-    unit, scale_us = units.time_unit(max(p95s_us))
-    trace = {
-        "type": "scatter",
-        "mode": "lines+markers+text",
-        "x": [p95_us / scale_us for p95_us in p95s_us],
-        "y": [one.items_per_s for one in timed],
-        "text": [str(one.size) for one in timed],
-        "textposition": "top center",
-        "cliponaxis": False,
-        "line": {"color": palette.ACCENT},
-        "marker": {
-            "color": [palette.FASTER if one is best else palette.ACCENT for one in timed],
-            "size": [14 if one is best else 9 for one in timed],
-        },
-        "hovertext": [
-            hover(f"{one.dim}={one.size}", f"{units.number(one.items_per_s)} items/s")
-            for one in timed
-        ],
-        "hovertemplate": style.HOVER,
+    """A row for each size, with its throughput beside its p95."""
+    timed, best = [size for size in sizes if not size.error], best_size(sizes, max_latency_us)
+    rates, p95s_us = [s.items_per_s or 0 for s in timed], [s.percentile_us(95) or 0 for s in timed]
+    unit, scale_us = units.time_unit(longest_us := max(*p95s_us, max_latency_us or 0))
+    bars = _BARS | {
+        "y": [safe(f"{size.dim}={size.size}") for size in timed],
+        "marker": {"color": [palette.FASTER if size is best else palette.ACCENT for size in timed]},
+        "hoverinfo": "skip",
     }
+    latencies = [p95_us / scale_us for p95_us in p95s_us]
+    data = [
+        bars | {"x": rates, "text": list(map(units.number, rates))},
+        bars | {"x": latencies, "text": list(map(units.duration, p95s_us)), "xaxis": "x2"},
+    ]
+    limit = (max_latency_us or 0) / scale_us
     layout = style.layout(
-        320,
-        f"Items a second against latency, by {sizes[0].dim}",
-        xaxis=style.axis(f"p95 latency ({unit})", rangemode="tozero"),
-        yaxis=style.axis("items/s", rangemode="tozero"),
+        120 + _ROW_PX * len(timed),
+        "Throughput and latency of each size",
+        xaxis=style.axis("items per second", domain=[0, 0.55], range=[0, max(rates) * 1.25]),
+        xaxis2=style.axis(
+            f"p95 latency ({unit}{'; dotted: limit' if limit else ''})",
+            domain=[0.62, 1],
+            range=[0, longest_us / scale_us * 1.4],
+        ),
+        yaxis=_ROWS,
+        showlegend=False,
+        shapes=[_LINE | {"xref": "x2", "x0": limit, "x1": limit}] if limit else [],
     )
-    if max_latency_us:
-        limit, line = max_latency_us / scale_us, {"color": palette.NEUTRAL, "dash": "dot"}
-        place = {"yref": "paper", "x0": limit, "x1": limit, "y0": 0, "y1": 1}
-        layout["shapes"] = [{"type": "line", "line": line, **place}]
-    return {"data": [trace], "layout": layout}
+    return {"data": data, "layout": layout}

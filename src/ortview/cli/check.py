@@ -20,7 +20,7 @@ from ortview.subjects.request import Pairing
     "allowed",
     multiple=True,
     metavar="NAME",
-    help="Fail if real work ran anywhere else. Repeatable.",
+    help="Fail if a node ran on another provider. Repeatable.",
 )
 @click.option(
     "--max-latency",
@@ -57,9 +57,9 @@ def check(
     as_app: bool,
     form: str,
 ) -> int:
-    """Exit with 1 unless a profile meets some conditions, for CI.
+    """Check a profile against limits, and exit with 1 if it fails.
 
-    Shape arithmetic on the CPU passes --provider. A profile with no runs never passes. In an
+    --provider allows shape arithmetic on the CPU. A profile with no runs never passes. In an
     application's folder, every session must pass.
     """
     from ortview.findings.gates import Limits
@@ -75,5 +75,5 @@ def check(
     output.emit(form, lambda: gates.view(headline, results), lambda: documents.gates(results))
     if all(gate.passed for gate in results):
         return 0
-    output.suggest("for the evidence and the remedies", "summary", profile)
+    output.suggest("to see the evidence and the remedies", "summary", profile)
     return 1

@@ -46,11 +46,11 @@ from ortview.subjects.request import Pairing
     help="Exit with 1 if B is slower by more than this.",
 )
 @click.option("--fail-unclear", is_flag=True, help="Exit with 1 if the verdict is unclear.")
-@options.max_error("Models: exit with 1 if an output differs by more.")
+@options.max_error("Exit with 1 if two models' outputs differ by more.")
 @options.error_metric
 @options.budget("60s")
 @click.option("-o", "--output", "target", type=PATH, metavar="X.html", help="Also write a report.")
-@model_options.provider("Models: for both sides. Default: cpu.")
+@model_options.provider("The providers for both models. Default: cpu.")
 @model_options.threads
 @model_options.optimization
 @model_options.shared
@@ -74,9 +74,9 @@ def compare(
     force: bool,
     **running: Any,
 ) -> int:
-    """Say what changed from A to B, and whether to believe it.
+    """Compare two models, profiles or applications.
 
-    Models are timed in turn. One profile's first run is compared with the rest.
+    Two models are timed interleaved. Given one profile, this compares its first run with the rest.
     """
     from ortview.comparison.pair import SMALLEST_CHANGE
     from ortview.findings.gates import Limits

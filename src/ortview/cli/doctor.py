@@ -15,7 +15,7 @@ from ortview.core.progress import progress_line
     ortview doctor
     ortview doctor --provider cuda""",
 )
-@model_options.provider("Also say how to get this one.")
+@model_options.provider("Also say how to install this provider.")
 @model_options.plugin
 @options.output_format
 def doctor(chosen: tuple[str, ...], plugins: tuple[str, ...], form: str) -> None:
@@ -31,4 +31,4 @@ def doctor(chosen: tuple[str, ...], plugins: tuple[str, ...], form: str) -> None
     output.emit(
         form, lambda: doctor_view.health(health), lambda: {"schema": SCHEMA, **asdict(health)}
     )
-    output.suggest("to find the fastest for a model", "tune", "MODEL.onnx")
+    output.suggest("to find the fastest provider for a model", "tune", "MODEL.onnx")

@@ -115,7 +115,9 @@ def _write_overlay(scope: "Scope", file: Target, form: str, metric: str) -> None
         else:
             overlays.write_explorer(found, scratch, metric)
             then = "Give it to model-explorer with --node_data_paths."
-    placed = f"{units.share(found.placed_share)} of node time is placed on {found.graph.name}"
+    placed = (
+        f"{units.share(found.placed_share)} of node time was matched to nodes of {found.graph.name}"
+    )
     output.say(placed if file.is_stdout else f"wrote {file.path}: {placed}. {then}")
 
 

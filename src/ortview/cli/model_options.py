@@ -67,13 +67,16 @@ _SHARED = (
         "--provider-option",
         "provider_options",
         "KEY=VALUE",
-        "For the first provider; or PROVIDER:KEY=VALUE.",
+        "A provider option. Prefix PROVIDER: unless it is for the first.",
     ),
     pairs("--config", "config", "KEY=VALUE", "A session config entry."),
     pairs("--dim", "dims", "NAME=SIZE", "Set a symbolic size.", _sizes),
     pairs("--value", "values", "INPUT=N[,N...]", "Fill an input with these numbers.", _numbers),
     click.option(
-        "--inputs", type=PATH, metavar="X.npz", help="Real inputs, by name; the rest are made up."
+        "--inputs",
+        type=PATH,
+        metavar="X.npz",
+        help="Real inputs. Any that are missing are synthetic.",
     ),
     plugin,
     click.option(
@@ -113,7 +116,7 @@ def provider_choices(
         name, _, key = text.rpartition(":")
         owner = providers.full(name) if name else next(iter(table), "")
         if owner not in table:
-            raise OrtviewError(f"The provider option {text!r} is for no --provider that was given.")
+            raise OrtviewError(f"The provider option {text!r} does not match any --provider.")
         table[owner][key] = value
     return list(table.items())
 

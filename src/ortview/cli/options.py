@@ -116,20 +116,23 @@ def _figures(text: str) -> list[float]:
 
 _EXTRAS = (
     click.option(
-        "--model", type=PATH, metavar="MODEL.onnx", help="Add opsets, weights and neighbours."
+        "--model",
+        type=PATH,
+        metavar="MODEL.onnx",
+        help="The model file, which adds opsets, weights and edges.",
     ),
     click.option(
         "--ceilings",
         metavar="GFLOPS,GBPS",
         callback=_parsed_with(_figures),
-        help="The limits of the machine that it ran on.",
+        help="The machine's peak compute and peak bandwidth.",
     ),
     click.option(
         "--layers",
         multiple=True,
         type=PATH,
         metavar="FILE...",
-        help="From trtexec, QNN or TensorRT-RTX.",
+        help="Layer times from trtexec, QNN or TensorRT-RTX.",
     ),
 )
 
@@ -174,7 +177,9 @@ error_metric = click.option(
 as_app = click.option(
     "--app", "as_app", is_flag=True, help="The files are the sessions of one program."
 )
-force = click.option("--force", is_flag=True, help="Replace a file of another kind.")
+force = click.option(
+    "--force", is_flag=True, help="Replace the output even if ortview did not write it."
+)
 
 
 def target(metavar: str, help_text: str) -> Callable[[Any], Any]:

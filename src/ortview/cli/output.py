@@ -19,9 +19,8 @@ def say(text: str) -> None:
 
 
 def suggest(purpose: str, *arguments: str) -> None:
-    """The natural next command, for a person and not for a log."""
-    if is_terminal(sys.stderr):
-        say(f"{purpose}: {shell_command(['ortview', *arguments])}")
+    """The natural next command. It goes to standard error, so a pipe does not get it."""
+    say(f"{purpose}, run: {shell_command(['ortview', *arguments])}")
 
 
 def say_warnings(subject: "Subject") -> None:

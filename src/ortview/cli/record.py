@@ -27,13 +27,13 @@ from ortview.core.processes import shell_command
     type=click.IntRange(min=0),
     default=3,
     metavar="N",
-    help="Runs before those. Default: 3.",
+    help="Warm-up runs. Default: 3.",
 )
 @click.option(
     "--generate",
     type=click.IntRange(min=1),
     metavar="N",
-    help="A decoder: a prompt, then N steps over its cache.",
+    help="For a decoder: run a prompt, then generate N tokens.",
 )
 @click.option(
     "--prompt",

@@ -25,7 +25,7 @@ from ortview.subjects.request import Pairing
 def summary(profiles: tuple[str, ...], top: int | None, form: str, **given: Any) -> None:
     """Print latency, findings and the slowest ops.
 
-    Several files become consecutive runs. - is standard input.
+    Several files become consecutive runs. Use - for standard input.
     """
     output.emit_subject(subject_of(request_of(profiles, Pairing.NEVER, **given)), form, top)
-    output.suggest("for the timeline", *profiles, *(["--app"] if given["as_app"] else []))
+    output.suggest("to see the timeline", *profiles, *(["--app"] if given["as_app"] else []))

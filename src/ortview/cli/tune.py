@@ -47,13 +47,16 @@ def _sweep(
     metavar="NAME...",
     help="all; settings, equal or lossy; or names such as int8.",
 )
-@options.max_error("The most that the best may change an output. Default: 1%.")
+@options.max_error("The largest output error to accept. Default: 1%.")
 @options.error_metric
 @options.budget("5m")
 @click.option("--save", type=PATH, metavar="X.onnx", help="Write the best model.")
 @model_options.pairs("--sweep", "sweep", "NAME=N,N...", "Time each size of a dimension.", _sweep)
 @click.option(
-    "--max-latency", metavar="TIME", callback=options.duration, help="The limit on a sweep's p95."
+    "--max-latency",
+    metavar="TIME",
+    callback=options.duration,
+    help="The longest p95 that a sweep accepts.",
 )
 @model_options.provider("Try only these. --try starts from the first.")
 @click.option(
@@ -69,14 +72,14 @@ def _sweep(
     type=click.IntRange(min=2),
     default=3,
     metavar="N",
-    help="How often a ranking times each setting. Default: 3.",
+    help="Processes per setting in a ranking. Default: 3.",
 )
 @click.option(
     "--timeout",
     metavar="TIME",
     default="300s",
     callback=options.duration,
-    help="The limit for one load or run. Default: 300s.",
+    help="The time limit for one load or run. Default: 300s.",
 )
 @options.output_format
 @options.force
@@ -110,4 +113,4 @@ def tune(
     elif how["save"] and Path(how["save"]).exists():
         output.suggest("to see which nodes gained", "compare", model, how["save"])
     elif tried:
-        output.suggest("to keep the best, add --save; to see where the time goes", model)
+        output.suggest("add --save to keep the best model. To see where the time goes", model)

@@ -79,7 +79,7 @@ def _run_viewer(request: Request, found: list[Entry] | None = None) -> None:
 def view(paths: tuple[str, ...], **given: Any) -> None:
     """Open a profile, an application or a pair (the default).
 
-    Three or more files become consecutive runs. Where the output is no terminal, this prints the
+    Three or more files become consecutive runs. If the output is not a terminal, this prints the
     summary or the comparison.
     """
     request = request_of(paths or (".",), Pairing.IF_TWO, **given)
@@ -92,6 +92,8 @@ def view(paths: tuple[str, ...], **given: Any) -> None:
         _run_viewer(request._replace(sources=sources), entries)
     elif entries:
         newest = units.listing([str(entry.path) for entry in entries])
-        raise OrtviewError(f"Picking needs a terminal. Name one of the profiles: {newest}.")
+        raise OrtviewError(
+            f"Choosing a profile needs a terminal. Name one of the profiles: {newest}."
+        )
     else:
         output.emit_subject(subject_of(request))

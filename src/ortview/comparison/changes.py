@@ -88,7 +88,7 @@ def _variances(scope: Scope, members: pl.Series, mean_us: Array) -> tuple[Array,
     return (squares - runs * mean_us**2) / (runs - 1), runs
 
 
-def _within_noise(pair: Pair, rows: pl.DataFrame) -> pl.Series:
+def within_noise(pair: Pair, rows: pl.DataFrame) -> pl.Series:
     if min(map(run_count, pair.scopes)) < FEWEST_RUNS:
         return pl.repeat(None, len(rows), dtype=pl.Boolean, eager=True)
     a_us, b_us = rows["a_typical_us"].to_numpy(), rows["b_typical_us"].to_numpy()
@@ -115,7 +115,7 @@ def changes(pair: Pair, by: str = "node") -> pl.DataFrame:
         typical_speedup=_speedup(pl.col("a_typical_us"), pl.col("b_typical_us")),
         run_delta_us=pl.col("b_run_us") - pl.col("a_run_us"),
         run_speedup=_speedup(pl.col("a_run_us"), pl.col("b_run_us")),
-        within_noise=_within_noise(pair, rows),
+        within_noise=within_noise(pair, rows),
     )
     return rows.sort(pl.col("typical_delta_us").abs(), descending=True, maintain_order=True)
 

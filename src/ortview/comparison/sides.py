@@ -37,7 +37,8 @@ def open_pair(
         if open_b is None and a_runs is None and b_runs is None:
             if len(whole.all_runs) < 2:
                 raise OrtviewError(
-                    f"{whole.trace.name} has no two runs to compare. Name a second profile."
+                    f"{whole.trace.name} has only one run, so there is nothing to compare. Name a "
+                    "second profile."
                 )
             a_runs, b_runs = 0, "1:" if 0 in whole.selected else None
         a = whole if a_runs is None else whole.select(a_runs)

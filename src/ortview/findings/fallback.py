@@ -138,7 +138,8 @@ def _joining_remedy(scope: Scope, nodes: pl.DataFrame, partitions: int) -> Remed
     if partitions < _MANY_PARTITIONS:
         return Remedy(f"To join the partitions, {advice}")
     return Remedy(
-        "With so many partitions, the CPU alone may be faster, so time that first. If not, "
+        "With so many partitions, the CPU alone may be faster, so time that first. To join the "
+        "partitions instead, "
         f"{advice}",
         command=record_command(scope, providers.CPU, "cpu.json"),
     )

@@ -102,14 +102,14 @@ def read(name: str, content: bytes) -> LayerFile:
             rows.append(row)
     problems = []
     if earlier:
-        problems.append(f"Left out: {units.count(earlier, 'execution')} of earlier sessions.")
+        problems.append(f"Skipped {units.count(earlier, 'execution')} of earlier sessions.")
     if unread:
-        problems.append(f"Left out: {units.count(unread, 'unreadable line')}.")
+        problems.append(f"Skipped {units.count(unread, 'unreadable line')}.")
     if any("(execute" in row.identifier or row.is_node for row in rows):
-        problems.append("Its last execution is cut off, and was left out.")
+        problems.append("Its last execution is cut off, and was skipped.")
     if executions and not any(one.times_us for one in executions):
         problems.append("It has totals but no layers. Set profiling_level to detailed.")
-    about = "This is QNN's file alone, so a run's time lacks ONNX Runtime's part."
+    about = "This is QNN's file alone, so the latency excludes ONNX Runtime's time."
     notices = [Notice("layers", f"{name}: {problem}") for problem in problems]
     provider = "QNNExecutionProvider"
     return LayerFile(name, provider, Basis.ESTIMATED, executions, about, startup_us, notices)

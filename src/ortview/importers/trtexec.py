@@ -77,7 +77,7 @@ def read(name: str, profile: bytes, layer_info: bytes | None = None) -> LayerFil
         infos = {i.name: i for i in (_Info(one) if isinstance(one, str) else one for one in listed)}
         if missing := [layer for layer, _ in timed if layer not in infos]:
             raise OrtviewError(
-                f"The layer info is of another engine than {name}: it lacks {len(missing)} of "
+                f"The layer info describes another engine than {name}: it lacks {len(missing)} of "
                 f"that file's {len(timed)} layers."
             )
     layers = [(_layer(infos.get(one) or _Info(one)), (ms or 0) * 1000) for one, ms in timed]

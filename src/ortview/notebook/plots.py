@@ -6,7 +6,7 @@ from plotly.graph_objects import Figure
 
 from ortview.charts import comparing, figures
 from ortview.charts.board import Board
-from ortview.charts.latency import by_run
+from ortview.charts.latency import by_input_size, by_run
 from ortview.charts.memory import allocators
 from ortview.charts.modules import flame_graph
 from ortview.charts.roofline import roofline_figure
@@ -55,12 +55,16 @@ class ProfilePlots(Plots[ProfileSubject]):
         """The latency of every run, marked by phase."""
         return Figure(by_run(self._subject.scope))
 
+    def input_sizes(self) -> Figure:
+        """The latency of each selected run against the size of its input."""
+        return Figure(by_input_size(self._subject.scope))
+
     def modules(self) -> Figure:
         """The module tree as an icicle, with repeated layers folded."""
         return Figure(flame_graph(self._subject.scope))
 
     def roofline(self) -> Figure:
-        """Each product's rate against its FLOPs a byte, under the machine's limits."""
+        """Each matrix product's GFLOP/s against its FLOPs per byte, with the machine's peaks."""
         return Figure(roofline_figure(self._subject.scope))
 
     def memory(self) -> Figure:
@@ -76,7 +80,7 @@ class ComparisonPlots(Plots[ComparisonSubject]):
         return Figure(Board().add(*comparing.timelines(self._subject.pair)).figure())
 
     def waterfall(self) -> Figure:
-        """From A's mean run to B's, by op type."""
+        """From A's typical run to B's, by op type."""
         return Figure(Board().add(*comparing.waterfall(self._subject.pair)).figure())
 
     def runs(self) -> Figure:

@@ -168,15 +168,15 @@ def _facts(stored: tuple[bytes, bytes] | None) -> tuple[facts.Facts | None, list
     try:
         if msgspec.json.decode(stored[0], type=int, strict=False) <= facts.VERSION:
             return msgspec.json.decode(stored[1], type=facts.Facts, strict=False), []
-        problem = "come from a newer ortview, and were left out. Upgrade to see them"
+        problem = "comes from a newer ortview, and was ignored. Upgrade to see it"
     except DECODE_ERRORS:
-        problem = "are damaged, and were left out"
-    return None, [Notice("facts-unread", f"The facts recorded with this profile {problem}.")]
+        problem = "is damaged, and was ignored"
+    return None, [Notice("facts-unread", f"The recording metadata in this profile {problem}.")]
 
 
 def _ambiguity(calls: int) -> list[Notice]:
     message = (
         f"{units.count(calls, 'call')} ran in parallel mode during several runs at once. The file "
-        "does not say which run they belong to; they were shared out evenly."
+        "does not say which run they belong to; they were divided evenly between the runs."
     )
     return [Notice("ambiguous-runs", message)] if calls else []

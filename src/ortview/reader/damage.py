@@ -12,20 +12,25 @@ from ortview.reader.repair import Damage, note_other_text
 ORT_EVENT_LIMIT = 1_000_000
 
 _REPAIRED = {
-    Damage.UNESCAPED: "{events} had names that ONNX Runtime did not escape, read as they stand",
-    Damage.ENCODING: "{events} had bytes that are not UTF-8, shown as �",
-    Damage.GROUPED_DIGITS: "{events} had digits grouped by a locale, read without the marks",
+    Damage.UNESCAPED: (
+        "{events} had names that ONNX Runtime did not escape, which were read unchanged"
+    ),
+    Damage.ENCODING: "{events} had bytes that are not UTF-8, which are shown as �",
+    Damage.GROUPED_DIGITS: (
+        "{events} had digits grouped by a locale, and the separators were ignored"
+    ),
     Damage.STRAY_COMMA: "{events} had a stray comma, which was dropped",
     Damage.FRACTION: "{amount} times had fractions of a microsecond, which were rounded",
 }
 _LOST = {
     Damage.UNREADABLE: (
         "bad-events",
-        "Left out {events} that could not be read. A lost node's time shows as a gap, and the "
+        "Skipped {events} that could not be read. A lost node's time counts as time between "
+        "nodes, and the "
         "nodes of a lost run as an incomplete run.",
     ),
-    Damage.POOL: ("bad-events", "Some workers' statistics could not be read, and were left out."),
-    Damage.OTHER_EVENT: ("other-events", "Left out {events} of a kind that ortview does not know."),
+    Damage.POOL: ("bad-events", "Some workers' statistics could not be read, and were skipped."),
+    Damage.OTHER_EVENT: ("other-events", "Skipped {events} of a kind that ortview does not know."),
     Damage.OTHER_TEXT: ("other-text", "Ignored text around the events that is not part of them."),
 }
 

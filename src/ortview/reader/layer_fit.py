@@ -68,11 +68,13 @@ def _owner(trace: Trace, file: LayerFile, executions: list[Execution]) -> int:
         return fitting[0]
     if len(fitting) < 2 or stated:
         raise OrtviewError(
-            f"{file.name} does not fit {trace.name}: its layers are of no {short} partition there."
+            f"{file.name} does not fit {trace.name}: its layers do not belong to any {short} "
+            "partition there."
         )
     raise OrtviewError(
         f"{trace.name} has {len(partitions)} {short} partitions, and {file.name} does not say "
-        f"which it is of. Put the partition's name in the file's, as in {partitions[fitting[0]]}."
+        "which one it describes. Put the partition's name in the file name, as in "
+        f"{partitions[fitting[0]]}."
     )
 
 
@@ -80,7 +82,7 @@ def _by_partition(trace: Trace, file: LayerFile) -> dict[int, list[Execution]]:
     nodes = list(_partitions(trace, file.provider))
     if not nodes:
         raise OrtviewError(
-            f"{file.name} is of {providers.short(file.provider)}, which ran nothing in "
+            f"{file.name} describes {providers.short(file.provider)}, which ran nothing in "
             f"{trace.name}. Open it alone."
         )
     calls = np.flatnonzero(trace.calls["node"].is_in(nodes).to_numpy())
@@ -114,12 +116,12 @@ def _doubt(
     if max(call_us, file_us) > _MOST_TIME_RATIO * min(call_us, file_us):
         return (
             f"It takes {units.duration(file_us)}, and the partition {units.duration(call_us)}. "
-            "It may be of another model, shape or device."
+            "It may come from another model, shape or device."
         )
     if file.basis is not Basis.OTHER_RUN:
-        return "Its executions are not this profile's calls, so their median stands in for each."
+        return "Its executions are not this profile's calls, so their median is used for each call."
     if _known_share(trace, trace.nodes["name"][inside.node], executions) is None:
-        return "Only its time suggests that it is of this partition."
+        return "Only its time suggests that it describes this partition."
     return None
 
 
@@ -140,5 +142,5 @@ def with_stored_layers(trace: Trace) -> Trace:
         try:
             trace = with_layer_file(trace, read_layer_files([(name, text.encode())])[0])
         except OrtviewError as error:
-            trace = trace.with_warnings(Notice("layers", f"The layers were left out. {error}"))
+            trace = trace.with_warnings(Notice("layers", f"The layers were not used. {error}"))
     return trace

@@ -61,6 +61,6 @@ def preview(sources: Sequence[Source]) -> Trace | None:
         if runs and (end := start.find(b"\n", start.rfind(_RUN_END))) > 0:
             trace = read([bytes(start[:end]).rstrip(b",\r") + b"\n]\n"], worker_count=0)
             first = units.count(len(trace.runs), "run")
-            message = f"Partial: every figure is of the first {first}, until the rest is read."
+            message = f"Still reading. For now, every figure covers only the first {first}."
             return replace(trace, name=path.name, warnings=(Notice("partial", message),))
     return None

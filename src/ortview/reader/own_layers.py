@@ -73,6 +73,6 @@ def with_own_layers(trace: Trace, events: Columns, labels: list[DeviceLabel]) ->
             insides.append(inside(trace, node, columns, labels))
     trace = with_layers(trace, insides)
     if loose := np.count_nonzero(~is_qnn & (events["call"] == NONE)):
-        message = f"{loose:,} of OpenVINO's events belong to no call, and were left out."
+        message = f"{loose:,} of OpenVINO's events belong to no call, and were skipped."
         return trace.with_warnings(Notice("layers", message))
     return trace

@@ -38,8 +38,8 @@ _SAMPLE_BYTES = 1 << 16
 _FOREIGN_AFTER_EVENTS = 100_000
 _MIXED_MODELS = Notice(
     "mixed-models",
-    "Its nodes are not those of the files before it, so the runs mix models. For the sessions of "
-    "one program, use --app.",
+    "Its nodes differ from those of the earlier files, so the runs mix models. For the sessions of "
+    "one program, open their folder or use --app.",
 )
 
 

@@ -162,6 +162,9 @@ def _open(path: Path) -> IO[bytes]:
     if not path.exists():
         hint = "Check the path."
         if not path.parent.is_dir():
-            hint = "Nor does its folder; ONNX Runtime writes no profile into a missing folder."
+            hint = (
+                "Its folder does not exist either, and ONNX Runtime writes no profile into a "
+                "missing folder."
+            )
         raise OrtviewError(f"{path} does not exist. {hint}")
     return path.open("rb")

@@ -13,11 +13,11 @@ from ortview.views.blocks import (
     Cell,
     Code,
     Column,
+    Destination,
     Heading,
     Kind,
     Phrase,
     Phrases,
-    Span,
     Table,
     Text,
 )
@@ -47,7 +47,7 @@ def _span(text: str, tone: str) -> str:
 
 
 def _phrase(spans: Phrase) -> str:
-    return "".join(_span(*one) for one in spans)
+    return "".join(_span(*span) for span in spans)
 
 
 def _phrases(items: list[Phrase], is_grid: bool = False) -> str:
@@ -56,29 +56,34 @@ def _phrases(items: list[Phrase], is_grid: bool = False) -> str:
     return f'<div class="{classes}">{inner}</div>'
 
 
+def _link(target: Destination | None) -> str:
+    """Attributes, which the viewer turns into a link."""
+    places = target._asdict().items() if target else ()
+    return "".join(f' data-{key}="{escape(str(to))}"' for key, to in places if to is not None)
+
+
 def _text(text: Text) -> str:
     """The viewer makes a paragraph with a target lead there, and lets its remedy be copied."""
     margins = f"margin-left:{text.indent + text.hang}ch;text-indent:-{text.hang}ch"
     attributes = [f'style="{margins}"']
     if text.spaced:
         attributes.append('class="spaced"')
-    if text.target:
-        places = text.target._asdict().items()
-        attributes += [f'data-{key}="{value}"' for key, value in places if value is not None]
     if text.remedy and text.spaced:
         attributes.append(f'data-remedy="{escape(text.remedy)}"')
-    return f"<p {' '.join(attributes)}>{_phrase(text.spans)}</p>"
+    return f"<p {' '.join(attributes)}{_link(text.target)}>{_phrase(text.spans)}</p>"
 
 
 def _bar(bar: Bar) -> str:
     extent = bar.extent or sum(part.value for part in bar.parts) or 1
     parts = "".join(
         f'<i style="width:{part.value / extent:.3%};background:{part.colour}" '
-        f'title="{escaped(f"{part.label} {part.text}")}"></i>'
+        f'title="{escaped(f"{part.label} {part.text}")}"{_link(part.target)}></i>'
         for part in bar.parts
     )
-    title = [Span(f"{bar.title} {bar.total}", "muted")]
-    return f'<div class="stack">{parts}</div>{_phrases([title, *(part.key for part in bar.parts)])}'
+    keys = "".join(f"<span{_link(part.target)}>{_phrase(part.key)}</span>" for part in bar.parts)
+    title = _span(f"{bar.title} {bar.total}", "muted")
+    inner = f'<div class="stack">{parts}</div><div class="phrases">{title}{keys}</div>'
+    return f'<div class="stacked">{inner}</div>'
 
 
 def _cell(column: Column, cell: Cell, colour: str, largest: float) -> str:
@@ -94,7 +99,7 @@ def _cell(column: Column, cell: Cell, colour: str, largest: float) -> str:
 
 def _table(table: Table) -> str:
     more = (
-        f'<p class="muted">{table.hidden:,} more rows are left out here.</p>'
+        f'<p class="muted">{table.hidden:,} more rows are not shown here.</p>'
         if table.hidden
         else ""
     )

@@ -34,7 +34,7 @@ def _still_section(section: Section, items: list[Block | Figure]) -> str:
         if isinstance(item, Figure) and item.still:
             parts.append(svg(item.still))
         elif isinstance(item, Figure):
-            parts.append(html.fragment([muted(f"Left out here: {item.title}.")]))
+            parts.append(html.fragment([muted(f"The interactive page also has {item.title}.")]))
         else:
             parts.append(
                 html.fragment([item.head(_STILL_ROWS) if isinstance(item, Table) else item])
@@ -57,8 +57,8 @@ def save(subject: Subject, target: Target) -> None:
 <script>document.documentElement.className = "scripted"</script></head><body>
 <div id="viewer"></div>
 <main id="still">{html.fragment(subject.header())}{svg(timeline) if timeline else ""}
-{"".join(_still_section(*content) for content in page.contents)}</main>
-<footer>Made with ortview {__version__}.</footer>
+{"".join(_still_section(*content) for content in page.contents)}
+<footer>Made with ortview {__version__}.</footer></main>
 """.encode(errors="replace")
     end = f"""<script type="module">{bundle.script("report")}module_report.start();</script>
 {_data("plotly", bundle.compressed_plotly())}</body></html>

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ortview.core.trace import Array
     from ortview.subjects.lane_timeline import SessionLane
     from ortview.subjects.timeline import Timeline
+    from ortview.timeline.track import Track
 
 TableValues = Mapping[str, Any]  # one row of a table, by its columns' keys
 
@@ -28,7 +29,8 @@ class FigureLink(StrEnum):
     """What a click on a figure selects."""
 
     NODE = "node"  # the point's customdata
-    RUN = "run"  # its x
+    RUN = "run"  # the point's customdata
+    OP = "op"  # the label of its row
 
 
 class Figure(NamedTuple):
@@ -58,6 +60,7 @@ class Side(NamedTuple):
     scope: Scope  # its runs and nodes, if it has any
     lanes: Sequence["SessionLane"] = ()  # tracks that are not its scope's
     length_us: int | None = None  # if its scope does not tell
+    changes: Sequence["Track"] = ()  # in a comparison: by module, and then by node
     matches: "Array | None" = None  # by node: a number that its matches on the other side have too
 
 
@@ -151,7 +154,7 @@ class Subject:
         raise OrtviewError("A comparison cannot be exported. Name one profile or application.")
 
 
-def figures_of(items: Sequence[Any]) -> list[Block | Figure]:
+def figures_of(items: Sequence[Any], link: FigureLink | None = None) -> list[Block | Figure]:
     """From a board's headings and panels. Headings stay text, which can wrap on a narrow screen."""
     from ortview.charts.board import Board, Panel
 
@@ -159,7 +162,7 @@ def figures_of(items: Sequence[Any]) -> list[Block | Figure]:
     for item in filter(None, items):
         if isinstance(item, Panel):
             board = Board().add(item)
-            converted.append(Figure("a chart", board.figure(), still=board))
+            converted.append(Figure("a chart", board.figure(), link, board))
         else:
             converted.append(item)
     return converted

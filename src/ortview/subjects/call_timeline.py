@@ -14,8 +14,10 @@ from ortview.subjects.timeline import (
     wanted_height,
 )
 from ortview.timeline import tracks
+from ortview.timeline.gauges import gauge_tracks
 from ortview.timeline.navigator import Navigator
 from ortview.timeline.places import run_at, visible_middle_us
+from ortview.timeline.track import Track
 from ortview.timeline.viewport import Viewport, Window
 from ortview.views.colouring import ColourBy, default_colouring, node_colours
 
@@ -23,6 +25,7 @@ from ortview.views.colouring import ColourBy, default_colouring, node_colours
 class CallTimeline(Timeline):
     navigator: Navigator
     colourings = tuple(ColourBy)
+    shows_gauges = False
 
     def __init__(self, scope: Scope) -> None:
         self.navigator = navigator = Navigator(scope)
@@ -39,21 +42,27 @@ class CallTimeline(Timeline):
         self.colour_by, navigator = by, self.navigator
         navigator.colours = None if by is ColourBy.PROVIDER else node_colours(navigator.scope, by)
 
+    @property
+    def _gauges(self) -> list[Track]:
+        return gauge_tracks(self.navigator.trace) if self.shows_gauges else []
+
     def height(self, screen_lines: int) -> int:
         navigator, most = self.navigator, (screen_lines - 5) * 3 // 10
-        return wanted_height(navigator.trace, navigator.run, len(self._session), most)
+        return wanted_height(navigator.trace, navigator.run, len(self._session), most) + len(
+            self._gauges
+        )
 
     def lines(self, height: int) -> list[TimelineLine]:
         navigator, trace = self.navigator, self.navigator.trace
         modules, work = tracks.module_tracks(trace, navigator.run), tracks.work_tracks(trace)
-        room = max(height - 1 - len(work), 0)
+        room = max(height - 1 - len(work) - len(self._gauges), 0)
         outlines = fitting_modules(modules, room)
         if room > len(modules) or navigator.is_on_session:
             outlines = [*self._session, *modules][:room]
         pointer_us = visible_middle_us(trace, navigator.cursor, navigator.window)
         return [
             Axis(navigator.window, navigator.origin_us, pointer_us),
-            *track_lines(outlines + work, navigator.window, navigator.marks),
+            *track_lines(outlines + work + self._gauges, navigator.window, navigator.marks),
         ]
 
     def pan(self, share: float) -> None:

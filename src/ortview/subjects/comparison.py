@@ -15,7 +15,16 @@ from ortview.core import strings
 from ortview.core.errors import OrtviewError
 from ortview.core.trace import NONE
 from ortview.findings.gates import Gate, Limits
-from ortview.subjects.base import Action, Figure, Section, Side, Subject, TableValues, figures_of
+from ortview.subjects.base import (
+    Action,
+    Figure,
+    FigureLink,
+    Section,
+    Side,
+    Subject,
+    TableValues,
+    figures_of,
+)
 from ortview.subjects.profile import ProfileSubject
 from ortview.views import comparison, experiment, header
 from ortview.views.blocks import Block, Heading, muted
@@ -58,13 +67,15 @@ class ComparisonSubject(Subject):
     def _changes(self, by: str, find: str) -> list[Block]:
         return [comparison.accounting(self.pair), comparison.table(self.pair, by, find)]
 
-    def _findings(self, _: str) -> list[Block]:
-        return [*comparison.caveats(self.pair), *comparison.findings(self.pair)]
+    def _findings(self, find: str) -> list[Block]:
+        return [*comparison.caveats(self.pair), *comparison.findings(self.pair, find)]
 
     def _latency_figures(self) -> list[Block | Figure]:
         from ortview.charts import comparing
 
-        return figures_of([*comparing.waterfall(self.pair), *comparing.distributions(self.pair)])
+        return figures_of(comparing.waterfall(self.pair), FigureLink.OP) + figures_of(
+            comparing.distributions(self.pair)
+        )
 
     def _recordings(self, _: str) -> list[Block]:
         blocks: list[Block] = []
@@ -92,7 +103,7 @@ class ComparisonSubject(Subject):
     def _row_details(self, row: TableValues) -> list[Block]:
         if "a_nodes" not in row:
             return []
-        return comparison.row_detail(Change(*(row[field] for field in Change._fields)))
+        return comparison.row_detail(self.pair, Change(*(row[field] for field in Change._fields)))
 
     def board(self, most_bars: int) -> "Board":
         from ortview.charts.overviews import comparison_board
@@ -106,12 +117,21 @@ class ComparisonSubject(Subject):
         return Board().add(*timelines(self.pair))
 
     def sides(self) -> list[Side]:
+        from ortview.subjects.change_tracks import change_tracks
+
         sides = []
         for side, scope in enumerate(self.pair.scopes):
             matches = np.full(len(scope.trace.nodes), NONE)
             for number, match in enumerate(self.pair.matches):
                 matches[[node.number for node in match.sides[side]]] = number
-            sides.append(Side(f"{SIDES[side]}  {self.pair.names[side]}", scope, matches=matches))
+            sides.append(
+                Side(
+                    f"{SIDES[side]}  {self.pair.names[side]}",
+                    scope,
+                    changes=change_tracks(self.pair, side),
+                    matches=matches,
+                )
+            )
         return sides
 
     def timeline(self) -> "Timeline":

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ortview.analysis.scope import Scope
-from ortview.applications.application import App
-from ortview.applications.lanes import lanes, nodes_within, runs_in
+from ortview.applications.application import App, Session
+from ortview.applications.lanes import lanes, nodes_within, profile_runs, runs_in
+from ortview.core.trace import NONE, Array
 from ortview.subjects.base import Side, TableValues
 from ortview.subjects.timeline import Axis, Timeline, TimelineLine, TrackLine
 from ortview.timeline.navigator import Marks
@@ -28,16 +29,40 @@ class SessionLane(NamedTuple):
     scope: Scope | None = None
     nodes: Track | None = None
     marks: Marks = Marks()
+    opens_by_label: Array | None = None  # where several sessions share the lane
+    session: Session | None = None
+
+    def children(self, track: Track) -> Array:
+        """For each bar of one of its tracks, the child that it opens, or NONE."""
+        if self.opens_by_label is not None and track.label is not None:
+            children: Array = self.opens_by_label[track.label]
+            return children
+        return np.full(len(track), NONE if self.opens is None else self.opens)
+
+    def child_runs(self, track: Track) -> Array:
+        """For each bar of one of its tracks, the run of the child's profile, or NONE."""
+        if self.session is None:
+            return np.full(len(track), NONE)
+        if track.kind is TrackKind.HOST:
+            runs: Array = track.trace.calls["run"].to_numpy()[track.call]
+            return runs
+        return profile_runs(self.session, track.start_us, track.end_us)
 
 
 def session_lanes(app: App, children: Sequence[int]) -> list[SessionLane]:
     shown = []
     for lane in lanes(app):
         if lane.session is None:
-            shown.append(SessionLane(None, application.coloured(lane)))
+            opens = None if lane.sessions is None else np.array(children)[lane.sessions]
+            shown.append(SessionLane(None, application.coloured(lane), opens_by_label=opens))
             continue
         session, child = app.sessions[lane.session], children[lane.session]
-        own = SessionLane(child, application.coloured(lane._replace(session=child)), session.scope)
+        own = SessionLane(
+            child,
+            application.coloured(lane._replace(session=child)),
+            session.scope,
+            session=session,
+        )
         if session.scope:
             colours = node_colours(session.scope, default_colouring(session.scope))
             own = own._replace(
@@ -136,7 +161,11 @@ class LaneTimeline(Timeline):
         own = Window(float(track.start_us[bar]), float(track.end_us[bar]))
         for viewport in self._viewports:
             viewport.show(own.around(CLOSE_UP if track.kind is TrackKind.HOST else _AROUND_A_RUN))
-        if line.opens is None:
+        child = line.opens
+        for lane in self._sides[line.side].lanes:
+            if lane.runs is track and lane.opens_by_label is not None:
+                child = int(lane.children(track)[bar])
+        if child is None:
             return None
-        self._session = line.opens
-        return "session", line.opens
+        self._session = child
+        return "session", child

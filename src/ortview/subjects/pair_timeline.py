@@ -8,6 +8,7 @@ from ortview.analysis.scope import Scope
 from ortview.comparison.pair import SIDES, Pair
 from ortview.core.trace import NONE
 from ortview.subjects.base import TableValues
+from ortview.subjects.change_tracks import change_tracks
 from ortview.subjects.timeline import (
     Axis,
     Timeline,
@@ -20,9 +21,12 @@ from ortview.subjects.timeline import (
 from ortview.timeline import tracks
 from ortview.timeline.navigator import Marks
 from ortview.timeline.places import call_to_show, call_window, run_at, run_window, visible_middle_us
+from ortview.timeline.track import Track
 from ortview.timeline.viewport import CLOSE_UP, Viewport, Window
 from ortview.views import comparison
 from ortview.views.colouring import ColourBy, default_colouring, node_colours
+
+_FEW_NODES = 24
 
 
 @dataclass
@@ -74,7 +78,14 @@ class PairTimeline(Timeline):
 
     def height(self, screen_lines: int) -> int:
         self._most = screen_lines // 9
-        return sum(self._heights(self._most)) + len(self.views)
+        return sum(self._heights(self._most)) + len(self.views) + len(self._changes)
+
+    @property
+    def _changes(self) -> list[Track]:
+        """Under B's nodes: by module, until the window is close enough to show nodes."""
+        levels, view = change_tracks(self._pair, 1), self.views[1]
+        is_close = bool(levels) and len(levels[-1].within(view.window)) <= _FEW_NODES
+        return levels[-1:] if is_close else levels[:1]
 
     def lines(self, height: int) -> list[TimelineLine]:
         lines: list[TimelineLine] = []
@@ -92,7 +103,9 @@ class PairTimeline(Timeline):
                     [t.only(run) for t in shown[: own_height - 1]], window, view.marks, side
                 ),
             ]
-        return lines
+        view = self.views[1]
+        changes = [track.only(view.run_window) for track in self._changes]
+        return lines + track_lines(changes, view.window, Marks(), side=1)
 
     def fit_all(self) -> None:
         longest_us = max(view.run_window.span_us for view in self.views)
@@ -120,6 +133,19 @@ class PairTimeline(Timeline):
 
     def follow(self, row: TableValues) -> None:
         self._mark([row.get("a_nodes", []), row.get("b_nodes", [])])
+        if any(viewport.window != viewport.bounds for viewport in self.viewports):
+            self._line_up(self.viewports[0].window.span_us)
+
+    def _line_up(self, span_us: float) -> None:
+        """Slide each side so that both marked calls start at the same place."""
+        cursors = [view.cursor for view in self.views if view.cursor]
+        if not cursors:
+            return
+        longest_us = max(cursor.span_us for cursor in cursors)
+        lead_us = min(max(span_us - longest_us, 0) / 2, *(cursor.start_us for cursor in cursors))
+        for view in self.views:
+            start_us = (view.cursor or cursors[0]).start_us - lead_us
+            view.viewport.show(Window(start_us, start_us + span_us))
 
     def pick(self, line: TrackLine, bar: int) -> tuple[str, int] | None:
         call = int(line.track.call[bar])
@@ -131,13 +157,8 @@ class PairTimeline(Timeline):
         return f"{SIDES[line.side].lower()}_nodes", node
 
     def close_up(self) -> None:
-        """One scale for both, but each side slides so that its own call is in the middle."""
-        cursors = [view.cursor for view in self.views if view.cursor]
-        if not cursors:
-            return
-        span_us = max(1, *(cursor.span_us for cursor in cursors)) * CLOSE_UP
-        for view in self.views:
-            view.viewport.centre_on((view.cursor or cursors[0]).middle_us, span_us)
+        if cursors := [view.cursor for view in self.views if view.cursor]:
+            self._line_up(max(1, *(cursor.span_us for cursor in cursors)) * CLOSE_UP)
 
     def zoom(self, factor: float, at_share: float | None = None) -> None:
         """By default, about each side's marked call."""

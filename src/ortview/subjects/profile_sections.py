@@ -7,7 +7,7 @@ from ortview.analysis.inside import expand_partitions
 from ortview.analysis.memory import has_memory
 from ortview.analysis.modules import has_modules
 from ortview.analysis.scope import Scope
-from ortview.subjects.base import Figure, FigureLink, Section
+from ortview.subjects.base import Figure, FigureLink, Section, figures_of
 from ortview.views import findings, header, memory, provider_use, runs, slowest, threads
 from ortview.views.blocks import Block
 
@@ -41,9 +41,21 @@ def _memory_figures(scope: Scope) -> list[Figure]:
 
 
 def _run_figures(scope: Scope) -> list[Figure]:
-    from ortview.charts.latency import by_run
+    from ortview.charts.latency import by_input_size, by_run
 
-    return [Figure("the chart of latency by run", by_run(scope), FigureLink.RUN)]
+    figures = [Figure("the chart of latency by run", by_run(scope), FigureLink.RUN)]
+    if scope.runs["shape_group"].n_unique() > 1:
+        title = "the chart of latency by input size"
+        figures.append(Figure(title, by_input_size(scope), FigureLink.RUN))
+    return figures
+
+
+def _thread_figures(scope: Scope) -> list[Block | Figure]:
+    from ortview.charts import threads as charts
+
+    return figures_of(charts.work_and_waiting(scope), FigureLink.OP) + figures_of(
+        charts.worker_load(scope)
+    )
 
 
 def sections(scope: Scope) -> list[Section]:
@@ -62,7 +74,11 @@ def sections(scope: Scope) -> list[Section]:
     return [
         *rankings,
         of_nodes(title="Providers", blocks=partial(provider_use.view, scope)),
-        of_nodes(title="Threads", blocks=partial(threads.view, scope)),
+        of_nodes(
+            title="Threads",
+            blocks=partial(threads.view, scope),
+            figures=partial(_thread_figures, scope),
+        ),
         of_nodes(
             title="Memory",
             blocks=partial(memory.view, scope),

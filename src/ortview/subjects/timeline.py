@@ -36,6 +36,7 @@ class Timeline:
     navigator: Navigator | None = None  # if its calls can be listed and stepped through
     colourings: Sequence[ColourBy] = ()
     colour_by: ColourBy | None = None
+    shows_gauges: bool | None = None  # None if it has no thread or memory tracks to switch on
     title_cells = 8  # that its tracks' titles need
 
     @property

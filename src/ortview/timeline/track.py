@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,14 @@ class TrackKind(StrEnum):
     RUNS = "runs"  # of one of an application's sessions
     NODES = "nodes"  # of those runs
     PROGRAM = "program"  # its own time
+    GAUGE = "gauge"  # each bar has a height
+    CHANGE = "change"  # in a comparison
+
+
+class Gauge(NamedTuple):
+    values: Array  # one for each bar
+    top: float
+    unit: str  # threads or bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +50,7 @@ class Track:
     labels: Sequence[str] | pl.Series = ()
     level: int = 0  # of a row of modules, from 1
     label_colours: Array | None = None  # beside `labels`, where one colour is not enough
+    gauge: Gauge | None = None
 
     def __post_init__(self) -> None:
         # ORT's rounding can make a bar begin just before the last one ends.
@@ -86,7 +96,13 @@ class Track:
             end_us=self.end_us[bars],
             call=self.call[bars],
             label=None if self.label is None else self.label[bars],
+            gauge=self.gauge and self.gauge._replace(values=self.gauge.values[bars]),
         )
+
+    def as_kind(
+        self, kind: TrackKind, title: str, level: int, colours: Array | None = None
+    ) -> "Track":
+        return replace(self, kind=kind, title=title, level=level, label_colours=colours)
 
     def only(self, window: Window) -> "Track":
         """Without the bars that lie outside a window."""

@@ -104,6 +104,7 @@ def module_tracks(trace: Trace, run: int | None) -> list[Track]:
     return _module_tracks(trace, run if has_concurrent_runs(trace) else None)
 
 
+@cached
 def _work_in_order(trace: Trace) -> pl.DataFrame:
     """The outermost calls; but where a provider has device events, those and not its launches."""
     calls = trace.calls.select("node", "run", "start_us", "dur_us")
@@ -124,10 +125,7 @@ def _work_in_order(trace: Trace) -> pl.DataFrame:
 
 @cached
 def _module_tracks(trace: Trace, only_run: int | None) -> list[Track]:
-    calls = _work_in_order(trace)
-    if only_run is not None:
-        calls = calls.filter(pl.col("run") == only_run)
-    if calls.is_empty():
+    if _work_in_order(trace).is_empty():
         return []
     modules: list[str] = catalogue(trace)["module"].to_list()
     lines = {module: ancestors(module) for module in set(modules)}
@@ -136,31 +134,35 @@ def _module_tracks(trace: Trace, only_run: int | None) -> list[Track]:
     for depth in range(deepest):
         path_of = {module: line[depth] for module, line in lines.items() if len(line) > depth}
         paths = sorted(set(path_of.values()))
-        if len(paths) == 1 and depth < deepest - 1:
+        if len(paths) == 1 and depth < deepest - 1 and not tracks:
             continue  # one module around everything, such as /model, tells nothing
         number_of = {path: number for number, path in enumerate(paths)}
         by_node = np.array([number_of.get(path_of.get(m, ""), NONE) for m in modules], np.int32)
-        track = _stretches(trace, calls, by_node, paths, level=len(tracks) + 1)
+        track = stretches(trace, only_run, by_node, paths)
         if len(track):
-            tracks.append(track)
+            tracks.append(
+                track.as_kind(TrackKind.MODULE, "" if tracks else "modules", len(tracks) + 1)
+            )
         if len(tracks) == MODULE_LEVELS:
             break
     return tracks
 
 
-def _stretches(
-    trace: Trace, calls: pl.DataFrame, by_node: Array, paths: list[str], level: int
-) -> Track:
-    """A bar for each unbroken stretch of calls in one module and one run."""
-    path, run = by_node[calls["node"].to_numpy()], calls["run"].to_numpy()
+def stretches(trace: Trace, only_run: int | None, by_node: Array, labels: list[str]) -> Track:
+    """A bar for each unbroken stretch of one run's calls whose nodes have the same label."""
+    calls = _work_in_order(trace)
+    if only_run is not None:
+        calls = calls.filter(run=only_run)
+    label, run = by_node[calls["node"].to_numpy()], calls["run"].to_numpy()
     begins = np.ones(len(calls), bool)
-    begins[1:] = (path[1:] != path[:-1]) | (run[1:] != run[:-1])
+    begins[1:] = (label[1:] != label[:-1]) | (run[1:] != run[:-1])
     first = np.flatnonzero(begins)
-    last = np.append(first[1:], len(calls)) - 1
-    is_named = path[first] != NONE
+    last = np.append(first[1:], len(calls))[: len(first)] - 1
+    is_named = label[first] != NONE
     first, last = first[is_named], last[is_named]
-    start_us = calls["start_us"].to_numpy()
-    end_us = np.maximum.accumulate(start_us + calls["dur_us"].to_numpy())[last]
-    title = "modules" if level == 1 else ""
-    bars = start_us[first], end_us, _no_calls(len(first))
-    return Track(trace, TrackKind.MODULE, title, "", *bars, path[first], paths, level)
+    # Overlaps are removed call by call, so that a bar lies within its parent on every level.
+    end_us = np.maximum.accumulate((calls["start_us"] + calls["dur_us"]).to_numpy())
+    start_us = calls["start_us"].to_numpy().copy()
+    start_us[1:] = np.maximum(start_us[1:], end_us[:-1])
+    bars = start_us[first], end_us[last], _no_calls(len(first))
+    return Track(trace, TrackKind.MODULE, "", "", *bars, label[first], labels)

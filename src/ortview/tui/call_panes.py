@@ -78,7 +78,8 @@ class CallPanes:
         navigator, joined = self.navigator, join.join(self.navigator.scope)
         if joined is None:
             raise OrtviewError(
-                "A profile has no edges. Open it with --model MODEL.onnx to follow them."
+                "A profile does not say how nodes are connected. Open it with --model MODEL.onnx "
+                "to follow them."
             )
         if navigator.cursor != NONE:
             node = int(navigator.node_of[navigator.cursor])

@@ -15,7 +15,7 @@ from ortview.timeline.track import Track, TrackKind
 from ortview.timeline.viewport import Window, ticks
 from ortview.views import palette
 from ortview.views.bar_labels import bar_label
-from ortview.views.glyphs import LEFT_EIGHTHS
+from ortview.views.glyphs import LEFT_EIGHTHS, LOWER_EIGHTHS
 
 _CELLS_A_TICK = 12
 _SHORTEST_LABEL = 3
@@ -53,6 +53,11 @@ def track_line(track: Track, window: Window, cells: int, marks: Marks, theme: Th
     if not len(track):
         return []
     filled, bars = track.cells(window, cells)
+    if track.gauge:
+        heights = np.clip(np.rint(track.gauge.values[bars] / track.gauge.top * 8), 1, 8)
+        levels = np.where(bars == NONE, 0, heights).astype(int)
+        text = "".join(LOWER_EIGHTHS[level] for level in levels)
+        return [theme.text(text, palette.colour(track.colour_key))]
     eighths = np.where(bars == NONE, 0, np.maximum(np.rint(filled * 8), 1)).astype(int).tolist()
     colours = _colours(track, np.maximum(bars, 0), marks, theme)
     middles_us = window.start_us + (np.arange(cells) + 0.5) * window.span_us / cells

@@ -117,7 +117,7 @@ class SubjectScreen(PromptingScreen):
             ),
             Key("tab", "Next tab", lambda: self.show_tab(tabs[(place + 1) % len(tabs)])),
             Key("shift+tab", "", lambda: self.show_tab(tabs[place - 1])),
-            *(Key(one.key, one.description, partial(self._act, one)) for one in self._actions),
+            *(Key(act.key, act.description, partial(self._act, act)) for act in self._actions),
             Key("y", "Copy the remedy or the name", self._copy),
             Key("slash", "Filter", self._ask_for_filter),
             Key("ctrl+p", "Search the commands", self.search_commands),
@@ -147,15 +147,21 @@ class SubjectScreen(PromptingScreen):
         hints += [(action.key, action.hint) for action in self._actions]
         if self.timeline.colourings and (self.tab == TIMELINE or not self._calls):
             hints += [("C", f"colour: {self.timeline.colour_by}"), ("f", "close-up")]
-        return [*hints, ("0", "whole run")] if self.tab == TIMELINE else hints
+        return (
+            [*hints, ("m", "threads, memory"), ("0", "whole run")]
+            if self.tab == TIMELINE
+            else hints
+        )
 
     def _blocks(self, sections: list[Section], chosen: Section) -> list[Block]:
         blocks = chosen.blocks(self.find)
         if len(sections) == 1 or not isinstance(blocks[0], Heading):
             return blocks
         choices = [
-            Span(f"[{one.title}]", "accent") if one is chosen else Span(f" {one.title} ", "muted")
-            for one in sections
+            Span(f"[{section.title}]", "accent")
+            if section is chosen
+            else Span(f" {section.title} ", "muted")
+            for section in sections
         ]
         note = [Span(blocks[0].note, "muted")]
         return [Phrases([[Span("by ", "muted"), *choices], note]), *blocks[1:]]

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 from ortview.core import strings
+from ortview.core.errors import OrtviewError
 from ortview.core.trace import NONE
 from ortview.render.cells import Line, flow
 from ortview.subjects.timeline import Axis, Timeline, TimelineLine, TrackLine
+from ortview.timeline.gauges import gauge_tracks
 from ortview.timeline.viewport import PAN_STEP, ZOOM_STEP
 from ortview.tui import paint
 from ortview.tui.frame import Key, Pane
@@ -19,7 +21,9 @@ class TimelinePane(Pane):
 
     def keys(self) -> list[Key]:
         timeline = self.timeline
+        gauges = [Key("m", "Show or hide the thread and memory tracks", self._switch_gauges)]
         return [
+            *(gauges if timeline.shows_gauges is not None else []),
             Key("left,h,a", "Pan left", lambda: timeline.pan(-PAN_STEP)),
             Key("right,l,d", "Pan right", lambda: timeline.pan(PAN_STEP)),
             Key("plus,equals_sign,w", "Zoom in", lambda: timeline.zoom(1 / ZOOM_STEP)),
@@ -30,6 +34,12 @@ class TimelinePane(Pane):
             Key("right_square_bracket", "Next run", lambda: timeline.step_run(1)),
             Key("left_square_bracket", "Previous run", lambda: timeline.step_run(-1)),
         ]
+
+    def _switch_gauges(self) -> None:
+        navigator = self.timeline.navigator
+        if navigator and not gauge_tracks(navigator.trace):
+            raise OrtviewError("This profile has no thread-pool or memory statistics.")
+        self.timeline.shows_gauges = not self.timeline.shows_gauges
 
     @property
     def _gutter(self) -> int:

@@ -23,6 +23,7 @@ from ortview.views.blocks import (
     Block,
     Code,
     Column,
+    Destination,
     Heading,
     Kind,
     Phrases,
@@ -81,7 +82,11 @@ def bar(app: App, title: str = "wall time", colour_numbers: Sequence[int] = rang
         for label, time_us, colour in parts
         if time_us > 0
     ]
-    return Bar(title, portions)
+    opens = {
+        strings.tail(app.short_name(session), 24): Destination(session=colour_numbers[number])
+        for number, session in enumerate(app.sessions[:_SESSIONS_IN_THE_BAR])
+    }
+    return Bar(title, [part._replace(target=opens.get(part.label)) for part in portions])
 
 
 def answer(app: App) -> Text:
@@ -97,7 +102,7 @@ def answer(app: App) -> Text:
     ]
     if len(outside_samples(app)) >= _FEW_SAMPLES:
         spans.append(Span(f", of which {functions['function'][0]} takes the most"))
-    return Text(spans)
+    return Text(spans, target=_target(app, slowest))
 
 
 def notices(app: App, most: int | None = _MOST_NOTICES) -> list[Block]:
@@ -105,6 +110,10 @@ def notices(app: App, most: int | None = _MOST_NOTICES) -> list[Block]:
     if len(app.warnings) > len(blocks):
         blocks.append(muted(f"and {units.count(len(app.warnings) - len(blocks), 'more warning')}"))
     return [*blocks, muted(app.clock_note)] if app.clock_note else blocks
+
+
+def _target(app: App, session: Session | None) -> Destination | None:
+    return Destination(session=app.sessions.index(session)) if session and session.trace else None
 
 
 def _named(item: findings.Ranked) -> Diagnosis:
@@ -198,7 +207,9 @@ def findings_of(app: App, in_full: bool, find: str = "") -> list[Block]:
         if not strings.has_words(f"{item.rule_id} {diagnosis.title} {diagnosis.detail}", find):
             continue
         if in_full or not blocks:
-            blocks += findings_view.explained(item.rule_id, diagnosis, spaced=in_full)
+            blocks += findings_view.explained(
+                item.rule_id, diagnosis, in_full, _target(app, item.session)
+            )
         else:
             blocks += findings_view.in_brief(item.rule_id, diagnosis)
     if find and not blocks:

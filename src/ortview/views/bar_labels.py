@@ -5,7 +5,7 @@ import re
 from ortview.core import strings
 from ortview.core.trace import NONE
 from ortview.ort.labels import display_name
-from ortview.timeline.track import Track
+from ortview.timeline.track import Track, TrackKind
 
 _FEWEST_TELLING = 7  # characters of a cut label, with its ellipsis
 
@@ -23,6 +23,8 @@ def bar_label(track: Track, bar: int, room: int) -> str:
     call = int(track.call[bar])
     if call == NONE:
         text = track.own_label(bar)
+        if track.kind is TrackKind.CHANGE:  # the figure matters more than the name
+            return _first_that_fits([text, text.rpartition(" ")[2]], room)
         text = display_name(text.rpartition("/")[2] if track.is_outline else text)
         number = re.search(r"[._ ](\d+)$", text)
         return _first_that_fits([text, number[1]] if number else [text], room)

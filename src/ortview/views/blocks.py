@@ -28,6 +28,8 @@ class Destination(NamedTuple):
 
     node: int | None = None
     run: int | None = None
+    find: str | None = None  # a filter, which marks several nodes
+    session: int | None = None  # in an application
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Portion(NamedTuple):
     text: str
     colour: str
     is_minor: bool = False  # may go without a legend, if small
+    target: Destination | None = None
 
     @property
     def key(self) -> Phrase:
@@ -209,9 +212,18 @@ class Table:
         )
 
     def sorted_by(self, key: str, descending: bool) -> "Table":
-        rows = self.rows.sort(key, descending=descending, nulls_last=True, maintain_order=True)
+        by = natural_order(self.rows[key])
+        rows = self.rows.sort(by, descending=descending, nulls_last=True, maintain_order=True)
         rows = self.after_sort(rows) if self.after_sort else rows
         return replace(self, rows=rows, order=(key, descending))
+
+
+def natural_order(values: pl.Series) -> pl.Series:
+    """Keys that sort text by the numbers in it: `1×9` before `1×128`."""
+    if values.dtype != pl.String:
+        return values
+    padded = values.str.replace_all(r"\d+", "000000000000${0}")
+    return padded.str.replace_all(r"0*(\d{12})", "${1}")
 
 
 Block = Heading | Text | Phrases | Code | Bar | Chart | Flame | Table

@@ -7,6 +7,7 @@ import polars as pl
 
 from ortview.analysis import model_fit, threads
 from ortview.analysis.budget import timed_on_device
+from ortview.analysis.catalogue import catalogue
 from ortview.analysis.latency import FEWEST_RUNS_FOR_P99
 from ortview.comparison.changes import (
     GROUPINGS,
@@ -21,6 +22,7 @@ from ortview.core import statistics, strings, units
 from ortview.core.errors import OrtviewError
 from ortview.core.statistics import Verdict
 from ortview.findings.finding import Finding
+from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.views import experiment, header, palette
 from ortview.views.blocks import (
@@ -39,6 +41,7 @@ from ortview.views.blocks import (
     muted,
     warning,
 )
+from ortview.views.provider_use import op_counts
 
 TOP = 10
 _NARROWEST_CHANGE = 32
@@ -48,6 +51,13 @@ _ABOUT_OUTPUTS = {
     "outputs-differ": "The outputs differ",
     "outputs-unchecked": "The outputs were not checked",
 }
+CHANGE_COLOUR = (
+    pl.when("within_noise")
+    .then(pl.lit(palette.NEUTRAL))
+    .when(pl.col("b_run_us") > pl.col("a_run_us"))
+    .then(pl.lit(palette.SLOWER))
+    .otherwise(pl.lit(palette.FASTER))
+)
 TONES = {"faster": "good", "slower": "warning", "same": "strong", "unclear": "strong"}
 
 
@@ -188,14 +198,7 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     )
     for word in find.lower().split():
         rows = rows.filter(text.str.to_lowercase().str.contains(word, literal=True))
-    colour = (
-        pl.when(pl.col("run_delta_us") > 0)
-        .then(pl.lit(palette.SLOWER))
-        .otherwise(pl.lit(palette.FASTER))
-    )
-    rows = rows.with_columns(
-        colour=pl.when("within_noise").then(pl.lit(palette.NEUTRAL)).otherwise(colour)
-    )
+    rows = rows.with_columns(colour=CHANGE_COLOUR)
     is_by_node = by == "node" and bool(pair.matches)
     pools_differ = len({threads.pool_size(scope) for scope in pair.scopes}) > 1
     shown = [
@@ -243,8 +246,22 @@ def accounting(pair: Pair) -> Text:
     return muted(text)
 
 
-def row_detail(row: Change) -> list[Block]:
-    """What a narrow table has no room for."""
+def _side_of_row(pair: Pair, side: int, nodes: list[int], time_us: float) -> Phrase:
+    label = Span(f"{SIDES[side]} ", "accent")
+    if not nodes:
+        return [label, Span("has no such node", "muted")]
+    members = catalogue(pair.scopes[side].trace)[nodes]
+    where = units.listing([providers.short(name) for name in members["provider"].unique().sort()])
+    ops = strings.head(op_counts(members["op"].to_list()), 40)
+    return [label, Span(units.duration(time_us), "strong"), Span(f" {ops} on {where}")]
+
+
+def row_detail(pair: Pair, row: Change) -> list[Block]:
+    """A and B side by side, and what a narrow table has no room for."""
+    sides = [
+        _side_of_row(pair, 0, row.a_nodes, row.a_run_us),
+        _side_of_row(pair, 1, row.b_nodes, row.b_run_us),
+    ]
     facts = [Span(row.change, "strong")]
     if row.run_speedup:
         facts.append(Span(f"speed-up {units.times(row.run_speedup)}"))
@@ -252,11 +269,12 @@ def row_detail(row: Change) -> list[Block]:
         facts.append(Span("within the noise"))
     if row.matched_by:
         facts.append(Span(f"matched by {row.matched_by}", "muted"))
-    blocks: list[Block] = [Phrases([[span] for span in facts if span.text])]
-    for side, members in zip(SIDES, (row.a, row.b), strict=True):
-        listed = units.listing([display_name(name) for name in members]) or "nothing"
-        blocks.append(Text([Span(f"{side} ", "strong"), Span(listed)]))
-    return blocks
+    names = [
+        figure(f"in {side}:", units.listing([display_name(name) for name in members], 2))
+        for side, members in zip(SIDES, (row.a, row.b), strict=True)
+        if members
+    ]
+    return [Phrases(sides), Phrases([[span] for span in facts if span.text]), Phrases(names)]
 
 
 def moved(pair: Pair) -> list[Block]:

@@ -68,8 +68,10 @@ def _first_run_table(diagnosis: Diagnosis) -> list[Block]:
     return [Table([columns.NODE, columns.OP_FIRST, extra], diagnosis.nodes).head(_MOST_TABLE_ROWS)]
 
 
-def explained(rule_id: str, diagnosis: Diagnosis, spaced: bool = False) -> list[Block]:
-    heading = title(diagnosis.finding(rule_id), spaced=spaced)
+def explained(
+    rule_id: str, diagnosis: Diagnosis, spaced: bool = False, target: Destination | None = None
+) -> list[Block]:
+    heading = title(diagnosis.finding(rule_id), target, spaced)
     return [heading, *_detail(diagnosis), *_remedy(diagnosis.remedy)]
 
 
@@ -93,9 +95,8 @@ def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> lis
             Text([label], indent=4, target=Destination(node, diagnosis.run), remedy=finding.remedy)
         )
     if len(nodes) > _EVIDENCE_NODES:
-        blocks.append(
-            muted(f"and {units.count(len(nodes) - _EVIDENCE_NODES, 'more node')}", indent=4)
-        )
+        more = Span(f"and {units.count(len(nodes) - _EVIDENCE_NODES, 'more node')}", "muted")
+        blocks.append(Text([more], indent=4, target=Destination(find=f"finding:{rule_id}")))
     return blocks + _remedy(diagnosis.remedy)
 
 
@@ -169,12 +170,10 @@ def next_step(scope: Scope) -> list[Block]:
     return [Heading("Next", text), Code([diagnosis.remedy.command], indent=2)]
 
 
-def top_in_full(scope: Scope) -> list[Block]:
-    """A line for each, and the cause and the remedy of the first."""
-    blocks: list[Block] = []
-    for rule_id, diagnosis in diagnoses(scope).items():
-        is_first = not blocks
-        blocks.append(title(diagnosis.finding(rule_id)))
-        if is_first:
-            blocks += _detail(diagnosis) + _remedy(diagnosis.remedy)
-    return blocks
+def titles(scope: Scope, most: int) -> list[Block]:
+    """For a picture, which has little room for text. The first warning has its advice."""
+    chosen = [item for item in diagnoses(scope).items() if _matters(scope, *item)][:most]
+    blocks: list[Block] = [title(diagnosis.finding(rule_id)) for rule_id, diagnosis in chosen]
+    if chosen and not chosen[0][1].remedy.code:
+        blocks.insert(1, advice(chosen[0][1].remedy.advice, indent=2))
+    return [Heading("Findings"), *blocks] if blocks else []

@@ -15,6 +15,7 @@ MEANINGS = {
     Part.COPIES: "Nodes that move tensors between the host and a device",
     Part.CONTROL_FLOW: "The time of If, Loop and Scan nodes, without the nodes inside them",
     "waiting for the device and copying": "The end of a run, where the host waits for the device",
+    "per run (median)": "Half of the runs took less than this",
     "median": "Half of the runs took less than this",
     "p95": "95% of the runs took less than this",
     "p99": "99% of the runs took less than this",

@@ -18,6 +18,7 @@ from ortview.views import columns, layers, palette
 from ortview.views.blocks import (
     Bar,
     Block,
+    Destination,
     Phrase,
     Phrases,
     Portion,
@@ -27,10 +28,11 @@ from ortview.views.blocks import (
     muted,
     warning,
 )
-from ortview.views.colouring import OTHER, ColourBy, Key, colouring, default_colouring
+from ortview.views.colouring import OTHER, ColourBy, Key, colouring, default_colouring, filter_for
 
 _DEVICE_OPS = 3
 _SMALLEST_KEY = 0.015
+_OTHER_NODES, _OTHER_OPS = "other nodes", "other ops"
 _MINOR = (Part.OUTLIERS, Part.BETWEEN_NODES, Part.INPUT_OUTPUT)
 
 
@@ -105,13 +107,12 @@ def other_times(scope: Scope) -> Phrases:
         if columns.outliers(scope):
             mean = figure("outliers raise the mean to", units.duration(timing.mean_us))
             items += [mean] if timing.mean_us > timing.median_us else []
-    essential = len(items)
     if facts and facts.unprofiled_median_us and timing:
         unprofiled = units.duration(facts.unprofiled_median_us)
         items.append(figure("median without the profiler", unprofiled))
     if startup_us := latency.startup_us(scope.trace):
         items.append(figure("session start-up", units.duration(startup_us)))
-    return Phrases(items, optional=len(items) - essential)
+    return Phrases(items)
 
 
 def part_label(scope: Scope, part: str) -> str:
@@ -124,18 +125,24 @@ def part_label(scope: Scope, part: str) -> str:
     return providers.short(part)
 
 
-def _portion(scope: Scope, label: str, time_us: float, colour: str, is_minor: bool) -> Portion:
-    return Portion(label, time_us, units.share(share_of_run(scope, time_us)), colour, is_minor)
+def _portion(
+    scope: Scope, label: str, time_us: float, colour: str, is_minor: bool, find: str | None
+) -> Portion:
+    share = units.share(share_of_run(scope, time_us))
+    return Portion(
+        label, time_us, share, colour, is_minor, Destination(find=find) if find else None
+    )
 
 
 def breakdown_bar(scope: Scope, title: str = "run") -> Bar:
     """A graph replay has no nodes, so the run that was captured is shown in its place."""
     if scope.is_replay and len(scope.node_runs):
         scope, title = scope.select(scope.node_runs.tolist()), "captured run"
-    parts = [
-        _portion(scope, part_label(scope, part), time_us, palette.colour(part), part in _MINOR)
-        for part, time_us in breakdown(scope).items()
-    ]
+    parts = []
+    for part, time_us in breakdown(scope).items():
+        find = None if part in _MINOR else filter_for(providers.short(part))
+        label, colour = part_label(scope, part), palette.colour(part)
+        parts.append(_portion(scope, label, time_us, colour, part in _MINOR, find))
     return Bar(title, parts)
 
 
@@ -150,9 +157,16 @@ def coloured_bar(scope: Scope, by: ColourBy) -> Bar:
     all_us = sum(key.run_time_us for key in keys)
     keys = [key for key in keys if key.run_time_us >= _SMALLEST_KEY * all_us and key.label != OTHER]
     if other_us := round(all_us - sum(key.run_time_us for key in keys), 3):
-        keys.append(Key("other nodes", palette.BY_CATEGORY[Category.OTHER], other_us))
+        keys.append(Key(_OTHER_NODES, palette.BY_CATEGORY[Category.OTHER], other_us))
     parts = [
-        _portion(scope, strings.tail(key.label, 24), key.run_time_us, key.colour, True)
+        _portion(
+            scope,
+            strings.tail(key.label, 24),
+            key.run_time_us,
+            key.colour,
+            True,
+            None if key.label == _OTHER_NODES else filter_for(key.label),
+        )
         for key in keys
     ]
     return Bar(providers.short(seen[0]) if len(seen) == 1 else "run", [*parts, *rest])
@@ -168,10 +182,17 @@ def device_bar(scope: Scope) -> Bar | None:
     ]
     shown = times_us[:_DEVICE_OPS]
     if len(times_us) > _DEVICE_OPS:
-        shown.append(("other ops", sum(time_us for _, time_us in times_us[_DEVICE_OPS:])))
+        shown.append((_OTHER_OPS, sum(time_us for _, time_us in times_us[_DEVICE_OPS:])))
     total_us = sum(time_us for _, time_us in shown)
     parts = [
-        _portion(scope, op, time_us, palette.BY_CATEGORY[category(op)], False)
+        _portion(
+            scope,
+            op,
+            time_us,
+            palette.BY_CATEGORY[category(op)],
+            False,
+            None if op == _OTHER_OPS else f"op:{op}",
+        )
         for op, time_us in shown
     ]
     # The device works while the host does, so this bar runs beside the other, on its scale.
@@ -201,7 +222,9 @@ def answer(scope: Scope) -> Text | None:
     warnings = [finding for finding in findings(scope) if finding.severity == "warning"]
     if warnings:
         more = f"  ({len(warnings) - 1} more under Findings)" if len(warnings) > 1 else ""
-        return Text([Span(f"! {warnings[0].title}", "warning"), Span(more, "muted")], hang=2)
+        first = warnings[0]
+        target = Destination(find=f"finding:{first.id}") if first.nodes else None
+        return Text([Span(f"! {first.title}", "warning"), Span(more, "muted")], 0, 2, target)
     ops = hotspots.by_op(expand_partitions(scope)).head(1)
     if ops.is_empty():
         return None
@@ -216,16 +239,20 @@ def answer(scope: Scope) -> Text | None:
     ]
     if not model_fit.warnings(scope):
         spans.insert(0, Span("No warnings. ", "good"))
-    return Text(spans)
+    return Text(spans, target=Destination(find=f"op:{op}"))
 
 
-def overview(scope: Scope, by: ColourBy = ColourBy.PROVIDER) -> list[Block]:
-    tail = [other_times(scope)] if other_times(scope).items else []
-    return [headline(scope), *bars(scope, by), *tail, *notices(scope)]
+def overview(scope: Scope) -> list[Block]:
+    tail = [times] if (times := other_times(scope)).items else []
+    return [headline(scope), *bars(scope), *tail, *notices(scope)]
 
 
 def header(scope: Scope, by: ColourBy | None = None) -> list[Block]:
-    return [*overview(scope, by or default_colouring(scope)), *filter(None, [answer(scope)])]
+    """Above a timeline, where lines are scarce. The other times join the first line if they fit."""
+    first, others = headline(scope), other_times(scope).items
+    top = Phrases([*first.items, *others], optional=len(others))
+    stacks = bars(scope, by or default_colouring(scope))
+    return [top, *stacks, *notices(scope), *filter(None, [answer(scope)])]
 
 
 def no_nodes(scope: Scope) -> Text | None:

@@ -23,26 +23,27 @@ _BY_PART: dict[str, str] = {
     Part.BETWEEN_NODES: "#8d939c",
     Part.INPUT_OUTPUT: "#6f7784",
 }
-_SPARE = ("#c9b918", "#a48be0", "#8fb339", "#e08f8f")
+_SPARE = ("#b8a800", "#7f7fc9", "#7f9f2f", "#c97070")
 
+# A colour means one thing on a screen, so none of these is also a provider's or a session's.
 BY_CATEGORY = {
-    Category.MATMUL: "#56a8e0",
-    Category.CONV: "#12a87e",
-    Category.ATTENTION: "#cc79a7",
-    Category.NORM: "#e69f00",
-    Category.ELEMENTWISE: "#a48be0",
-    Category.REDUCE: "#8fb339",
-    Category.MOVE: "#d9c26a",
-    Category.CONVERT: "#e07b53",
+    Category.MATMUL: "#9d8cf2",
+    Category.CONV: "#45c8cf",
+    Category.ATTENTION: "#f29191",
+    Category.NORM: "#dccb55",
+    Category.ELEMENTWISE: "#a6c95f",
+    Category.REDUCE: "#c79a6b",
+    Category.MOVE: "#c3bde0",
+    Category.CONVERT: "#dd84dd",
     Category.OTHER: "#9fb0bd",
-    Category.PARTITION: "#a99f7e",
+    Category.PARTITION: "#b5ad94",
 }
 # For things that have no colour of their own, largest first.
 SERIES = tuple(BY_CATEGORY.values())
 
-STARTUP, PROGRAM = "#8d939c", "#d9c26a"
+STARTUP, PROGRAM = "#8d939c", "#d8c9a3"
 # For an application's sessions, largest first.
-SESSIONS = ("#56a8e0", "#12a87e", "#cc79a7", "#a48be0", "#e07b53", "#8fb339")
+SESSIONS = ("#7396f5", "#eba276", "#7fcf9f", "#d9a7c7", "#8fc3de", "#bdb76b")
 ACCENT = "#8a86d8"
 # The session's row and each level of modules.
 LEVELS = (
@@ -51,20 +52,20 @@ LEVELS = (
     Shades("#3b4560", "#d0d5e6"),
     Shades("#495577", "#bfc6de"),
 )
-SLOWER = "#d55e00"
-FASTER = "#12a87e"
+SLOWER = "#e5585d"
+FASTER = "#3fb950"
 NEUTRAL = "#8d939c"
-SIDES = ("#8a86d8", "#e69f00")
+SIDES = ("#8a86d8", "#c9a66b")
 ON_COLOUR = "#101418"
 BY_PHASE = {
-    "warm-up": "#e69f00",
+    "warm-up": "#c9a66b",
     "steady": ACCENT,
-    "prefill": "#cc79a7",
+    "prefill": "#b98a9e",
     "decode": ACCENT,
-    "replay": "#12a87e",
+    "replay": "#6fb7b0",
     "incomplete": NEUTRAL,
 }
-POOL_PARTS = ("#e69f00", "#56a8e0", "#cc79a7", NEUTRAL)
+POOL_PARTS = ("#b7d9f0", "#3f86b8", "#e0b080", NEUTRAL)
 
 # Text colours by tone.
 BY_TONE = {
@@ -92,7 +93,7 @@ ANSI_BY_TONE = {
 }
 # For pages whose background is not ours to know: legible on white and on near-black.
 TEXT_ON_ANY = "#7a808a"
-TONES_ON_ANY = {"warning": "#c96a0a", "good": FASTER, "accent": ACCENT}
+TONES_ON_ANY = {"warning": "#c96a0a", "good": "#12a87e", "accent": ACCENT}
 MARK_ON_ANY = "#e0218a"
 LEVELS_ON_ANY = ("#dde0ec", "#cfd4e6", "#bcc3dc", "#a9b2d2")
 

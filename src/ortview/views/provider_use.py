@@ -10,7 +10,7 @@ from ortview.analysis.scope import Scope
 from ortview.core import strings, units
 from ortview.ort import providers
 from ortview.ort.labels import display_name
-from ortview.views import columns
+from ortview.views import columns, layers
 from ortview.views.blocks import Block, Column, Heading, Kind, Span, Table, Text, muted, warning
 from ortview.views.header import no_nodes
 
@@ -131,6 +131,20 @@ def _partitions(scope: Scope, find: str) -> list[Block]:
     return [Heading("Fused partitions"), Table(shown, rows)]
 
 
+def _layers(scope: Scope, find: str) -> list[Block]:
+    """Each partition, opened."""
+    if scope.trace.layers.is_empty():
+        return []
+    whole, blocks = layers.table(scope, find), list[Block]()
+    shown = [column for column in whole.columns if column.key != "partition"]
+    for (name,), rows in whole.rows.group_by("partition", maintain_order=True):
+        blocks += [
+            Heading(f"Layers in {display_name(name)}"),
+            replace(whole, columns=shown, rows=rows),
+        ]
+    return blocks
+
+
 def _harmless(scope: Scope, find: str) -> list[Block]:
     nodes = placement.harmless_on_cpu(scope, find)
     if nodes.is_empty():
@@ -148,7 +162,12 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     blocks, nodes = _overview(scope, find), hotspots.by_node(scope, find)
     has_accelerator = bool(placement.accelerators(scope))
     if has_accelerator:
-        blocks += [*_islands(scope, find), *_copies(scope, find), *_partitions(scope, find)]
+        blocks += [
+            *_islands(scope, find),
+            *_copies(scope, find),
+            *_partitions(scope, find),
+            *_layers(scope, find),
+        ]
         nodes = nodes.filter(~(placement.ON_CPU & pl.col("harmless")))
     ops = hotspots.summed(scope, nodes, "op", "provider", "part")
     shown = [columns.OP_FIRST, *columns.times(scope), columns.SHARE, columns.NODES, columns.CALLS]

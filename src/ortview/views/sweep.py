@@ -12,7 +12,11 @@ def _headline(sizes: list[Size], max_latency_us: float | None) -> Phrases:
     best, limit = best_size(sizes, max_latency_us), units.duration(max_latency_us)
     if best is None:
         return Phrases([[Span(f"No size keeps its p95 within {limit}", "warning")]])
-    title = f"Most items with p95 within {limit}: " if max_latency_us else "Most items: "
+    title = (
+        f"Highest throughput with p95 within {limit}: "
+        if max_latency_us
+        else "Highest throughput: "
+    )
     return Phrases(
         [
             [Span(title, "muted"), Span(f"{best.dim}={best.size}", "good")],
@@ -23,15 +27,15 @@ def _headline(sizes: list[Size], max_latency_us: float | None) -> Phrases:
 
 
 def view(sizes: list[Size], max_latency_us: float | None) -> list[Block]:
-    timed, best = [one for one in sizes if not one.error], best_size(sizes, max_latency_us)
+    timed, best = [size for size in sizes if not size.error], best_size(sizes, max_latency_us)
     rows = pl.DataFrame(
         {
-            "size": [one.size for one in timed],
-            "median_us": [one.percentile_us(50) for one in timed],
-            "p95_us": [one.percentile_us(95) for one in timed],
-            "items_per_s": [one.items_per_s for one in timed],
-            "runs": [one.runs for one in timed],
-            "colour": [palette.FASTER if one is best else palette.ACCENT for one in timed],
+            "size": [size.size for size in timed],
+            "median_us": [size.percentile_us(50) for size in timed],
+            "p95_us": [size.percentile_us(95) for size in timed],
+            "items_per_s": [size.items_per_s for size in timed],
+            "runs": [size.runs for size in timed],
+            "colour": [palette.FASTER if size is best else palette.ACCENT for size in timed],
         }
     )
     shown = [
@@ -43,7 +47,7 @@ def view(sizes: list[Size], max_latency_us: float | None) -> list[Block]:
     ]
     return [
         _headline(sizes, max_latency_us),
-        Heading("Sizes", "unprofiled, in turn"),
+        Heading("Sizes", "timed interleaved, without the profiler"),
         Table(shown, rows),
-        *(warning(f"{one.dim}={one.size}: {one.error}.") for one in sizes if one.error),
+        *(warning(f"{size.dim}={size.size}: {size.error}.") for size in sizes if size.error),
     ]

@@ -71,7 +71,6 @@ class Page:
         return [
             {
                 "name": strings.visible(child.name),
-                "offsets": list(child.offsets_us),
                 "packed": page and packer.raw(page._packed(each)),
             }
             for child, page in zip(self.subject.children(), self.children, strict=True)
@@ -91,7 +90,9 @@ class Page:
                 "sessions": [
                     self._side(packer, side, most_calls, size.rows) for side in self.sides
                 ],
-                "sections": [section_data(packer, *one, size.rows) for one in self.contents],
+                "sections": [
+                    section_data(packer, *content, size.rows) for content in self.contents
+                ],
                 "sectionsOfRuns": {
                     " ".join(map(str, runs)): self._run_sections(packer, runs)
                     for runs in self._runs_with_tables(size)
@@ -111,8 +112,10 @@ class Page:
         return wanted[: min(size.run_rows // max(nodes, 1), _MOST_RUNS_WITH_TABLES)]
 
     def _run_sections(self, packer: Packer, runs: list[int]) -> list[Json]:
-        sections = [one for one in self.subject.at_runs(runs).sections() if one.follows_run]
-        return [section_data(packer, *one, None) for one in _contents(sections)]
+        sections = [
+            section for section in self.subject.at_runs(runs).sections() if section.follows_run
+        ]
+        return [section_data(packer, *content, None) for content in _contents(sections)]
 
     def pack_run_sections(self, runs: list[int]) -> bytes:
         """For a page that has a kernel to ask, like the next."""

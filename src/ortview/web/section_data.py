@@ -9,10 +9,11 @@ import polars as pl
 from ortview.charts import style
 from ortview.core import strings
 from ortview.core.trace import NONE, Array
+from ortview.ort.labels import display_name
 from ortview.render import html
 from ortview.subjects.base import Figure, Section
 from ortview.views import palette
-from ortview.views.blocks import Block, Column, Kind, Table
+from ortview.views.blocks import Block, Column, Kind, Table, natural_order
 from ortview.web.packing import Json, Packer
 
 # The page measures so many of a column's longest texts, to find its width.
@@ -27,6 +28,7 @@ def _column(packer: Packer, table: Table, column: Column) -> Json:
     data = {
         "title": column.title,
         "meaning": column.meaning,
+        "isOp": column.key == "op",
         "kind": column.kind,
         "rank": column.rank,
         "longest": [strings.visible(text[:_WIDEST_CHARACTERS]) for text in longest],
@@ -36,6 +38,8 @@ def _column(packer: Packer, table: Table, column: Column) -> Json:
     }
     if values.dtype.is_numeric():
         data["values"] = packer.numbers(values.cast(pl.Float64).fill_null(np.nan).to_numpy())
+    elif values.dtype == pl.String:
+        data["ranks"] = packer.numbers(natural_order(values).rank("dense").fill_null(0).to_numpy())
     if column.kind.has_bar:
         data["fullBar"] = table.bar_scale(column)
     if column.kind is Kind.PROVIDER:
@@ -63,6 +67,8 @@ def _table(packer: Packer, table: Table) -> Json:
         "nodes": [packer.numbers(_references(rows[key])) for key in node_keys],
         "isOfSingleNodes": "node" in rows.columns and "nodes" not in rows.columns,
     }
+    if "op" in rows.columns and "nodes" in rows.columns:
+        data["ops"] = packer.texts(map(display_name, rows["op"]))
     if "run" in rows.columns:
         data["runs"] = packer.numbers(_references(rows["run"]), as_steps=True)
     if "session" in rows.columns:

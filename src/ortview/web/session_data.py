@@ -5,6 +5,7 @@ import polars as pl
 
 from ortview.analysis import roofline
 from ortview.analysis.catalogue import Node, catalogue, stands_for
+from ortview.analysis.inside import collapse_partitions
 from ortview.analysis.join import join
 from ortview.analysis.latency import opening_run
 from ortview.analysis.phases import Phase
@@ -12,12 +13,13 @@ from ortview.analysis.scope import Scope
 from ortview.analysis.typical_run import share_of_run
 from ortview.core import strings, units
 from ortview.core.rows import typed_rows
+from ortview.findings.rules import diagnoses
 from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.timeline.places import session_window
 from ortview.views import detail, palette
 from ortview.views.blocks import Phrase
-from ortview.views.colouring import ColourBy, colouring
+from ortview.views.colouring import ColourBy, colouring, filter_for
 from ortview.views.columns import PEAKS, node_label
 from ortview.web.packing import Json, Packer
 
@@ -115,6 +117,7 @@ def _colourings(packer: Packer, scope: Scope) -> Json:
         keys = [
             {
                 "label": strings.visible(key.label),
+                "find": strings.visible(filter_for(key.label)),
                 "colour": key.colour,
                 "share": units.share(share_of_run(scope, key.run_time_us)),
                 "isListed": share_of_run(scope, key.run_time_us) >= _SMALLEST_KEY
@@ -133,4 +136,9 @@ def session_data(packer: Packer, scope: Scope, name: str, most_nodes: int | None
         "runs": _runs(packer, scope),
         "nodes": _nodes(packer, scope, most_nodes),
         "colourings": _colourings(packer, scope),
+        "findings": {
+            rule_id: packer.numbers(diagnosis.nodes["node"].drop_nulls().to_numpy())
+            for rule_id, diagnosis in diagnoses(collapse_partitions(scope)).items()
+            if diagnosis.nodes is not None
+        },
     }

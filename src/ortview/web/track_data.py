@@ -12,7 +12,7 @@ from ortview.core import shapes, strings
 from ortview.core.trace import NONE, Array, Trace
 from ortview.ort.labels import display_name
 from ortview.subjects.base import Side
-from ortview.timeline import tracks
+from ortview.timeline import gauges, tracks
 from ortview.timeline.track import Track, TrackKind
 from ortview.views import palette
 from ortview.views.application import node_names
@@ -115,6 +115,17 @@ def one_track(packer: Packer, track: Track, scope: Scope) -> Json:
         used, label = np.unique(track.label, return_inverse=True)
         data["labels"] = packer.texts(display_name(track.labels[n]) for n in used.tolist())
         data["label"] = packer.numbers(label, as_steps=True)
+    if track.kind is TrackKind.CHANGE and track.label is not None:
+        data["group"] = packer.numbers(track.label, as_steps=True)
+    if track.gauge:
+        data["gauge"] = {
+            "values": packer.numbers(track.gauge.values),
+            "top": track.gauge.top,
+            "unit": track.gauge.unit,
+            "topText": gauges.full_height(track.gauge),
+        }
+    if len(track.trace.device):  # it ties a launch to its kernels
+        data["call"] = packer.numbers(track.call, as_steps=True)
     if colours := track.own_colours(np.arange(len(track))):
         data["barColours"] = packer.texts(colours)
     return data
@@ -123,34 +134,49 @@ def one_track(packer: Packer, track: Track, scope: Scope) -> Json:
 def _lane_tracks(packer: Packer, lane: "SessionLane", most_bars: int) -> tuple[list[Json], int]:
     """Its runs and their nodes, and how many bars are left out."""
     no_nodes, runs = Scope.of(lane.runs.trace), longest(lane.runs, most_bars)
-    shown, left_out = [runs], len(lane.runs) - len(runs)
+    shown, left_out = [(runs, runs)], len(lane.runs) - len(runs)
     if lane.nodes and lane.scope:
         kept = longest(lane.nodes, most_bars)
         named = replace(
             kept,
             trace=no_nodes.trace,
             kind=TrackKind.NODES,
+            title="",
             call=np.full(len(kept), NONE),
             label=kept.nodes(np.arange(len(kept))),
             labels=node_names(lane.scope),
             label_colours=lane.marks.colours,
         )
-        shown.append(named)
+        shown.append((named, kept))
         left_out += len(lane.nodes) - len(kept)
-    return [one_track(packer, track, no_nodes) | {"opens": lane.opens} for track in shown], left_out
+    packed = [
+        one_track(packer, track, no_nodes)
+        | {
+            "opens": packer.numbers(lane.children(source), as_steps=True),
+            "childRun": packer.numbers(lane.child_runs(source), as_steps=True),
+        }
+        for track, source in shown
+    ]
+    return packed, left_out
+
+
+def _work_bars(shown: list[Track]) -> int:
+    kinds = TrackKind.HOST, TrackKind.DEVICE, TrackKind.LAYERS
+    return sum(len(track) for track in shown if track.kind in kinds)
 
 
 def track_data(packer: Packer, side: Side, most_calls: int, wanted_run: int | None = None) -> Json:
     scope = side.scope
     trace, runs = scope.trace, runs_that_fit(scope, most_calls, wanted_run)
     shown_run = opening_run(scope) if wanted_run is None else wanted_run
-    detailed = [*tracks.module_tracks(trace, shown_run), *tracks.work_tracks(trace)]
+    below = side.changes if side.matches is not None else gauges.gauge_tracks(trace)
+    detailed = [*tracks.module_tracks(trace, shown_run), *tracks.work_tracks(trace), *below]
     if len(runs) < len(trace.runs):
         detailed = [track.take(np.isin(_runs_of(track), runs)) for track in detailed]
-    bars = sum(len(track) for track in detailed if not track.is_outline)
+    bars = _work_bars(detailed)
     share = min(2 * most_calls / max(bars, 1), 1)
     kept = [longest(track, max(int(len(track) * share), 1)) for track in detailed]
-    left_out = bars - sum(len(track) for track in kept if not track.is_outline)
+    left_out = bars - _work_bars(kept)
     session = tracks.session_track(trace)
     outline = [longest(session, most_calls)] if session else []
     packed = [one_track(packer, track, scope) for track in outline + kept]

@@ -13,6 +13,7 @@ from ortview.capture.feeds.input_values import made_up
 from ortview.capture.workload import Feeds, RunFailed
 from ortview.core import units
 from ortview.core.errors import OrtviewError
+from ortview.core.interface import option
 from ortview.core.processes import shell_command
 from ortview.core.trace import Array
 from ortview.model.graph import Graph, GraphInput
@@ -99,7 +100,8 @@ def _shape_to_make(value: GraphInput, sizes: Sizes) -> tuple[int, ...]:
     if value.dims is None:
         layout = ", its elements stacked on the first axis" if value.is_sequence else ""
         raise OrtviewError(
-            f"The model gives no rank for its input {value.name!r}. Give it with --inputs{layout}."
+            f"The model gives no rank for its input {value.name!r}. Give it with "
+            f"{option('--inputs')}{layout}."
         )
     shape = sizes.shape_of(value)
     if np.prod(shape, dtype=float) > _MOST_ELEMENTS:
@@ -190,13 +192,13 @@ def explaining_failure(inputs: Inputs) -> Iterator[None]:
             f"  {name}: {inputs.shapes[name]}, {words}"
             for name, words in inputs.assumed_values.items()
         ]
-        lines = [str(error), "These inputs were made up:", *made[:_MOST_OPTIONS_SHOWN]]
+        lines = [str(error), "These inputs were synthetic:", *made[:_MOST_OPTIONS_SHOWN]]
         if len(made) > _MOST_OPTIONS_SHOWN:
             lines.append(f"  and {len(made) - _MOST_OPTIONS_SHOWN} more")
         if options := _as_options(inputs):
             lines += [
-                "These are the guesses. Put in what the model expects:",
+                "These sizes and values were guessed. Replace them with what the model expects:",
                 f"  {' '.join(options[: 2 * _MOST_OPTIONS_SHOWN])}",
             ]
-        lines.append("Real inputs go in with --inputs X.npz.")
+        lines.append(f"Give real inputs with {option('--inputs')}.")
         raise RunFailed("\n".join(lines)) from error

@@ -34,7 +34,7 @@ def plan_generation(job: "Job", prompts: Sequence[int], steps: int) -> Generatio
     if tokens is None or not axes:
         has = units.listing([value.name for value in graph.inputs], 6)
         raise OrtviewError(
-            "--generate needs a decoder with a cache: an input such as input_ids, and inputs named "
+            "Generating needs a decoder with a cache: an input such as input_ids, and inputs named "
             f"past… whose length can vary. This model has {has}."
         )
     if not prompts:

@@ -97,7 +97,9 @@ def open_runner(workload: Workload, options: Any = None, preload: bool = True) -
     except Exception as error:
         message = plain_message(error)
         if "is not a registered function/op" in message:
-            message += ". If it is a custom op, give its library with --custom-ops"
+            message += (
+                ". If it is a custom op, give its library with --custom-ops (custom_ops= in Python)"
+            )
         raise OrtviewError(f"ONNX Runtime cannot load the model: {message}.") from error
     runner.feed(workload.feeds)
     return runner

@@ -86,7 +86,7 @@ def _ceilings(trace: Trace, workload: Workload, progress: Progress | None) -> Ce
     if workload.settings.first_provider not in timed["provider"]:
         return None
     if progress:
-        progress("measuring the machine's limits")
+        progress("measuring the machine's peak compute and bandwidth")
     return ceilings.measure(workload.settings)
 
 

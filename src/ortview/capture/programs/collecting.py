@@ -96,7 +96,7 @@ def _why_no_profile(session: LoggedSession) -> str | None:
         return session.about.why_unprofiled or "ONNX Runtime did not create its profile"
     if not Path(profile).is_file() or not Path(profile).stat().st_size:
         if not session.about.is_ours:
-            return "The program profiles it itself, and had not ended that"
+            return "The program turned profiling on itself, and did not end it"
         return "Its process ended before ONNX Runtime could write its events"
     return None
 

@@ -4,7 +4,7 @@
 /** @import { Store } from "./store.js" */
 import { addStarts, unpack } from "./decode.js";
 import { hasCallsOf, placeOf } from "./tracks.js";
-import { isComparison, shiftOf, show, wholeRun } from "./viewport.js";
+import { shiftOf, show, wholeRun } from "./viewport.js";
 
 // A selected call fills at least this share of the width, and keeps its neighbours in view.
 const CLOSE_UP_SHARE = 1 / 6;
@@ -61,7 +61,7 @@ function setRun(store, session, run) {
  */
 export function showRun(store, session, run) {
   setRun(store, session, Math.min(run, store.page.sessions[session].runs.start.length - 1));
-  store.set({ place: selectedPlace(store), measured: null });
+  store.set({ place: selectedPlace(store), measured: null, lineUpUs: 0 });
   show(store, wholeRun(store));
 }
 
@@ -89,17 +89,42 @@ export function matchesOf(store, session, node) {
 }
 
 /**
+ * In a comparison, the other side's call that matches one.
+ * @param {Store} store
+ * @param {Place} place
+ */
+export function matchingPlace(store, { session, track, bar }) {
+  const [other, { sessions }] = [1 - session, store.page];
+  const places = matchesOf(store, session, track.node[bar]).flatMap(
+    (node) => placeOf(sessions, other, node, store.state.runs[other]) ?? [],
+  );
+  const inRun = places.filter((place) => place.track.run[place.bar] === store.state.runs[other]);
+  return inRun.sort((a, b) => b.track.length[b.bar] - a.track.length[a.bar])[0] ?? null;
+}
+
+/**
+ * Moves B so that a call and its match start at the same place. Null moves it back.
+ * @param {Store} store
+ * @param {Place | null} place
+ */
+export function lineUp(store, place) {
+  store.set({ lineUpUs: 0 });
+  const match = place && matchingPlace(store, place);
+  if (!place || !match) return;
+  const [a, b] = (place.session ? [match, place] : [place, match]).map(
+    ({ session, track, bar }) => track.start[bar] + shiftOf(store, session),
+  );
+  store.set({ lineUpUs: a - b });
+}
+
+/**
  * @param {Store} store
  * @param {Place} place
  */
 export function zoomTo(store, place) {
-  const places = [place];
-  if (isComparison(store) && place.track.node[place.bar] >= 0) {
-    const other = 1 - place.session;
-    const [match] = matchesOf(store, place.session, place.track.node[place.bar]);
-    const found = placeOf(store.page.sessions, other, match, store.state.runs[other]);
-    if (found) places.push(found);
-  }
+  lineUp(store, place);
+  const match = matchingPlace(store, place);
+  const places = match ? [place, match] : [place];
   const starts = places.map(
     ({ session, track, bar }) => track.start[bar] + shiftOf(store, session),
   );
@@ -116,6 +141,7 @@ export function zoomTo(store, place) {
 }
 
 /**
+ * This leaves the window where it is.
  * @param {Store} store
  * @param {Place} place
  */
@@ -123,8 +149,24 @@ export function selectPlace(store, place) {
   const node = place.track.node[place.bar];
   setRun(store, place.session, place.track.run[place.bar]);
   if (node >= 0) store.set({ selection: { session: place.session, node }, place, measured: null });
-  else if (store.page.pages) store.set({ place, measured: null });
+  else store.set({ selection: null, place, measured: null });
+}
+
+/**
+ * @param {Store} store
+ * @param {Place} place
+ */
+function goTo(store, place) {
+  selectPlace(store, place);
   zoomTo(store, place);
+}
+
+/**
+ * @param {Store} store
+ * @param {string} op
+ */
+export function filterByOp(store, op) {
+  store.set({ search: `op:${op.replaceAll(" ", "-")}` });
 }
 
 /**
@@ -135,7 +177,7 @@ export function selectPlace(store, place) {
  */
 export function selectNode(store, session, node, run = store.state.runs[session]) {
   const place = placeOf(store.page.sessions, session, node, run);
-  if (place) selectPlace(store, place);
+  if (place) goTo(store, place);
   else store.set({ selection: { session, node }, place: null, measured: null });
 }
 
@@ -150,8 +192,14 @@ export function stepCall(store, step) {
   if (!place) {
     if (ranked.length) selectNode(store, 0, ranked[0]);
   } else if (place.bar + step >= 0 && place.bar + step < place.track.start.length) {
-    selectPlace(store, { ...place, bar: place.bar + step });
+    goTo(store, { ...place, bar: place.bar + step });
   }
+}
+
+/** @param {Store} store */
+export function fitRun(store) {
+  store.set({ lineUpUs: 0 });
+  show(store, wholeRun(store));
 }
 
 /** @param {Store} store */
@@ -165,5 +213,5 @@ export function clearSelection(store) {
  * @param {number | null | undefined} position
  */
 export function openPage(store, position) {
-  if (store.page.pages?.[position ?? -1]?.packed) store.set({ opened: position });
+  if (store.page.pages?.[position ?? -1]?.packed) store.set({ opened: position, childView: "" });
 }

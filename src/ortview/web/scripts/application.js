@@ -1,27 +1,35 @@
 // An application: its sessions on one clock, each of which opens as a profile.
 
+/** @import { Host } from "./types" */
 /** @import { Store } from "./store.js" */
 import { openPage, showRun } from "./actions.js";
+import { VIEW_KEYS, showView, viewAsText } from "./address.js";
 import { button, element } from "./dom.js";
-import { countUpTo } from "./tracks.js";
 import { bounds, show } from "./viewport.js";
+
+/**
+ * The session of the selected bar; or with no selection, the slowest.
+ * @param {Store} store
+ */
+function selectedPage({ state: { place } }) {
+  return place ? (place.track.opens?.[place.bar] ?? -1) : 0;
+}
 
 /** @param {Store} store */
 export function openSelected(store) {
-  openPage(store, store.state.place?.track.opens ?? 0);
+  openPage(store, selectedPage(store));
 }
 
 /** @param {Store} store */
 export function applicationToolbar(store) {
   const open = button("", "Enter", () => openSelected(store));
   store.watch(["place"], () => {
-    const page = store.page.pages?.[store.state.place?.track.opens ?? 0];
+    const page = store.page.pages?.[selectedPage(store)];
     open.hidden = !page?.packed;
     open.textContent = `Open ${page?.name}`;
   });
-  const all = button("All", "Show the whole program (Z)", () => show(store, bounds(store)));
-  const hint =
-    "Under each session's runs are their nodes. Scroll to zoom; click a run, then Enter.";
+  const all = button("Whole program", "Z", () => show(store, bounds(store)));
+  const hint = "Each session has its runs, with their nodes below. Double-click a run to open it.";
   return [
     element("span", { class: "ov-covers ov-legend" }, hint),
     element("div", { class: "ov-buttons" }, open, all),
@@ -29,44 +37,59 @@ export function applicationToolbar(store) {
 }
 
 /**
- * The run under the selected bar, by the session's own numbers.
  * @param {Store} application
  * @param {Store} session
- * @param {number} offsetUs
  */
-function showSelectedRun({ state: { place, opened } }, session, offsetUs) {
-  if (!place || place.track.opens !== opened) return;
-  const middleUs = place.track.start[place.bar] + place.track.length[place.bar] / 2 - offsetUs;
-  const run = countUpTo(session.page.sessions[0].runs.start, middleUs) - 1;
-  if (run >= 0) showRun(session, 0, run);
+function showSelectedRun(application, session) {
+  const { place, opened } = application.state;
+  if (!place || selectedPage(application) !== opened) return;
+  const run = place.track.childRun?.[place.bar] ?? -1;
+  const side = Math.min(place.session, session.page.sessions.length - 1);
+  if (run >= 0) showRun(session, side, run);
+}
+
+/**
+ * A session's page asks the kernel in its own name.
+ * @param {Host} host
+ * @param {number} child
+ * @returns {Host}
+ */
+function hostOf({ ask, ...host }, child) {
+  return ask ? { ...host, ask: (question) => ask({ ...question, child }) } : host;
 }
 
 /**
  * Where a session's page goes, in place of `root`, for as long as it is open.
  * @param {Store} store
  * @param {HTMLElement} root
- * @param {(parent: HTMLElement, packed: Uint8Array, signal: AbortSignal) => Promise<Store>} mount
+ * @param {(parent: HTMLElement, packed: Uint8Array, host: Host, life: AbortSignal) => Promise<Store>} mount
  */
 export function sessionHolder(store, root, mount) {
   const holder = element("div");
   let life = new AbortController();
   store.watch(["opened"], async () => {
     life.abort();
-    life = new AbortController();
-    const page = store.page.pages?.[store.state.opened ?? -1];
+    const { signal } = (life = new AbortController());
+    const position = store.state.opened ?? -1;
+    const page = store.page.pages?.[position];
+    store.child = null;
     root.hidden = Boolean(page);
     const inner = element("div");
     holder.replaceChildren(inner);
     if (!page?.packed) return;
-    const session = await mount(inner, page.packed, life.signal);
-    showSelectedRun(store, session, page.offsets[0]);
-    const back = button(`‹ ${store.page.sessions[0].name}`, "Back to the application", () => {
-      store.set({ opened: null });
+    const session = await mount(inner, page.packed, hostOf(store.host, position), signal);
+    if (signal.aborted) return;
+    if (store.state.childView) showView(session, store.state.childView);
+    else showSelectedRun(store, session);
+    store.child = session;
+    session.watch(VIEW_KEYS, () => signal.aborted || store.set({ childView: viewAsText(session) }));
+    const back = button("‹ All sessions", "Go back to the application", () => {
+      store.set({ opened: null, childView: "" });
       root.focus();
     });
     back.className = "ov-back";
     inner.querySelector("header")?.prepend(back);
-    /** @type {HTMLElement | null} */ (inner.firstElementChild)?.focus();
+    /** @type {HTMLElement | null} */ (inner.firstElementChild)?.focus({ preventScroll: true });
   });
   return holder;
 }

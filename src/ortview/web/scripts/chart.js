@@ -2,7 +2,7 @@
 
 /** @import { Host, Item } from "./types" */
 /** @import { Store } from "./store.js" */
-import { selectNode, showRun } from "./actions.js";
+import { filterByOp, selectNode, showRun } from "./actions.js";
 import { inflate } from "./decode.js";
 import { element, onWidth } from "./dom.js";
 import { themeColours } from "./theme.js";
@@ -63,10 +63,11 @@ export class ChartView {
       trace.textfont.color = text;
     }
     if (this.#item.link === "run") {
-      const line = { color: text, width: 1, dash: "dot" };
-      figure.layout.shapes = [
-        { type: "line", x0: runs[0], x1: runs[0], yref: "paper", y0: 0, y1: 1, line },
-      ];
+      for (const trace of figure.data) {
+        /** @type {number[]} */
+        const shown = trace.customdata ?? [];
+        trace.marker.line = { color: text, width: shown.map((run) => (run === runs[0] ? 2.5 : 0)) };
+      }
     } else if (this.#item.link === "node" && selection) {
       for (const trace of figure.data.filter((one) => one.customdata && one.marker)) {
         /** @type {number[]} */
@@ -80,6 +81,12 @@ export class ChartView {
     return figure;
   }
 
+  /** @param {string} label */
+  #filterByRow(label) {
+    if (this.#store.page.sessions.some(({ nodes }) => nodes.op.includes(label)))
+      filterByOp(this.#store, label);
+  }
+
   async showSelection() {
     if (!this.#width) return;
     const plotly = await loadPlotly(this.#store.host);
@@ -87,7 +94,8 @@ export class ChartView {
     if (this.#isLinked) return;
     this.#isLinked = true;
     plot.on("plotly_click", (/** @type {any} */ { points: [point] }) => {
-      if (this.#item.link === "run") showRun(this.#store, 0, point.x);
+      if (this.#item.link === "run") showRun(this.#store, 0, point.customdata);
+      else if (this.#item.link === "op") this.#filterByRow(point.yaxis.ticktext[point.y]);
       else if (this.#item.link === "node" && point.customdata >= 0)
         selectNode(this.#store, 0, point.customdata);
     });

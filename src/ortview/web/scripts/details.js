@@ -2,25 +2,15 @@
 
 /** @import { Place, Selection } from "./types" */
 /** @import { Store } from "./store.js" */
-import { clearSelection, matchesOf, selectNode } from "./actions.js";
+import { clearSelection, filterByOp, matchesOf, selectNode, showRun } from "./actions.js";
 import { button, element, path, swatch } from "./dom.js";
-import { count, duration, share } from "./format.js";
+import { count, duration, share, size } from "./format.js";
 import { measuredSpan } from "./measure.js";
 import { runStrip } from "./run_strip.js";
-import { ownLabel, timeByRun } from "./tracks.js";
+import { ownLabel, placeOf, timeByRun } from "./tracks.js";
 import { isComparison } from "./viewport.js";
 
 const MOST_LINKS = 8;
-const HELP = [
-  ["click", "select a bar, a row or a finding's node"],
-  ["wheel, W S", "zoom"],
-  ["drag, A D", "pan"],
-  ["Shift + drag", "measure a span and sum it"],
-  ["0, Z, F", "fit the run, the session, the call"],
-  ["[ ]", "previous or next run"],
-  [", .", "previous or next call"],
-  ["C", "colour by provider, op or module"],
-];
 
 /**
  * A bar's title, and then a few lines about it.
@@ -30,12 +20,17 @@ const HELP = [
 export function callFacts(store, { session, track, bar }) {
   const { nodes, runs } = store.page.sessions[session];
   const [node, run, lengthUs] = [track.node[bar], track.run[bar], track.length[bar]];
+  if (track.gauge) {
+    const { values, unit, topText } = track.gauge;
+    if (unit === "bytes") return [nodes.name[node], `${size(values[bar])} in use after this call`];
+    return [nodes.name[node], `about ${values[bar].toFixed(1)} of ${topText} at work, on average`];
+  }
   let timing = duration(lengthUs);
   if (run >= 0 && track.kind !== "session") {
     timing += `, ${share(lengthUs / Math.max(runs.length[run], 1))} of run ${run}`;
   }
   if (node < 0) return [ownLabel(track, bar), timing];
-  if (track.kind === "layers") timing += "; its start is unknown";
+  if (track.kind === "layers") timing += "; its start time is not known";
   else if (track.kind !== "host") timing = `${track.kind} ${timing}`;
   else if (nodes.isLaunch[node]) timing = `launch ${timing}`;
   const lines = [
@@ -84,42 +79,96 @@ function nodeDetails(store, { session, node }) {
   const own = store.page.sessions[session];
   const { nodes } = own;
   const { keys, keyOfNode } = own.colourings[store.state.colourBy];
-  const [, , timing = "", shapes = ""] = store.state.place
-    ? callFacts(store, store.state.place)
-    : [];
+  const { place, runs } = store.state;
+  const [, , timing = "", shapes = ""] = place ? callFacts(store, place) : [];
   const isTimed = !Number.isNaN(nodes.typical[node]);
   const spread = `median ${duration(nodes.median[node])}, p95 ${duration(nodes.p95[node])}`;
-  const isOnDevice = nodes.isLaunch[node] || store.state.place?.track.kind === "device";
-  const side = isComparison(store) ? `${"AB"[session]}: ` : "";
-  const matches = links(store, 1 - session, matchesOf(store, session, node));
-  const overRuns =
-    own.runs.start.length > 1 ? runStrip(store, session, timeByRun(own, node)).element : "";
+  const isOnDevice = nodes.isLaunch[node] || place?.track.kind === "device";
+  const strip = runStrip(store, session, timeByRun(own, node));
+  const run = button(`run ${runs[session]}`, "Show the whole run", () =>
+    showRun(store, session, runs[session]),
+  );
   return [
-    element("h4", {}, path(side + nodes.name[node])),
+    element("h4", {}, path(nodes.name[node])),
     element(
       "p",
-      {},
+      { class: "ov-links ov-inline" },
       swatch(keys[keyOfNode[node]].colour),
-      `${nodes.op[node]} on ${nodes.provider[node]}`,
+      opLink(store, nodes.op[node]),
+      ` on ${nodes.provider[node]}, in `,
+      run,
     ),
     element("p", { class: "ov-placement" }, nodes.placement[node]),
     factList([
-      ["this call", timing || "none in the run on screen"],
+      ["this call", timing || "It did not run in the run on screen"],
       ["shapes", shapes],
       [
-        "a typical run",
-        isTimed ? `${duration(nodes.typical[node])}, ${share(nodes.share[node])} of node time` : "",
+        "typical run",
+        isTimed ? `${duration(nodes.typical[node])} (${share(nodes.share[node])})` : "",
       ],
-      [isOnDevice ? "on the host" : "a call", isTimed ? spread : ""],
-      ["each run", isTimed && nodes.calls[node] !== 1 ? count(nodes.calls[node], "call") : ""],
+      [isOnDevice ? "per launch" : "per call", isTimed ? spread : ""],
+      ["per run", isTimed && nodes.calls[node] !== 1 ? count(nodes.calls[node], "call") : ""],
       ["reaches", nodes.limit[node]],
-      ["over runs", overRuns],
+      ["in each run", own.runs.start.length > 1 ? strip.element : ""],
       ["module", nodes.module[node] && path(nodes.module[node])],
       ["model", nodes.model?.[node].replace(/^model /, "") ?? ""],
-      ["from", links(store, session, numbersIn(nodes.producers?.[node]))],
-      ["to", links(store, session, numbersIn(nodes.consumers?.[node]))],
-      [`in ${"BA"[session]}`, isComparison(store) ? matches || "no match" : ""],
+      ["inputs from", links(store, session, numbersIn(nodes.producers?.[node]))],
+      ["outputs to", links(store, session, numbersIn(nodes.consumers?.[node]))],
     ]),
+  ];
+}
+
+/**
+ * @param {Store} store
+ * @param {string} op
+ */
+function opLink(store, op) {
+  return button(op, `Show only ${op}`, () => filterByOp(store, op));
+}
+
+/**
+ * One side's column of the details of a match.
+ * @param {Store} store
+ * @param {number} session
+ * @param {number[]} members
+ * @returns {(Node | string)[]}
+ */
+function sideOfMatch(store, session, members) {
+  const { nodes } = store.page.sessions[session];
+  if (!members.length) return ["no such node", "", "", "", ""];
+  const ranked = [...members].sort((a, b) => nodes.typical[b] - nodes.typical[a]);
+  const place = placeOf(store.page.sessions, session, ranked[0], store.state.runs[session]);
+  const timeUs = members.reduce((sum, node) => sum + (nodes.typical[node] || 0), 0);
+  const ops = [...new Set(ranked.map((node) => nodes.op[node]))].slice(0, MOST_LINKS);
+  return [
+    element("b", {}, duration(timeUs)),
+    element("div", { class: "ov-links" }, ...ops.map((op) => opLink(store, op))),
+    [...new Set(members.map((node) => nodes.provider[node]))].join(", "),
+    place?.track.shapes[place.track.shape[place.bar]] ?? "",
+    links(store, session, ranked),
+  ];
+}
+
+/**
+ * A and B, side by side.
+ * @param {Store} store
+ * @param {Selection} selection
+ */
+function matchDetails(store, { session, node }) {
+  const others = matchesOf(store, session, node);
+  const same = others.length ? matchesOf(store, 1 - session, others[0]) : [node];
+  const [a, b] = (session ? [others, same] : [same, others]).map((members, side) =>
+    sideOfMatch(store, side, members),
+  );
+  const rows = ["typical run", "op", "provider", "shapes", "nodes"].flatMap((term, n) => [
+    element("dt", {}, term),
+    element("dd", {}, a[n]),
+    element("dd", {}, b[n]),
+  ]);
+  const titles = ["", "A", "B"].map((title) => element("dt", {}, title));
+  return [
+    element("h4", {}, path(store.page.sessions[session].nodes.name[node])),
+    element("dl", { class: "ov-sides" }, ...titles, ...rows),
   ];
 }
 
@@ -130,10 +179,11 @@ export function detailPane(store) {
   close.className = "ov-close";
   store.watch(["selection", "place", "measured", "colourBy", "isDark", "runs"], () => {
     const { selection, measured } = store.state;
-    pane.classList.toggle("ov-help", !measured && !selection);
+    const describe = isComparison(store) ? matchDetails : nodeDetails;
+    pane.hidden = !measured && !selection;
+    pane.classList.toggle("ov-wide", isComparison(store));
     if (measured) pane.replaceChildren(close, ...measuredSpan(store, measured));
-    else if (selection) pane.replaceChildren(close, ...nodeDetails(store, selection));
-    else pane.replaceChildren(factList(/** @type {[string, string][]} */ (HELP)));
+    else if (selection) pane.replaceChildren(close, ...describe(store, selection));
   });
   return pane;
 }

@@ -1,4 +1,4 @@
-// Times and shares, written as `core/units.py` writes them.
+// Times, sizes and shares, written as `core/units.py` writes them.
 
 /**
  * @param {number} value
@@ -27,6 +27,14 @@ export function duration(timeUs) {
   if (scale === 1) return `${Math.abs(value) < 10 ? Number(value.toFixed(1)) : fixed(value, 0)} µs`;
   if (Math.abs(value) < 9.995) return `${fixed(value, 2)} ${unit}`;
   return `${fixed(value, Math.abs(value) < 99.95 ? 1 : 0)} ${unit}`;
+}
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes / 0.9995, 1)) / 3), 3);
+  const value = bytes / 1000 ** power;
+  const decimals = power === 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+  return `${fixed(value, decimals)} ${["B", "kB", "MB", "GB"][power]}`;
 }
 
 /** @param {number} fraction */

@@ -1,12 +1,14 @@
 // Wheel, drag, pinch and keys on the timeline.
 
 /** @import { Store } from "./store.js" */
-import { stepCall, stepRuns, zoomTo } from "./actions.js";
-import { PAN_STEP, ZOOM_STEP, bounds, pan, show, wholeRun, zoom } from "./viewport.js";
+import { fitRun, stepCall, stepRuns, zoomTo } from "./actions.js";
+import { PAN_STEP, ZOOM_STEP, bounds, pan, show, zoom } from "./viewport.js";
 
 const CLICK_SLACK_PX = 4;
 const WHEEL_PX_A_STEP = 200;
 const PX_A_LINE = 30;
+// As in the styles, where the frame gives way to a page that scrolls.
+const NARROW = "(max-width: 519px)";
 
 /**
  * @typedef {object} Surface
@@ -14,6 +16,7 @@ const PX_A_LINE = 30;
  * @property {(event: MouseEvent) => number} shareAt Across the tracks, from 0 to 1.
  * @property {(event: MouseEvent) => boolean} isOnAxis
  * @property {(event: MouseEvent) => void} click
+ * @property {(event: MouseEvent) => void} doubleClick
  * @property {(event: MouseEvent | null) => void} hover
  */
 
@@ -23,6 +26,8 @@ const PX_A_LINE = 30;
  */
 function listenToWheel(store, { canvas, shareAt, hover }) {
   const onWheel = (/** @type {WheelEvent} */ event) => {
+    const canPageScroll = store.host.isInPage || matchMedia(NARROW).matches;
+    if (canPageScroll && !event.ctrlKey && !canvas.matches(":focus")) return;
     event.preventDefault();
     const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : PX_A_LINE;
     if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
@@ -42,7 +47,7 @@ function listenToWheel(store, { canvas, shareAt, hover }) {
  * @param {Store} store
  * @param {Surface} surface
  */
-function listenToPointers(store, { canvas, shareAt, isOnAxis, click, hover }) {
+function listenToPointers(store, { canvas, shareAt, isOnAxis, click, doubleClick, hover }) {
   /** @type {Map<number, number>} */
   const shares = new Map();
   /** @type {number | null} */
@@ -82,7 +87,7 @@ function listenToPointers(store, { canvas, shareAt, isOnAxis, click, hover }) {
   });
   canvas.addEventListener("pointercancel", (event) => shares.delete(event.pointerId));
   canvas.addEventListener("pointerleave", () => hover(null));
-  canvas.addEventListener("dblclick", () => show(store, wholeRun(store)));
+  canvas.addEventListener("dblclick", doubleClick);
 }
 
 /**
@@ -110,7 +115,7 @@ export function timelineKeys(store, zoomShare) {
     "-": zoomOut,
     a: () => pan(store, -PAN_STEP),
     d: () => pan(store, PAN_STEP),
-    0: () => show(store, wholeRun(store)),
+    0: () => fitRun(store),
     z: () => show(store, bounds(store)),
     f: () => store.state.place && zoomTo(store, store.state.place),
     "[": () => stepRuns(store, -1),

@@ -5,7 +5,7 @@
 import { selectNode } from "./actions.js";
 import { button, element, path, swatch } from "./dom.js";
 import { count, duration, share } from "./format.js";
-import { barsWithin, workOf } from "./tracks.js";
+import { barsWithin, showsWork, workOf } from "./tracks.js";
 import { isComparison, shiftOf } from "./viewport.js";
 
 const MOST_ROWS = 5;
@@ -21,7 +21,7 @@ function timeByNode(store, session, span) {
   const [from, to] = span.map((timeUs) => timeUs - shiftOf(store, session));
   const timesUs = new Float64Array(own.nodes.name.length);
   let calls = 0;
-  for (const track of own.detail.tracks.filter((one) => !one.isOutline)) {
+  for (const track of own.detail.tracks.filter(showsWork)) {
     const [first, last] = barsWithin(track, from, to);
     for (let bar = first; bar < last; bar++) {
       if (isComparison(store) && track.run[bar] !== store.state.runs[session]) continue;
@@ -36,7 +36,7 @@ function timeByNode(store, session, span) {
 }
 
 /**
- * The largest sums of `timesUs` by a key, each with its costliest node.
+ * The largest sums of `timesUs` by a key, each with its slowest node.
  * @param {Float64Array} timesUs
  * @param {(node: number) => string | number} keyOf
  */
@@ -87,5 +87,6 @@ function sums(store, session, span) {
  */
 export function measuredSpan(store, span) {
   const title = element("h4", {}, `A span of ${duration(span[1] - span[0])}`);
+  if (store.page.pages) return [title];
   return [title, ...store.page.sessions.flatMap((_, session) => sums(store, session, span))];
 }

@@ -6,7 +6,8 @@ import { paintTrack } from "./paint.js";
 import { lookOf } from "./rows.js";
 import { themeColours } from "./theme.js";
 import { gutterPx } from "./timeline.js";
-import { bounds, isComparison, isOnSession, shiftOf, show, wholeRun } from "./viewport.js";
+import { showsWork } from "./tracks.js";
+import { bounds, isOnSession, onlyRun, shiftOf, show, wholeRun } from "./viewport.js";
 
 const HEIGHT_PX = 18;
 
@@ -14,7 +15,7 @@ const HEIGHT_PX = 18;
 export function overviewStrip(store) {
   const canvas = element("canvas");
   const marker = element("div", { class: "ov-marker" });
-  const title = "Where the window is. Click to move it there, or drag to choose a stretch";
+  const title = "The box marks the visible span. Click to move it, or drag to choose another";
   const strip = element("div", { class: "ov-overview", title }, canvas, marker);
   let width = 0;
   let drawn = "";
@@ -26,16 +27,29 @@ export function overviewStrip(store) {
     const colours = themeColours(strip);
     const [left, [from, to]] = [gutterPx(store, width), extent()];
     context.fillStyle = colours.muted;
-    context.fillText(isOnSession(store) || store.page.pages ? "all" : "run", 0, HEIGHT_PX / 2);
+    context.fillText(
+      isOnSession(store) || store.page.pages ? "all runs" : "whole run",
+      0,
+      HEIGHT_PX / 2,
+    );
     context.fillStyle = colours.panel;
     context.fillRect(left, 3, width - left, HEIGHT_PX - 6);
     const height = (HEIGHT_PX - 6) / store.page.sessions.length;
     store.page.sessions.forEach(({ detail }, session) => {
       const [fromUs, toUs] = [from - shiftOf(store, session), to - shiftOf(store, session)];
-      const onlyRun = isComparison(store) ? store.state.runs[session] : -1;
+
       const top = 3 + session * height;
-      const frame = { context, left, width: width - left, top, height, fromUs, toUs, onlyRun };
-      for (const track of detail.tracks.filter((one) => !one.isOutline)) {
+      const frame = {
+        context,
+        left,
+        width: width - left,
+        top,
+        height,
+        fromUs,
+        toUs,
+        onlyRun: onlyRun(store, session),
+      };
+      for (const track of detail.tracks.filter(showsWork)) {
         const { colour, standsOut } = lookOf(store, session, track, colours);
         paintTrack(frame, track, { colour, standsOut });
       }
@@ -44,9 +58,19 @@ export function overviewStrip(store) {
 
   const update = onceAFrame(() => {
     if (!width) return;
-    const { colourBy, search, isDark, fetches, runs, window } = store.state;
+    const { colourBy, search, isDark, fetches, runs, window, lineUpUs } = store.state;
     const [from, to] = extent();
-    const wanted = JSON.stringify([width, from, to, colourBy, search, isDark, fetches, runs]);
+    const wanted = JSON.stringify([
+      width,
+      from,
+      to,
+      colourBy,
+      search,
+      isDark,
+      fetches,
+      runs,
+      lineUpUs,
+    ]);
     if (wanted !== drawn) paint();
     drawn = wanted;
     const left = gutterPx(store, width);

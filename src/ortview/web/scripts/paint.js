@@ -112,7 +112,10 @@ export function paintTrack(frame, track, look) {
   forEachShape(frame, track, look.standsOut, (bar, x, width, filled) => {
     context.globalAlpha = Math.min(FAINTEST + filled, 1);
     context.fillStyle = look.colour(bar);
-    context.fillRect(x, top, width > 3 ? width - 1 : width, height);
+    const barPx = track.gauge
+      ? Math.max((track.gauge.values[bar] / track.gauge.top) * height, 1)
+      : height;
+    context.fillRect(x, top + height - barPx, width > 3 ? width - 1 : width, barPx);
     // Layers are laid end to end. A ragged lower edge says that their places are not measured.
     if (track.kind === "layers") {
       for (let at = Math.ceil(x / 6) * 6; at < x + width; at += 6) {

@@ -9,7 +9,13 @@ import { foundNodes } from "./search.js";
 import { isComparison, shiftOf } from "./viewport.js";
 
 export const AXIS_PX = 22;
-const [HEADING_PX, OUTLINE_PX, WORK_PX, GAP_PX] = [22, 17, 26, 2];
+const [HEADING_PX, OUTLINE_PX, WORK_PX, GAUGE_PX, BANDS_PX, GAP_PX] = [18, 16, 24, 20, 52, 2];
+
+/** @param {Track} track */
+function heightOf({ isOutline, kind }) {
+  if (kind === "gauge") return GAUGE_PX;
+  return isOutline || kind === "runs" || kind === "nodes" ? OUTLINE_PX : WORK_PX;
+}
 
 /** @param {Store} store */
 export function layOutRows(store) {
@@ -21,14 +27,23 @@ export function layOutRows(store) {
     rows.push({ session, track, top, height, shift: shiftOf(store, session) });
     top += height + GAP_PX;
   };
-  store.page.sessions.forEach(({ detail }, session) => {
-    if (isComparison(store)) add(session, null, HEADING_PX);
-    for (const track of detail.tracks) {
-      if (isComparison(store) && track.kind === "session") continue;
-      const isThin = track.isOutline || track.kind === "runs";
-      add(session, track, isThin ? OUTLINE_PX : WORK_PX);
-    }
-  });
+  const [a, b] = store.page.sessions.map(({ detail }) =>
+    detail.tracks.filter(
+      ({ kind }) => !isComparison(store) || !["session", "change"].includes(kind),
+    ),
+  );
+  if (b) add(0, null, HEADING_PX);
+  for (const track of a) add(0, track, heightOf(track));
+  if (b && store.page.pages) {
+    add(1, null, HEADING_PX + 8);
+    for (const track of b) add(1, track, heightOf(track));
+  } else if (b) {
+    // B mirrors A, so that the bands touch the nodes of both.
+    add(0, null, BANDS_PX);
+    rows[rows.length - 1].hasBands = true;
+    for (const track of b.reverse()) add(1, track, heightOf(track));
+    add(1, null, HEADING_PX);
+  }
   return { rows, height: top + GAP_PX };
 }
 
@@ -60,6 +75,11 @@ export function lookOf(store, session, track, colours) {
   }
   const { keys, keyOfNode } = own.colourings[store.state.colourBy];
   const isFound = foundNodes(own, store.state.search);
+  if (track.gauge) {
+    const colour = (/** @type {number} */ bar) =>
+      isFound && !isFound[track.node[bar]] ? colours.faded : colours.muted;
+    return { colour, standsOut: () => false };
+  }
   const marked = markedNodes(store, session);
   return {
     colour(bar) {

@@ -8,28 +8,38 @@ import { duration } from "./format.js";
 import { themeColours } from "./theme.js";
 import { isComparison, show } from "./viewport.js";
 
-const HEIGHT_PX = 30;
+const HEIGHT_PX = 24;
 const WIDEST_RUN_PX = 16;
 // A slow first run would otherwise flatten the rest.
 const TALLEST = 2;
 
 /**
+ * The time of a column of full height.
+ * @param {Numbers} timesUs
+ * @param {Numbers} isSelected
+ */
+export function fullHeightUs(timesUs, isSelected) {
+  const every = Float64Array.from(timesUs);
+  const selected = every.filter((_, run) => isSelected[run]).sort();
+  const longestUs = every.reduce((a, b) => Math.max(a, b), 1);
+  return Math.min(TALLEST * selected[Math.floor(selected.length * 0.95)] || longestUs, longestUs);
+}
+
+/**
  * @param {Store} store
  * @param {number} session
  * @param {Numbers} timesUs
+ * @param {number} topUs
  */
-export function runStrip(store, session, timesUs) {
+export function runStrip(
+  store,
+  session,
+  timesUs,
+  topUs = fullHeightUs(timesUs, store.page.sessions[session].runs.isSelected),
+) {
   const { runs } = store.page.sessions[session];
   const canvas = element("canvas");
-  const strip = element("div", { class: "ov-runs" }, canvas);
-  const selected = Float64Array.from(timesUs)
-    .filter((_, run) => runs.isSelected[run])
-    .sort();
-  const longestUs = Float64Array.from(timesUs).reduce((a, b) => Math.max(a, b), 1);
-  const topUs = Math.min(
-    TALLEST * selected[Math.floor(selected.length * 0.95)] || longestUs,
-    longestUs,
-  );
+  const strip = element("div", { class: "ov-runs", "data-top": String(topUs) }, canvas);
   let width = 0;
 
   const columns = () => Math.min(timesUs.length, Math.floor(width / 2));
@@ -63,6 +73,8 @@ export function runStrip(store, session, timesUs) {
       context.globalAlpha = isCurrent || runs.isSelected[run] ? 1 : 0.55;
       const barPx = columnPx() > 4 ? columnPx() - 2 : columnPx();
       context.fillRect(column * columnPx(), HEIGHT_PX - height, barPx, height);
+      // A break says that a column is longer than it is drawn.
+      if (timesUs[run] > topUs) context.clearRect(column * columnPx(), 4, barPx, 2);
     }
   }
 

@@ -1,4 +1,5 @@
 // One search over every node: each word must be in its name, op, provider or module.
+// A word such as op:Conv, is:CUDA or finding:cpu-fallback names a set of nodes exactly.
 
 /** @import { Selection, Session } from "./types" */
 /** @import { Store } from "./store.js" */
@@ -26,6 +27,34 @@ export function prepareSearch(session) {
   return texts;
 }
 
+/** @param {string} word */
+export function namesNodes(word) {
+  return /^(op|is|finding):/.test(word);
+}
+
+/**
+ * @param {Session} session
+ * @param {string} word
+ * @returns {(node: number) => boolean}
+ */
+function testFor(session, word) {
+  const name = word.slice(word.indexOf(":") + 1);
+  if (word.startsWith("op:")) {
+    const ops = [...new Set(session.nodes.op)].filter((op) => wordsOf(op).join("-") === name);
+    return (node) => ops.includes(session.nodes.op[node]);
+  }
+  if (word.startsWith("is:")) {
+    const ways = Object.values(session.colourings);
+    return (node) => ways.some(({ keys, keyOfNode }) => keys[keyOfNode[node]].find === word);
+  }
+  if (word.startsWith("finding:")) {
+    const nodes = new Set(Object.hasOwn(session.findings, name) ? session.findings[name] : []);
+    return (node) => nodes.has(node);
+  }
+  const texts = prepareSearch(session);
+  return (node) => texts[node].includes(word);
+}
+
 /**
  * For each node, whether it matches; or null with no search.
  * @param {Session} session
@@ -36,11 +65,11 @@ export function foundNodes(session, text) {
   if (!words.length) return null;
   const last = lastResult.get(session);
   if (last?.text === text) return last.isFound;
-  const texts = prepareSearch(session);
-  const isFound = new Uint8Array(texts.length).fill(1);
+  const isFound = new Uint8Array(session.nodes.name.length).fill(1);
   for (const word of words) {
-    for (let node = 0; node < texts.length; node++) {
-      if (isFound[node] && !texts[node].includes(word)) isFound[node] = 0;
+    const matches = testFor(session, word);
+    for (let node = 0; node < isFound.length; node++) {
+      if (isFound[node] && !matches(node)) isFound[node] = 0;
     }
   }
   lastResult.set(session, { text, isFound });

@@ -16,7 +16,7 @@ import { TableView } from "./table.js";
  */
 function chooser(store, role, choices, isCurrent) {
   const buttons = choices.map(({ label, section }) => {
-    const made = button(label, "", () => store.set({ section }));
+    const made = button(label, "", () => store.set({ section, sort: null }));
     made.role = "tab";
     return made;
   });
@@ -33,7 +33,7 @@ function tabBars(store) {
   const groups = [...new Set(sections.map((section) => section.group))];
   const tabs = groups.map((label) => ({
     label,
-    section: sections.findIndex((one) => one.group === label),
+    section: sections.findIndex((section) => section.group === label),
   }));
   const lower = groups.flatMap((group) => {
     const members = sections.flatMap((one, section) =>
@@ -69,12 +69,34 @@ async function ofRunsOnScreen(store) {
   );
 }
 
+/**
+ * Which runs a page without a kernel has tables for, if it lacks some.
+ * @param {Store} store
+ */
+function savedRuns({ host, page }) {
+  const keys = Object.keys(page.sectionsOfRuns);
+  if (host.ask || !keys.length) return "";
+  if (page.sessions.length > 1) return " (saved only for the typical runs)";
+  if (keys.length >= page.sessions[0].runs.start.length) return "";
+  const runs = new Set(keys.map(Number));
+  const stretches = [...runs]
+    .filter((run) => !runs.has(run - 1))
+    .sort((a, b) => a - b)
+    .map((first) => {
+      let last = first;
+      while (runs.has(last + 1)) last++;
+      return last > first ? `${first}–${last}` : first;
+    });
+  return ` (saved only for runs ${stretches.join(", ")})`;
+}
+
 /** @param {Store} store */
 export function sectionPane(store) {
   const content = element("div", { class: "ov-content", role: "tabpanel" });
   const covers = element("span", { class: "ov-covers" });
   const follow = element("input", { type: "checkbox" });
-  const followLabel = element("label", {}, follow, " follow the run on screen");
+  const followLabel = element("label", {}, follow, ` only the run on screen${savedRuns(store)}`);
+  const canFollow = Boolean(store.host.ask) || Object.keys(store.page.sectionsOfRuns).length > 0;
   follow.addEventListener("change", () => store.set({ followsRun: follow.checked }));
   /** @type {(TableView | ChartView)[]} */
   let views = [];
@@ -91,6 +113,9 @@ export function sectionPane(store) {
       return views[views.length - 1].element;
     });
     content.replaceChildren(...parts);
+    content.scrollTop = 0;
+    // A table that is alone gets the whole pane. Otherwise the pane scrolls.
+    content.classList.toggle("ov-one-table", views.length === 1 && views[0] instanceof TableView);
     for (const view of views) view.showSelection();
   }
 
@@ -98,19 +123,19 @@ export function sectionPane(store) {
     const usual = store.page.sections[store.state.section];
     const isFollowing = store.state.followsRun && usual.followsRun;
     follow.checked = store.state.followsRun;
-    followLabel.hidden = !usual.followsRun;
+    followLabel.hidden = !usual.followsRun || !canFollow;
     const request = ++requests;
     const own = isFollowing ? await ofRunsOnScreen(store) : null;
     if (request !== requests) return;
     const section = own ?? usual;
     covers.textContent = `Covers ${section.covers}`;
     if (isFollowing && !own) {
-      covers.textContent +=
-        ". This page has no tables of the run on screen: Shift + drag sums its calls";
+      covers.textContent += ". This page has no tables for the run on screen";
     }
     if (section !== shown) draw((shown = section));
   });
   store.watch(["search"], () => views.forEach((view) => view.filter()));
+  store.watch(["sort"], () => views.forEach((view) => view instanceof TableView && view.sort()));
   store.watch(["selection", "runs", "isDark"], () => views.forEach((view) => view.showSelection()));
 
   const { upper, lower } = tabBars(store);

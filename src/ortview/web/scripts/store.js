@@ -5,6 +5,8 @@
 export class Store {
   /** @type {{ keys: (keyof State)[], listener: () => void }[]} */
   #listeners = [];
+  /** @type {Store | null} In an application, that of the open session. */
+  child = null;
 
   /**
    * @param {Page} page
@@ -30,6 +32,9 @@ export class Store {
       isDark: false,
       fetches: 0,
       opened: null,
+      childView: "",
+      sort: null,
+      lineUpUs: 0,
     };
   }
 

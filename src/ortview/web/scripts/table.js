@@ -2,14 +2,14 @@
 
 /** @import { Column, Table } from "./types" */
 /** @import { Store } from "./store.js" */
-import { openPage, selectNode, showRun } from "./actions.js";
+import { filterByOp, openPage, selectNode, showRun } from "./actions.js";
 import { button, element, onWidth, swatch } from "./dom.js";
 import { count, share } from "./format.js";
 import { layOutColumns } from "./table_columns.js";
 import { everyRow, matchingRows, sortedRows } from "./table_order.js";
 
 const ROW_PX = 23;
-const MOST_ROWS_IN_VIEW = 18;
+const ROWS_A_PAGE = 12;
 const SPARE_ROWS = 6;
 
 export class TableView {
@@ -34,7 +34,7 @@ export class TableView {
     this.#body,
   );
   #note = element("p", { class: "ov-note" });
-  element = element("div", {}, this.#scroller, this.#note);
+  element = element("div", { class: "ov-table-holder" }, this.#scroller, this.#note);
 
   /**
    * @param {Store} store
@@ -45,14 +45,12 @@ export class TableView {
     this.#table = table;
     this.#columns = table.columns;
     this.#allRows = everyRow(table);
-    this.#scroller.style.maxHeight = `${(MOST_ROWS_IN_VIEW + 1.5) * ROW_PX}px`;
-    const sorted = table.columns.find((column) => column.isSorted);
-    if (sorted) this.#order = { column: sorted, isDescending: true };
     this.#titles = new Map(table.columns.map((column) => [column, this.#title(column)]));
-    onWidth(this.element, (width) => this.#fit(width));
+    onWidth(this.#scroller, (width) => this.#fit(width));
+    new ResizeObserver(() => this.#drawRows()).observe(this.#scroller);
     this.#scroller.addEventListener("scroll", () => this.#drawRows());
     this.#scroller.addEventListener("keydown", (event) => this.#onKey(event));
-    this.filter();
+    this.sort();
   }
 
   /** @param {number} width */
@@ -63,7 +61,8 @@ export class TableView {
     this.#scroller.style.setProperty("--columns", template);
     this.#scroller.style.setProperty("--narrowest", `${totalPx}px`);
     this.#head.replaceChildren(...ordered.map((column) => this.#titles.get(column) ?? ""));
-    this.showSelection();
+    if (this.#store.state.sort) this.#drawRows();
+    else this.showSelection();
   }
 
   /** @param {Column} column */
@@ -71,12 +70,21 @@ export class TableView {
     const title = button(column.title, column.meaning, () => {
       const isDescending =
         this.#order?.column === column ? !this.#order.isDescending : Boolean(column.values);
-      this.#order = { column, isDescending };
-      this.#allRows = sortedRows(this.#table, column, isDescending);
-      this.filter();
+      this.#store.set({ sort: { title: column.title, isDescending } });
     });
     title.disabled = column.isRunningTotal;
     return element("div", { class: `ov-${column.kind}`, role: "columnheader" }, title);
+  }
+
+  /** Applies the chosen order, if this table has its column, and else its own. */
+  sort() {
+    const [table, { sort }] = [this.#table, this.#store.state];
+    const chosen = table.columns.find((column) => column.title === sort?.title);
+    const column = chosen ?? table.columns.find(({ isSorted }) => isSorted);
+    const isDescending = chosen && sort ? sort.isDescending : true;
+    this.#order = column ? { column, isDescending } : null;
+    this.#allRows = chosen ? sortedRows(table, chosen, isDescending) : everyRow(table);
+    this.filter();
   }
 
   /** Applies the search. */
@@ -98,15 +106,15 @@ export class TableView {
     if (!table.length) notes.push(table.empty);
     else if (rows.length < table.length)
       notes.push(
-        `The search keeps ${rows.length.toLocaleString("en")} of ${count(table.length, "row")}.`,
+        `The filter keeps ${rows.length.toLocaleString("en")} of ${count(table.length, "row")}.`,
       );
-    if (table.hidden) notes.push(`${count(table.hidden, "more row")} are left out here.`);
+    if (table.hidden) notes.push(`${count(table.hidden, "more row")} are not in this page.`);
     this.#note.textContent = notes.join(" ");
     this.#scroller.hidden = !rows.length;
     this.#body.style.height = `${rows.length * ROW_PX}px`;
     this.#scroller.scrollTop = 0;
-    this.#cursor = -1;
-    this.showSelection();
+    this.#cursor = rows.findIndex((row) => this.#isSelected(row));
+    this.#drawRows();
   }
 
   /** @param {number} row */
@@ -139,6 +147,7 @@ export class TableView {
     const [table, row] = [this.#table, this.#rows[position]];
     const session = table.nodes.findIndex((nodes) => nodes[row] >= 0);
     this.#cursor = position;
+    if (table.ops) filterByOp(this.#store, table.ops[row]);
     if (session >= 0)
       selectNode(this.#store, session, table.nodes[session][row], table.runs?.[row]);
     else if (table.runs) showRun(this.#store, 0, table.runs[row]);
@@ -150,8 +159,8 @@ export class TableView {
     const step = {
       ArrowDown: 1,
       ArrowUp: -1,
-      PageDown: MOST_ROWS_IN_VIEW,
-      PageUp: -MOST_ROWS_IN_VIEW,
+      PageDown: ROWS_A_PAGE,
+      PageUp: -ROWS_A_PAGE,
     }[event.key];
     if (step === undefined || !(this.#table.nodes.length || this.#table.runs)) return;
     event.preventDefault();
@@ -171,6 +180,11 @@ export class TableView {
       element("bdi", {}, text),
     );
     if (column.kind === "name" || column.kind === "text") cell.title = text;
+    if (column.isOp && !this.#table.ops) {
+      cell.classList.add("ov-op");
+      cell.title = `Show only ${text}`;
+      cell.addEventListener("click", () => filterByOp(this.#store, text));
+    }
     if (column.swatches) cell.prepend(swatch(column.swatches[row]));
     if (column.fullBar && column.values) {
       const length = column.values[row] / column.fullBar;
@@ -184,7 +198,8 @@ export class TableView {
 
   #drawRows() {
     const first = Math.max(Math.floor(this.#scroller.scrollTop / ROW_PX) - SPARE_ROWS, 0);
-    const last = Math.min(first + MOST_ROWS_IN_VIEW + 2 * SPARE_ROWS, this.#rows.length);
+    const inView = Math.max(Math.ceil(this.#scroller.clientHeight / ROW_PX), ROWS_A_PAGE);
+    const last = Math.min(first + inView + 2 * SPARE_ROWS, this.#rows.length);
     const drawn = [];
     for (let position = first; position < last; position++) {
       const cells = this.#columns.map((column) => this.#cell(column, position));

@@ -4,8 +4,9 @@
 import { FONT, element } from "./dom.js";
 
 const BAR_PX = 70;
-const PADDING_PX = 19;
+const PADDING_PX = 20;
 const SWATCH_PX = 15;
+const NARROWEST_TEXT_PX = 90;
 const ROOM_FOR_BARS_PX = 480;
 
 const ruler = /** @type {CanvasRenderingContext2D} */ (element("canvas").getContext("2d"));
@@ -16,7 +17,9 @@ const ruler = /** @type {CanvasRenderingContext2D} */ (element("canvas").getCont
  */
 function widestPx(texts, style) {
   ruler.font = `${style} ${FONT}`;
-  return Math.ceil(Math.max(0, ...texts.map((text) => ruler.measureText(text).width)));
+  // A table's digits all have the same width, and a canvas's do not.
+  const widths = texts.map((text) => ruler.measureText(text.replace(/\d/g, "0")).width);
+  return Math.ceil(Math.max(0, ...widths));
 }
 
 /**
@@ -34,7 +37,8 @@ function widths(column, tablePx) {
 }
 
 /**
- * The columns that matter most and fit keep their order. The others follow, a scroll away.
+ * The columns that matter most keep their order, and fill the width. The others follow, wholly out
+ * of view, so that no number is cut.
  * @param {Column[]} columns
  * @param {number} tablePx
  */
@@ -50,6 +54,18 @@ export function layOutColumns(columns, tablePx) {
     ...columns.filter((column) => !fitting.has(column)),
   ];
   const sizes = ordered.map((column) => widths(column, tablePx));
-  const template = sizes.map((one) => `minmax(${one.narrowest}px,${one.widest}px)`).join(" ");
+  const sizesPx = sizes.map(({ narrowest }) => narrowest);
+  let sparePx = tablePx - sizesPx.slice(0, fitting.size).reduce((sum, px) => sum + px, 0);
+  for (let n = 0; n < fitting.size; n++) {
+    // Text may be cut, so it takes up what is spare, and gives up what is lacking.
+    const isText = ["name", "text"].includes(ordered[n].kind);
+    const leastPx = isText ? Math.min(NARROWEST_TEXT_PX, sizesPx[n]) : sizesPx[n];
+    const sizePx = Math.max(Math.min(sizesPx[n] + sparePx, sizes[n].widest), leastPx);
+    sparePx -= sizePx - sizesPx[n];
+    sizesPx[n] = sizePx;
+  }
+  if (fitting.size < ordered.length) sizesPx[0] += Math.max(sparePx, 0);
+  const template = sizesPx.map((px) => `${px}px`).join(" ");
+  totalPx = sizesPx.reduce((sum, px) => sum + px, 0);
   return { ordered, template, totalPx, hasBars: tablePx >= ROOM_FOR_BARS_PX };
 }

@@ -2,7 +2,7 @@
 
 /** @import { Column, Numbers, Table } from "./types" */
 /** @import { Store } from "./store.js" */
-import { foundNodes, wordsOf } from "./search.js";
+import { foundNodes, namesNodes, wordsOf } from "./search.js";
 
 /** @type {WeakMap<Table, string[]>} */
 const rowTexts = new WeakMap();
@@ -39,6 +39,12 @@ export function matchingRows(store, table, rows) {
   if (!words.length || !table.nodes.length) return rows;
   const isFound = foundNodes(store.page.sessions[0], store.state.search);
   if (table.isOfSingleNodes) return rows.filter((row) => isFound?.[table.nodes[0][row]]);
+  if (words.some(namesNodes)) {
+    // A table of ops or of modules stays whole, so that the next one is a click away.
+    if (table.nodes.length < 2) return rows;
+    const sides = store.page.sessions.map((session) => foundNodes(session, store.state.search));
+    return rows.filter((row) => sides.some((found, side) => found?.[table.nodes[side][row]]));
+  }
   const texts = searchableRows(table);
   const kept = new Set(rows.filter((row) => words.every((word) => texts[row].includes(word))));
   const { parents } = table;
@@ -70,19 +76,12 @@ function inTreeOrder(rows, parents) {
  * @param {Column} column
  * @param {boolean} isDescending
  */
-export function sortedRows(table, { values, texts }, isDescending) {
+export function sortedRows(table, { values, ranks }, isDescending) {
   const rows = everyRow(table);
   const sign = isDescending ? -1 : 1;
-  if (values) {
-    const keys = new Float64Array(values).map((value) =>
-      Number.isNaN(value) ? Number.MAX_VALUE : sign * value,
-    );
-    rows.sort((a, b) => keys[a] - keys[b]);
-  } else {
-    rows.sort((a, b) => {
-      if (texts[a] === texts[b]) return 0;
-      return texts[a] < texts[b] ? -sign : sign;
-    });
-  }
+  const keys = new Float64Array(values ?? ranks ?? rows).map((value) =>
+    Number.isNaN(value) ? Number.MAX_VALUE : sign * value,
+  );
+  rows.sort((a, b) => keys[a] - keys[b]);
   return table.parents ? inTreeOrder(rows, table.parents) : rows;
 }

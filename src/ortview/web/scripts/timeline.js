@@ -2,7 +2,8 @@
 
 /** @import { Place, Row } from "./types" */
 /** @import { Store } from "./store.js" */
-import { clearSelection, selectPlace } from "./actions.js";
+import { clearSelection, fitRun, openPage, selectPlace, zoomTo } from "./actions.js";
+import { paintBands } from "./bands.js";
 import { callFacts } from "./details.js";
 import { element, freshContext, onWidth, onceAFrame } from "./dom.js";
 import { duration, ticks } from "./format.js";
@@ -10,11 +11,12 @@ import { listenToGestures } from "./gestures.js";
 import { fittingLabel, paintTrack } from "./paint.js";
 import { AXIS_PX, layOutRows, lookOf } from "./rows.js";
 import { themeColours } from "./theme.js";
-import { barsWithin } from "./tracks.js";
-import { isComparison, origin } from "./viewport.js";
+import { barsWithin, placeOf } from "./tracks.js";
+import { isComparison, onlyRun, origin } from "./viewport.js";
 
 const PX_A_TICK = 90;
 const REACH_PX = 3;
+const [MOST_ARROWS, ARROW_PX] = [12, 7];
 
 /**
  * The room for the tracks' titles, which in an application are models' names.
@@ -23,7 +25,7 @@ const REACH_PX = 3;
  */
 export function gutterPx(store, width) {
   if (store.page.pages) return Math.min(Math.round(width / 5), 170);
-  return width < 520 ? 54 : 76;
+  return width < 520 ? 58 : 92;
 }
 
 export class Timeline {
@@ -52,6 +54,7 @@ export class Timeline {
         "search",
         "isDark",
         "fetches",
+        "lineUpUs",
       ],
       redraw,
     );
@@ -66,11 +69,28 @@ export class Timeline {
       hover: (event) => this.#hover(event),
       click: (event) => {
         const place = this.#placeAt(event);
-        if (place) selectPlace(store, place);
+        if (place?.track.gauge) selectPlace(store, this.#callUnder(place));
+        else if (place) selectPlace(store, place);
         else clearSelection(store);
         this.#hover(null);
       },
+      doubleClick: (event) => {
+        const place = this.#placeAt(event);
+        const page = place?.track.opens?.[place.bar] ?? -1;
+        if (page >= 0) openPage(store, page);
+        else if (place) zoomTo(store, place);
+        else fitRun(store);
+      },
     });
+  }
+
+  /**
+   * The call that a bar of a gauge is about.
+   * @param {Place} place
+   */
+  #callUnder(place) {
+    const { session, track, bar } = place;
+    return placeOf(this.#store.page.sessions, session, track.node[bar], track.run[bar]) ?? place;
   }
 
   /** Keys zoom about the pointer, else about the selected call, else about the middle. */
@@ -104,11 +124,6 @@ export class Timeline {
     return this.#left + ((timeUs - from) / (to - from)) * (this.#width - this.#left);
   }
 
-  /** @param {Row} row */
-  #onlyRun(row) {
-    return isComparison(this.#store) && !this.#store.page.pages ? this.#store.state.runs[row.session] : -1;
-  }
-
   /**
    * The bar under the pointer, or else the longest within a few pixels.
    * @param {MouseEvent} event
@@ -125,7 +140,8 @@ export class Timeline {
       const [first, last] = barsWithin(track, atUs - reachUs, atUs + reachUs);
       let best = -1;
       for (let bar = first; bar < last; bar++) {
-        const isShown = this.#onlyRun(row) < 0 || track.run[bar] === this.#onlyRun(row);
+        const isShown =
+          onlyRun(this.#store, session) < 0 || track.run[bar] === onlyRun(this.#store, session);
         if (isShown && (best < 0 || track.length[bar] > track.length[best])) best = bar;
       }
       if (best >= 0) return { session, track, bar: best };
@@ -144,10 +160,11 @@ export class Timeline {
       element("b", {}, title),
       ...lines.map((line) => element("div", {}, line)),
     );
-    const x = event.clientX - this.#canvas.getBoundingClientRect().left;
-    const left = Math.min(x + 12, this.#width - this.#tooltip.offsetWidth);
+    // It is placed in the frame, since the timeline's own pane would cut it off.
+    const frame = this.#tooltip.offsetParent?.getBoundingClientRect() ?? new DOMRect();
+    const left = Math.min(event.clientX - frame.left + 12, frame.width - this.#tooltip.offsetWidth);
     this.#tooltip.style.left = `${Math.max(left, 0)}px`;
-    this.#tooltip.style.top = `${this.#yOf(event) + 18}px`;
+    this.#tooltip.style.top = `${event.clientY - frame.top + 18}px`;
   }
 
   #draw() {
@@ -159,6 +176,7 @@ export class Timeline {
     this.#drawAxis(context, colours, height);
     this.#drawSelection(context, colours, height);
     for (const row of rows) this.#drawRow(context, colours, row);
+    this.#drawArrows(context, colours);
     this.#drawMeasure(context, colours, height);
     this.#canvas.dataset.window = this.#store.state.window.map(Math.round).join(" ");
   }
@@ -208,16 +226,76 @@ export class Timeline {
     const { session, track, top, height, shift } = row;
     const { window, runs } = this.#store.state;
     context.fillStyle = track?.isOutline ? colours.muted : colours.text;
+    const [left, width] = [this.#left, this.#width - this.#left];
+    if (row.hasBands) {
+      context.fillText("change", 0, top + height / 2);
+      paintBands(this.#store, context, row, { left, width, ink: colours.text });
+      return;
+    }
     if (!track) {
-      const title = `${this.#store.page.sessions[session].name}, run ${runs[session]}`;
-      context.fillText(fittingLabel(context, [title], this.#width), 0, top + height / 2 + 2);
+      const { name } = this.#store.page.sessions[session];
+      const title = this.#store.page.pages ? name : `${name}, run ${runs[session]}`;
+      context.fillText(fittingLabel(context, [title], this.#width), 0, top + height - 8);
       return;
     }
     context.fillText(fittingLabel(context, [track.title], this.#left - 4), 0, top + height / 2);
-    const [left, width] = [this.#left, this.#width - this.#left];
     const [fromUs, toUs] = [window[0] - shift, window[1] - shift];
-    const frame = { context, left, width, top, height, fromUs, toUs, onlyRun: this.#onlyRun(row) };
+    const frame = {
+      context,
+      left,
+      width,
+      top,
+      height,
+      fromUs,
+      toUs,
+      onlyRun: onlyRun(this.#store, session),
+    };
     paintTrack(frame, track, lookOf(this.#store, session, track, colours));
+    if (track.gauge) {
+      const text = `full height: ${track.gauge.topText}`;
+      const textPx = context.measureText(text).width + 8;
+      context.fillStyle = colours.background;
+      context.fillRect(this.#width - textPx, top, textPx, 13);
+      context.fillStyle = colours.muted;
+      context.fillText(text, this.#width - textPx + 4, top + 7);
+    }
+  }
+
+  /**
+   * From the selected call's launch to each of its kernels.
+   * @param {CanvasRenderingContext2D} context
+   * @param {ReturnType<typeof themeColours>} colours
+   */
+  #drawArrows(context, colours) {
+    const { place } = this.#store.state;
+    const call = place?.track.call?.[place.bar] ?? -1;
+    /** @type {(kind: string) => { x: number, row: Row }[]} */
+    const ends = (kind) =>
+      this.#rows.flatMap((row) => {
+        const { track, session, shift } = row;
+        if (call < 0 || track?.kind !== kind || session !== place?.session) return [];
+        const bars = [];
+        for (let bar = -1; (bar = track.call?.indexOf(call, bar + 1) ?? -1) >= 0;) bars.push(bar);
+        return bars.map((bar) => ({ x: this.#xOf(track.start[bar] + shift) + 1, row }));
+      });
+    const [[launch], kernels] = [ends("host"), ends("device").slice(0, MOST_ARROWS)];
+    this.#canvas.dataset.arrows = String(launch ? kernels.length : 0);
+    if (!launch) return;
+    context.save();
+    context.beginPath();
+    context.rect(this.#left, 0, this.#width, this.#canvas.height);
+    context.clip();
+    context.strokeStyle = context.fillStyle = colours.text;
+    context.lineWidth = 1.25;
+    for (const { x, row } of kernels) {
+      const [fromY, toY] = [launch.row, row].map(({ top, height }) => top + height / 2);
+      const back = Math.sign(fromY - toY) * ARROW_PX;
+      context.stroke(
+        new Path2D(`M${launch.x} ${fromY} C${launch.x} ${toY} ${x} ${fromY} ${x} ${toY + back}`),
+      );
+      context.fill(new Path2D(`M${x} ${toY} l-4 ${back} h8 z`));
+    }
+    context.restore();
   }
 
   /**

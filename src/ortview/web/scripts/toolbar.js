@@ -1,13 +1,13 @@
 // The controls around the timeline: runs, the search, and the key to the colours.
 
 /** @import { Store } from "./store.js" */
-import { selectNode, showRun } from "./actions.js";
+import { fitRun, selectNode, showRun } from "./actions.js";
 import { button, element, swatch } from "./dom.js";
 import { count, duration } from "./format.js";
-import { runStrip } from "./run_strip.js";
+import { fullHeightUs, runStrip } from "./run_strip.js";
 import { searchResults } from "./search.js";
 import { hasCallsOf } from "./tracks.js";
-import { bounds, isComparison, show, wholeRun } from "./viewport.js";
+import { bounds, isComparison, show } from "./viewport.js";
 
 /**
  * @param {Store} store
@@ -16,7 +16,10 @@ import { bounds, isComparison, show, wholeRun } from "./viewport.js";
 export function runPicker(store, session) {
   const { runs } = store.page.sessions[session];
   const side = isComparison(store) ? `${"AB"[session]}: ` : "";
-  const strip = runStrip(store, session, runs.length);
+  const tops = store.page.sessions.map((side) =>
+    fullHeightUs(side.runs.length, side.runs.isSelected),
+  );
+  const strip = runStrip(store, session, runs.length, Math.max(...tops));
   const limits = { min: "0", max: String(runs.start.length - 1) };
   const number = element("input", { type: "number", "aria-label": `${side}run`, ...limits });
   const caption = element("span", { class: "ov-caption" });
@@ -43,7 +46,7 @@ export function runPicker(store, session) {
 
 /** @param {Store} store */
 export function searchBox(store) {
-  const attributes = { type: "search", placeholder: "Find a name, op or module  ( / )" };
+  const attributes = { type: "search", placeholder: "Filter by name, op or module" };
   const input = element("input", { ...attributes, "aria-label": "Search the nodes" });
   const counter = element("span", { class: "ov-count", role: "status" });
   let results = searchResults(store);
@@ -85,9 +88,9 @@ export function searchBox(store) {
 
 /** @param {Store} store */
 export function zoomButtons(store) {
-  const buttons = [button("Run", "Show the whole run (0)", () => show(store, wholeRun(store)))];
+  const buttons = [button("Whole run", "0", () => fitRun(store))];
   if (!isComparison(store)) {
-    buttons.push(button("Session", "Show the whole session (Z)", () => show(store, bounds(store))));
+    buttons.push(button("All runs", "Z", () => show(store, bounds(store))));
   }
   return element("div", { class: "ov-buttons" }, ...buttons);
 }
@@ -101,7 +104,7 @@ export function nextColouring(store) {
 /** @param {Store} store */
 export function legend(store) {
   const ways = Object.keys(store.page.sessions[0].colourings);
-  const options = ways.map((way) => element("option", { value: way }, `by ${way}`));
+  const options = ways.map((way) => element("option", { value: way }, `colour by ${way}`));
   const choice = element("select", { "aria-label": "Colour by", title: "Colour (C)" }, ...options);
   const keys = element("span", { class: "ov-keys" });
   choice.addEventListener("change", () => store.set({ colourBy: choice.value }));
@@ -111,8 +114,10 @@ export function legend(store) {
     const listed = new Map(
       all.filter((key) => key.isListed).map((key) => [key.label + key.colour, key]),
     );
-    const texts = [...listed.values()].map(({ colour, label }) =>
-      element("span", {}, swatch(colour), label),
+    const texts = [...listed.values()].map(({ colour, label, find }) =>
+      button(element("span", {}, swatch(colour), label), "Show only these", () =>
+        store.set({ search: store.state.search === find ? "" : find }),
+      ),
     );
     keys.replaceChildren(...texts);
   });
@@ -132,12 +137,12 @@ export function omissions(store) {
       const own = [];
       if (runs && !store.host.ask) {
         own.push(
-          `To stay small, this page has the calls of ${runs.length > 1 ? "runs" : "run"} ${runs.join(", ")}, and totals of the rest.`,
+          `To stay small, this page has the calls of ${runs.length > 1 ? "runs" : "run"} ${runs.join(", ")}. The other runs have only their totals.`,
         );
       }
       if (barsLeftOut) own.push(`The ${count(barsLeftOut, "shortest call")} are not drawn.`);
       const { unnamed } = session.nodes;
-      if (unnamed) own.push(`The ${count(unnamed, "fastest node")} go by their op alone.`);
+      if (unnamed) own.push(`The ${count(unnamed, "fastest node")} are shown without their names.`);
       return own;
     });
     line.textContent = sentences.join(" ");

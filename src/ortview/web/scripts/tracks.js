@@ -46,7 +46,15 @@ export function ownLabel(track, bar) {
 }
 
 /**
- * A node's costliest bar in a run; or, if it has none there, in the nearest run that has one.
+ * Whether its bars are the calls themselves, and not something about them.
+ * @param {Track} track
+ */
+export function showsWork(track) {
+  return !track.isOutline && track.kind !== "gauge" && track.kind !== "change";
+}
+
+/**
+ * A node's longest bar in a run; or, if it has none there, in the nearest run that has one.
  * @param {Session[]} sessions
  * @param {number} session
  * @param {number} node
@@ -54,12 +62,12 @@ export function ownLabel(track, bar) {
  * @returns {Place | null}
  */
 export function placeOf(sessions, session, node, run) {
-  let [best, bestDistance, bestWork] = [/** @type {Place | null} */ (null), Infinity, -1];
-  for (const track of sessions[session].detail.tracks) {
+  let [best, bestDistance, bestLength] = [/** @type {Place | null} */ (null), Infinity, -1];
+  for (const track of sessions[session].detail.tracks.filter(showsWork)) {
     for (let bar = track.node.indexOf(node); bar >= 0; bar = track.node.indexOf(node, bar + 1)) {
-      const [distance, work] = [Math.abs(track.run[bar] - run), workOf(track, bar)];
-      if (distance < bestDistance || (distance === bestDistance && work > bestWork)) {
-        [best, bestDistance, bestWork] = [{ session, track, bar }, distance, work];
+      const [distance, length] = [Math.abs(track.run[bar] - run), track.length[bar]];
+      if (distance < bestDistance || (distance === bestDistance && length > bestLength)) {
+        [best, bestDistance, bestLength] = [{ session, track, bar }, distance, length];
       }
     }
   }

@@ -6,6 +6,8 @@ export type Span = [number, number];
 
 export interface Key {
   label: string;
+  /** The word of a filter that finds its nodes. */
+  find: string;
   colour: string;
   share: string;
   isListed: boolean;
@@ -29,8 +31,14 @@ export interface Track {
   shapes: string[];
   label?: Numbers;
   labels?: string[];
-  /** In an application: the position of the session's own page. */
-  opens?: number | null;
+  /** In an application, for each bar: the position of its session's page, and its run there. */
+  opens?: Numbers;
+  childRun?: Numbers;
+  /** In a track of changes: equal for the bars of A and B that match. */
+  group?: Numbers;
+  /** Where there is a device: equal for a launch and its kernels. */
+  call?: Numbers;
+  gauge?: { values: Numbers; top: number; unit: string; topText: string };
   /** For bars without a node, where the track's one colour is not enough. */
   barColours?: string[];
 }
@@ -78,6 +86,8 @@ export interface Session {
   };
   nodes: Nodes;
   colourings: Record<string, { keys: Key[]; keyOfNode: Numbers }>;
+  /** The nodes of each finding, by its id. */
+  findings: Record<string, Numbers>;
   detail: Detail;
   /** In a comparison: equal for nodes that match, and -1 for one that has no match. */
   match?: Numbers;
@@ -92,6 +102,9 @@ export interface Column {
   longest: string[];
   isRunningTotal: boolean;
   isSorted: boolean;
+  isOp: boolean;
+  /** The order of its texts. */
+  ranks?: Numbers;
   texts: string[];
   values?: Numbers;
   fullBar?: number;
@@ -109,6 +122,8 @@ export interface Table {
   isOfSingleNodes: boolean;
   runs?: Numbers;
   parents?: Numbers;
+  /** Where each row is an op. */
+  ops?: string[];
   /** In an application: the position of the page that a row opens. */
   opens?: Numbers;
 }
@@ -117,7 +132,7 @@ export interface Item {
   html?: string;
   table?: Table;
   figure?: { data: any[]; layout: any; config: any };
-  link?: "node" | "run" | null;
+  link?: "node" | "run" | "op" | null;
 }
 
 export interface Section {
@@ -129,19 +144,20 @@ export interface Section {
 }
 
 export interface Page {
-  kind: "profile" | "comparison" | "application";
   header: string;
   firstTab: string;
   colourBy: string;
   sessions: Session[];
   sections: Section[];
   sectionsOfRuns: Record<string, Section[]>;
-  /** Of an application's sessions, each with the instant from which its times count. */
-  pages?: { name: string; offset: number; packed: Uint8Array | null }[];
+  /** Of an application's sessions. */
+  pages?: { name: string; packed: Uint8Array | null }[];
 }
 
 /** Where the viewer runs. A host with a kernel can fetch what the page does not carry. */
 export interface Host {
+  /** Whether the viewer is part of a longer page, which must still scroll. */
+  isInPage: boolean;
   plotly(): Promise<Uint8Array>;
   ask?(question: object): Promise<Uint8Array>;
 }
@@ -175,12 +191,18 @@ export interface State {
   fetches: number;
   /** In an application: the position of the page that is open over it. */
   opened: number | null;
+  /** The view of that page, as text. */
+  childView: string;
+  sort: { title: string; isDescending: boolean } | null;
+  /** In a comparison: how far B is moved, so that two matching calls start together. */
+  lineUpUs: number;
 }
 
 /** A track as it is laid out, or a heading above a session's tracks. */
 export interface Row {
   session: number;
   track: Track | null;
+  hasBands?: boolean;
   top: number;
   height: number;
   /** Added to the track's times to get the window's. */

@@ -6,6 +6,7 @@ import { applicationToolbar, openSelected, sessionHolder } from "./application.j
 import { addStarts, unpack } from "./decode.js";
 import { detailPane } from "./details.js";
 import { element } from "./dom.js";
+import { keyList, splitter } from "./frame.js";
 import { timelineKeys } from "./gestures.js";
 import { overviewStrip } from "./overview.js";
 import { linkedProse } from "./prose.js";
@@ -21,14 +22,19 @@ import { show, wholeRun } from "./viewport.js";
  * @param {Store} store
  * @param {Timeline} timeline
  * @param {HTMLInputElement} search
+ * @param {ReturnType<typeof keyList>} help
  */
-function keyListener(store, timeline, search) {
+function keyListener(store, timeline, search, help) {
   /** @type {Record<string, () => void>} */
   const actions = {
     ...timelineKeys(store, () => timeline.zoomShare()),
     c: () => nextColouring(store),
     "/": () => search.focus(),
-    escape: () => store.set({ selection: null, place: null, measured: null, search: "" }),
+    "?": help.toggle,
+    escape: () => {
+      if (help.list.hidden) store.set({ selection: null, place: null, measured: null, search: "" });
+      help.list.hidden = true;
+    },
   };
   if (store.page.pages) actions.enter = () => openSelected(store);
   return (/** @type {KeyboardEvent} */ event) => {
@@ -37,7 +43,10 @@ function keyListener(store, timeline, search) {
     const isTyping =
       event.target instanceof Element && event.target.matches("input:not([type=checkbox]), select");
     if (event.ctrlKey || event.metaKey || event.altKey || (isTyping && key !== "escape")) return;
-    const isPressingButton = key === "enter" && event.target instanceof HTMLButtonElement;
+    const isPressingButton =
+      key === "enter" &&
+      event.target instanceof Element &&
+      event.target.matches("button, [role=link]");
     if (isPressingButton || !Object.hasOwn(actions, key)) return;
     event.preventDefault();
     event.stopPropagation();
@@ -62,6 +71,8 @@ export async function mount(parent, packed, host, { keysFrom, signal }) {
   fetchMissingRuns(store);
 
   const [timeline, search] = [new Timeline(store), searchBox(store)];
+  const help = keyList();
+  const tracks = element("div", { class: "ov-tracks" }, timeline.element, omissions(store));
   const pickers = page.sessions.flatMap(({ runs }, n) =>
     runs.start.length > 1 ? [runPicker(store, n)] : [],
   );
@@ -77,28 +88,22 @@ export async function mount(parent, packed, host, { keysFrom, signal }) {
       tabindex: "-1",
     },
     element("header", {}, linkedProse(store, page.header)),
-    element(
-      "div",
-      { class: "ov-stage" },
-      element("div", { class: "ov-toolbar" }, ...tools),
-      ...pickers,
-      overviewStrip(store),
-      timeline.element,
-      omissions(store),
-    ),
-    page.pages
-      ? sectionPane(store)
-      : element("div", { class: "ov-lower" }, sectionPane(store), detailPane(store)),
+    element("div", { class: "ov-toolbar" }, ...tools, help.opener),
+    ...pickers,
+    overviewStrip(store),
+    tracks,
+    splitter(tracks),
+    element("div", { class: "ov-lower" }, sectionPane(store), detailPane(store)),
+    help.list,
   );
-  const onKey = /** @type {EventListener} */ (keyListener(store, timeline, search.input));
+  const onKey = /** @type {EventListener} */ (keyListener(store, timeline, search.input, help));
   (keysFrom ?? root).addEventListener("keydown", onKey, { signal });
   search.input.addEventListener("focus", () => page.sessions.forEach(prepareSearch));
   parent.replaceChildren(root);
   if (page.pages) {
-    const alone = { plotly: host.plotly };
     parent.append(
-      sessionHolder(store, root, (inner, own, life) =>
-        mount(inner, own, alone, { keysFrom, signal: AbortSignal.any([signal, life]) }),
+      sessionHolder(store, root, (inner, content, childHost, life) =>
+        mount(inner, content, childHost, { keysFrom, signal: AbortSignal.any([signal, life]) }),
       ),
     );
   }

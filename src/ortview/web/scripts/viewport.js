@@ -22,7 +22,17 @@ export function isComparison(store) {
  */
 export function shiftOf(store, session) {
   if (!isComparison(store)) return 0;
-  return -(store.page.sessions[session].runs.start[store.state.runs[session]] ?? 0);
+  const startUs = store.page.sessions[session].runs.start[store.state.runs[session]] ?? 0;
+  return (session ? store.state.lineUpUs : 0) - startUs;
+}
+
+/**
+ * The one run that a side of a comparison shows, or -1 where all runs are shown.
+ * @param {Store} store
+ * @param {number} session
+ */
+export function onlyRun(store, session) {
+  return isComparison(store) && !store.page.pages ? store.state.runs[session] : -1;
 }
 
 /**
@@ -32,9 +42,13 @@ export function shiftOf(store, session) {
 export function wholeRun(store) {
   const { sessions } = store.page;
   const lengths = store.state.runs.map((run, session) => sessions[session].runs.length[run]);
-  if (lengths[0] === undefined) return [sessions[0].extent[0], Math.max(...sessions.map(({ extent }) => extent[1]))];
-  const start = isComparison(store) ? 0 : sessions[0].runs.start[store.state.runs[0]];
-  return [start, start + Math.max(...lengths, 1)];
+  if (lengths[0] === undefined)
+    return [sessions[0].extent[0], Math.max(...sessions.map(({ extent }) => extent[1]))];
+  const { lineUpUs } = store.state;
+  if (isComparison(store))
+    return [Math.min(lineUpUs, 0), Math.max(lengths[0], lengths[1] + lineUpUs, 1)];
+  const start = sessions[0].runs.start[store.state.runs[0]];
+  return [start, start + Math.max(lengths[0], 1)];
 }
 
 /** @param {Store} store */
@@ -53,7 +67,7 @@ export function isOnSession(store) {
  * @param {Store} store
  */
 export function origin(store) {
-  return isOnSession(store) ? 0 : wholeRun(store)[0];
+  return isComparison(store) || isOnSession(store) ? 0 : wholeRun(store)[0];
 }
 
 /**

@@ -141,7 +141,7 @@ def decoder(layers=2, width=64, vocabulary=256):
     return b.model(b.linear("/lm_head", x, width, vocabulary), *presents)
 
 
-def spelt_out_cnn(blocks=4, channels=32, side=64):
+def decomposed_cnn(blocks=4, channels=32, side=64):
     """As Paddle exports: a scale and a shift after each Conv, and HardSwish in four nodes."""
     b = Builder()
     x = b.input("image", ["batch", channels, side, side])

@@ -55,3 +55,66 @@ def layered(*times_us):
 def in_types(*types):
     layers = [(f"l{n}", "Convolution", f"jit_{name}") for n, name in enumerate(types)]
     return ortview.load(on_openvino([[300] * len(types)] * 2, layers))
+
+
+def repeated(*run):
+    return built([list(run)] * 2)
+
+
+def int4(op="MatMulNBits"):
+    return repeated(node("q", 900, op, inputs="float[1,1,64]"))
+
+
+def quantised_conv(dtype):
+    return repeated(node("c", 900, "QLinearConv", inputs=f"{dtype}[1,8,8,8]"))
+
+
+def between_conversions(last_op):
+    wide, real = "uint16[1,8,8,8]", "float[1,8,8,8]"
+    return repeated(
+        node("dq", 20, "DequantizeLinear", inputs=wide, outputs=real),
+        node("c", 900, "Conv", inputs=real),
+        node("q", 20, last_op, inputs=real, outputs=wide),
+    )
+
+
+def dequantising(parameter_bytes):
+    weight = {"inputs": "int8[64,64]", "outputs": "float[64,64]"}
+    converting = node("dq", 400, "DequantizeLinear", **weight, parameter_size=str(parameter_bytes))
+    return repeated(converting, node("m", 600))
+
+
+def growing(step):
+    """Each token adds 100 µs."""
+    lengths = range(2, 2 + 11 * step, step)
+    return built(
+        [[node("m", 100 * n, inputs=f"float[1,{n},64]")] for n in lengths], gap=0, outside=0
+    )
+
+
+def generating(upload_us):
+    """Steps on a GPU, each of which starts `upload_us` later for each token of its cache."""
+    events, now = [], 0
+    for past in range(20, 40):
+        cache = f"float[1,4,{past},16] float[1,4,1,16]"
+        layers = [
+            gpu("embed", 20, op="Gather", inputs="float[99,64] int64[1,1]", outputs="float[1,1,64]")
+        ]
+        layers += [
+            gpu(f"cache{n}", 20, op="Concat", inputs=cache, outputs=f"float[1,4,{past + 1},16]")
+            for n in range(4)
+        ]
+        *inside, run = events_of([layers], gap=0, outside=1000, startup=0)[1:]
+        events += [event | {"ts": event["ts"] + now + past * upload_us} for event in inside]
+        events.append(run | {"ts": run["ts"] + now, "dur": run["dur"] + past * upload_us})
+        now += 20_000
+    return ortview.load(as_bytes(events))
+
+
+def serving(large_us):
+    """One run in 20 has a larger input."""
+    small, large = (
+        node("m", 500, inputs="float[1,8,64]"),
+        node("m", large_us, inputs="float[1,90,64]"),
+    )
+    return built([[large if n % 20 == 10 else small] for n in range(100)], gap=0, outside=0)

@@ -134,7 +134,7 @@ def test_launch_times_give_no_rate():
     raw = as_bytes(events_of([[product("g", 500, 30, on="CUDA")]] * 2))
     p = ortview.load(raw, ceilings=(100, 10))
     assert p.nodes().select("gflops_per_s", "bound").row(0) == (None, None)
-    assert "launch times" in p.plot.roofline().layout.annotations[0].text
+    assert "only the launch" in p.plot.roofline().layout.annotations[0].text
 
 
 def test_a_gather_moves_only_what_it_gives():

@@ -154,7 +154,7 @@ def test_time_outside_goes_to_the_programs_function(pipeline):
     _, result, app = pipeline
     assert app.host().row(0)[:2] == ("prepare", "app.py")
     assert "outside-sessions" in [finding.id for finding in app.findings()]
-    assert "led by prepare" in " ".join(result.err.split())
+    assert "of which prepare takes the most" in " ".join(result.err.split())
 
 
 def test_a_session_is_an_ordinary_profile_with_facts(pipeline):
@@ -184,7 +184,7 @@ def test_a_real_library_on_python_3_9_without_ortview(tmp_path, envs):
     command[-1] += "for _ in range(3): print(m.identify_bytes(b'def f():\\n  pass\\n' * 9).ok)"
     result = process("run", "-o", "out", "--", *command, cwd=tmp_path)
     assert (result.status, result.out.split()) == (0, ["True"] * 3)
-    assert "Costliest session: model" in result.err
+    assert "Slowest session: model" in result.err
     assert profiled_runs(ortview.load(tmp_path / "out")) == {"model": (3, 3)}
 
 

@@ -98,7 +98,7 @@ for _ in range(2):
     print(s.get_providers()[0], details["cpu-fallback"])
 """
     result = run_program(python, "-c", code, environment=vulkan_environment(envs))
-    assert result.out.count(f"{WEBGPU} WebGpu has no kernel for Hardmax") == 2, result.err
+    assert result.out.count(f"{WEBGPU} WebGPU has no kernel for Hardmax") == 2, result.err
 
 
 def test_custom_ops(run, envs):

@@ -82,9 +82,9 @@ def test_webgpu_has_no_kernel_for_hardmax(run_in):
     ).json
     reasons = {(row["op"], row["cpu_cause"]) for row in found["nodes"] if row["cpu_cause"]}
     assert reasons == {("Hardmax", "no-kernel")}
-    assert "WebGpu has no kernel for Hardmax" in found["findings"][0]["detail"]
+    assert "WebGPU has no kernel for Hardmax" in found["findings"][0]["detail"]
     for screen in drive(["p.json"], ["3"], ["1", "/", *"hardmax", "enter"], size=(120, 40)):
-        assert "WebGpu has no kernel for Hardmax" in screen
+        assert "WebGPU has no kernel for Hardmax" in screen
     assert (
         "is listed, loads and runs"
         in run_in("webgpu", "doctor").out.partition("WebGpu")[2].splitlines()[0]

@@ -286,7 +286,7 @@ def test_a_provider_that_fails_in_a_run_is_not_taken_for_the_users_doing():
         s._providers = ["CUDAExecutionProvider", *s._providers]
         s.run(None, ones(3))
     first = s.profile.findings()[0]
-    assert first.title.startswith("CUDA was asked for but failed in a run")
+    assert first.title.startswith("CUDA was requested but failed in a run")
     assert ("the device was lost" in first.detail, "set_providers" in repr(s.profile)) == (
         True,
         False,

@@ -27,7 +27,7 @@ def test_the_timeline_has_the_calls_of_the_table():
     p = ortview.load(FALLBACK, runs=5)
     figure, calls = p.plot.timeline(), p.calls().filter(provider="CPUExecutionProvider")
     lane = next(trace for trace in figure.data if trace.name == "CPU")
-    assert list(figure.layout.yaxis.ticktext)[-4:] == ["WebGpu", "copies", "CPU", "device"]
+    assert list(figure.layout.yaxis.ticktext)[-4:] == ["WebGPU", "copies", "CPU", "device"]
     assert [x * 1000 for x in lane.x] == pytest.approx(calls["dur_us"].to_list())
     assert [x * 1000 for x in lane.base] == pytest.approx(
         (calls["start_us"] - p.runs()["start_us"][5]).to_list()
@@ -94,11 +94,11 @@ def test_explore_says_what_to_install(monkeypatch):
 
 def test_the_overview_gives_the_top_findings_cause_and_remedy():
     picture = ortview.load(FALLBACK)._repr_mimebundle_()["image/svg+xml"]
-    assert "WebGpu has no kernel for Hardmax" in picture
-    assert "Try another opset" in picture
+    assert "WebGPU has no kernel for Hardmax" in picture
+    assert "Export Hardmax" in picture
 
 
 def test_findings_are_a_list_that_displays():
     findings = ortview.load(FALLBACK).findings()
     assert isinstance(findings, list)
-    assert "Try another opset" in findings._repr_mimebundle_()["text/html"]
+    assert "Export Hardmax" in findings._repr_mimebundle_()["text/html"]

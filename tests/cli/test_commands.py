@@ -177,14 +177,14 @@ def test_a_rule_that_cannot_be_evaluated_does_not_pass(here):
     result = cli("check", "p.json", "--fail-on", "noisy", "--format", "json")
     (gate,) = result.json["checks"]
     assert (result.status, gate["passed"], gate["evaluated"]) == (1, False, False)
-    assert gate["message"] == "Not evaluated: it takes 8 runs of equal shapes"
+    assert gate["message"] == "Not evaluated: it needs 8 runs of equal shapes"
 
 
 def test_max_latency_uses_the_unprofiled_time_and_says_so():
     unprofiled_us = ortview.load(FP32).to_dict()["facts"]["unprofiled_median_us"]
     results = [cli("check", FP32, "--max-latency", f"{unprofiled_us + us}us") for us in (-1, 1)]
     assert [result.status for result in results] == [1, 0]
-    assert "median unprofiled run" in results[0].out
+    assert "median without the profiler" in results[0].out
     assert "median profiled run" in cli("check", FP32, "--max-latency", "1s", "--runs", "0").out
 
 

@@ -44,8 +44,8 @@ def normalised():
 
 CASES = {
     "constant-weights": (listing_its_weights, "+MatMul", 1e-5),
-    "conv-affine": (onnx_models.spelt_out_cnn, "+Conv", 1e-5),
-    "hardswish": (onnx_models.spelt_out_cnn, "-Clip", 1e-5),
+    "conv-affine": (onnx_models.decomposed_cnn, "+Conv", 1e-5),
+    "hardswish": (onnx_models.decomposed_cnn, "-Clip", 1e-5),
     "onnxscript": (with_identity, "-Identity", 0),
     "transformer": (normalised, "+SkipLayerNormalization", 1e-3),
     "conv2d": (conv1d, "+Unsqueeze", 1e-5),
@@ -59,7 +59,10 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", REWRITES)
+# `test_slow_models.py` has the rewrites of models that are already quantised.
+@pytest.mark.parametrize(
+    "name", sorted(set(REWRITES) - {"accuracy-level", "unsigned-activations", "8-bit-activations"})
+)
 def test_a_rewrite_changes_the_graph_and_keeps_the_outputs(name, tmp_path):
     make, sign, most_error = CASES[name]
     job, path = make_job(make()), tmp_path / "out.onnx"

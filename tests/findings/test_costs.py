@@ -1,6 +1,7 @@
 """Each rule's cost, severity and nodes, on profiles whose figures can be worked out by hand."""
 
 import pytest
+import rule_cases
 from built_layers import partition as compiled
 from rule_cases import apart, equal_convs, in_types, layered, overlapping, products, stalling
 from support import built, finding, node, pool, steady, with_facts
@@ -153,6 +154,17 @@ EXPECTED = {
         ),
         ("warning", 200 + 100, ["m", "a"]),
     ),
+    "int4-accuracy-level": (rule_cases.int4, ("note", 900, ["q"])),
+    "signed-activations": (lambda: rule_cases.quantised_conv("int8"), ("note", 900, ["c"])),
+    "qdq-not-fused": (
+        lambda: rule_cases.between_conversions("QuantizeLinear"),
+        ("warning", 900, ["c"]),
+    ),
+    "weights-dequantized": (lambda: rule_cases.dequantising(4101), ("warning", 400, ["dq"])),
+    "costly-op": (lambda: twice(node("z", 900, "ZipMap")), ("warning", 900, ["z"])),
+    "no-kv-cache": (lambda: rule_cases.growing(1), ("warning", pytest.approx(650), [])),
+    "cache-round-trip": (lambda: rule_cases.generating(100), ("warning", pytest.approx(3950), [])),
+    "tail-latency": (lambda: rule_cases.serving(5000), ("note", 4500 / 20, [])),
     "denormals": (lambda: equal_convs(5000), ("warning", 5000 - 200, ["b"])),
     "memory-bound": (lambda: products(1), ("note", 9000, ["a"])),
     "worth-trying": (lambda: products(64), ("note", None, [])),

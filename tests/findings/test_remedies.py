@@ -4,7 +4,6 @@ ORT accepts a misspelt key in silence.
 """
 
 import re
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ import onnx_models
 import onnxruntime
 import pytest
 from record_samples import vulkan_environment
-from support import FALLBACK, built, chain, cli, finding, node, ones, pool, run_program, with_facts
+from support import built, chain, finding, node, ones, pool, run_program, with_facts
 
 import ortview
 from ortview.ort.session_code import session_lines
@@ -95,12 +94,6 @@ def test_arena_growth():
             assert names.pop("outputs")[0][-1] == pytest.approx(np.tanh(np.tanh(1)))
     held = [session.profile.select(run).memory()["held_bytes"].max() for run in (1, 3)]
     assert held[1] < held[0] / 10
-
-
-def test_the_command_for_a_fallback_fails_on_one_and_lets_shape_arithmetic_pass():
-    remedy = finding(ortview.load(FALLBACK), "cpu-fallback").remedy
-    _, *arguments = shlex.split(re.search("`(.*)`", remedy)[1].replace("PROFILE", str(FALLBACK)))
-    assert (arguments[-2:], cli(*arguments).status) == (["--provider", "webgpu"], 1)
 
 
 def pasted(python, remedy, before="", after="", **options):

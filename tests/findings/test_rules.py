@@ -9,6 +9,7 @@ import onnx
 import onnx_models
 import onnxruntime
 import pytest
+import rule_cases
 from built_layers import partition as compiled
 from rule_cases import apart, equal_convs, gpu, in_types, layered, overlapping, products, stalling
 from support import (
@@ -217,6 +218,26 @@ CASES = {
         lambda: built([[node("/Cast", 400, "Cast"), node("a", 900)]]),
     ),
     "layout-overhead": (lambda: layout(0), lambda: layout(40)),
+    "int4-accuracy-level": (rule_cases.int4, lambda: rule_cases.int4("MatMul")),
+    "signed-activations": (
+        lambda: rule_cases.quantised_conv("int8"),
+        lambda: rule_cases.quantised_conv("uint8"),
+    ),
+    "qdq-not-fused": (
+        lambda: rule_cases.between_conversions("QuantizeLinear"),
+        lambda: rule_cases.between_conversions("Cast"),
+    ),
+    "weights-dequantized": (
+        lambda: rule_cases.dequantising(4101),
+        lambda: rule_cases.dequantising(5),
+    ),
+    "costly-op": (
+        lambda: rule_cases.repeated(node("z", 900, "ZipMap")),
+        lambda: rule_cases.repeated(node("z", 200, "ZipMap"), node("a", 900)),
+    ),
+    "no-kv-cache": (lambda: rule_cases.growing(1), lambda: rule_cases.growing(2)),
+    "cache-round-trip": (lambda: rule_cases.generating(100), lambda: rule_cases.generating(0)),
+    "tail-latency": (lambda: rule_cases.serving(5000), lambda: rule_cases.serving(1200)),
     "unfused": (lambda: conv_bn_relu(True), lambda: conv_bn_relu(False)),
     "denormals": (lambda: equal_convs(5000), lambda: equal_convs(5000, "float[8,8,9,9]")),
     "memory-bound": (lambda: products(1), lambda: products(64)),
@@ -254,7 +275,10 @@ def test_cost_and_evidence_of_a_fallback():
         400,
         ["r"],
     )
-    assert found.title == "1 Resize node fell back to the CPU: up to 400 µs a run, copies included"
+    assert (
+        found.title
+        == "1 Resize node fell back to the CPU, which costs up to 400 µs per run with the copies"
+    )
 
 
 def test_one_cause_gives_one_finding():
@@ -355,7 +379,7 @@ def test_nodes_of_a_second_accelerator_also_split_partitions():
     for n in range(4):
         run += [node(f"p{n}", 500, f"TRTKernel_graph_{n}", "Tensorrt"), gpu(f"g{n}", 70, op="Det")]
     assert finding(built([run] * 2), "fragmented").title.startswith(
-        "Det on CUDA split the model into 4"
+        "Det nodes on CUDA split the model into 4"
     )
 
 
@@ -381,8 +405,8 @@ def test_real_denormal_weights_are_counted_and_stored(tmp_path):
     assert "576 of their weights" in finding(ortview.load(slowed, model), "denormals").detail
 
 
-def test_spelt_out_ops_lead_to_the_experiments_that_fuse_them():
-    p = real_graph(onnx_models.spelt_out_cnn(), [ones(1, 32, 64, 64, name="image")] * 2)
+def test_decomposed_ops_lead_to_the_experiments_that_fuse_them():
+    p = real_graph(onnx_models.decomposed_cnn(), [ones(1, 32, 64, 64, name="image")] * 2)
     found = finding(p, "unfused")
     assert (len(found.nodes), found.cost_us) == (4 * 6, 4 * 6 * 1000)
     assert found.remedy.endswith("ortview tune MODEL.onnx --try conv-affine,hardswish")
@@ -433,7 +457,7 @@ def test_transposes_that_ort_added_are_not_blamed_on_the_export():
 def test_the_next_step_is_a_command_that_runs_as_recorded():
     facts = {"model_name": "m.onnx", "dims": {"n": 8}, "options": {"intra_op_num_threads": "2"}}
     text = repr(with_facts([[node("a", 900)]] * 2, **facts))
-    assert text.endswith("ortview tune m.onnx --try int4,int8 --threads 2 --dim n=8")
+    assert "  ortview tune m.onnx --try int4,int8 --threads 2 --dim n=8" in text.splitlines()
 
 
 def test_the_launch_bound_rule_needs_a_mostly_idle_device():

@@ -64,10 +64,10 @@ def test_an_fp16_model_is_its_own_and_its_casts_are_small(case):
 @pytest.mark.parametrize(
     ("name", "warnings", "said"),
     [
-        ("six_callers", "overlapping-runs", "take 142 ms, against 32.2 ms alone"),
+        ("six_callers", "overlapping-runs", "take 142 ms, but a run alone takes 32.2 ms"),
         ("denormals", "denormals", "2 Conv nodes"),
         ("denormals_flushed", "", ""),
-        ("weights_as_inputs", "noisy unfused", "Nothing was fused"),
+        ("weights_as_inputs", "unfused noisy", "did not fuse"),
         ("weights_constant", "noisy", ""),
         ("ocr_recogniser", "unfused", "--try conv-affine,hardswish"),
         ("three_pools_spinning", "pool-contention", "allow_spinning"),
@@ -75,10 +75,27 @@ def test_an_fp16_model_is_its_own_and_its_casts_are_small(case):
         ("serial_einsum", "", "The time is in Einsum"),
         ("smollm_prompts_16_128_512", "noisy", "[memory-bound]"),
         ("written_cuda_shape_on_cpu", "cpu-fallback", "6 Shape nodes"),
-        ("written_cuda_memcpy_wait", "", "Copying 128 B takes 18.1 ms"),
+        ("written_cuda_memcpy_wait", "", "Copying only 128 B takes 18.1 ms"),
         ("written_cuda_new_shape_every_run", "new-shape", "HEURISTIC"),
-        ("written_cuda_pause", "slow-after-idle", "38.8 ms after a pause, and 5.81 ms"),
+        ("written_cuda_pause", "slow-after-idle", "38.8 ms after a pause, but 5.81 ms"),
         ("written_cuda_big_copy", "outside-nodes", "1.07 GB"),
+        ("int4_level", "", "Check that its accuracy_level is 4"),
+        ("signed_activations", "", "QuantType.QUInt8"),
+        ("qdq_unfused", "qdq-not-fused", "8-bit activations"),
+        ("weights_dequantised", "weights-dequantized", "session.disable_quant_qdq"),
+        ("zipmap", "costly-op", '"zipmap": False'),
+        ("nms_no_threshold", "costly-op", "score_threshold"),
+        ("loop_steps", "costly-op", "with the profiler off"),
+        ("no_cache", "no-kv-cache", "key-value cache"),
+        ("arena_high_water", "", "still holds 142 MB"),
+        ("written_cuda_scan_steps", "costly-op", "LSTM"),
+        ("written_cuda_cache_round_trip", "cache-round-trip", "bind_ortvalue_input"),
+        ("written_cuda_dynamic_int8", "cpu-fallback", "no kernels for most int8 ops"),
+        ("written_cuda_static_int8", "cpu-fallback", "no kernels for most int8 ops"),
+        ("written_cuda_first_search", "", "cuDNN searching"),
+        ("written_migraphx_recompile", "new-shape", "one shape"),
+        ("written_nnapi_fused_ops", "fragmented", "basic optimisation level"),
+        ("written_coreml_many_partitions", "fragmented", "CPU alone"),
         ("written_trt_build_at_init", "", "trt_engine_cache_enable"),
         ("written_trt_build_at_first_run", "", "trt_engine_cache_enable"),
     ],
@@ -86,4 +103,4 @@ def test_an_fp16_model_is_its_own_and_its_casts_are_small(case):
 def test_the_first_screen_has_the_answer(case, name, warnings, said):
     p = ortview.load(case(name))
     assert [found.id for found in p.findings() if found.severity == "warning"] == warnings.split()
-    assert said in "\n".join(repr(p).splitlines()[:20])
+    assert said in " ".join(" ".join(repr(p).splitlines()[:28]).split())

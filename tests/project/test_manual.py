@@ -21,7 +21,7 @@ by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_and_snippets(page, here):
     """Blocks marked sh install or benchmark, and are not run here."""
     (here / "model.onnx").write_bytes(onnx_models.mnist_cnn())
-    (here / "cnn.onnx").write_bytes(onnx_models.spelt_out_cnn())
+    (here / "cnn.onnx").write_bytes(onnx_models.decomposed_cnn())
     (here / "profile.json").write_bytes((SAMPLES / "mnist_cnn.json").read_bytes())
     for name, sample in (("before.json", FP32), ("after.json", INT8)):
         (here / name).write_bytes(gzip.decompress(sample.read_bytes()))

@@ -112,7 +112,7 @@ def test_runs_by_key_click_and_prompt():
     assert "run 4, steady" in after
     assert "layer.0/Attention" in cursor_line(after)
     assert "run 0, warm-up" in clicked
-    assert "2 runs, 1 warm-up and 3 steady left out" in selected
+    assert "2 of 6 runs (1 warm-up run and 3 other runs excluded)" in selected
     assert "not a selection" in refused
 
 
@@ -214,7 +214,7 @@ def test_help_palette_theme_and_resize():
     )
     assert "Zoom in" in keys
     assert max(len(line.rstrip()) for line in large.splitlines()) > 190
-    assert "handing out" in threads
+    assert "distributing work" in threads
 
 
 @pytest.mark.parametrize("size", [(20, 6), (45, 12)])
@@ -261,7 +261,7 @@ def test_the_picker(tmp_path):
     assert ("run_10.json" in cursor_line(listing), "config" in listing) == (True, False)
     assert one.startswith(" run_10.json")
     assert both.startswith(" run_9.json and 1 more")
-    assert "B is slower" in compared
+    assert "× slower than A" in compared
 
 
 def test_comparison_links_cursor_and_zoom():
@@ -276,10 +276,10 @@ def test_comparison_links_cursor_and_zoom():
 
     steps = [], click_on("Attention"), ["plus", "right"], check, ["x"], ["R", "1", "enter"], ["2"]
     first, clicked, _, _, swapped, few, ops = drive([PROFILE, FASTER], *steps, size=(120, 40))
-    assert "B is faster" in first
+    assert "× faster than A" in first
     assert "qkv/MatMul" in cursor_line(first)
     assert "layer.0/Attention" in cursor_line(clicked)
-    assert "B is slower" in swapped
+    assert "× slower than A" in swapped
     assert "Unclear" in few
     assert cursor_line(ops).startswith("▶MatMul")
 
@@ -295,7 +295,7 @@ def test_a_wide_comparison_gives_each_timeline_the_whole_width():
 
 def test_two_runs_of_one_file_from_a_key():
     compared, back = drive([PROFILE], ["c", "0", "enter"], ["escape"])
-    assert "warm-up run 0" in compared
+    assert "run 0 only" in compared
     assert "Timeline" in back
 
 
@@ -314,7 +314,7 @@ def test_keys_in_a_burst_act_in_order():
     _, selected, palette = drive(
         [PROFILE], [], burst("r", *"all", "enter", "2"), burst("ctrl+p", *["enter"] * 4)
     )
-    assert "6 runs with warm-up" in selected
+    assert "6 runs, including warm-up" in selected
     assert "[node]" in selected
     assert palette.count("\n") == selected.count("\n")
     assert "Timeline" in palette
@@ -360,7 +360,7 @@ def test_one_provider_is_coloured_by_op_until_a_key_is_pressed():
     by_op, by_module, by_provider = (
         "".join(s.splitlines()[1:3]) for s in drive([FP32], [], "C", "C", size=(160, 48))
     )
-    assert re.match(" CPU .*MatMul 7\\d%", by_op)
+    assert re.match(" CPU .*matrix products 7\\d%", by_op)
     assert "attention/self" in by_module
     assert "CPU 92%" in by_provider
 
@@ -414,7 +414,7 @@ def test_each_provider_has_its_colour_in_the_header_and_on_its_track():
     drive([FALLBACK], look, size=(160, 48))
     webgpu, cpu, copies = "#12a87e", "#56a8e0", "#d55e00"
     assert {webgpu, copies} <= colours["run"]
-    assert [colours[title] & {webgpu, cpu, copies} for title in ("WebGpu", "CPU")] == [
+    assert [colours[title] & {webgpu, cpu, copies} for title in ("WebGPU", "CPU")] == [
         {webgpu},
         {cpu},
     ]

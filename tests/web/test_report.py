@@ -160,7 +160,7 @@ def test_sorting_keeps_the_running_total_and_the_tree(tab, report):
     tab.click(".ov-tabs button", "Slowest")
     tab.click(".ov-head button", "node")
     assert tab.column("node") == list(times)
-    assert tab.column("cumul.") == ["10%", "50%", "70%", "100%"]
+    assert tab.column("running total") == ["10%", "50%", "70%", "100%"]
     tab.click(".ov-tabs button", "Modules")
     tab.until(lambda: tab.texts(".ov-chart .slice"))
     tab.click(".ov-head button", "module")
@@ -173,7 +173,7 @@ def test_a_finding_and_a_row_lead_to_the_timeline(tab, report):
     tab.open(report(ortview.load(FALLBACK)))
     whole = tab.window_us()
     tab.click(".ov-content [role=link]", "/layer.2/router/Hardmax")
-    tab.until_text(DETAILS, "WebGpu has no kernel for Hardmax")
+    tab.until_text(DETAILS, "WebGPU has no kernel for Hardmax")
     start, end = tab.window_us()
     assert whole[0] < start < end < start + (whole[1] - whole[0]) / 10
     tab.click(".ov-tabs button", "Slowest")
@@ -293,7 +293,7 @@ def test_the_still_version_says_what_it_leaves_out(browser, large_report, how):
 def test_a_page_that_must_stay_small_says_which_runs_it_has(chromium, report, large, monkeypatch):
     from ortview.web import page
 
-    monkeypatch.setattr(page, "_LIMITS", [page.Limits(2 * NODES, None, 0)])
+    monkeypatch.setattr(page, "_SIZES", [page.PageSize(2 * NODES, None, 0)])
     chromium.open(report(large))
     chromium.until_text(".ov-omissions", "has the calls of runs 0, ")
 

@@ -8,6 +8,7 @@ import polars as pl
 from ortview.analysis.phases import Phase, in_phase
 from ortview.analysis.run_inputs import described_inputs
 from ortview.analysis.scope import Scope
+from ortview.analysis.typical_run import NEAR_THE_MEDIAN
 from ortview.core.cache import cached
 from ortview.core.trace import Trace
 
@@ -54,6 +55,15 @@ def opening_run(scope: Scope) -> int | None:
         return None
     has_nodes = scope.trace.runs["calls"][found.typical_run] or not len(scope.node_runs)
     return found.typical_run if has_nodes else int(scope.node_runs[-1])
+
+
+def is_near_median(scope: Scope, run: int) -> bool:
+    """With two kinds of run, even the nearest can be far from the median."""
+    timing = latency(scope)
+    dur_us: int = scope.trace.runs["dur_us"][run]
+    return (
+        timing is not None and abs(dur_us - timing.median_us) <= NEAR_THE_MEDIAN * timing.median_us
+    )
 
 
 def runs_by_phase(scope: Scope) -> dict[str, list[int]]:

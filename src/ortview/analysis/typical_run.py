@@ -16,7 +16,7 @@ from ortview.analysis.scope import Scope
 from ortview.core.cache import cached
 from ortview.core.trace import Array
 
-_NEAR_THE_MEDIAN = 0.1
+NEAR_THE_MEDIAN = 0.1
 
 
 class TypicalRun(NamedTuple):
@@ -35,7 +35,7 @@ def typical_run(scope: Scope) -> TypicalRun:
         return TypicalRun(0, scope.selected, 0, 0)
     median_us = float(np.median(dur_us))
     distance_us = np.abs(dur_us - median_us)
-    near = runs.filter(distance_us <= max(_NEAR_THE_MEDIAN * median_us, distance_us.min()))
+    near = runs.filter(distance_us <= max(NEAR_THE_MEDIAN * median_us, distance_us.min()))
     total_us, busy_us, self_us = near.select("dur_us", "busy_us", "self_us").sum().row(0)
     weight = median_us / total_us if total_us else 1 / len(near)
     return TypicalRun(median_us, near["run"].to_numpy(), weight, weight * busy_us / max(self_us, 1))

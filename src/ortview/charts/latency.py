@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from ortview.analysis.generation import generation
 from ortview.analysis.phases import Phase
 from ortview.analysis.run_inputs import described_inputs, input_elements
 from ortview.analysis.scope import Scope
@@ -63,9 +64,17 @@ def by_run(scope: Scope) -> Spec:
     return {"data": data, "layout": layout}
 
 
+def with_input_sizes(scope: Scope) -> pl.DataFrame:
+    """The selected runs whose `elements` are known. For a decoder, those are its tokens."""
+    if generation(scope):
+        runs = scope.runs.with_columns(elements="context")
+    else:
+        runs = scope.runs.with_columns(elements=input_elements(scope.trace)[scope.selected])
+    return runs.filter(pl.col("elements") > 0)
+
+
 def by_input_size(scope: Scope) -> Spec:
-    title, elements = "Latency by input size", input_elements(scope.trace)
-    runs = scope.runs.with_columns(elements=elements[scope.selected]).filter(pl.col("elements") > 0)
+    title, runs = "Latency by input size", with_input_sizes(scope)
     if runs["elements"].n_unique() < 2:
         return style.message("The selected runs all have the same input size.", title)
     runs = runs[peak_rows(runs["dur_us"].to_numpy(), style.MOST_POINTS)]
@@ -78,6 +87,7 @@ def by_input_size(scope: Scope) -> Spec:
             for run, time_us, shapes in zip(runs["run"], runs["dur_us"], inputs, strict=True)
         ],
     }
-    x_axis = style.axis("values in the first input that varies", rangemode="tozero")
+    size = "tokens of context" if generation(scope) else "values in the first input that varies"
+    x_axis = style.axis(size, rangemode="tozero")
     y_axis = style.axis(f"latency ({unit})", rangemode="tozero")
     return {"data": [dots], "layout": style.layout(280, title, xaxis=x_axis, yaxis=y_axis)}

@@ -73,6 +73,7 @@ def _is_search(nodes: pl.DataFrame, extra_us: float) -> bool:
 def _only_a_cold_run(scope: Scope) -> Diagnosis:
     slow = hotspots.by_node(scope).filter(pl.col("median_us") > _LONGEST_LAUNCH_US)
     slow = slow.sort("run_host_us", descending=True, maintain_order=True)
+    slow = slow.filter(pl.col("op").str.contains("Conv"))
     slow_us = float(slow["run_host_us"].sum())
     title = "The file has only a first run, so its times are probably too high"
     if not _is_search(slow, slow_us):

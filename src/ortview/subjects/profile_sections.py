@@ -41,10 +41,10 @@ def _memory_figures(scope: Scope) -> list[Figure]:
 
 
 def _run_figures(scope: Scope) -> list[Figure]:
-    from ortview.charts.latency import by_input_size, by_run
+    from ortview.charts.latency import by_input_size, by_run, with_input_sizes
 
     figures = [Figure("the chart of latency by run", by_run(scope), FigureLink.RUN)]
-    if scope.runs["shape_group"].n_unique() > 1:
+    if with_input_sizes(scope)["elements"].n_unique() > 1:
         title = "the chart of latency by input size"
         figures.append(Figure(title, by_input_size(scope), FigureLink.RUN))
     return figures

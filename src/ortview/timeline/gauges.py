@@ -60,4 +60,4 @@ def full_height(gauge: Gauge) -> str:
     """What a bar of full height stands for."""
     if gauge.unit == "bytes":
         return units.size(gauge.top)
-    return units.count(int(gauge.top), "thread")
+    return units.number(gauge.top)

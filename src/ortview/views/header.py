@@ -10,7 +10,7 @@ from ortview.analysis.phases import Phase
 from ortview.analysis.scope import Scope
 from ortview.analysis.typical_run import breakdown, share_of_run, typical_run
 from ortview.core import strings, units
-from ortview.findings.rules import findings
+from ortview.findings.rules import diagnoses, is_main_cause
 from ortview.ort import providers
 from ortview.ort.labels import display_name
 from ortview.ort.ops import Category, category
@@ -58,7 +58,12 @@ def selection(scope: Scope) -> str:
 def run_caption(scope: Scope, run: int) -> str:
     """`run 7, typical, 4.81 ms`."""
     timing, kind = latency.latency(scope), scope.all_runs["phase"][run]
-    if timing and timing.typical_run == run and timing.runs > 1:
+    if (
+        timing
+        and timing.runs > 1
+        and run == timing.typical_run
+        and latency.is_near_median(scope, run)
+    ):
         kind = "typical"
     elif run == 0 and kind == Phase.STEADY:
         kind = "first"
@@ -218,13 +223,22 @@ def notices(scope: Scope) -> list[Block]:
 
 
 def answer(scope: Scope) -> Text | None:
-    """The most important warning, or else the slowest op."""
-    warnings = [finding for finding in findings(scope) if finding.severity == "warning"]
-    if warnings:
-        more = f"  ({len(warnings) - 1} more under Findings)" if len(warnings) > 1 else ""
-        first = warnings[0]
-        target = Destination(find=f"finding:{first.id}") if first.nodes else None
-        return Text([Span(f"! {first.title}", "warning"), Span(more, "muted")], 0, 2, target)
+    """The most important finding, or else the slowest op."""
+    important = [
+        (rule_id, diagnosis)
+        for rule_id, diagnosis in diagnoses(scope).items()
+        if diagnosis.severity == "warning" or is_main_cause(scope, rule_id, diagnosis)
+    ]
+    if important:
+        rule_id, first = important[0]
+        more = f"  ({len(important) - 1} more under Findings)" if len(important) > 1 else ""
+        title = (
+            Span(f"! {first.title}", "warning")
+            if first.severity == "warning"
+            else Span(first.title)
+        )
+        target = None if first.nodes is None else Destination(find=f"finding:{rule_id}")
+        return Text([title, Span(more, "muted")], hang=2, target=target)
     ops = hotspots.by_op(expand_partitions(scope)).head(1)
     if ops.is_empty():
         return None

@@ -7,7 +7,7 @@ from ortview.analysis import roofline
 from ortview.analysis.catalogue import Node, catalogue, stands_for
 from ortview.analysis.inside import collapse_partitions
 from ortview.analysis.join import join
-from ortview.analysis.latency import opening_run
+from ortview.analysis.latency import is_near_median, opening_run
 from ortview.analysis.phases import Phase
 from ortview.analysis.scope import Scope
 from ortview.analysis.typical_run import share_of_run
@@ -39,6 +39,7 @@ def _runs(packer: Packer, scope: Scope) -> Json:
         "isSelected": packer.numbers(is_selected),
         "phases": [{"label": phase, "colour": palette.BY_PHASE[phase]} for phase in phases],
         "typical": opening_run(scope) or 0,
+        "hasTypical": len(runs) > 0 and is_near_median(scope, opening_run(scope) or 0),
     }
 
 

@@ -122,7 +122,7 @@ def one_track(packer: Packer, track: Track, scope: Scope) -> Json:
             "values": packer.numbers(track.gauge.values),
             "top": track.gauge.top,
             "unit": track.gauge.unit,
-            "topText": gauges.full_height(track.gauge),
+            "title": f"{track.title} ≤ {gauges.full_height(track.gauge)}",
         }
     if len(track.trace.device):  # it ties a launch to its kernels
         data["call"] = packer.numbers(track.call, as_steps=True)

@@ -79,7 +79,7 @@ export function paintBands(store, context, { top, height }, { left, width, ink }
     const [[a0, a1], [b0, b1]] = [edges(0, bar), edges(1, inB.get(group))];
     const isInView = Math.max(a1, b1) >= left && Math.min(a0, b0) <= left + width;
     if (!isInView || Math.max(a1 - a0, b1 - b0) < NARROWEST_PX) continue;
-    const gap = Math.min(a1 - a0, b1 - b0) > 4 ? 1.5 : 0;
+    const gap = Math.min(a1 - a0, b1 - b0) > 4 ? Math.min((b1 - b0) / 12, 6) : 0;
     context.beginPath();
     context.moveTo(a0, top);
     context.bezierCurveTo(a0, middle, b0, middle, b0, bottom);

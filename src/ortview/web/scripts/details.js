@@ -21,9 +21,12 @@ export function callFacts(store, { session, track, bar }) {
   const { nodes, runs } = store.page.sessions[session];
   const [node, run, lengthUs] = [track.node[bar], track.run[bar], track.length[bar]];
   if (track.gauge) {
-    const { values, unit, topText } = track.gauge;
+    const { values, unit, top } = track.gauge;
     if (unit === "bytes") return [nodes.name[node], `${size(values[bar])} in use after this call`];
-    return [nodes.name[node], `about ${values[bar].toFixed(1)} of ${topText} at work, on average`];
+    return [
+      nodes.name[node],
+      `about ${values[bar].toFixed(1)} of ${top} threads at work, on average`,
+    ];
   }
   let timing = duration(lengthUs);
   if (run >= 0 && track.kind !== "session") {

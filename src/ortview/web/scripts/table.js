@@ -108,7 +108,7 @@ export class TableView {
       notes.push(
         `The filter keeps ${rows.length.toLocaleString("en")} of ${count(table.length, "row")}.`,
       );
-    if (table.hidden) notes.push(`${count(table.hidden, "more row")} are not in this page.`);
+    if (table.hidden) notes.push(`${count(table.hidden, "more row")} are not shown here.`);
     this.#note.textContent = notes.join(" ");
     this.#scroller.hidden = !rows.length;
     this.#body.style.height = `${rows.length * ROW_PX}px`;

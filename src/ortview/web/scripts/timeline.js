@@ -25,7 +25,7 @@ const [MOST_ARROWS, ARROW_PX] = [12, 7];
  */
 export function gutterPx(store, width) {
   if (store.page.pages) return Math.min(Math.round(width / 5), 170);
-  return width < 520 ? 58 : 92;
+  return width < 520 ? 58 : 104;
 }
 
 export class Timeline {
@@ -238,7 +238,8 @@ export class Timeline {
       context.fillText(fittingLabel(context, [title], this.#width), 0, top + height - 8);
       return;
     }
-    context.fillText(fittingLabel(context, [track.title], this.#left - 4), 0, top + height / 2);
+    const titles = track.gauge ? [track.gauge.title, track.title] : [track.title];
+    context.fillText(fittingLabel(context, titles, this.#left - 4), 0, top + height / 2);
     const [fromUs, toUs] = [window[0] - shift, window[1] - shift];
     const frame = {
       context,
@@ -251,14 +252,6 @@ export class Timeline {
       onlyRun: onlyRun(this.#store, session),
     };
     paintTrack(frame, track, lookOf(this.#store, session, track, colours));
-    if (track.gauge) {
-      const text = `full height: ${track.gauge.topText}`;
-      const textPx = context.measureText(text).width + 8;
-      context.fillStyle = colours.background;
-      context.fillRect(this.#width - textPx, top, textPx, 13);
-      context.fillStyle = colours.muted;
-      context.fillText(text, this.#width - textPx + 4, top + 7);
-    }
   }
 
   /**

@@ -28,7 +28,8 @@ export function runPicker(store, session) {
   );
   store.watch(["runs", "isDark"], () => {
     const run = store.state.runs[session];
-    const kind = run === runs.typical ? "typical" : runs.phases[runs.phase[run]].label;
+    const kind =
+      runs.hasTypical && run === runs.typical ? "typical" : runs.phases[runs.phase[run]].label;
     number.value = String(run);
     caption.textContent = `${kind}, ${duration(runs.length[run])}`;
     strip.draw();

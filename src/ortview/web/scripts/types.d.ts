@@ -38,7 +38,7 @@ export interface Track {
   group?: Numbers;
   /** Where there is a device: equal for a launch and its kernels. */
   call?: Numbers;
-  gauge?: { values: Numbers; top: number; unit: string; topText: string };
+  gauge?: { values: Numbers; top: number; unit: string; title: string };
   /** For bars without a node, where the track's one colour is not enough. */
   barColours?: string[];
 }
@@ -83,6 +83,8 @@ export interface Session {
     isSelected: Numbers;
     phases: { label: string; colour: string }[];
     typical: number;
+    /** Whether that run is near the median. */
+    hasTypical: boolean;
   };
   nodes: Nodes;
   colourings: Record<string, { keys: Key[]; keyOfNode: Numbers }>;

@@ -91,7 +91,7 @@ def start_up(folder):
 
 def keys(path):
     terminal = Terminal("-m", "ortview", path)
-    first, ready = terminal.seconds_until("Partial"), terminal.seconds_until("event limit")
+    first, ready = terminal.seconds_until("Still reading"), terminal.seconds_until("event limit")
     print(f"{path.name}: first runs at {first:.2f} s, all at {ready:.1f} s")
     erase = "\x7f"
     trials = {

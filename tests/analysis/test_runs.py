@@ -37,7 +37,7 @@ def test_replays_give_latency_and_the_capture_gives_nodes():
     p = built([[node("a", 500, on="CUDA")], [], [], []], outside=30)
     assert p.runs()["phase"].to_list() == ["warm-up", "replay", "replay", "replay"]
     assert (p.to_dict()["runs"]["median_us"], p.nodes()["self_us"].to_list()) == (30, [500])
-    assert "in which the graph was captured" in repr(p)
+    assert "from run 0, in which the graph was captured" in " ".join(repr(p).split())
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_bad_selections(selection, said):
 
 def test_the_header_says_what_was_left_out_and_what_is_cold():
     assert "2 of 3 runs (1 warm-up run excluded)" in repr(steady(900, 100, 100))
-    assert "1 run (cold)" in repr(steady(900))
+    assert "1 run, with no warm-up before it" in repr(steady(900))
 
 
 def test_latency_by_input_shape():

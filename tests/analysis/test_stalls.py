@@ -29,8 +29,8 @@ def test_a_stall_is_named_set_aside_and_still_adds_up():
         (500, 0, 500),
         (22, 1000, 1022),
     ]
-    parts = budget(p._scope).parts
-    assert (parts["stalls"], sum(parts.values())) == (9000, found["runs"]["total_us"])
+    assert budget(p._scope).total_us == found["runs"]["total_us"]
+    assert p.nodes()["run_time_us"].to_list() == [500, 22]
     assert "b took 9.02 ms in run 4 (usually 22 µs)" in finding(p, "stalls").title
 
 

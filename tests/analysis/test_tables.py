@@ -88,7 +88,7 @@ def test_filtered_ops_add_up_the_matching_calls(seed, find):
         assert sorted(figures) == sorted(
             (*key, len(us), sum(us), np.median(us)) for key, us in times_us.items()
         )
-        assert rows["self_us"].is_sorted(descending=True)
+        assert rows["run_time_us"].is_sorted(descending=True)
 
 
 def test_ops_are_ranked_by_device_time_where_there_is_any():

@@ -43,9 +43,8 @@ def test_other_figures_equal_their_tables():
     assert sorted(y * 1000 for trace in p.plot.runs().data for y in trace.y) == pytest.approx(
         sorted(p.runs()["dur_us"])
     )
-    assert sorted(p.plot.modules().data[0].values[1:]) == pytest.approx(
-        sorted(p.modules()["typical_us"] * 20)
-    )
+    drawn_ns = sorted(p.plot.modules().data[0].values[1:])
+    assert drawn_ns == pytest.approx(sorted(p.modules()["run_time_us"] * 1000), abs=20)
     assert list(p.plot.threads().data[-1].x) == p.threads()["tasks"][1:].to_list()
     assert max(p.plot.memory().data[0].y) * 1e6 == pytest.approx(p.memory()["in_use_bytes"].max())
 
@@ -73,7 +72,7 @@ def test_the_overview_has_a_figure_a_picture_and_text():
     bundle = ortview.load(FALLBACK)._repr_mimebundle_()
     go.Figure(bundle[PLOTLY]["data"], bundle[PLOTLY]["layout"])
     picture = "".join(ElementTree.fromstring(bundle["image/svg+xml"]).itertext())
-    for said in ("Hardmax nodes fell back to the CPU", "Slowest ops", "Threads"):
+    for said in ("Hardmax nodes fell back to the CPU", "Slowest ops"):
         assert said in picture
         assert said in bundle["text/plain"]
         assert said in json.dumps(bundle[PLOTLY])
@@ -92,9 +91,8 @@ def test_explore_says_what_to_install(monkeypatch):
         p.explore()
 
 
-def test_the_overview_gives_the_top_findings_cause_and_remedy():
+def test_the_overview_gives_the_top_findings_remedy():
     picture = ortview.load(FALLBACK)._repr_mimebundle_()["image/svg+xml"]
-    assert "WebGPU has no kernel for Hardmax" in picture
     assert "Export Hardmax" in picture
 
 

@@ -185,7 +185,7 @@ def test_max_latency_uses_the_unprofiled_time_and_says_so():
     results = [cli("check", FP32, "--max-latency", f"{unprofiled_us + us}us") for us in (-1, 1)]
     assert [result.status for result in results] == [1, 0]
     assert "median without the profiler" in results[0].out
-    assert "median profiled run" in cli("check", FP32, "--max-latency", "1s", "--runs", "0").out
+    assert "The median, " in cli("check", FP32, "--max-latency", "1s", "--runs", "0").out
 
 
 @pytest.mark.parametrize("command", ["", *group.commands])

@@ -91,7 +91,7 @@ EXPECTED = {
         lambda: built(
             [[node("a", 1000)]] * 2 + [[node("a", us, inputs=LARGE)] for us in (9000, 2000, 2000)]
         ),
-        ("warning", 9000 - 2000, ["a"]),
+        ("note", 9000 - 2000, ["a"]),  # one sample is not enough for a warning
     ),
     "overlapping-runs": (lambda: overlapping(3000), ("warning", 3000 - 1000, [])),
     "slow-after-idle": (

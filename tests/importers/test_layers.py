@@ -63,7 +63,7 @@ def test_rounding_does_not_swamp_small_layers_in_a_long_profile():
 def test_every_view_of_nodes_shows_layers():
     raw = on_openvino([[100, 900, 300]] * 3)
     timeline, nodes, modules, layers = drive([raw], [], ["2"], "ggg", "g", size=(140, 40))
-    assert "3 layers, measured in these runs; drawn end to end" in timeline
+    assert "The times of 3 layers were measured in these runs" in timeline
     assert "↳layers" in timeline
     assert "/a/Conv" in cursor_line(timeline)
     assert "start is unknown" in timeline

@@ -75,14 +75,17 @@ def test_every_figure_builds_and_agrees_with_the_tables(corpus, file):
     for name in ("timeline", "threads", "runs", "modules", "memory"):
         assert getattr(p.plot, name)().to_json()
     assert len(json.dumps(p._repr_mimebundle_(), indent=1)) < 1e6
-    for figure, table in (
-        (p.plot.slowest(top=5), p.ops().head(5)),
-        (p.plot.providers(), p.providers()),
-    ):
-        if len(table):
-            scale = {" µs": 1, " ms": 1e3, " s": 1e6}[figure.layout.xaxis.ticksuffix]
-            want_us = table["typical_us"]
-            assert [x * scale for x in figure.data[0].x] == pytest.approx(want_us.to_list())
+    if len(p.ops()):
+        ops, by_provider = p.plot.slowest(top=5), p.plot.providers()
+        assert drawn_us(ops) == pytest.approx(
+            p.ops()["run_time_us"].top_k(5).sort(descending=True).to_list()
+        )
+        assert sum(drawn_us(by_provider)) == pytest.approx(p.providers()["run_time_us"].sum())
+
+
+def drawn_us(figure):
+    scale = {" µs": 1, " ms": 1e3, " s": 1e6}[figure.layout.xaxis.ticksuffix]
+    return [x * scale for x in figure.data[0].x]
 
 
 @pytest.mark.parametrize(
@@ -146,10 +149,10 @@ def test_phases(named, name, phases):
         ("attention_on_cpu_cuda_requested", ["Attention on CPU"]),
         (
             "cuda_cupti_yolov8n_a",
-            ["CUDA launch time 95%", "3.66 ms", "Resize nodes fell back to the CPU"],
+            ["CUDA launch time 95%", "3.66 ms", "cuDNN searching"],
         ),
-        ("webgpu_minilm", ["Slowest op: MatMul", "MatMul 85%"]),
-        ("webgpu_graph_capture_ort1.32.0", ["3 replay runs", "nodes are of the capture", "calls"]),
+        ("webgpu_minilm", ["Slowest op: MatMul", "MatMul 82%"]),
+        ("webgpu_graph_capture_ort1.32.0", ["3 of 4 runs", "that of graph replays", "calls"]),
     ],
 )
 def test_the_first_screen_answers(named, name, said):

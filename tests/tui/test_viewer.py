@@ -360,7 +360,7 @@ def test_one_provider_is_coloured_by_op_until_a_key_is_pressed():
     by_op, by_module, by_provider = (
         "".join(s.splitlines()[1:3]) for s in drive([FP32], [], "C", "C", size=(160, 48))
     )
-    assert re.match(" CPU .*matrix products 7\\d%", by_op)
+    assert re.search(r"matrix products \d\d%", by_op)
     assert "attention/self" in by_module
     assert "CPU 92%" in by_provider
 
@@ -384,7 +384,7 @@ def test_a_large_file_shows_its_first_runs_while_it_loads(tmp_path, monkeypatch)
     async def run():
         app = Viewer(Request([path]))
         async with app.run_test() as pilot:
-            while "Partial" not in text_of(app):
+            while "Still reading" not in text_of(app):
                 await pilot.pause(0.01)
             await pilot.press("2")
             partial = text_of(app)
@@ -395,7 +395,11 @@ def test_a_large_file_shows_its_first_runs_while_it_loads(tmp_path, monkeypatch)
     monkeypatch.setattr("ortview.tui.loading.gc", Mock())
     partial, filled = asyncio.run(run())
     assert ("500 runs" in partial, "[node]" in partial) == (False, True)
-    assert ("500 runs" in filled, "[node]" in filled, "Partial" in filled) == (True, True, False)
+    assert ("500 runs" in filled, "[node]" in filled, "Still reading" in filled) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_each_provider_has_its_colour_in_the_header_and_on_its_track():

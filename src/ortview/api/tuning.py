@@ -1,5 +1,6 @@
 """`ortview.tune`."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from ortview.capture.feeds.input_files import GivenInputs
 from ortview.capture.feeds.inputs import explaining_failure, make_inputs
 from ortview.capture.job import Libraries, make_job
 from ortview.core.errors import OrtviewError
-from ortview.core.files import StrPath, Target
+from ortview.core.files import StrPath, Target, user_path
 from ortview.core.interface import option
 from ortview.core.progress import progress_line
 from ortview.experiments import error_metric as metrics
@@ -18,9 +19,10 @@ from ortview.experiments import saving
 from ortview.experiments import sweep as sweeping
 from ortview.experiments.models import workload_of
 from ortview.experiments.planning import SearchOptions
+from ortview.experiments.program import tune_program
 from ortview.experiments.tuning import baseline_job, tune_model
 from ortview.ort.settings import ProviderChoice
-from ortview.subjects.tuning import of_search, of_sweep
+from ortview.subjects.tuning import of_program, of_search, of_sweep
 
 
 def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:
@@ -30,8 +32,28 @@ def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:
     return dim, sorted(set(sizes))
 
 
+def _is_recording(model: StrPath | bytes) -> bool:
+    return not isinstance(model, bytes) and user_path(model).is_dir()
+
+
+def _tune_program(
+    source: Any,
+    options: SearchOptions,
+    metric: metrics.ErrorMetric,
+    timeout_s: float,
+    save: StrPath | None,
+) -> Tuning:
+    is_folder = isinstance(source, str | os.PathLike)
+    command = [] if is_folder else list(map(str, source))
+    if not is_folder and not command:
+        raise OrtviewError("The command is empty.")
+    target = None if save is None else user_path(save)
+    result = tune_program(command or user_path(source), options, metric, timeout_s, target)
+    return Tuning(of_program(result, command))
+
+
 def tune(
-    model: StrPath | bytes,
+    model: StrPath | bytes | Sequence[str],
     inputs: GivenInputs = None,
     providers: Sequence[ProviderChoice] | None = None,
     *,
@@ -52,10 +74,12 @@ def tune(
     force: bool = False,
     error_metric: str | metrics.MetricFunction = "max",
 ) -> Tuning:
-    """Find a faster way to run a model on this machine, and prove it.
+    """Find a faster way to run a model or a program on this machine, and prove it.
 
-    With neither `try_` nor `sweep`, it ranks the providers and thread counts.
+    Given a model, with neither `try_` nor `sweep`, it ranks the providers and thread counts.
 
+    model           a model; a folder that was recorded with `keep_inputs`; or a program's
+                    command as a list of words, which is then run several times
     inputs, dims    as in `record`, like values, config, plugins and custom_ops
     providers       those to try beside the CPU; all that are here if None
     threads         CPU thread counts to try; powers of two up to the cores if None
@@ -65,15 +89,30 @@ def tune(
                     the first of `providers`, with the first of `threads`
     max_error       the most by which the best may change an output: 0.01 is 1%
     budget_s        about how long a search or a sweep may take
-    save            where to write the best model
+    error_metric    "max", "cosine", "top1", or a function(baseline, candidate, inputs)
+    save            where to write the best model, or the folder for `ortview run --apply`
     sweep           one dimension's sizes, such as {"batch": [1, 2, 4, 8]}
     max_latency_us  the limit on the p95 of a sweep's best size
 
     >>> print(ortview.tune("model.onnx", try_="all", save="fast.onnx"))
+    >>> print(ortview.tune(["python", "app.py"], save="tuned"))
     """
     began_s = time.monotonic()
     names = [try_] if isinstance(try_, str) else list(try_ or ())
     declared.require_known(names)
+    if not isinstance(model, str | bytes | os.PathLike) or _is_recording(model):
+        for_models: dict[str, Any] = {
+            "--inputs": inputs,
+            "--provider": providers,
+            "--dim": dims,
+            "--sweep": sweep,
+        }
+        for_models |= {"--value": values, "--config": config, "--threads": threads}
+        for_models |= {"--plugin": plugins, "--custom-ops": custom_ops}
+        if flag := next((flag for flag, given in for_models.items() if given), None):
+            raise OrtviewError(f"{option(flag)} is for a model. A program has its own settings.")
+        options = SearchOptions(names or ["all"], budget_s, max_error)
+        return _tune_program(model, options, metrics.error_metric(error_metric), timeout_s, save)
     if names and sweep:
         raise OrtviewError(
             f"{option('--try')} and {option('--sweep')} cannot be used together. Save the tuned "

@@ -29,6 +29,17 @@ class Tuning(Shown[TuningSubject, "TuningPlots"]):
     def ranking(self) -> pl.DataFrame:
         """A row for each setting, change or size. `rank` is null unless `status` is "ok"."""
         contents = self._subject.contents
+        if "sessions" in contents:
+            rows = [
+                {
+                    **candidate,
+                    "sensitive_nodes": list(candidate["sensitive_nodes"]),
+                    "session": session["name"],
+                }
+                for session in contents["sessions"]
+                for candidate in session["candidates"]
+            ]
+            return pl.DataFrame(rows, infer_schema_length=None)
         return pl.DataFrame(
             contents.get("sweep") or contents["candidates"], infer_schema_length=None
         )

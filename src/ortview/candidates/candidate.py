@@ -1,6 +1,6 @@
 """What a candidate declares, and what it is judged by."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
@@ -101,6 +101,9 @@ class Candidate:
     # The share of the affected time that it tends to save. This only decides the order of a search.
     likely_gain: Callable[[Situation], float] = lambda _: 0.03
     is_calibrated: bool = False
+    fits_any_program: bool = True  # False if the program's code, or its other inputs, must suit it
+    oldest_ort: tuple[int, int] = (0, 0)
+    sensitive_nodes: Mapping[str, float] = field(default_factory=dict)  # that it keeps in float
     only_schedules: bool = False  # it changes when and where the work is done, but no arithmetic
 
     @property

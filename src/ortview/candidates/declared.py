@@ -9,13 +9,25 @@ from ortview.candidates.candidate import Candidate, Family, Situation
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.ort import providers
-from ortview.ort.settings import DENORMALS_AS_ZERO, FOLD_DEQUANTIZE, SPINNING, Binding, Settings
+from ortview.ort.settings import (
+    DENORMALS_AS_ZERO,
+    FOLD_DEQUANTIZE,
+    SPINNING,
+    Binding,
+    Settings,
+    provider_chain,
+)
 
-PROVIDERS, THREADS = "providers", "threads"
+PROVIDERS, THREADS, TENSORRT_FP16 = "providers", "threads", "tensorrt-fp16"
 
 
 def _with_options(situation: Situation, options: Mapping[str, str]) -> Settings:
     return Settings({situation.settings.first_provider: dict(options)})
+
+
+def _fp16_options(situation: Situation) -> Settings:
+    options = situation.provider.fp16_options
+    return _with_options(situation, options) if options else Settings()
 
 
 def _graph_capture(situation: Situation) -> Settings:
@@ -32,7 +44,7 @@ def _int8(name: str, title: str, gain: float, **options: Any) -> Candidate:
         name,
         Family.LOSSY,
         title,
-        reach.weights,
+        reach.dynamic_int8,
         rewrite=partial(quantising.dynamic_int8, **options),
         group="int8",
         slot="precision",
@@ -46,12 +58,15 @@ def _int4(name: str, title: str, accuracy_level: int | None, gain: float) -> Can
         name,
         Family.LOSSY,
         title,
-        reach.weights,
+        reach.four_bit_weights,
+        oldest_ort=(1, 22),
         rewrite=partial(quantising.int4_weights, accuracy_level=accuracy_level),
         needs=("onnx_ir",),
         group="int4",
         slot="precision",
-        likely_gain=lambda situation: gain if situation.streams_weights else gain / 5,
+        likely_gain=lambda situation: (
+            gain if situation.streams_weights and situation.is_on_cpu else gain / 8
+        ),
     )
 
 
@@ -101,6 +116,7 @@ CANDIDATES = (
         "denormals flushed to zero",
         reach.on_cpu,
         lambda _: Settings(config={DENORMALS_AS_ZERO: "1"}),
+        fits_any_program=False,
         caution="Flushing denormals takes effect only in the first session of a process.",
     ),
     Candidate(
@@ -119,6 +135,7 @@ CANDIDATES = (
         reach.symbolic_sizes,
         lambda situation: Settings(fixed_dims=situation.dims),
         caution=_SAME_SHAPES,
+        fits_any_program=False,
     ),
     Candidate(
         "io-binding",
@@ -126,6 +143,9 @@ CANDIDATES = (
         "I/O binding",
         reach.device,
         lambda _: Settings(binding=Binding.OUTPUTS),
+        fits_any_program=False,
+        likely_gain=_gain(0.2),
+        caution="The gain holds only for outputs that the program does not copy to the host.",
         slot="binding",
     ),
     Candidate(
@@ -134,8 +154,10 @@ CANDIDATES = (
         "graph capture",
         reach.graph_capture,
         _graph_capture,
+        likely_gain=_gain(0.35),
         slot="binding",
         caution=_SAME_SHAPES,
+        fits_any_program=False,
     ),
     Candidate(
         "conv-search",
@@ -143,6 +165,31 @@ CANDIDATES = (
         "heuristic convolution search",
         reach.convolution_search,
         lambda situation: _with_options(situation, situation.provider.quick_new_shapes),
+    ),
+    Candidate(
+        "nhwc",
+        Family.SETTINGS,
+        "channels-last convolutions",
+        reach.channels_last,
+        lambda situation: _with_options(situation, {"prefer_nhwc": "1"}),
+        likely_gain=_gain(0.18),
+    ),
+    Candidate(
+        "tf32",
+        Family.LOSSY,
+        "TF32 arithmetic",
+        reach.tf32,
+        lambda situation: _with_options(situation, {"use_tf32": "1"}),
+        likely_gain=_gain(0.3),
+    ),
+    Candidate(
+        TENSORRT_FP16,
+        Family.LOSSY,
+        "TensorRT with fp16",
+        reach.tensorrt_fp16,
+        lambda _: Settings(provider_chain("tensorrt", {"trt_fp16_enable": "True"})),
+        slot="precision",
+        likely_gain=_gain(0.4),
     ),
     Candidate(
         "constant-weights",
@@ -249,13 +296,18 @@ CANDIDATES = (
         Family.LOSSY,
         "fp16",
         reach.fp16,
+        _fp16_options,
         rewrite=quantising.fp16,
         likely_gain=_gain(0.5),
         needs=("sympy",),
         slot="precision",
     ),
 )
-NAMES = (PROVIDERS, THREADS, *dict.fromkeys(one.group or one.name for one in CANDIDATES))
+NAMES = (
+    PROVIDERS,
+    THREADS,
+    *dict.fromkeys(candidate.group or candidate.name for candidate in CANDIDATES),
+)
 
 
 def thread_count(count: int) -> Candidate:
@@ -293,7 +345,7 @@ def is_chosen(candidate: Candidate, names: Sequence[str]) -> bool:
 
 
 def require_known(names: Sequence[str]) -> None:
-    known = {"all", *Family, *NAMES, *(one.name for one in CANDIDATES)}
+    known = {"all", *Family, *NAMES, *(candidate.name for candidate in CANDIDATES)}
     if unknown := [name for name in names if name not in known]:
         raise OrtviewError(
             f"There is no {unknown[0]!r} to try. Use all; a family ({', '.join(Family)}); or "

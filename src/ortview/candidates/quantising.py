@@ -18,7 +18,7 @@ _DYNAMIC_OPS = ["MatMul", "Attention", "LSTM"]
 _INT4_BLOCK = 32
 
 
-def _with_weights_as_initializers(model: ModelProto) -> ModelProto:
+def with_weights_as_initializers(model: ModelProto) -> ModelProto:
     """The quantisers overlook weights in Constant nodes, where Paddle puts them."""
     kept = []
     for node in model.graph.node:
@@ -33,12 +33,12 @@ def _with_weights_as_initializers(model: ModelProto) -> ModelProto:
     return model
 
 
-def _through_files(model: ModelProto, quantise: Callable[..., Any], **options: Any) -> ModelProto:
+def through_files(model: ModelProto, quantise: Callable[..., Any], **options: Any) -> ModelProto:
     from ortview.model.files import read_model, write_model
 
     with tempfile.TemporaryDirectory() as folder:
         before, after = Path(folder, "before.onnx"), Path(folder, "after.onnx")
-        write_model(_with_weights_as_initializers(model), before)
+        write_model(with_weights_as_initializers(model), before)
         quantise(before, after, use_external_data_format=True, **options)
         return read_model(after)
 
@@ -49,7 +49,7 @@ def dynamic_int8(model: ModelProto, _: RewriteInputs, **options: bool) -> ModelP
 
     # Shape inference stops at ORT's fused ops, and the types after them would be unknown.
     extra = {"DefaultTensorType": TensorProto.FLOAT}
-    return _through_files(
+    return through_files(
         model, quantize_dynamic, op_types_to_quantize=_DYNAMIC_OPS, extra_options=extra, **options
     )
 
@@ -63,7 +63,7 @@ def static_int8(model: ModelProto, inputs: RewriteInputs) -> ModelProto:
         def get_next(self) -> dict[str, Any] | None:
             return next(batches, None)
 
-    return _through_files(
+    return through_files(
         with_opset(model, 13),  # for a scale on each channel
         quantize_static,
         calibration_data_reader=Reader(),
@@ -77,7 +77,7 @@ def int4_weights(model: ModelProto, _: RewriteInputs, accuracy_level: int | None
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
     from onnxruntime.quantization.onnx_model import ONNXModel
 
-    plain = ONNXModel(_with_weights_as_initializers(model))
+    plain = ONNXModel(with_weights_as_initializers(model))
     plain.replace_gemm_with_matmul()
     quantiser = MatMulNBitsQuantizer(
         plain.model, block_size=_INT4_BLOCK, is_symmetric=True, accuracy_level=accuracy_level
@@ -89,6 +89,9 @@ def int4_weights(model: ModelProto, _: RewriteInputs, accuracy_level: int | None
 
 def fp16(model: ModelProto, _: RewriteInputs) -> ModelProto:
     from onnxruntime.transformers.float16 import convert_float_to_float16
+    from onnxruntime.transformers.onnx_model import OnnxModel
 
-    converted: ModelProto = convert_float_to_float16(model, keep_io_types=True)
-    return converted
+    converted = OnnxModel(convert_float_to_float16(model, keep_io_types=True))
+    converted.topological_sort()  # the converter puts its Cast nodes last
+    in_order: ModelProto = converted.model
+    return in_order

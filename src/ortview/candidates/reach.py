@@ -3,10 +3,12 @@
 from ortview.analysis.quantisation import weight_dequantizers
 from ortview.analysis.threads import pool_size
 from ortview.candidates.candidate import Reach, Situation, Skip
+from ortview.ort import providers
 from ortview.ort.settings import SPINNING
 
 _MATMULS = "(Fused)?(MatMul|Gemm)|LSTM"
 _CONVS = "(Fused|Nhwc)?Conv"
+_OFF = ("0", "False", "false")
 _FLOAT = r"float\["
 _NOT_ON_CPU = Skip("the work is not on the CPU")
 
@@ -79,6 +81,8 @@ def attention(situation: Situation) -> Reach:
 
 
 def conv1d(situation: Situation) -> Reach:
+    if not situation.is_on_cpu:
+        return _NOT_ON_CPU
     return situation.reach("1-D Conv", _CONVS, r"float\[\d+,\d+,\d+\]")
 
 
@@ -90,6 +94,45 @@ def _products(situation: Situation) -> str:
 
 def weights(situation: Situation) -> Reach:
     return situation.reach("float MatMul", _products(situation), _FLOAT)
+
+
+def _without_int8(situation: Situation) -> Skip | None:
+    name = providers.short(situation.settings.first_provider)
+    return None if situation.provider.runs_int8 else Skip(f"{name} does not gain from it")
+
+
+def dynamic_int8(situation: Situation) -> Reach:
+    return _without_int8(situation) or weights(situation)
+
+
+def four_bit_weights(situation: Situation) -> Reach:
+    if situation.provider.compiles:
+        return Skip("a compiling provider would leave MatMulNBits to another")
+    return weights(situation)
+
+
+def _cuda_option(situation: Situation, key: str) -> str | None:
+    return situation.settings.providers.get(situation.settings.first_provider, {}).get(key)
+
+
+def channels_last(situation: Situation) -> Reach:
+    if situation.provider.name != "CUDA" or _cuda_option(situation, "prefer_nhwc"):
+        return Skip("it needs CUDA, without prefer_nhwc")
+    return None if situation.share(_CONVS) else Skip("the model has no Conv")
+
+
+def tf32(situation: Situation) -> Reach:
+    if situation.provider.name != "CUDA" or _cuda_option(situation, "use_tf32") not in _OFF:
+        return Skip("it is on by default")
+    return None
+
+
+def tensorrt_fp16(situation: Situation) -> Reach:
+    if situation.provider.name not in ("CUDA", "Tensorrt") or situation.settings.plugins:
+        return Skip("it needs an NVIDIA GPU")
+    if _cuda_option(situation, "trt_fp16_enable") not in (None, *_OFF):
+        return Skip("the session already has it")
+    return None
 
 
 def int4_products(situation: Situation) -> Reach:
@@ -114,6 +157,8 @@ def dequantised_weights(situation: Situation) -> Reach:
 
 
 def calibrated(situation: Situation) -> Reach:
+    if skip := _without_int8(situation):
+        return skip
     reach = situation.reach("float MatMul and Conv", f"{_products(situation)}|{_CONVS}", _FLOAT)
     if situation.real_input_sets < 2 and not isinstance(reach, Skip):
         return Skip("it needs at least two real input sets", could_apply=True)
@@ -123,4 +168,6 @@ def calibrated(situation: Situation) -> Reach:
 def fp16(situation: Situation) -> Reach:
     if not situation.provider.has_fp16:
         return Skip("it needs a GPU")
+    if situation.provider.name == "Tensorrt":
+        return Skip("TensorRT converts the model itself")
     return situation.reach("float ops", ".*", _FLOAT)

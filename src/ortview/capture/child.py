@@ -1,8 +1,11 @@
 """Run ONNX Runtime in a worker, and say in plain words how it failed."""
 
 import importlib.util
+import re
 import signal
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ortview.capture.models.ort_log import decoded
@@ -11,18 +14,41 @@ from ortview.core.errors import OrtviewError
 from ortview.core.worker import FunctionRaised, Progress, Worker, WorkerEnded
 
 Result = TypeVar("Result")
+OLDEST_ORT = 1, 20
 
 
 class TimedOut(OrtviewError):
     """ONNX Runtime did not finish in time, and its process was ended."""
 
 
-def require_onnxruntime() -> None:
+def installed_version() -> str | None:
+    """Of ONNX Runtime, without importing it. Its packages have several names."""
     try:
-        is_installed = importlib.util.find_spec("onnxruntime") is not None
+        spec = importlib.util.find_spec("onnxruntime")
     except ValueError:
-        is_installed = False
-    if not is_installed:
+        return None
+    return _version_in(spec.origin) if spec and spec.origin else None
+
+
+@cache
+def _version_in(module_path: str) -> str:
+    stated = re.search(r'__version__ = "(.+?)"', Path(module_path).read_text("utf-8"))
+    return stated[1] if stated else "unknown"
+
+
+def is_at_least(wanted: tuple[int, int]) -> bool:
+    numbers = tuple(map(int, re.findall(r"\d+", installed_version() or "")[:2]))
+    return not numbers or numbers >= wanted
+
+
+def require_onnxruntime() -> None:
+    if not is_at_least(OLDEST_ORT):
+        raise OrtviewError(
+            f"Running a model needs ONNX Runtime {OLDEST_ORT[0]}.{OLDEST_ORT[1]} or later, and "
+            f"{installed_version()} is installed. Upgrade it, or profile your program with "
+            "`ortview run`, which also works with older releases."
+        )
+    if installed_version() is None:
         raise OrtviewError(
             "Running a model needs ONNX Runtime, which is not installed. Install one build: "
             "`pip install onnxruntime` for the CPU, or `pip install onnxruntime-gpu` for CUDA."

@@ -25,6 +25,8 @@ class Workload:
     input_sets: list[Feeds] = field(default_factory=list)  # one timed pass runs each of them
     python: str | None = None  # another interpreter, for a `TimedProcess`
     generation: GenerationPlan | None = None
+    others: tuple["Workload", ...] = ()  # sessions that are timed with it, in the same process
+    order: tuple[int, ...] = ()  # then, whose run comes next; 0 is this one
 
     @property
     def feeds(self) -> Feeds:

@@ -60,10 +60,10 @@ class _Group(Command, click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     subcommand_metavar="PROFILE [PROFILE_B] | FOLDER | COMMAND ...",
     epilog="""
-    ortview run -o out -- python app.py   profile a whole program
-    ortview model.onnx                    profile a model
-    ortview profile.json [other.json]     open a profile, or compare two
-    ortview tune model.onnx --try all     make it faster""",
+    ortview run -- python app.py                 find out why a program is slow
+    ortview tune --save tuned -- python app.py   make it faster
+    ortview model.onnx                           profile a model
+    ortview profile.json [other.json]            open a profile, or compare two""",
 )
 @click.version_option(__version__, prog_name="ortview", message="%(prog)s %(version)s")
 def cli() -> None:
@@ -109,7 +109,10 @@ def _sentence(error: Exception) -> str:
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with on_command_line():
-            return int(cli.main(arguments, "ortview", standalone_mode=False) or 0)
+            return int(
+                cli.main(arguments, "ortview", standalone_mode=False, windows_expand_args=False)
+                or 0
+            )
     except click.ClickException as error:
         shown = io.StringIO()
         error.show(shown)
@@ -133,6 +136,8 @@ def entry() -> None:
     # Start-up is mostly imports, whose objects the collector would search again and again.
     gc.set_threshold(1_000_000)
     signal.signal(signal.SIGTERM, _unwind)
+    if sys.platform == "win32" and isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(encoding="utf-8")  # a redirect would get a legacy code page
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -24,13 +24,13 @@ def _numbers(
 ) -> dict[str, list[float] | float]:
     found: dict[str, list[float] | float] = {}
     for name, text in key_values(ctx, parameter, texts).items():
-        numbers = [click.FLOAT(one, parameter, ctx) for one in text.split(",")]
+        numbers = [click.FLOAT(part, parameter, ctx) for part in text.split(",")]
         found[name] = numbers if len(numbers) > 1 else numbers[0]
     return found
 
 
 def whole_numbers(ctx: click.Context, parameter: click.Parameter, text: str | None) -> list[int]:
-    return [click.INT(one, parameter, ctx) for one in text.split(",")] if text else []
+    return [click.INT(part, parameter, ctx) for part in text.split(",")] if text else []
 
 
 def pairs(flag: str, name: str, metavar: str, help_text: str, parse: Any = key_values) -> Decorator:
@@ -75,8 +75,8 @@ _SHARED = (
     click.option(
         "--inputs",
         type=PATH,
-        metavar="X.npz",
-        help="Real inputs. Any that are missing are synthetic.",
+        metavar="PATH",
+        help="Real inputs: an .npz file, or a folder of them.",
     ),
     plugin,
     click.option(
@@ -88,6 +88,7 @@ _SHARED = (
 SHARED_NAMES = ("provider_options", "config", "dims", "values", "inputs", "plugins", "custom_ops")
 _OF_B = (
     click.option("--b-provider", "b_chosen", multiple=True, metavar="NAME", help="For B alone."),
+    pairs("--b-provider-option", "b_provider_options", "KEY=VALUE", "For B alone."),
     click.option("--b-threads", type=click.IntRange(0, 4096), metavar="N", help="For B alone."),
     pairs("--b-config", "b_config", "KEY=VALUE", "For B alone."),
     click.option(
@@ -125,6 +126,7 @@ def as_arguments(
     chosen: tuple[str, ...],
     provider_options: dict[str, str],
     b_chosen: tuple[str, ...] = (),
+    b_provider_options: dict[str, str] | None = None,
     **others: Any,
 ) -> dict[str, Any]:
     """The other options have the names of the Python arguments."""
@@ -133,6 +135,7 @@ def as_arguments(
     def with_options(names: tuple[str, ...]) -> list[tuple[str, dict[str, str]]]:
         return [(name, choices[name]) for name in map(providers.full, names)]
 
-    if b_chosen:
-        others["b_providers"] = with_options(b_chosen)
+    if b_chosen or b_provider_options:
+        own = provider_choices(b_chosen or chosen, b_provider_options or {})
+        others["b_providers"] = [(name, choices[name] | options) for name, options in own]
     return {"providers": with_options(chosen), **others}

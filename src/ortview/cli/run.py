@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from ortview.capture.programs.watch_logs import Logs
 
 
+_DEFAULT_FOLDER = "ortview-profiles"
+
+
 def _why_no_session(logs: "Logs") -> str:
     if logs.has_unseen_sessions:
         return (
@@ -35,11 +38,17 @@ def _why_no_session(logs: "Logs") -> str:
     )
 
 
-def _show(folder: Path) -> None:
+def _show(folder: Path, command: tuple[str, ...]) -> None:
     """On standard error, since standard output is the program's."""
+    from ortview.findings.remedy import YOUR_COMMAND
     from ortview.render import console
+    from ortview.views.blocks import Code
 
     summary = subject_of(request_of([str(folder)], Pairing.NEVER)).summary(None)
+    for number, block in enumerate(summary):
+        if isinstance(block, Code):
+            lines = [line.replace(YOUR_COMMAND, shell_command(command)) for line in block.lines]
+            summary[number] = Code(lines, block.indent)
     write_error(f"\n{console.for_stream(summary, sys.stderr)}\n")
     output.say(f"wrote {folder}. Open it with: {shell_command(['ortview', str(folder)])}")
 
@@ -48,11 +57,21 @@ def _show(folder: Path) -> None:
     cls=Command,
     context_settings={"allow_interspersed_args": False},
     epilog="""
-    ortview run -o profiles -- python app.py photo.jpg
+    ortview run -- python app.py photo.jpg
+    ortview run --apply tuned -- python app.py photo.jpg
     ortview run -o profiles --duration 30s -- python -m server
     ortview run -o profiles --keep-inputs -- pytest""",
 )
-@options.target("FOLDER", "Where to write a profile for each session.")
+@click.option(
+    "-o", "--output", "target", type=PATH, metavar="FOLDER", help=f"Default: {_DEFAULT_FOLDER}."
+)
+@click.option(
+    "--apply",
+    "tuned",
+    type=PATH,
+    metavar="FOLDER",
+    help="Use what `tune --save` wrote. Without -o, nothing is profiled.",
+)
 @click.option(
     "--duration", metavar="TIME", callback=options.duration, help="Stop the program after this."
 )
@@ -72,7 +91,8 @@ def _show(folder: Path) -> None:
 @options.force
 @click.argument("command", nargs=-1, required=True, type=PATH, metavar="-- PROGRAM [ARGUMENTS]...")
 def run(
-    target: str,
+    target: str | None,
+    tuned: str | None,
     duration: float | None,
     keep_inputs: bool,
     max_inputs: int | None,
@@ -84,20 +104,28 @@ def run(
 
     It exits with the program's own status.
     """
+    from ortview.capture.programs import tuned_folder
     from ortview.capture.programs.kept_inputs import DEFAULT_MAX_INPUTS
-    from ortview.capture.programs.recording import RecordingOptions, record_program
+    from ortview.capture.programs.recording import RecordingOptions, record_program, run_unprofiled
 
     if not keep_inputs:
         options.refuse_given(["max_inputs"], "needs --keep-inputs")
-    folder, kept = user_path(target), (max_inputs or DEFAULT_MAX_INPUTS) if keep_inputs else 0
+    variables = {}
+    if tuned:
+        tuned_folder.checked(user_path(tuned))
+        variables = tuned_folder.applying_variables(user_path(tuned))
     duration_s = None if duration is None else duration / 1e6
-    recorded = record_program(
-        command, RecordingOptions(folder, force, kept, max_events, duration_s), {}
-    )
+    if tuned and not target:
+        options.refuse_given(["keep_inputs", "max_events"], "needs -o")
+        return run_unprofiled(command, variables, duration_s)
+    folder = user_path(target or _DEFAULT_FOLDER)
+    kept = (max_inputs or DEFAULT_MAX_INPUTS) if keep_inputs else 0
+    recording = RecordingOptions(folder, force, kept, max_events, duration_s)
+    recorded = record_program(command, recording, variables)
     if recorded.folder is None:
         output.say(_why_no_session(recorded.logs))
         return recorded.status
-    _show(recorded.folder)
+    _show(recorded.folder, command)
     if recorded.folder != folder:
         output.say(f"{folder} holds other files by now, which were left as they are.")
     return recorded.status

@@ -96,6 +96,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     weights_as_inputs: int = 0
     layer_files: dict[str, str] = {}  # by name: what a provider wrote about its layers
     processor: Processor | None = None
+    is_native: bool = False  # its program created it through ORT's C API
 
 
 def as_event(facts: Facts) -> bytes:

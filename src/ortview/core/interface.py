@@ -6,6 +6,7 @@ from contextlib import contextmanager
 # Where the argument is not simply the flag with underscores.
 _ARGUMENTS = {
     "--b-provider": "b_providers",
+    "--b-provider-option": "b_providers",
     "--budget": "budget_s",
     "--dim": "dims",
     "--max-latency": "max_latency_us",

@@ -1,5 +1,6 @@
 """The standard streams, which may be closed, full, or a pipe that no one reads any more."""
 
+import errno
 import io
 import os
 import sys
@@ -45,10 +46,11 @@ def write_bytes(data: bytes, stream: TextIO | None) -> None:
         else:
             stream.write(data.decode(errors="replace"))
         stream.flush()
-    except BrokenPipeError:
-        _discard_the_rest(stream)
     except OSError as error:
         _discard_the_rest(stream)
+        # Windows reports a closed pipe as an invalid argument.
+        if error.errno == errno.EPIPE or (sys.platform == "win32" and error.errno == errno.EINVAL):
+            return
         raise OrtviewError(f"Cannot write the result: {error.strerror}.") from error
 
 

@@ -4,11 +4,15 @@ import math
 import shutil
 import tempfile
 import time
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ortview.candidates import mixing
 from ortview.candidates.applying import rewrite_model
 from ortview.candidates.candidate import RewriteInputs, Situation
 from ortview.candidates.declared import in_rewrite_order
@@ -18,7 +22,7 @@ from ortview.capture.workload import Workload
 from ortview.comparison.measured import ENOUGH_INPUT_SETS, OutputCheck, Timing
 from ortview.core.errors import OrtviewError
 from ortview.core.worker import Progress, Worker
-from ortview.experiments import paired
+from ortview.experiments import mixed_precision, paired
 from ortview.experiments.attempt import Attempt
 from ortview.experiments.error_metric import ErrorMetric
 from ortview.experiments.models import profiled_scope
@@ -53,7 +57,7 @@ class Bench(ExitStack):
         """Rewritten models get `file_name`, by which a very large one finds its weights."""
         super().__init__()
         self.job, self.baseline, self._file_name = job, baseline, file_name
-        self.limit = TimeLimit(timeout_s)
+        self.limit, self._metric = TimeLimit(timeout_s), metric
         began_s = time.monotonic()
         self.reference = Reference(job, baseline, metric, self.limit, job.graph.is_random)
         # A round loads both models and runs each five times, which is about what this just did.
@@ -70,6 +74,33 @@ class Bench(ExitStack):
     def set_deadline(self, deadline_s: float = math.inf) -> None:
         self.limit = self.limit._replace(deadline_s=deadline_s)
 
+    def check_against(self, attempt: Attempt) -> None:
+        """From now on, compare outputs with those of another provider."""
+        job, workload = self.job, self.workload(attempt)
+        self.reference = Reference(job, workload, self._metric, self.limit, job.graph.is_random)
+
+    def _in_builder(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        # One process serves every rewrite, because their tools take seconds to import.
+        self._builder = self._builder or self.enter_context(Worker())
+        try:
+            return self.limit.call(self._builder, function, *arguments, doing="building the model")
+        except BaseException:
+            self._builder.kill()
+            self._builder = None
+            raise
+
+    def mixtures(self, max_error: float, progress: Progress) -> list[mixed_precision.Mixture]:
+        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            path = Path(folder, "switchable.onnx")
+            sizes = self._in_builder(mixing.write_switchable, self.baseline.model, path)
+            with self.reference.loaded(replace(self.baseline, model=path), self.limit) as process:
+
+                def error_with(in_int8: Collection[str]) -> float:
+                    switches = {mixing.SWITCHES: np.array([name in in_int8 for name in sizes])}
+                    return self.reference.error_on(process, self.calibration, switches)
+
+                return mixed_precision.mixtures(sizes, error_with, max_error, progress)
+
     def build(self, attempt: Attempt) -> Built:
         changes = in_rewrite_order(attempt.changes)
         rewrites = {change.name: change.rewrite for change in changes if change.rewrite}
@@ -81,15 +112,7 @@ class Bench(ExitStack):
                 frozenset(self.job.inputs.feeds),
                 [self.reference.input_sets[n] for n in self.calibration if is_calibrated],
             )
-            # One process serves every rewrite, because their tools take seconds to import.
-            self._builder = self._builder or self.enter_context(Worker())
-            request = rewrite_model, self.baseline.model, rewrites, inputs, path
-            try:
-                outcome = self.limit.call(self._builder, *request, doing="building the model")
-            except BaseException:
-                self._builder.kill()
-                self._builder = None
-                raise
+            outcome = self._in_builder(rewrite_model, self.baseline.model, rewrites, inputs, path)
             self._models[key] = Built(path, *outcome)
         return self._models[key]
 

@@ -88,6 +88,18 @@ class Reference:
             [name for name in every[0] if name not in self._outputs.outputs[0]],
         )
 
+    def error_on(self, process: TimedProcess, numbers: Sequence[int], extra: Feeds) -> float:
+        """The error on only some input sets, of a model that takes `extra` inputs too."""
+        actual = {number: process.outputs(self.input_sets[number] | extra) for number in numbers}
+        if self._metric.function:
+            return statistics.fmean(
+                self._metric.measure(
+                    self._outputs.outputs[number], outputs, self.input_sets[number]
+                )
+                for number, outputs in actual.items()
+            )
+        return OutputCheck(self._outputs.differences(actual), metric=self._metric.name).error or 0
+
     @cached_property
     def _nondeterministic_outputs(self) -> set[str]:
         with self.loaded(self._baseline, self._limit) as process:

@@ -40,7 +40,9 @@ def loaded(
 ) -> Iterator[list[TimedProcess]]:
     """A fresh process for A and one for B, which load side by side."""
     # The processes end first, so that Ctrl-C does not wait for them to load.
-    with ThreadPoolExecutor() as pool, ExitStack() as stack:
+    # Two engines that are built at once would disturb each other's choice of kernels.
+    compiles = any(providers.about(w.settings.first_provider).compiles for w in workloads)
+    with ThreadPoolExecutor(1 if compiles else 2) as pool, ExitStack() as stack:
         processes = []
         for side, workload, folder in zip("AB", workloads, profile_folders, strict=True):
             with blamed_on(side):

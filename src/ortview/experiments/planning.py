@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ortview.candidates import declared
 from ortview.candidates.candidate import Candidate, Situation, Skip
+from ortview.capture import child
 from ortview.capture.machine import availability
 from ortview.comparison.measured import DEFAULT_MAX_ERROR
 from ortview.core import processes
@@ -22,6 +23,7 @@ class SearchOptions:
     providers: Settings = field(default_factory=Settings)  # if it has none, all here are tried
     threads: Sequence[int] = ()
     rounds: int = 3  # of a ranking's first timings
+    is_for_a_program: bool = False  # which must work unchanged, on its own provider
 
     @property
     def is_ranking(self) -> bool:
@@ -66,12 +68,17 @@ def provider_attempts(baseline: Attempt, options: SearchOptions) -> list[Attempt
     """Every other provider that was named, or else that is installed."""
     if not options.is_ranking and not {"all", "settings", declared.PROVIDERS} & set(options.names):
         return []
+    if options.is_for_a_program:
+        return []
     named, build = options.providers, availability.this_build()
     listed = list(named.providers) or [*build.available, *build.plugins, *named.plugins]
     if options.is_ranking:  # the baseline's thread count is only for the CPU's row
         baseline = replace(baseline, settings=replace(baseline.settings, threads=None))
     attempts = []
-    for name in dict.fromkeys([*filter(providers.is_accelerator, listed), providers.CPU]):
+    # A search that starts on an accelerator has better things to try than the CPU.
+    wants_cpu = options.is_ranking or declared.PROVIDERS in options.names
+    cpu = [providers.CPU] if wants_cpu or providers.CPU in named.providers else []
+    for name in dict.fromkeys([*filter(providers.is_accelerator, listed), *cpu]):
         if name == baseline.settings.first_provider:
             continue
         chain = provider_chain(name, named.providers.get(name))
@@ -85,6 +92,19 @@ def provider_attempts(baseline: Attempt, options: SearchOptions) -> list[Attempt
     return attempts
 
 
+def chosen_candidates(options: SearchOptions, baseline: Attempt) -> list[Candidate]:
+    candidates = [*thread_candidates(options), *declared.CANDIDATES]
+    if options.is_for_a_program:
+        is_on_tensorrt = providers.key(baseline.settings.first_provider) == "tensorrt"
+        candidates = [
+            candidate
+            for candidate in candidates
+            if candidate.fits_any_program
+            if candidate.name != declared.TENSORRT_FP16 or is_on_tensorrt
+        ]
+    return [candidate for candidate in candidates if declared.is_chosen(candidate, options.names)]
+
+
 def planned(base: Attempt, candidates: Sequence[Candidate], situation: Situation) -> list[Attempt]:
     """The one that is likely to save the most comes first, since the budget may not reach all."""
     attempts = []
@@ -95,6 +115,9 @@ def planned(base: Attempt, candidates: Sequence[Candidate], situation: Situation
             attempt = replace(
                 attempt, status=Status.SKIPPED, detail=reach.reason, does_apply=reach.could_apply
             )
+        elif not child.is_at_least(candidate.oldest_ort):
+            detail = f"it needs ONNX Runtime {'.'.join(map(str, candidate.oldest_ort))}"
+            attempt = replace(attempt, status=Status.SKIPPED, detail=detail)
         elif missing := [name for name in candidate.needs if not importlib.util.find_spec(name)]:
             detail = f"it needs `pip install {' '.join(missing)}`"
             attempt = replace(attempt, status=Status.SKIPPED, detail=detail)

@@ -28,3 +28,9 @@ def save(built: Path, target: Target) -> None:
             shutil.copyfile(data_file(built), scratch)
     with target.writing() as scratch:
         shutil.copyfile(built, scratch)
+
+
+def copy_into(built: Path, folder: Path) -> None:
+    """With its weights, if they have a file of their own."""
+    for path in built.parent.iterdir():
+        shutil.copyfile(path, folder / path.name)

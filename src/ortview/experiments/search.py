@@ -13,12 +13,12 @@ from ortview.analysis.scope import Scope
 from ortview.candidates import declared
 from ortview.candidates.candidate import Candidate, Situation
 from ortview.capture.models.timed_process import NotLoaded, OutOfTime
-from ortview.comparison.measured import OutputCheck, Timing
+from ortview.comparison.measured import DEFAULT_MAX_ERROR, OutputCheck, Timing
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.statistics import Estimate
 from ortview.core.worker import Progress
-from ortview.experiments import planning
+from ortview.experiments import mixed_precision, planning
 from ortview.experiments.attempt import (
     SMALLEST_GAIN,
     TIE,
@@ -32,13 +32,18 @@ from ortview.experiments.error_metric import MetricFailed
 from ortview.experiments.planning import SearchOptions
 from ortview.experiments.stopping import FEWEST_ROUNDS, StoppingRule
 from ortview.ort import providers
+from ortview.ort.settings import Settings
 
 OUT_OF_BUDGET = "the budget ran out"
 
+# The most accurate dynamic int8, on which mixed precision builds.
+_MIXED_FROM = "int8-reduced-range"
 _PROMISING = 0.97
 # A brief timing can miss a rewrite's gain of a tenth. This is where it might have.
 _DOUBTFUL_RATIO, _DOUBTFUL_LOW = 1.03, 0.88
 _MOSTLY_CPU = 0.5
+# NVIDIA's providers multiply in TF32 by default, which can differ from the CPU by about 1%.
+_TF32_ERROR = 0.05
 # Rounds to set aside for each timing that is still to come, and the most to spend on one.
 _ROUNDS_RESERVED, _MOST_ROUNDS = 5, 22
 _MOST_TIMINGS_RESERVED, _LARGEST_RESERVED_SHARE = 3, 0.5
@@ -91,14 +96,11 @@ class Search:
         # Another provider changes what else is worth trying, so that is settled first.
         self._keep_first_proven(self._screen_all(on_providers, baseline))
         base = self._best
-        candidates = [
-            candidate
-            for candidate in (*planning.thread_candidates(options), *declared.CANDIDATES)
-            if declared.is_chosen(candidate, options.names)
-        ]
-        if candidates:
+        if candidates := planning.chosen_candidates(options, base):
             self._progress("profiling the model")
             self._bench.set_deadline()
+            if base.changes:
+                self._bench.check_against(base)
             self._situation = self._bench.profile(base)
             planned = planning.planned(base, candidates, self._situation)
             self._combine(base, self._screen_all(planned, base))
@@ -141,7 +143,11 @@ class Search:
 
     def _with_outputs(self, attempt: Attempt, outputs: OutputCheck) -> Attempt:
         needs_check = any(change.can_change_outputs for change in attempt.changes)
-        is_wrong = outputs.exceeds(self._options.max_error)
+        limit, last = self._options.max_error, attempt.changes[-1]
+        uses_tf32 = providers.about(attempt.settings.first_provider).uses_tf32
+        if last.slot == declared.PROVIDERS and uses_tf32 and limit == DEFAULT_MAX_ERROR:
+            limit = _TF32_ERROR
+        is_wrong = outputs.exceeds(limit)
         if is_wrong or (needs_check and not outputs.is_complete):
             return replace(attempt, outputs=outputs, status=Status.WRONG_OUTPUT)
         return replace(attempt, outputs=outputs)
@@ -169,18 +175,41 @@ class Search:
         promising: list[Attempt] = []
         for number, attempt in enumerate(waiting, 1):
             # Two changes need three timings: the first, the second on top of it, and both.
-            slots = len({one.changes[-1].slot or one.title for one in promising})
+            slots = len({other.changes[-1].slot or other.title for other in promising})
             reserve_s = self._reserve_s(2 * slots - 1) if promising else 0
             if self._left_s() <= reserve_s:
                 break
             self._bench.set_deadline(self._last_deadline_s - reserve_s)
             self._progress(f"trying {attempt.changes[-1].name} ({number} of {len(waiting)})")
-            attempt = self._note(self._guarded(attempt, lambda one: self._screened(one, beside)))
+            attempt = self._note(self._guarded(attempt, lambda new: self._screened(new, beside)))
             if not _looks_faster(attempt):
                 self._bench.forget(attempt)
             elif attempt.status is Status.OK:
                 promising.append(attempt)
+            elif attempt.changes[-1].name == _MIXED_FROM:
+                promising += self._mixed_precision(attempt, beside)
         return promising
+
+    def _mixed_precision(self, rejected: Attempt, beside: Attempt) -> list[Attempt]:
+        """int8 is fast but over the limit, so keep the nodes that cause the error in float."""
+        if not self._bench.calibration or not (rejected.outputs and rejected.outputs.is_complete):
+            return []
+        try:
+            mixtures = self._bench.mixtures(self._options.max_error, self._progress)
+        except MetricFailed:
+            raise
+        except OrtviewError as error:
+            self._note(
+                replace(rejected, detail=f"Mixed precision was not tried. {error}".rstrip("."))
+            )
+            return []
+        for mixture in mixtures:
+            attempt = planning.with_change(beside, mixed_precision.candidate(mixture), Settings())
+            self._progress(f"trying {attempt.changes[-1].name}")
+            attempt = self._note(self._guarded(attempt, lambda new: self._screened(new, beside)))
+            if attempt.status is not Status.WRONG_OUTPUT:
+                return [attempt] if attempt.status is Status.OK and _looks_faster(attempt) else []
+        return []
 
     def _rank(self, planned: list[Attempt]) -> None:
         """Every setting gets the same number of rounds, since all of them are reported."""
@@ -276,7 +305,9 @@ class Search:
         for change in kept.changes[len(base.changes) : -1]:
             if self._left_s() <= self._reserve_s(2):
                 break
-            rest = self._with_changes([one for one in kept.changes if one.name != change.name])
+            rest = self._with_changes(
+                [other for other in kept.changes if other.name != change.name]
+            )
             rest = self._guarded(rest, self._checked)
             if rest.status is not Status.OK or rest.outputs is None:
                 continue
@@ -335,7 +366,7 @@ def _most_promising_first(attempts: list[Attempt]) -> list[Attempt]:
     waiting, ordered = list(attempts), []
     while waiting:
         best_ratio = min(attempt.ratio for attempt in waiting)
-        ordered.append(next(one for one in waiting if one.ratio <= best_ratio * TIE))
+        ordered.append(next(attempt for attempt in waiting if attempt.ratio <= best_ratio * TIE))
         waiting.remove(ordered[-1])
     return ordered
 

@@ -58,7 +58,7 @@ def overlay(scope: Scope) -> Overlay:
     for node, provider, name, time_us, share, basis in hotspots.by_node(scope)[columns].rows():
         members = joined.members.get(node, [])
         for member in members:
-            nodes.setdefault(member, Timed(providers.short(provider), name, None, None, basis))
+            nodes.setdefault(member, Timed(providers.bare(provider), name, None, None, basis))
         if joined.main_node(node):
             so_far = nodes[members[0]]
             nodes[members[0]] = so_far._replace(

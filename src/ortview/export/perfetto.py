@@ -70,7 +70,7 @@ def _events(scope: Scope, title: str) -> Iterator[_Event]:
         end_us = min([call["start_us"] + call["dur_us"], *around])
         ends_us[call["thread"]] = [*around, end_us]
         dur_us, args = max(end_us - call["start_us"], 0), {key: call[key] for key in _ARGUMENTS}
-        name, track = call["name"] or call["op"], providers.short(call["provider"])
+        name, track = call["name"] or call["op"], providers.bare(call["provider"])
         if call["node"] >= len(trace.nodes):
             track = f"{track} layers, laid end to end"
         yield tracks.slice(track, call["thread"], name, call["start_us"], dur_us, args)

@@ -46,11 +46,17 @@ def launch_time(scope: Scope) -> Outcome:
     )
 
 
+def _bound(scope: Scope, provider: str, binding: Binding) -> Settings:
+    """On the device that the session uses."""
+    recorded = on_provider(scope, provider, {}).providers.get(provider, {})
+    return Settings({provider: recorded if "device_id" in recorded else {}}, binding=binding)
+
+
 def _binding_remedy(scope: Scope) -> Remedy:
     provider = next(iter(placement.accelerators(scope)), providers.CPU)
     return Remedy(
         "Bind inputs and outputs, and fetch only the outputs that you need on the host:",
-        Settings({provider: {}}, binding=Binding.OUTPUTS),
+        _bound(scope, provider, Binding.OUTPUTS),
         command=tune_command(scope, "io-binding") if provider != providers.CPU else "",
     )
 
@@ -96,7 +102,7 @@ def _slow_inputs(scope: Scope, before_us: float, run_us: float) -> Diagnosis:
     if provider:
         remedy = Remedy(
             "Make the inputs smaller, or create them on the device and bind them:",
-            Settings({provider: {}}, binding=Binding.FIXED),
+            _bound(scope, provider, Binding.FIXED),
         )
     return Diagnosis(
         "warning",

@@ -11,6 +11,10 @@ from ortview.core.processes import shell_command
 from ortview.ort import providers, session_code
 from ortview.ort.settings import Plugin, Settings, provider_chain
 
+# A recording does not keep a program's command, whose arguments may be private.
+YOUR_COMMAND = "YOUR_COMMAND"
+_NEED_NEW_CODE = {"io-binding", "graph-capture", "denormals"}
+
 
 @dataclass(frozen=True)
 class Remedy:
@@ -62,11 +66,18 @@ def record_command(scope: Scope, provider: str, target: str = "why.json") -> str
 def tune_command(scope: Scope, *names: str) -> str:
     """With the model, the provider, the threads and the sizes of the profile, where known."""
     facts = scope.trace.facts or Facts()
-    if facts.in_application:  # this form has the session's real settings and inputs
-        return f"ortview tune --try {','.join(names)} --save tuned -- YOUR_COMMAND"
+    # This form has the session's real settings and inputs. It cannot change how tensors are bound.
+    if facts.in_application and not facts.is_native and not _NEED_NEW_CODE & set(names):
+        words = ["ortview", "tune", "--try", ",".join(names), "--save", "tuned"]
+        return shell_command([*words, "--", YOUR_COMMAND])
     words = ["ortview", "tune", _model(scope), "--try", ",".join(names)]
     if accelerators := placement.accelerators(scope):
         words += ["--provider", providers.key(accelerators[0])]
+        for key, value in facts.provider_options.get(accelerators[0], {}).items():
+            words += ["--provider-option", f"{key}={value}"]
+    for key, value in facts.options.items():
+        if key.startswith(("session.", "ep.", "optimization.")):
+            words += ["--config", f"{key}={value}"]
     if threads := facts.options.get("intra_op_num_threads"):
         words += ["--threads", threads]
     for dim, size in facts.dims.items():

@@ -23,6 +23,8 @@ class Provider:
     runs_locally: bool = True
     keeps_one_shape: bool = False  # it compiles again whenever an input's shape changes
     has_fp16: bool = False
+    uses_tf32: bool = False  # by default, so its fp32 results differ from the CPU's
+    runs_int8: bool = False  # it gains from the int8 models that `tune` makes
     device: str = "cpu"  # where its tensors live, as I/O binding names it
 
     build: str | None = None  # the package of an ORT that has it built in
@@ -38,6 +40,7 @@ class Provider:
     layers_advice: str | None = None  # how to see inside its partitions
     layers_steps: tuple[str, ...] = ()  # commands that then make the files, from its compile cache
     # Provider options, spelt as Python's binding wants them. A plugin ignores `compile_cache`.
+    fp16_options: Mapping[str, str] = field(default_factory=dict)  # that an fp16 model needs
     graph_capture: Mapping[str, str] = field(default_factory=dict)
     compile_cache: Mapping[str, str] = field(default_factory=dict)
     quick_new_shapes: Mapping[str, str] = field(default_factory=dict)
@@ -49,7 +52,7 @@ class Provider:
 
 
 _RECORDS = (
-    Provider("CPU", colour=_BLUE),
+    Provider("CPU", colour=_BLUE, runs_int8=True),
     Provider(
         "CUDA",
         colour=_GREEN,
@@ -65,6 +68,8 @@ _RECORDS = (
         int8_advice="CUDA has no kernels for most int8 ops. Run the float or fp16 model on CUDA. "
         "For int8 on this GPU, run a QDQ model on TensorRT.",
         graph_capture={"enable_cuda_graph": "1"},
+        uses_tf32=True,
+        aliases=("cudaplugin",),
         quick_new_shapes={"cudnn_conv_algo_search": "HEURISTIC"},
     ),
     Provider(
@@ -74,6 +79,7 @@ _RECORDS = (
         colour=_ORANGE,
         compiles=True,
         partition_op="TRTKernel",
+        uses_tf32=True,
         has_fp16=True,
         device="cuda",
         build="onnxruntime-gpu",
@@ -120,6 +126,7 @@ _RECORDS = (
         colour=_PINK,
         compiles=True,
         partition_op="OpenVINO-EP-subgraph",
+        runs_int8=True,
         build="onnxruntime-openvino",
         plugin="onnxruntime-ep-openvino",
         needs="OpenVINO's plugin serves Intel's processors only; a GPU or NPU needs its driver.",
@@ -159,6 +166,7 @@ _RECORDS = (
         has_fp16=True,
         build="onnxruntime, on macOS",
         compile_cache={"ModelCacheDirectory": "coreml_cache"},
+        fp16_options={"ModelFormat": "MLProgram"},
     ),
     Provider(
         "QNN",

@@ -88,9 +88,16 @@ def session_lines(settings: Settings, model: str = "model") -> list[str]:
     ]
 
 
+def device_of(settings: Settings) -> tuple[str, int]:
+    """Where the first provider keeps its tensors."""
+    number = settings.providers.get(settings.first_provider, {}).get("device_id", "0")
+    return providers.about(settings.first_provider).device, int(number) if number.isdigit() else 0
+
+
 def binding_lines(settings: Settings) -> list[str]:
     """A function `run(feeds)`, which returns the binding that holds its outputs."""
-    device = _literal(providers.about(settings.first_provider).device)
+    kind, number = device_of(settings)
+    device = _literal(kind) + (f", {number}" if number else "")
     if settings.binding is Binding.OUTPUTS:
         return [
             "def run(feeds):",
@@ -104,21 +111,17 @@ def binding_lines(settings: Settings) -> list[str]:
         ]
     if settings.binding is Binding.FIXED:
         return [
-            "import numpy",
-            "def on_device(value):  # its shape must be fixed",
-            '    dtype = value.type[len("tensor(") : -1]',
-            '    dtype = numpy.dtype("float32" if dtype == "float" else dtype).type',
-            "    allocate = onnxruntime.OrtValue.ortvalue_from_shape_and_type",
-            f"    return allocate(value.shape, dtype, {device})",
-            "binding = session.io_binding()",
-            "inputs = {value.name: on_device(value) for value in session.get_inputs()}",
-            "for name, tensor in inputs.items():",
-            "    binding.bind_ortvalue_input(name, tensor)",
-            "for value in session.get_outputs():",
-            "    binding.bind_ortvalue_output(value.name, on_device(value))",
-            "def run(feeds):",
+            "binding, on_device = session.io_binding(), {}",
+            "def run(feeds):  # every run must have the shapes of the first",
+            "    if not on_device:",
+            "        allocate = onnxruntime.OrtValue.ortvalue_from_shape_and_type",
+            "        for name, array in feeds.items():",
+            f"            on_device[name] = allocate(array.shape, array.dtype.type, {device})",
+            "            binding.bind_ortvalue_input(name, on_device[name])",
+            "        for output in session.get_outputs():",
+            f"            binding.bind_output(output.name, {device})",
             "    for name, array in feeds.items():",
-            "        inputs[name].update_inplace(array)",
+            "        on_device[name].update_inplace(array)",
             "    session.run_with_iobinding(binding)",
             _RETURN_BINDING,
         ]
@@ -146,6 +149,6 @@ def program(settings: Settings, model_path: str) -> str:
     """A whole script that ends with a session."""
     lines = ["import onnxruntime", ""]
     if needs_preloading(settings):
-        lines.append("onnxruntime.preload_dlls()")
+        lines += ['if hasattr(onnxruntime, "preload_dlls"):', "    onnxruntime.preload_dlls()"]
     lines.append("options = onnxruntime.SessionOptions()")
     return "\n".join(lines + creation_lines(settings, _literal(model_path)))

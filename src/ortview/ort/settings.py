@@ -66,7 +66,7 @@ class Settings:
     def changed_by(self, change: "Settings") -> "Settings":
         """These settings, with all that `change` sets. Its providers come first."""
         updates = {}
-        for name in (one.name for one in fields(self)):
+        for name in (setting.name for setting in fields(self)):
             old, new = getattr(self, name), getattr(change, name)
             if isinstance(new, dict):
                 updates[name] = old | new
@@ -77,6 +77,21 @@ class Settings:
             for name in [*change.providers, *self.providers]
         }
         return replace(self, **updates)
+
+    def beyond(self, base: "Settings") -> "Settings":
+        """The change that makes these settings from `base`, on the same providers."""
+        differing = {
+            name: getattr(self, name)
+            for name in ("threads", "optimization", "has_arena", "has_memory_pattern")
+            if getattr(self, name) != getattr(base, name)
+        }
+        new_options = {
+            name: options
+            for name, options in self.providers.items()
+            if options != base.providers.get(name, {})
+        }
+        config = dict(sorted(self.config.items() - base.config.items()))
+        return Settings(new_options, config=config, **differing)
 
     def described(self) -> dict[str, str]:
         """The session options, by ORT's names for them, as a recording stores them."""

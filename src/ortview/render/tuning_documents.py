@@ -4,6 +4,7 @@ import math
 
 from ortview.comparison.measured import Metric
 from ortview.experiments.attempt import Attempt, SearchResult
+from ortview.experiments.program import ProgramResult
 from ortview.experiments.sweep import Size, best_size
 from ortview.render.documents import Document
 
@@ -26,6 +27,11 @@ def _attempt(attempt: Attempt, rank: int | None, result: SearchResult) -> Docume
         **dict.fromkeys(("ratio", "ratio_interval", "verdict", "max_error", "cosine", "error")),
         "outputs": None,
         "removed_inputs": list(attempt.removed_inputs),
+        "sensitive_nodes": {
+            node: _finite(error)
+            for change in attempt.changes
+            for node, error in change.sensitive_nodes.items()
+        },
     }
     if not attempt.changes:
         row |= {"ratio": 1.0, "ratio_interval": [1.0, 1.0]}
@@ -70,3 +76,31 @@ def _size(size: Size) -> Document:
 def sweep(sizes: list[Size], max_latency_us: float | None) -> Document:
     best = best_size(sizes, max_latency_us)
     return {"best": best and _size(best), "candidates": [], "sweep": list(map(_size, sizes))}
+
+
+def program(result: ProgramResult) -> Document:
+    sessions = []
+    for model in result.models:
+        found = search(model.result) if model.result else {"best": None, "candidates": []}
+        best = found["best"] if model.result and model.result.best.changes else None
+        sessions.append(
+            {
+                "name": model.name,
+                "best": best,
+                "candidates": found["candidates"],
+                "detail": model.why_not,
+            }
+        )
+    proof, whole = result.proof, None
+    if proof and proof.estimate:
+        ratio, interval = proof.estimate
+        whole = {"ratio": ratio, "ratio_interval": list(interval), "rounds": proof.rounds}
+        whole |= {"baseline_us": proof.baseline_us, "same_output": proof.has_same_output}
+    return {
+        "sessions": sessions,
+        "program": whole,
+        "together": {title: estimate.ratio for title, estimate in result.together.items()},
+        "failure": proof.failure if proof else None,
+        "saved": result.saved.as_posix() if result.saved else None,
+        "interrupted": result.was_interrupted,
+    }

@@ -6,17 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from ortview.capture.job import Job
+from ortview.charts import style
 from ortview.charts import tuning as charts
 from ortview.charts.board import Board
 from ortview.charts.style import Spec
 from ortview.core.interface import option
 from ortview.experiments.attempt import SearchResult
+from ortview.experiments.program import ProgramResult
 from ortview.experiments.sweep import Size
 from ortview.ort import session_code
 from ortview.ort.settings import Settings
 from ortview.render import documents, tuning_documents
 from ortview.subjects.base import Figure, Section, Subject
-from ortview.views import search, sweep
+from ortview.views import program_tuning, search, sweep
 from ortview.views.blocks import Block, Code, Heading, Table, muted
 from ortview.views.colouring import ColourBy
 from ortview.views.recording import assumptions
@@ -41,7 +43,9 @@ class TuningSubject(Subject):
 
     def summary(self, top: int | None, groupings: Sequence[str] = ()) -> list[Block]:
         rows = search.TOP if top is None else top
-        details = [one.head(rows) if isinstance(one, Table) else one for one in self.details]
+        details = [
+            block.head(rows) if isinstance(block, Table) else block for block in self.details
+        ]
         return [*self.lead, *details]
 
     def document(self, top: int | None = None) -> dict[str, Any]:
@@ -100,4 +104,18 @@ def of_sweep(
     code = session_code.program(settings, _model_path(job))
     return _of_job(
         job, ([lead], details), tuning_documents.sweep(sizes, max_latency_us), figure, code
+    )
+
+
+def of_program(result: ProgramResult, command: Sequence[str]) -> TuningSubject:
+    searched = [model.result for model in result.models if model.result]
+    return TuningSubject(
+        result.app.name,
+        program_tuning.lead(result),
+        program_tuning.details(result, command),
+        tuning_documents.program(result),
+        charts.speed_against_error(searched[0])
+        if searched
+        else style.message("Nothing was timed."),
+        program_tuning.permanent_code(result),
     )

@@ -14,6 +14,7 @@ from ortview.applications.lanes import LOADING, STARTUP, Lane
 from ortview.applications.wall_time import host, outside_samples, startup_functions, wall_time
 from ortview.core import strings, units
 from ortview.findings.finding import Diagnosis
+from ortview.findings.remedy import YOUR_COMMAND
 from ortview.findings.rules import NEXT_STEP
 from ortview.timeline.track import Track, TrackKind
 from ortview.views import columns, palette
@@ -224,7 +225,7 @@ def _next_step(app: App) -> list[Block]:
     if findings.diagnoses(app).keys() & {"outside-sessions", "mostly-startup"}:
         return []
     text = "This command looks for faster settings and models, on the program's own inputs:"
-    return [Heading("Next", text), Code(["ortview tune --save tuned -- YOUR_COMMAND"], indent=2)]
+    return [Heading("Next", text), Code([f"ortview tune --save tuned -- {YOUR_COMMAND}"], indent=2)]
 
 
 def summary(app: App, top: int = TOP) -> list[Block]:

@@ -11,6 +11,7 @@ from ortview.core.statistics import Verdict
 from ortview.experiments.attempt import Attempt, SearchResult, Status, is_proven_gain
 from ortview.experiments.search import OUT_OF_BUDGET
 from ortview.ort import providers
+from ortview.ort.labels import display_name
 from ortview.views import experiment, palette
 from ortview.views.blocks import (
     Block,
@@ -89,7 +90,7 @@ def interval_text(attempt: Attempt) -> str:
     if attempt.estimate is None:
         return ""
     low, high = attempt.estimate.interval
-    return f"{1 / high:.2f} to {1 / low:.2f}"
+    return f"{units.times(1 / high)} to {units.times(1 / low)}"
 
 
 def headline(result: SearchResult) -> Phrases:
@@ -164,7 +165,7 @@ def cautions(result: SearchResult) -> list[Block]:
     return blocks
 
 
-def _trade_off(result: SearchResult) -> list[Block]:
+def trade_off(result: SearchResult) -> list[Block]:
     """The gain that the error limit stops, with the smallest error."""
     offers = [
         (attempt.outputs.error, attempt)
@@ -266,8 +267,25 @@ def problems(result: SearchResult) -> list[Block]:
     return blocks
 
 
+def sensitive_nodes(result: SearchResult) -> list[Block]:
+    errors = {node: e for c in result.best.changes for node, e in c.sensitive_nodes.items()}
+    if not errors:
+        return []
+    worst = sorted(errors, key=lambda node: -errors[node])
+    listed = units.listing(
+        [f"{display_name(node)} ({error_text(errors[node])})" for node in worst], 4
+    )
+    return [muted(f"Kept in float, each with the error that it alone would cause: {listed}.")]
+
+
 def lead(result: SearchResult) -> list[Block]:
-    return [headline(result), *source_of_gain(result), *cautions(result), *_trade_off(result)]
+    return [
+        headline(result),
+        *source_of_gain(result),
+        *cautions(result),
+        *sensitive_nodes(result),
+        *trade_off(result),
+    ]
 
 
 def details(result: SearchResult) -> list[Block]:

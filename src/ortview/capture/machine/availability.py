@@ -13,7 +13,7 @@ from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause, Reason
 from ortview.core.files import StrPath, user_path
 from ortview.ort import providers
-from ortview.ort.settings import Plugin, Settings
+from ortview.ort.settings import Binding, Plugin, Settings
 
 _TIMEOUT_S = 120
 
@@ -99,6 +99,17 @@ def resolve(
             plugins[provider] = build.plugins[provider]
 
     usable = {name: options for name, options in table.items() if name not in missing}
+    for name in list(usable):
+        second = providers.about(name).second
+        if second and build and providers.full(second) in build.available and not plugins:
+            on_cpu = {key: usable.pop(key) for key in [providers.CPU] if key in usable}
+            usable = (
+                usable | {providers.full(second): usable.get(providers.full(second), {})} | on_cpu
+            )
+        # A captured graph replays at fixed addresses, and a plain run would return stale outputs.
+        capture = providers.about(name).graph_capture
+        if any(usable[name].get(key) in ("1", "True", "true") for key in capture):
+            asked = replace(asked, binding=Binding.FIXED)
     built_in = [name for name in usable if name != providers.CPU and name not in plugins]
     if plugins and built_in:
         raise OrtviewError(

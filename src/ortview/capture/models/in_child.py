@@ -127,6 +127,8 @@ def _warmed_runs(
         run_repeatedly(runner, warmup, "warming up")
         return run_repeatedly(runner, repeat, title)
     times = []
+    if (device := session_code.device_of(workload.settings))[0] != "cpu":
+        runner.output_device = device
     try:
         if warmup:
             generate(runner, workload.feeds, plan, max(plan.prompts), warmup - 1)
@@ -188,6 +190,8 @@ def clock_origin(session: Any) -> int:
     """When profiling began, as Unix time. Outside Linux, ORT counts from the machine's start."""
     origin_ns = int(session.get_profiling_start_time_ns())
     unix_ns, monotonic_ns = time.time_ns(), time.perf_counter_ns()
+    if sys.platform == "darwin":  # ORT's clock counts the time asleep, and Python's does not
+        monotonic_ns = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
     if abs(origin_ns - unix_ns) < abs(origin_ns - monotonic_ns):
         return origin_ns
     return origin_ns + unix_ns - monotonic_ns

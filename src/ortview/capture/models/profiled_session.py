@@ -42,6 +42,13 @@ _RESTARTED = Notice(
     "restarted", "set_providers() started a new profile, so runs before it are not in this one."
 )
 _MOST_ERROR_MESSAGES = 10
+_LARGEST_SECOND_COPY_BYTES = 300e6
+
+
+def _size_with_weights(model: Path) -> int:
+    """External weights are usually named after their model."""
+    beside = [path for path in model.parent.iterdir() if path.name.startswith(model.name)]
+    return sum(path.stat().st_size for path in beside)
 
 
 @cache
@@ -217,6 +224,10 @@ class ProfiledSession(onnxruntime.InferenceSession, Generic[Result]):  # type: i
         return trace.with_warnings(*self._notices), graph
 
     def _ask_ort(self) -> explain.Placement:
+        source = self._source
+        size_bytes = len(source) if isinstance(source, bytes) else _size_with_weights(Path(source))
+        if size_bytes > _LARGEST_SECOND_COPY_BYTES:
+            raise OrtviewError("A second session might not fit beside this one on the device.")
         return second_session.ask_ort(
             self._source, self._options, self._provider_list, **self._kwargs
         )

@@ -17,6 +17,7 @@ from ortview.capture.job import Job
 from ortview.capture.machine import ceilings
 from ortview.capture.machine.availability import resolve
 from ortview.capture.models import explain, in_child, layer_switch
+from ortview.capture.models.engine_cache import with_engine_cache
 from ortview.capture.workload import GenerationPlan, Workload
 from ortview.core import units
 from ortview.core.errors import OrtviewError
@@ -100,6 +101,7 @@ def record(
     resolved = resolve(job.settings)
     resolved = resolved._replace(requested=resolved.requested or [providers.CPU])
     workload = Workload(model, resolved.settings, [inputs.feeds], generation=plan.generation)
+    workload = with_engine_cache(workload)
     aside = without_side_effects(workload)
     with tempfile.TemporaryDirectory(prefix="ortview-") as name, explaining_failure(inputs):
         folder = Path(name)

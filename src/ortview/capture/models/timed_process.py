@@ -1,6 +1,7 @@
 """A session in a process of its own, which is paused whenever it is not being timed."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from ortview.capture import child
 from ortview.capture.models import reasons
+from ortview.capture.models.engine_cache import with_engine_cache
 from ortview.capture.models.ort_log import plain_message
 from ortview.capture.standalone import timer
 from ortview.capture.workload import Feeds, RunFailed, Workload
@@ -69,14 +71,20 @@ class TimedProcess:
         self.worker.close()
 
     def load(self) -> None:
-        settings = self.workload.settings
+        for workload in (self.workload, *self.workload.others):
+            self._load(with_engine_cache(workload))
+        if self.workload.order:
+            self._run(timer.set_order, list(self.workload.order))
+
+    def _load(self, workload: Workload) -> None:
+        settings = workload.settings
         try:
             self.ort_version, self.loaded = self._call(
                 timer.load,
                 session_code.creation_lines(settings),
-                self.workload.model_for_ort,
+                workload.model_for_ort,
                 session_code.needs_preloading(settings),
-                timer.to_plain(self.workload.input_sets),
+                timer.to_plain(workload.input_sets),
                 self._profile_prefix,
                 doing="loading the model",
             )
@@ -107,7 +115,10 @@ class TimedProcess:
     def _call(self, function: Callable[..., Any], *arguments: Any, doing: str) -> Any:
         self.worker.set_paused(False)
         try:
-            return self.limit.call(self.worker, function, *arguments, doing=doing)
+            result = self.limit.call(self.worker, function, *arguments, doing=doing)
+            if sys.platform == "win32":  # it has no signal that pauses a process
+                self.limit.call(self.worker, timer.wait_until_idle, doing=doing)
+            return result
         finally:
             # After a run, ORT's threads spin on cores that the other side is about to need.
             self.worker.set_paused(True)

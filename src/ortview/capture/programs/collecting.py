@@ -10,13 +10,15 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ortview.capture.machine.availability import Resolved
-from ortview.capture.models import explain, in_child
+from ortview.capture import child
+from ortview.capture.machine.availability import Resolved, resolve
+from ortview.capture.models import explain, in_child, recording
 from ortview.capture.models.ort_log import plain_message, scrubbed
 from ortview.capture.programs import kept_inputs
 from ortview.capture.programs.gil_waits import gil_waits_ns
 from ortview.capture.programs.recording import ProgramSpan, RecordingOptions
-from ortview.capture.programs.watch_logs import LoggedSession, Logs
+from ortview.capture.programs.watch_logs import Described, LoggedSession, Logs
+from ortview.capture.workload import Workload
 from ortview.core import manifest, processes
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause, Facts, Reason
@@ -62,7 +64,7 @@ def _origin_ns(session: LoggedSession, trace: Trace) -> int:
 
 def _load_errors(session: LoggedSession) -> dict[str, Reason]:
     about, errors = session.about, {}
-    for provider in (one for one in about.requested if one not in about.loaded):
+    for provider in (name for name in about.requested if name not in about.loaded):
         name = providers.short(provider)
         if provider in about.available:
             errors[provider] = Reason(
@@ -73,13 +75,30 @@ def _load_errors(session: LoggedSession) -> dict[str, Reason]:
     return errors
 
 
+def _can_ask_why(about: Described) -> bool:
+    """After the program has ended, the same ORT can load the model again and log its reasons.
+
+    A provider that compiles could take minutes over that.
+    """
+    compiles = any(providers.about(name).compiles for name in about.loaded)
+    return bool(about.path) and not compiles and about.ort_version == child.installed_version()
+
+
 def _facts(session: LoggedSession, trace: Trace, graph: Graph | None, origin_ns: int) -> Facts:
     about = session.about
     raw = in_child.Profiled(about.ort_version, about.loaded, Path(), origin_ns, None)
     resolved = Resolved(list(about.requested), about.settings, _load_errors(session))
     facts = explain.session_facts(Path(about.path) if about.path else b"", resolved, raw, graph)
     errors = {plain_message(Exception(message)): runs for message, runs in session.errors.items()}
-    return replace(explain.with_model(facts, trace, graph), in_application=True, run_errors=errors)
+    facts = replace(facts, in_application=True, run_errors=errors)
+    if not _can_ask_why(about):
+        return explain.with_model(facts, trace, graph)
+
+    def ask_ort() -> explain.Placement:
+        workload = Workload(Path(about.path or ""), resolve(about.settings).settings, [{}])
+        return recording.ask_ort(recording.without_side_effects(workload))
+
+    return explain.explained(facts, trace, graph, ask_ort)
 
 
 def _only_events_of(pid: int, profile: Path) -> None:

@@ -24,6 +24,8 @@ class KeptSession(msgspec.Struct):
     model: str  # relative to the recording's folder
     settings: Settings
     model_sha256: str | None = None
+    python: str | None = None
+    ort_version: str | None = None
 
 
 class _Set(NamedTuple):
@@ -69,7 +71,9 @@ def keep(
         model = os.path.relpath(session.about.path, final.resolve())
     else:
         model = session.about.path
-    described = KeptSession(model, session.about.settings, sha256)
+    described = KeptSession(
+        model, session.about.settings, sha256, session.python, session.about.ort_version
+    )
     (folder / _SESSION_FILE).write_bytes(msgspec.json.encode(described))
     return [*kept, folder.name]
 

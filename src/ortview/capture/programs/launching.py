@@ -6,12 +6,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ortview.capture.standalone import guardian, watcher
 from ortview.core.errors import OrtviewError
@@ -164,13 +165,30 @@ def start(command: Sequence[str], variables: Mapping[str, str], **options: objec
     return process
 
 
+@contextmanager
+def killed_after(process: Process, limit_s: float | None) -> Iterator[None]:
+    """Or when the block is left early. `wait` with a timeout would poll, and blur a timing."""
+    timer = threading.Timer(limit_s or threading.TIMEOUT_MAX, process.kill)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        process.kill()
+        process.wait()
+
+
 def launch(
-    command: Sequence[str], variables: Mapping[str, str], logs: Path, duration_s: float | None
+    command: Sequence[str],
+    variables: Mapping[str, str],
+    logs: Path,
+    duration_s: float | None,
+    stdout: IO[str] | None = None,
 ) -> ProcessResult:
     shares_terminal, start_ns = _has_the_terminal(), time.time_ns()
     # In a group of its own, a signal to ours reaches it once, through us.
     group = None if shares_terminal else 0
-    process = start(command, variables, close_fds=False, process_group=group)
+    process = start(command, variables, close_fds=False, process_group=group, stdout=stdout)
 
     def pass_on(number: int) -> None:
         if not shares_terminal:

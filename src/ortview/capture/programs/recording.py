@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ortview.capture.programs import application_folder, launching
 from ortview.capture.programs.watch_logs import Logs, read_logs
@@ -73,15 +73,27 @@ def write_application(
         ) from error
 
 
+def run_unprofiled(
+    command: Sequence[str], variables: Mapping[str, str], duration_s: float | None
+) -> int:
+    with tempfile.TemporaryDirectory(prefix="ortview-") as scratch:
+        environment = launching.hooked_environment(variables)
+        ended = launching.launch(command, environment, Path(scratch), duration_s)
+    return 0 if ended.was_stopped else ended.status
+
+
 def record_program(
-    command: Sequence[str], options: RecordingOptions, variables: Mapping[str, str]
+    command: Sequence[str],
+    options: RecordingOptions,
+    variables: Mapping[str, str],
+    stdout: IO[str] | None = None,
 ) -> Recorded:
     """`variables` are for the program's environment, beside the watcher's own."""
     with application_folder.scratch_beside(options.folder, options.force) as scratch:
         watching = launching.watching_variables(scratch, options.max_inputs, options.max_events)
         environment = launching.hooked_environment({**variables, **watching})
         with _holding_signals():
-            ended = launching.launch(command, environment, scratch, options.duration_s)
+            ended = launching.launch(command, environment, scratch, options.duration_s, stdout)
             status, logs = 0 if ended.was_stopped else ended.status, read_logs(scratch)
             if not logs.sessions:
                 return Recorded(status, None, logs)

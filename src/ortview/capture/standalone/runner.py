@@ -56,6 +56,8 @@ class Runner:
             kind in value.type for value in signature for kind in _BEYOND_NUMPY
         )
         self._feeds: dict[str, Any] = {}
+        # Its type and number, if outputs are to stay there and be fed back.
+        self.output_device: tuple[str, int] | None = None
 
     def feed(self, feeds: dict[str, Any]) -> None:
         """Set the inputs of later runs. A rewritten model may have lost some."""
@@ -64,10 +66,27 @@ class Runner:
         if self._needs_ort_values:
             self._feeds = {name: _as_ort_value(array) for name, array in self._feeds.items()}
 
-    def run(self) -> list[Any]:
-        """As a caller would: the outputs end up on the host."""
+    def _run_on_device(self, device: tuple[str, int]) -> list[Any]:
+        """The first output, a decoder's logits, is still needed on the host."""
+        binding = self.session.io_binding()
+        for name, value in self._feeds.items():
+            if isinstance(value, np.ndarray):
+                binding.bind_cpu_input(name, value)
+            else:
+                binding.bind_ortvalue_input(name, value)
+        for number, output in enumerate(self.session.get_outputs()):
+            binding.bind_output(output.name, *(device if number else ("cpu", 0)))
+        self.session.run_with_iobinding(binding)
+        return list(binding.get_outputs())
+
+    def run(self, needs_outputs: bool = True) -> list[Any]:
+        """The point of binding outputs is not to copy them, so a timed run only waits for them."""
+        if self.output_device:
+            return self._run_on_device(self.output_device)
         if "run" in self._names:
-            return list(self._names["run"](self._feeds).copy_outputs_to_cpu())
+            binding = self._names["run"](self._feeds)
+            binding.synchronize_outputs()
+            return list(binding.copy_outputs_to_cpu()) if needs_outputs else []
         if self._needs_ort_values:
             return list(self.session.run_with_ort_values(None, self._feeds))
         return list(self.session.run(None, self._feeds))
@@ -76,7 +95,7 @@ class Runner:
         """`outputs`, if given, gets the run's."""
         cpu_ns, caller_ns = time.process_time_ns(), time.thread_time_ns()
         start_ns = time.perf_counter_ns()
-        results = self.run()
+        results = self.run(needs_outputs=outputs is not None)
         wall_ns = time.perf_counter_ns() - start_ns
         caller_ns, cpu_ns = time.thread_time_ns() - caller_ns, time.process_time_ns() - cpu_ns
         if outputs is not None:

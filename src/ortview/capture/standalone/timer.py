@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from itertools import cycle
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ import numpy as np
 if TYPE_CHECKING:
     from ortview.capture.standalone.runner import Runner
 
-_runner: Runner
-_input_sets: list[dict[str, Any]]
+# Usually there is one session. A program's sessions are timed together, in the order of its runs.
+_sessions: list[tuple[Runner, list[dict[str, Any]]]] = []
+_order: list[int] = []
+_SETTLING_STEP_S, _MOST_SETTLING_STEPS = 0.02, 25
 
 
 class PlainArray(NamedTuple):
@@ -74,39 +77,63 @@ def load(
 
     from ortview.capture.standalone.runner import Runner
 
-    global _runner, _input_sets
     options = onnxruntime.SessionOptions()
     if profile_prefix:
         options.enable_profiling, options.profile_file_prefix = True, profile_prefix
-    _runner, _input_sets = Runner(lines, model, options, preload), from_plain(input_sets)
-    return onnxruntime.__version__, _runner.session.get_providers()
+    runner = Runner(lines, model, options, preload)
+    _sessions.append((runner, from_plain(input_sets)))
+    return onnxruntime.__version__, runner.session.get_providers()
 
 
-def _timed_pass(input_sets: list[dict[str, Any]]) -> list[float]:
+def set_order(order: list[int]) -> None:
+    _order[:] = order
+
+
+def _timed_pass(runs: list[tuple[Runner, dict[str, Any]]]) -> list[float]:
     times = []
-    for feeds in input_sets:
-        _runner.feed(feeds)
-        times.append(_runner.timed_run())
+    for runner, feeds in runs:
+        runner.feed(feeds)
+        times.append(runner.timed_run())
     return [sum(column) / len(times) for column in zip(*times)]
+
+
+def _runs_of_a_pass(only_set: int | None) -> list[tuple[Runner, dict[str, Any]]]:
+    if _order:
+        feeds = [cycle(input_sets) for _, input_sets in _sessions]
+        return [(_sessions[number][0], next(feeds[number])) for number in _order]
+    runner, input_sets = _sessions[0]
+    return [
+        (runner, feeds) for feeds in (input_sets if only_set is None else [input_sets[only_set]])
+    ]
 
 
 def block(only_set: int | None, least_s: float, discard: int) -> list[list[float]]:
     """Pass over the input sets at least once. Returns the times of each pass's mean run."""
-    input_sets = _input_sets if only_set is None else [_input_sets[only_set]]
+    runs = _runs_of_a_pass(only_set)
     for _ in range(discard):
-        _timed_pass(input_sets)
+        _timed_pass(runs)
     end_s = time.perf_counter() + least_s
-    times = [_timed_pass(input_sets)]
+    times = [_timed_pass(runs)]
     while time.perf_counter() < end_s:
-        times.append(_timed_pass(input_sets))
+        times.append(_timed_pass(runs))
     return times
 
 
+def wait_until_idle() -> None:
+    """Until ORT's threads have stopped spinning, for where a process cannot be paused."""
+    for _ in range(_MOST_SETTLING_STEPS):
+        before_s = time.process_time()
+        time.sleep(_SETTLING_STEP_S)
+        if time.process_time() - before_s < _SETTLING_STEP_S / 4:
+            return
+
+
 def outputs(feeds: Any) -> Any:
-    _runner.feed(from_plain(feeds))
-    names = [value.name for value in _runner.session.get_outputs()]
-    return to_plain(dict(zip(names, _runner.run())))
+    runner = _sessions[0][0]
+    runner.feed(from_plain(feeds))
+    names = [value.name for value in runner.session.get_outputs()]
+    return to_plain(dict(zip(names, runner.run())))
 
 
 def end_profiling() -> str:
-    return str(_runner.session.end_profiling())
+    return str(_sessions[0][0].session.end_profiling())

@@ -18,6 +18,8 @@ from typing import Any
 FOLDER_VARIABLE = "ORTVIEW_WATCH_FOLDER"
 MAX_INPUTS_VARIABLE = "ORTVIEW_WATCH_INPUTS"
 MAX_EVENTS_VARIABLE = "ORTVIEW_WATCH_EVENTS"
+TUNED_VARIABLE = "ORTVIEW_APPLY_FOLDER"
+BASELINE_VARIABLE = "ORTVIEW_APPLY_NOTHING"
 SESSION_MODULE = "onnxruntime.capi.onnxruntime_inference_collection"
 # Windows has no signal that asks a process to end, so ortview makes a file with this name.
 STOP_FILE = "stop"
@@ -68,4 +70,10 @@ def watch_this_process() -> None:
     folder = os.environ.get(FOLDER_VARIABLE)
     if folder and os.path.isdir(folder):
         _watch(folder, finder)
+    if tuned := os.environ.get(TUNED_VARIABLE):
+        from .applying import Applier
+
+        # This wraps the watcher's own wrapper, which therefore sees the tuned session.
+        applier = Applier(tuned, changes_nothing=bool(os.environ.get(BASELINE_VARIABLE)))
+        finder.actions.append((SESSION_MODULE, applier.patch))
     sys.meta_path.insert(0, finder)

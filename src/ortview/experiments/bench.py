@@ -18,7 +18,7 @@ from ortview.candidates.candidate import RewriteInputs, Situation
 from ortview.candidates.declared import in_rewrite_order
 from ortview.capture.job import Job
 from ortview.capture.models.timed_process import TimedProcess, TimeLimit
-from ortview.capture.workload import Workload
+from ortview.capture.workload import Feeds, Workload
 from ortview.comparison.measured import ENOUGH_INPUT_SETS, OutputCheck, Timing
 from ortview.core.errors import OrtviewError
 from ortview.core.worker import Progress, Worker
@@ -30,6 +30,14 @@ from ortview.experiments.outputs import Reference
 from ortview.experiments.stopping import StoppingRule
 
 _PROFILED_PASSES = 3
+_PASSES_IN_A_ROUND = 2 * (2 + paired.FEWEST_PAIRS)
+_LONGEST_PASS_S = 0.25
+
+
+def _fewer(input_sets: list[Feeds], run_s: float) -> list[Feeds]:
+    """A slow model is timed on fewer sets, which are still spread over the sizes."""
+    count = min(max(int(_LONGEST_PASS_S / run_s), 2), len(input_sets))
+    return [input_sets[int((number + 0.5) * len(input_sets) / count)] for number in range(count)]
 
 
 class Built(NamedTuple):
@@ -60,8 +68,11 @@ class Bench(ExitStack):
         self.limit, self._metric = TimeLimit(timeout_s), metric
         began_s = time.monotonic()
         self.reference = Reference(job, baseline, metric, self.limit, job.graph.is_random)
-        # A round loads both models and runs each five times, which is about what this just did.
-        self.round_s = paired.SHORTEST_ROUND_S + 1.5 * (time.monotonic() - began_s)
+        run_s = self.reference.run_s
+        self.baseline = replace(baseline, input_sets=_fewer(baseline.input_sets, run_s))
+        loading_s = time.monotonic() - began_s - run_s * len(self.reference.input_sets)
+        pass_s = run_s * len(self.baseline.input_sets)
+        self.round_s = paired.SHORTEST_ROUND_S + 1.5 * loading_s + _PASSES_IN_A_ROUND * pass_s
         self.calibration = calibration_numbers(len(job.inputs.real_sets))
         self._folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ortview-")))
         self._models: dict[tuple[str, ...], Built] = {}

@@ -1,5 +1,6 @@
 """Check that a changed model still gives the baseline's outputs."""
 
+import time
 import statistics
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -31,11 +32,13 @@ class Reference:
         self._is_random, self._are_inputs_real = is_random, bool(job.inputs.real_sets)
         self.input_sets: list[Feeds] = []
         with self.loaded(baseline, limit) as process:
+            began_s = time.monotonic()
             if self._are_inputs_real:
                 self.input_sets = job.inputs.real_sets
                 outputs: list[Outputs] = [process.outputs(feeds) for feeds in self.input_sets]
             else:
                 outputs = self._choose_synthetic_sets(job, process)
+            self.run_s = (time.monotonic() - began_s) / len(outputs)  # roughly
         self._outputs = BaselineOutputs(outputs)
 
     def _choose_synthetic_sets(self, job: Job, process: TimedProcess) -> list[Outputs]:

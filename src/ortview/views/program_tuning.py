@@ -80,7 +80,7 @@ def _row(model: ModelTuning) -> dict[str, object]:
     times = units.duration(result.baseline_us) if result else units.MISSING
     if result and best:
         times += f" → {units.duration(result.run_us(best))}"
-    outcome = "no proven gain" if result else f"not tuned. {model.why_not or 'It was not reached'}"
+    outcome = "no proven gain" if result else "not tuned"
     return {
         "name": model.name,
         "times": times,
@@ -98,7 +98,7 @@ def _sessions(result: ProgramResult) -> list[Block]:
         Column("per run", "times", rank=1),
         Column("speed-up", "speedup", units.times),
         Column(metric_title(checks[0].metric) if checks else "error", "error", error_text),
-        Column("change", "outcome", kind=Kind.TEXT, narrowest=36),
+        Column("change", "outcome", kind=Kind.TEXT, narrowest=20),
     ]
     rows = pl.DataFrame(list(map(_row, result.models)), infer_schema_length=None)
     blocks: list[Block] = [Heading("Sessions", "each timed alone, on its own inputs")]
@@ -112,7 +112,7 @@ def _sessions(result: ProgramResult) -> list[Block]:
 def _about_session(model: ModelTuning) -> list[Block]:
     """With its candidates, if the error limit stopped a gain."""
     if model.result is None:
-        return []
+        return [Heading(model.name), muted(f"{model.why_not}.")] if model.why_not else []
     trade_off = search.trade_off(model.result)
     blocks = [*search.cautions(model.result), *search.sensitive_nodes(model.result), *trade_off]
     if trade_off:

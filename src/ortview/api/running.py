@@ -1,5 +1,6 @@
 """`ortview.record` and `ortview.session`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +12,13 @@ from ortview.api.profile import Profile
 from ortview.capture.child import require_onnxruntime
 from ortview.capture.feeds.input_files import GivenInputs
 from ortview.capture.job import Libraries, make_job, model_source
-from ortview.capture.models import generating, recording
+from ortview.capture.models import genai, generating, recording
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target, user_path
 from ortview.core.interface import option
 from ortview.core.progress import progress_line
-from ortview.ort.settings import ProviderChoice
+from ortview.model.genai_config import is_genai_folder
+from ortview.ort.settings import ProviderChoice, Settings, provider_table
 from ortview.reader.folder import PROFILE
 
 if TYPE_CHECKING:
@@ -41,6 +43,7 @@ def record(
     force: bool = False,
     generate: int | None = None,
     prompts: Sequence[int] = (),
+    prompt_text: str | None = None,
 ) -> Profile:
     """Run a model in a child process and profile it, with the reason for each node on the CPU.
 
@@ -59,8 +62,25 @@ def record(
     generate      for a decoder: this many one-token steps after a prompt, in place of the repeats
     prompts       the lengths of those prompts; by default one, of the size given or of 128 tokens
 
+    `model` may also be the folder of an onnxruntime-genai model, which continues `prompt_text`.
+
     >>> p = ortview.record("model.onnx", providers=["cuda"], dims={"batch_size": 8})
     """
+    if isinstance(model, str | os.PathLike) and is_genai_folder(folder := user_path(model)):
+        if inputs is not None or dims or values or prompts:
+            raise OrtviewError(
+                f"A genai model makes its own inputs. Use {option('--prompt-text')}."
+            )
+        settings = Settings(provider_table(providers), threads=threads, config=dict(config or {}))
+        wanted = genai.generating(folder, prompt_text, generate or genai.TOKENS, settings)
+        kept = (
+            None
+            if output is None
+            else Target.checked(output, PROFILE, list(folder.iterdir()), force)
+        )
+        return Profile(Scope.of(genai.record(wanted, kept)))
+    if prompt_text is not None:
+        raise OrtviewError(f"{option('--prompt-text')} is for the folder of a genai model.")
     job = make_job(
         model,
         inputs,

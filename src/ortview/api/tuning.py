@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ortview.api.tuning_result import Tuning
@@ -10,6 +11,8 @@ from ortview.candidates import declared
 from ortview.capture.feeds.input_files import GivenInputs
 from ortview.capture.feeds.inputs import explaining_failure, make_inputs
 from ortview.capture.job import Libraries, make_job
+from ortview.capture.models import genai
+from ortview.capture.workload import Workload
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target, user_path
 from ortview.core.interface import option
@@ -17,12 +20,14 @@ from ortview.core.progress import progress_line
 from ortview.experiments import error_metric as metrics
 from ortview.experiments import saving
 from ortview.experiments import sweep as sweeping
+from ortview.experiments.genai_tuning import tune_genai
 from ortview.experiments.models import workload_of
 from ortview.experiments.planning import SearchOptions
 from ortview.experiments.program import tune_program
 from ortview.experiments.tuning import baseline_job, tune_model
-from ortview.ort.settings import ProviderChoice
-from ortview.subjects.tuning import of_program, of_search, of_sweep
+from ortview.model.genai_config import is_genai_folder
+from ortview.ort.settings import ProviderChoice, Settings, provider_table
+from ortview.subjects.tuning import of_genai, of_program, of_search, of_sweep
 
 
 def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:
@@ -34,6 +39,19 @@ def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:
 
 def _is_recording(model: StrPath | bytes) -> bool:
     return not isinstance(model, bytes) and user_path(model).is_dir()
+
+
+def _tune_genai(
+    folder: Path, prompt: str | None, options: SearchOptions, timeout_s: float
+) -> Tuning:
+    def workload_for(model: Path, settings: Settings) -> Workload:
+        return Workload(
+            model, settings, genai=genai.generating(model, prompt, genai.TOKENS, settings)
+        )
+
+    with progress_line() as line:
+        result = tune_genai(folder, workload_for, options, timeout_s, line.say)
+    return Tuning(of_genai(result, folder.name, genai.TOKENS))
 
 
 def _tune_program(
@@ -73,13 +91,15 @@ def tune(
     max_latency_us: float | None = None,
     force: bool = False,
     error_metric: str | metrics.MetricFunction = "max",
+    prompt_text: str | None = None,
 ) -> Tuning:
     """Find a faster way to run a model or a program on this machine, and prove it.
 
     Given a model, with neither `try_` nor `sweep`, it ranks the providers and thread counts.
 
     model           a model; a folder that was recorded with `keep_inputs`; or a program's
-                    command as a list of words, which is then run several times
+                    command as a list of words, which is then run several times; or the folder
+                    of an onnxruntime-genai model, which then continues `prompt_text`
     inputs, dims    as in `record`, like values, config, plugins and custom_ops
     providers       those to try beside the CPU; all that are here if None
     threads         CPU thread counts to try; powers of two up to the cores if None
@@ -100,6 +120,17 @@ def tune(
     began_s = time.monotonic()
     names = [try_] if isinstance(try_, str) else list(try_ or ())
     declared.require_known(names)
+    counts = [threads] if isinstance(threads, int) else list(threads or ())
+    if isinstance(model, str | os.PathLike) and is_genai_folder(user_path(model)):
+        if save is not None or sweep or inputs is not None:
+            unused = ", ".join(map(option, ("--save", "--sweep", "--inputs")))
+            raise OrtviewError(f"A genai model takes none of {unused}.")
+        options = SearchOptions(
+            names, budget_s, max_error, Settings(provider_table(providers)), counts
+        )
+        return _tune_genai(user_path(model), prompt_text, options, timeout_s)
+    if prompt_text is not None:
+        raise OrtviewError(f"{option('--prompt-text')} is for the folder of a genai model.")
     if not isinstance(model, str | bytes | os.PathLike) or _is_recording(model):
         for_models: dict[str, Any] = {
             "--inputs": inputs,
@@ -124,7 +155,6 @@ def tune(
         )
     if max_latency_us is not None and not sweep:
         raise OrtviewError(f"{option('--max-latency')} needs {option('--sweep')}.")
-    counts = [threads] if isinstance(threads, int) else list(threads or ())
     if rounds < 2 or timeout_s <= 0 or min(counts, default=1) < 1:
         raise OrtviewError("Use at least 2 rounds, a positive time limit and at least 1 thread.")
     metric = metrics.error_metric(error_metric)

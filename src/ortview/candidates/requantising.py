@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 _CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
 # These take signed weights, and a zero point for them, at these positions.
 _WEIGHTED_OPS, _WEIGHT_POSITIONS = ("QLinearConv", "QLinearMatMul", "QGemm"), (3, 5)
+_INT8_ARITHMETIC = 4
 _16_TO_8_BITS = 257  # 65,535 / 255
 
 
@@ -51,17 +54,38 @@ class _Constants:
                 self._graph.initializer.remove(tensor)
 
 
-def int8_arithmetic(model: ModelProto, _: RewriteInputs) -> ModelProto:
+def set_accuracy_level(model: ModelProto) -> bool:
+    """Returns whether any node changed."""
     from onnx.helper import make_attribute
 
-    for node in model.graph.node:
-        if node.op_type == "MatMulNBits":
-            kept = [attribute for attribute in node.attribute if attribute.name != "accuracy_level"]
-            level = [attribute.i for attribute in node.attribute if attribute not in kept]
-            if level != [4]:
-                del node.attribute[:]
-                node.attribute.extend([*kept, make_attribute("accuracy_level", 4)])
+    has_changed = False
+    for node in (node for node in model.graph.node if node.op_type == "MatMulNBits"):
+        levels = [attribute for attribute in node.attribute if attribute.name == "accuracy_level"]
+        if not levels:
+            node.attribute.append(make_attribute("accuracy_level", _INT8_ARITHMETIC))
+        elif levels[0].i != _INT8_ARITHMETIC:
+            levels[0].i = _INT8_ARITHMETIC
+        else:
+            continue
+        has_changed = True
+    return has_changed
+
+
+def int8_arithmetic(model: ModelProto, _: RewriteInputs) -> ModelProto:
+    set_accuracy_level(model)
     return model
+
+
+def copy_with_int8_arithmetic(folder: Path, file_name: str, copy: Path) -> bool:
+    """Copy a model's whole folder with that change, unless it changes nothing."""
+    import onnx
+
+    model = onnx.load(folder / file_name, load_external_data=False)
+    if not set_accuracy_level(model):
+        return False
+    shutil.copytree(folder, copy, ignore=shutil.ignore_patterns(Path(file_name).name))
+    (copy / file_name).write_bytes(model.SerializeToString())
+    return True
 
 
 def _converts_activations(node: NodeProto, constants: _Constants) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ortview.capture.standalone.genai_runner import Generating
 from ortview.core.errors import OrtviewError
 from ortview.ort.settings import Settings
 
@@ -25,6 +26,7 @@ class Workload:
     input_sets: list[Feeds] = field(default_factory=list)  # one timed pass runs each of them
     python: str | None = None  # another interpreter, for a `TimedProcess`
     generation: GenerationPlan | None = None
+    genai: Generating | None = None  # then the model and the input sets are not used
     others: tuple["Workload", ...] = ()  # sessions that are timed with it, in the same process
     order: tuple[int, ...] = ()  # then, whose run comes next; 0 is this one
 

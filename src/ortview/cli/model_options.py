@@ -49,6 +49,9 @@ plugin = click.option(
     metavar="LIBRARY",
     help="A plugin provider that pip did not install.",
 )
+prompt_text = click.option(
+    "--prompt-text", metavar="TEXT", help="The prompt, for an onnxruntime-genai model's folder."
+)
 threads = click.option(
     "--threads",
     type=click.IntRange(0, 4096),

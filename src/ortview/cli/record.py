@@ -1,5 +1,6 @@
 """`ortview record`: profile a model."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -16,7 +17,7 @@ from ortview.core.processes import shell_command
     ortview record model.onnx -o profile.json
     ortview record model.onnx -o cuda.json --provider cuda --dim batch_size=8""",
 )
-@click.argument("model", type=PATH, metavar="MODEL.onnx")
+@click.argument("model", type=PATH, metavar="MODEL.onnx | GENAI_FOLDER")
 @options.target("X.json", "The profile to write, or - for standard output.")
 @model_options.provider("In order of preference. Default: cpu.")
 @click.option(
@@ -42,6 +43,7 @@ from ortview.core.processes import shell_command
     callback=model_options.whole_numbers,
     help="The prompts' lengths. Default: 128.",
 )
+@model_options.prompt_text
 @model_options.threads
 @model_options.optimization
 @model_options.shared
@@ -56,6 +58,5 @@ def record(model: str, target: str, form: str, **how: Any) -> None:
         output.say_warnings(profile._subject)
         return
     output.emit_subject(profile._subject, form)
-    output.say(
-        f"wrote {target}. Open it with: {shell_command(['ortview', target, '--model', model])}"
-    )
+    with_model = [] if Path(model).is_dir() else ["--model", model]
+    output.say(f"wrote {target}. Open it with: {shell_command(['ortview', target, *with_model])}")

@@ -15,27 +15,27 @@ from ortview.core.streams import write_error
 from ortview.subjects.request import Pairing
 
 if TYPE_CHECKING:
-    from ortview.capture.programs.watch_logs import Logs
+    from ortview.capture.programs.recording import Recorded
 
 
 _DEFAULT_FOLDER = "ortview-profiles"
 
 
-def _why_no_session(logs: "Logs") -> str:
-    if logs.has_unseen_sessions:
-        return (
-            "ONNX Runtime was loaded, but its sessions were created in native code and could not "
-            "be seen, so nothing was written."
-        )
-    if logs.has_python_ort:
-        return (
-            "no ONNX Runtime session was seen, so nothing was written. The program imported "
-            "onnxruntime, but it created no InferenceSession through that module."
-        )
-    return (
-        "no ONNX Runtime session was seen, so nothing was written. The program may have ended "
-        "early, or may run Python with -I, -E or -S, or clear PYTHONPATH."
+def _why_no_session(recorded: "Recorded", command: tuple[str, ...]) -> str:
+    from ortview.capture.native.switches import instructions
+
+    lead, logs = "no ONNX Runtime session was seen, so nothing was written.", recorded.logs
+    if logs.has_python_ort and not logs.has_unseen_sessions:
+        return f"{lead} The program imported onnxruntime, but created no InferenceSession with it."
+    if logs.cpu_ns and not logs.has_unseen_sessions:
+        return f"{lead} The program may have ended before it loaded a model."
+    cause = (
+        "The program may have ended early, may have ONNX Runtime linked statically, or may run "
+        "Python with -I, -E or -S."
     )
+    if recorded.why_not_native:
+        cause = f"ortview could not watch native code, because {recorded.why_not_native}."
+    return f"{lead} {cause}\n{instructions(command)}"
 
 
 def _show(folder: Path, command: tuple[str, ...]) -> None:
@@ -123,7 +123,7 @@ def run(
     recording = RecordingOptions(folder, force, kept, max_events, duration_s)
     recorded = record_program(command, recording, variables)
     if recorded.folder is None:
-        output.say(_why_no_session(recorded.logs))
+        write_error(f"ortview: {_why_no_session(recorded, command)}\n")
         return recorded.status
     _show(recorded.folder, command)
     if recorded.folder != folder:

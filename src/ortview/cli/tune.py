@@ -71,6 +71,7 @@ def _sweep(
     metavar="N",
     help="Try only these. --try starts from the first.",
 )
+@model_options.prompt_text
 @model_options.shared
 @click.option(
     "--rounds",

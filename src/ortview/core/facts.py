@@ -97,6 +97,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     layer_files: dict[str, str] = {}  # by name: what a provider wrote about its layers
     processor: Processor | None = None
     is_native: bool = False  # its program created it through ORT's C API
+    is_genai: bool = False  # its model belongs to a folder of onnxruntime-genai
 
 
 def as_event(facts: Facts) -> bytes:

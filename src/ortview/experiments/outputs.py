@@ -1,8 +1,8 @@
 """Check that a changed model still gives the baseline's outputs."""
 
-import time
 import statistics
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace

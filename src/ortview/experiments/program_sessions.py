@@ -119,7 +119,8 @@ def tune_each(
     for tuning in tunings:
         if not tuning.why_not and tuning.total_us < _SMALLEST_SHARE * all_us:
             tuning.why_not = (
-                f"It was not tuned, because it has only {units.share(tuning.total_us / all_us)} of the runs' time"
+                f"It was not tuned, because it has only {units.share(tuning.total_us / all_us)} "
+                "of the runs' time"
             )
     # The smallest go first, so that what they do not need is left for the largest.
     waiting = [tuning for tuning in reversed(tunings) if not tuning.why_not]

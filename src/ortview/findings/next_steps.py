@@ -93,6 +93,8 @@ def worth_trying(scope: Scope) -> Outcome:
     experiments, whole, bound = _experiments(scope), roofline.whole(scope), memory_bound(scope)
     if isinstance(bound, Diagnosis) and bound.remedy.command:
         experiments = {"int4": "4-bit weights", "int8": "int8"}
+    if scope.trace.facts and scope.trace.facts.is_genai:
+        experiments = {"all": "other providers and thread counts"}
     if not experiments and (timing := latency(scope)) and timing.is_cold:
         return None
     if not experiments:

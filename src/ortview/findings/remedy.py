@@ -66,6 +66,8 @@ def record_command(scope: Scope, provider: str, target: str = "why.json") -> str
 def tune_command(scope: Scope, *names: str) -> str:
     """With the model, the provider, the threads and the sizes of the profile, where known."""
     facts = scope.trace.facts or Facts()
+    if facts.is_genai:
+        return "ortview tune GENAI_FOLDER"
     # This form has the session's real settings and inputs. It cannot change how tensors are bound.
     if facts.in_application and not facts.is_native and not _NEED_NEW_CODE & set(names):
         words = ["ortview", "tune", "--try", ",".join(names), "--save", "tuned"]

@@ -1,7 +1,7 @@
 """One record for each execution provider. Plugins choose their own names, so the set is open."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 SUFFIX = "ExecutionProvider"
 CPU = "CPUExecutionProvider"
@@ -69,7 +69,6 @@ _RECORDS = (
         "For int8 on this GPU, run a QDQ model on TensorRT.",
         graph_capture={"enable_cuda_graph": "1"},
         uses_tf32=True,
-        aliases=("cudaplugin",),
         quick_new_shapes={"cudnn_conv_algo_search": "HEURISTIC"},
     ),
     Provider(
@@ -187,8 +186,14 @@ _RECORDS = (
     Provider("Xnnpack", "XNNPACK"),
     *map(Provider, ("VSINPU", "WebNN", "CANN", "ACL", "ArmNN", "SNPE")),
 )
+# The wheels onnxruntime-ep-cuda12 and -cuda13 bring CUDA under a name of its own.
+CUDA_PLUGIN = replace(
+    _RECORDS[1], name="CudaPlugin", title="CUDA plugin", build=None, plugin="onnxruntime-ep-cuda12"
+)
 _BY_SPELLING = {
-    spelling: record for record in _RECORDS for spelling in (record.name.lower(), *record.aliases)
+    spelling: record
+    for record in (*_RECORDS, CUDA_PLUGIN)
+    for spelling in (record.name.lower(), *record.aliases)
 }
 
 PARTITION_OPS = tuple(record.partition_op for record in _RECORDS if record.partition_op)

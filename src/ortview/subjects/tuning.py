@@ -18,7 +18,7 @@ from ortview.ort import session_code
 from ortview.ort.settings import Settings
 from ortview.render import documents, tuning_documents
 from ortview.subjects.base import Figure, Section, Subject
-from ortview.views import program_tuning, search, sweep
+from ortview.views import genai_tuning, program_tuning, search, sweep
 from ortview.views.blocks import Block, Code, Heading, Table, muted
 from ortview.views.colouring import ColourBy
 from ortview.views.recording import assumptions
@@ -118,4 +118,15 @@ def of_program(result: ProgramResult, command: Sequence[str]) -> TuningSubject:
         if searched
         else style.message("Nothing was timed."),
         program_tuning.permanent_code(result),
+    )
+
+
+def of_genai(result: SearchResult, name: str, tokens: int) -> TuningSubject:
+    return TuningSubject(
+        name,
+        genai_tuning.lead(result, tokens),
+        genai_tuning.details(result),
+        tuning_documents.search(result),
+        charts.speed_against_error(result),
+        genai_tuning.config_text(result),
     )

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from ortview.analysis.generation import generation
 from ortview.analysis.latency import FEWEST_RUNS_FOR_P99
 from ortview.analysis.scope import Scope
 from ortview.applications import findings, tables
@@ -106,6 +107,27 @@ def answer(app: App) -> Text:
     return Text(spans, target=_target(app, slowest))
 
 
+def generation_times(app: App) -> list[Block]:
+    """For the slowest decoder. Between two steps, the program chooses the next token."""
+    for session in findings.diagnosed(app):
+        decoding = generation(session.scope) if session.scope else None
+        if session.scope is None or decoding is None or decoding.steps.is_empty():
+            continue
+        previous_end_us = (pl.col("start_us") + pl.col("dur_us")).shift()
+        runs = session.scope.all_runs.with_columns(gap_us=pl.col("start_us") - previous_end_us)
+        steps = runs.filter(phase="decode").select("dur_us", "gap_us").median()
+        step_us, gap_us = (time_us or 0 for time_us in steps.row(0))
+        items = [
+            figure("tokens per second", units.number(1e6 / max(step_us + gap_us, 1))),
+            figure("median decode run", units.duration(step_us)),
+            figure("between runs", units.duration(gap_us)),
+        ]
+        if decoding.prefill_median_us:
+            items.insert(0, figure("first token after", units.duration(decoding.prefill_median_us)))
+        return [Phrases(items)]
+    return []
+
+
 def notices(app: App, most: int | None = _MOST_NOTICES) -> list[Block]:
     blocks: list[Block] = [warning(notice.message) for notice in app.warnings[:most]]
     if len(app.warnings) > len(blocks):
@@ -129,7 +151,14 @@ def _is_warning(item: findings.Ranked) -> bool:
 
 def header(app: App) -> list[Block]:
     warnings = [_named(item).title for item in findings.ranked(app) if _is_warning(item)]
-    return [headline(app), bar(app), *notices(app), answer(app), *map(warning, warnings[:1])]
+    return [
+        headline(app),
+        bar(app),
+        *generation_times(app),
+        *notices(app),
+        answer(app),
+        *map(warning, warnings[:1]),
+    ]
 
 
 def top_finding(app: App, session: Session) -> str:
@@ -222,7 +251,9 @@ def _next_step(app: App) -> list[Block]:
     """Generic advice, for when no specific cause is known."""
     if warning_count(app) or not any(len(session.runs) for session in app.sessions):
         return []
-    if findings.diagnoses(app).keys() & {"outside-sessions", "mostly-startup"}:
+    trace = app.sessions[0].trace
+    is_native = bool(trace and trace.facts and trace.facts.is_native)
+    if is_native or findings.diagnoses(app).keys() & {"outside-sessions", "mostly-startup"}:
         return []
     text = "This command looks for faster settings and models, on the program's own inputs:"
     return [Heading("Next", text), Code([f"ortview tune --save tuned -- {YOUR_COMMAND}"], indent=2)]
@@ -232,6 +263,7 @@ def summary(app: App, top: int = TOP) -> list[Block]:
     return [
         headline(app),
         bar(app),
+        *generation_times(app),
         *notices(app),
         answer(app),
         *findings_of(app, in_full=False),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from ortview.model.genai_config import stated_sizes
 from ortview.model.graph import Graph, GraphInput
 
 _TOKENS, _PAST_TOKENS, _PIXELS, _CHANNELS, _ANY_SIZE = 128, 32, 224, 3, 16
@@ -20,7 +21,8 @@ class Sizes:
             dim for value in graph.inputs for dim in value.dims or () if isinstance(dim, str)
         }
         self.symbols = {term for dim in self.written for term in _terms(dim) if not term.isdigit()}
-        self.known = dict(chosen)
+        stated = {dim: n for dim, n in stated_sizes(graph.path).items() if dim in self.symbols}
+        self.known = stated | dict(chosen)
         self.assumed: dict[str, int] = {}
         self._has_past = any("past" in symbol.lower() for symbol in self.symbols)
         self._first_shapes: dict[tuple[int, str | None], tuple[int, ...]] = {}

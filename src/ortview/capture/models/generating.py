@@ -23,7 +23,8 @@ _TOKENS = re.compile("input_ids|tokens|^ids$|inputs_embeds")
 
 def _growing_axis(value: GraphInput) -> int | None:
     symbolic = [axis for axis, dim in enumerate(value.dims or ()) if isinstance(dim, str)]
-    return symbolic[-1] if symbolic else None
+    lengths = [axis for axis in symbolic if re.search("past|seq", str((value.dims or ())[axis]))]
+    return max(lengths or symbolic, default=None)
 
 
 def plan_generation(job: "Job", prompts: Sequence[int], steps: int) -> GenerationPlan:

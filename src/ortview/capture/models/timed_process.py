@@ -71,6 +71,9 @@ class TimedProcess:
         self.worker.close()
 
     def load(self) -> None:
+        if self.workload.genai:
+            self._call(timer.load_genai, self.workload.genai, doing="loading the model")
+            return
         for workload in (self.workload, *self.workload.others):
             self._load(with_engine_cache(workload))
         if self.workload.order:
@@ -102,6 +105,9 @@ class TimedProcess:
         """By name: an array, a list, a dict, None or an `Unreadable`."""
         outputs: dict[str, Any] = timer.from_plain(self._run(timer.outputs, timer.to_plain(feeds)))
         return outputs
+
+    def generated_tokens(self) -> list[int]:
+        return list(self._run(timer.generated_tokens))
 
     def end_profiling(self) -> Path:
         return Path(self._run(timer.end_profiling))

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
+import polars as pl
 from msgspec.structs import replace
 
 from ortview.capture import child
@@ -24,6 +25,7 @@ from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause, Facts, Reason
 from ortview.core.manifest import Manifest, StoredSession, Usage
 from ortview.core.trace import Trace
+from ortview.model.genai_config import is_genai_folder
 from ortview.model.graph import Graph
 from ortview.ort import providers
 from ortview.ort.settings import SPINNING
@@ -40,6 +42,8 @@ def _names(sessions: list[LoggedSession]) -> list[str]:
     for session in sessions:
         about = session.about
         stem = Path(about.path).stem if about.path else about.graph_name
+        if about.path and is_genai_folder(Path(about.path).parent) and stem == "model":
+            stem = Path(about.path).parent.name or stem  # genai's models all have one file name
         stem = re.sub(r"[^\w.+-]+", "_", stem).strip("._-")[:_LONGEST_NAME] or "model"
         name, number = stem, 1
         while name.lower() in taken:
@@ -75,6 +79,12 @@ def _load_errors(session: LoggedSession) -> dict[str, Reason]:
     return errors
 
 
+def _providers_in(trace: Trace) -> list[str]:
+    """For a native session, which cannot be asked. The CPU comes last, as in ORT's own list."""
+    used = trace.nodes["provider"].unique(maintain_order=True).to_list()
+    return sorted(used, key=lambda name: name == providers.CPU)
+
+
 def _can_ask_why(about: Described) -> bool:
     """After the program has ended, the same ORT can load the model again and log its reasons.
 
@@ -86,12 +96,17 @@ def _can_ask_why(about: Described) -> bool:
 
 def _facts(session: LoggedSession, trace: Trace, graph: Graph | None, origin_ns: int) -> Facts:
     about = session.about
-    raw = in_child.Profiled(about.ort_version, about.loaded, Path(), origin_ns, None)
+    raw = in_child.Profiled(
+        about.ort_version, about.loaded or _providers_in(trace), Path(), origin_ns, None
+    )
     resolved = Resolved(list(about.requested), about.settings, _load_errors(session))
     facts = explain.session_facts(Path(about.path) if about.path else b"", resolved, raw, graph)
     errors = {plain_message(Exception(message)): runs for message, runs in session.errors.items()}
-    facts = replace(facts, in_application=True, run_errors=errors)
-    if not _can_ask_why(about):
+    facts = replace(facts, in_application=True, run_errors=errors, is_native=bool(about.prefix))
+    if about.prefix:  # its options are not known
+        is_genai = bool(about.path) and is_genai_folder(Path(about.path or "").parent)
+        facts = replace(facts, options={}, is_genai=is_genai)
+    if about.prefix or not _can_ask_why(about):
         return explain.with_model(facts, trace, graph)
 
     def ask_ort() -> explain.Placement:
@@ -133,6 +148,12 @@ def _with_profile(
     except OrtviewError:
         return replace(stored, why_no_file="Its profile has no whole event")
     origin_ns, file = _origin_ns(session, trace), f"{stored.name}.json"
+    stored = replace(stored, providers=stored.providers or _providers_in(trace))
+    if session.about.prefix and not session.runs:  # nothing timed them but ORT
+        offset_us = (origin_ns - start_ns) // 1000
+        own = trace.runs.select(pl.col("start_us") + offset_us, "dur_us", "thread").rows()
+        explain.copy_with_facts(profile, _facts(session, trace, graph, origin_ns), folder / file)
+        return replace(stored, file=file, offset_us=offset_us, runs=own)
     explain.copy_with_facts(profile, _facts(session, trace, graph, origin_ns), folder / file)
     waits_us = (gil_waits_ns(sorted(session.runs), trace, origin_ns) // 1000).tolist()
     runs = [

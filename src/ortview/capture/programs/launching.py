@@ -23,6 +23,7 @@ _STARTUP_FOLDER = Path(watcher.__file__).parent.parent / "startup"
 _GRACE_S = 30
 # A process that has not reacted to a signal after this long holds the GIL in a native call.
 _STUCK_S = 2
+_NATIVE_NOTICE_S = 2
 _POLL_S = 0.25
 _SIGNALLED = 128
 
@@ -118,6 +119,9 @@ def _stop(process: Process, logs: Path, killed: dict[int, int]) -> None:
         if not any(logs.glob("*.log")):
             process.terminate()
     else:
+        if any(logs.glob("*-native*.log")):  # it writes its profiles at the end of its next run
+            (logs / watcher.STOP_FILE).touch()
+            _wait(process, logs, _NATIVE_NOTICE_S, killed)
         process.terminate()
     if not _wait(process, logs, _GRACE_S, killed):
         process.kill()

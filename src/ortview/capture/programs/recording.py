@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from ortview.capture.programs import application_folder, launching
+from ortview.capture.native import library
+from ortview.capture.programs import application_folder, launching, native_sessions
 from ortview.capture.programs.watch_logs import Logs, read_logs
 from ortview.core.errors import OrtviewError
 from ortview.core.processes import handling_signals
@@ -38,6 +39,7 @@ class Recorded(NamedTuple):
     status: int
     folder: Path | None  # None if no session was seen
     logs: Logs
+    why_not_native: str | None = None  # why sessions in native code could not be watched
 
 
 @contextmanager
@@ -91,16 +93,23 @@ def record_program(
     """`variables` are for the program's environment, beside the watcher's own."""
     with application_folder.scratch_beside(options.folder, options.force) as scratch:
         watching = launching.watching_variables(scratch, options.max_inputs, options.max_events)
+        why_not_native = None
+        try:
+            watching |= library.audit_variables()
+        except OrtviewError as error:
+            why_not_native = str(error)
         environment = launching.hooked_environment({**variables, **watching})
         with _holding_signals():
             ended = launching.launch(command, environment, scratch, options.duration_s, stdout)
             status, logs = 0 if ended.was_stopped else ended.status, read_logs(scratch)
             if not logs.sessions:
-                return Recorded(status, None, logs)
+                return Recorded(status, None, logs, why_not_native)
+            native_sessions.complete(logs.sessions, command)
             end_ns = ended.end_ns
             if ended.pid in logs.ends_ns:  # the program is over before ORT writes its files
                 end_ns = min(max(logs.ends_ns.values()), end_ns)
             span = ProgramSpan(
                 launching.program_name(command), ended.start_ns, end_ns, status, ended.was_stopped
             )
-            return Recorded(status, write_application(logs, span, scratch, options), logs)
+            folder = write_application(logs, span, scratch, options)
+            return Recorded(status, folder, logs, why_not_native)

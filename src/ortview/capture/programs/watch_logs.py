@@ -1,5 +1,6 @@
 """Read what the watchers in a program's processes wrote. Times here are Unix nanoseconds."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -39,6 +40,10 @@ class Described(msgspec.Struct):
     created: tuple[int, int] | None = None
     is_inherited: bool = False  # from the process that forked this one
     inputs_folder: str | None = None
+    # Of a session that native code created. ORT names its profile after the prefix.
+    prefix: str | None = None
+    size: int = 0  # of a model in memory
+    tail: str = ""  # its last bytes, in hexadecimal
 
     @property
     def settings(self) -> Settings:
@@ -94,7 +99,7 @@ class Logs:
     @property
     def has_unseen_sessions(self) -> bool:
         """A process loaded ORT as a native library, and none of its native sessions was seen."""
-        seen = {session.pid for session in self.sessions if session.python is None}
+        seen = {session.pid for session in self.sessions if session.about.prefix}
         return bool(self.native_ort_pids - seen)
 
 
@@ -115,6 +120,20 @@ def _add_to_session(session: LoggedSession, entry: dict[str, Any]) -> None:
             session.has_reached_limit = True
 
 
+def _as_session(entry: dict[str, Any]) -> dict[str, Any]:
+    """See `native/watcher.c`."""
+    if entry["kind"] == "session":
+        return entry
+    paths = {key: os.fsdecode(bytes.fromhex(entry[key])) or None for key in ("path", "prefix")}
+    return entry | paths | {"profile": None, "digest": f"{entry['size']}-{entry['tail']}"}
+
+
+def _without_doubles(sessions: list[LoggedSession]) -> list[LoggedSession]:
+    """Both watchers see a genai session, and the native one also has its runs."""
+    native = {(s.pid, s.about.prefix) for s in sessions if s.python is None}
+    return [s for s in sessions if s.python is None or (s.pid, s.about.prefix) not in native]
+
+
 def _add_process(logs: Logs, path: Path) -> None:
     entries = _entries(path)
     process = next(entries, {})
@@ -125,8 +144,8 @@ def _add_process(logs: Logs, path: Path) -> None:
     places: list[Place] = []
     for entry in entries:
         match entry["kind"]:
-            case "session":
-                about, created = msgspec.convert(entry, Described), None
+            case "session" | "native-session":
+                about, created = msgspec.convert(_as_session(entry), Described), None
                 if about.created:
                     created = about.created[0] + offset_ns, about.created[1] + offset_ns
                 python = process.get("python")
@@ -147,7 +166,8 @@ def _add_process(logs: Logs, path: Path) -> None:
             case "cpu":
                 logs.cpu_ns[path.name] = entry["ns"]
             case "end":
-                logs.ends_ns[pid] = entry["at_ns"] + offset_ns
+                end_ns = entry["at_ns"] + offset_ns
+                logs.ends_ns[pid] = min(logs.ends_ns.get(pid, end_ns), end_ns)
                 logs.has_python_ort |= entry.get("has_python_ort", False)
                 if entry.get("has_native_ort"):
                     logs.native_ort_pids.add(pid)
@@ -162,5 +182,5 @@ def read_logs(folder: Path) -> Logs:
     logs = Logs()
     for path in sorted(folder.glob("*.log")):
         _add_process(logs, path)
-    logs.sessions.sort(key=lambda session: session.first_ns)
+    logs.sessions = sorted(_without_doubles(logs.sessions), key=lambda session: session.first_ns)
     return logs

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 if TYPE_CHECKING:
-    from ortview.capture.standalone.runner import Runner
+    from ortview.capture.standalone.genai_runner import Generating
 
 # Usually there is one session. A program's sessions are timed together, in the order of its runs.
-_sessions: list[tuple[Runner, list[dict[str, Any]]]] = []
+_sessions: list[tuple[Any, list[dict[str, Any]]]] = []
 _order: list[int] = []
 _SETTLING_STEP_S, _MOST_SETTLING_STEPS = 0.02, 25
 
@@ -85,11 +85,21 @@ def load(
     return onnxruntime.__version__, runner.session.get_providers()
 
 
+def load_genai(generating: Generating) -> None:
+    from ortview.capture.standalone.genai_runner import GenaiRunner
+
+    _sessions.append((GenaiRunner(generating), [{}]))
+
+
+def generated_tokens() -> list[int]:
+    return list(_sessions[0][0].generate())
+
+
 def set_order(order: list[int]) -> None:
     _order[:] = order
 
 
-def _timed_pass(runs: list[tuple[Runner, dict[str, Any]]]) -> list[float]:
+def _timed_pass(runs: list[tuple[Any, dict[str, Any]]]) -> list[float]:
     times = []
     for runner, feeds in runs:
         runner.feed(feeds)
@@ -97,7 +107,7 @@ def _timed_pass(runs: list[tuple[Runner, dict[str, Any]]]) -> list[float]:
     return [sum(column) / len(times) for column in zip(*times)]
 
 
-def _runs_of_a_pass(only_set: int | None) -> list[tuple[Runner, dict[str, Any]]]:
+def _runs_of_a_pass(only_set: int | None) -> list[tuple[Any, dict[str, Any]]]:
     if _order:
         feeds = [cycle(input_sets) for _, input_sets in _sessions]
         return [(_sessions[number][0], next(feeds[number])) for number in _order]

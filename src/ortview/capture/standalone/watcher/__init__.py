@@ -52,6 +52,7 @@ class AfterImport:
 
 def _watch(folder: str, finder: AfterImport) -> None:
     from .endings import Endings
+    from .genai import GenaiModels
     from .process import WatchedProcess
     from .sessions import Sessions
 
@@ -59,6 +60,7 @@ def _watch(folder: str, finder: AfterImport) -> None:
     max_inputs = int(os.environ.get(MAX_INPUTS_VARIABLE) or 0)
     max_events = int(os.environ.get(MAX_EVENTS_VARIABLE) or 0)
     finder.actions.append((SESSION_MODULE, Sessions(process, max_inputs, max_events).patch))
+    finder.actions.append(("onnxruntime_genai", GenaiModels(process).patch))
     Endings(process)
     atexit.register(process.finish)
     if sys.version_info >= (3, 12):  # the sampler's thread would cause this warning

@@ -1,0 +1,1 @@
+"""Profile programs that use ONNX Runtime through its C API, on Linux."""

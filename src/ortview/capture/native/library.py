@@ -1,0 +1,56 @@
+"""Build the native watcher on first use, into the cache, so that installing needs no compiler."""
+
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+from ortview.core import strings
+from ortview.core.errors import OrtviewError
+
+SOURCE = Path(__file__).with_name("watcher.c")
+FLAGS = ("-std=gnu11", "-O2", "-shared", "-fPIC")
+_COMPILER_TIMEOUT_S = 60
+
+
+def _build(compiler: str, library: Path) -> None:
+    library.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=library.parent) as folder:
+        made = Path(folder, library.name)
+        command = [compiler, *FLAGS, "-o", str(made), str(SOURCE), "-ldl"]
+        done = subprocess.run(
+            command, capture_output=True, timeout=_COMPILER_TIMEOUT_S, check=False
+        )
+        if done.returncode:
+            message = strings.head(done.stderr.decode(errors="replace").strip(), 200)
+            raise OrtviewError(f"its small C library did not compile ({message})")
+        made.replace(library)
+
+
+def library_path() -> Path:
+    """Raises an error whose message says why native sessions cannot be profiled here."""
+    if sys.platform != "linux" or platform.libc_ver()[0] != "glibc":
+        raise OrtviewError("that works only on Linux with glibc")
+    content = SOURCE.read_bytes() + SOURCE.with_name("ort_slots.h").read_bytes()
+    key = hashlib.sha256(content + ascii((platform.machine(), platform.libc_ver())).encode())
+    library = platformdirs.user_cache_path("ortview") / f"watcher-{key.hexdigest()[:16]}.so"
+    if library.exists():
+        return library
+    compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
+    if compiler is None:
+        raise OrtviewError("that needs a C compiler, and none is installed")
+    try:
+        _build(compiler, library)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise OrtviewError(f"its small C library could not be built ({error})") from error
+    return library
+
+
+def audit_variables() -> dict[str, str]:
+    return {"LD_AUDIT": ":".join(filter(None, [str(library_path()), os.environ.get("LD_AUDIT")]))}

@@ -1,0 +1,54 @@
+// Runs a model on several threads. Its arguments are the model, a count of runs, and a variant.
+#include <onnxruntime_cxx_api.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <fstream>
+#include <iterator>
+#include <string>
+#include <thread>
+#include <vector>
+
+static float run(Ort::Session &session, long count) {
+  std::vector<float> image(28 * 28, 0.5f);
+  const int64_t shape[] = {1, 1, 28, 28};
+  Ort::AllocatorWithDefaultOptions allocator;
+  auto input_name = session.GetInputNameAllocated(0, allocator);
+  auto output_name = session.GetOutputNameAllocated(0, allocator);
+  const char *in = input_name.get(), *out = output_name.get();
+  auto memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
+  auto input = Ort::Value::CreateTensor(memory, image.data(), image.size(), shape, 4);
+  float first = 0;
+  for (long i = 0; i < count; i++)
+    first = session.Run({}, &in, &input, 1, &out, 1)[0].GetTensorData<float>()[0];
+  return first;
+}
+
+int main(int, char **arguments) {
+  const std::string variant = arguments[3];
+  const long count = std::stol(arguments[2]);
+  Ort::Env environment;
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(1).SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+  if (variant == "own") options.EnableProfiling("own");
+  std::ifstream file(arguments[1], std::ios::binary);
+  const std::vector<char> bytes{std::istreambuf_iterator<char>(file), {}};
+  Ort::Session session = variant == "memory"
+                             ? Ort::Session(environment, bytes.data(), bytes.size(), options)
+                             : Ort::Session(environment, arguments[1], options);
+  if (variant == "threads") {
+    std::vector<std::thread> threads;
+    for (int i = 0; i < 6; i++) threads.emplace_back([&] { run(session, count); });
+    for (auto &thread : threads) thread.join();
+  }
+  if (variant == "fork" && fork() == 0) _exit(run(session, count) < 0);
+  wait(nullptr);
+  std::printf("%f\n", run(session, count));
+  if (variant == "own" || variant == "end") {
+    Ort::AllocatorWithDefaultOptions allocator;
+    std::printf("%.3s\n", session.EndProfilingAllocated(allocator).get());
+  }
+  if (variant == "exit") std::exit(7);  // without releasing the session
+  return 0;
+}

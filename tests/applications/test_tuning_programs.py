@@ -1,0 +1,157 @@
+"""From an unchanged program to a tuned folder, and back into the program."""
+
+import shutil
+import sys
+
+import onnx_models
+import pytest
+import slow_models
+from programs import write_program
+from support import ROOT, cli, process
+
+import ortview
+from ortview.experiments import mixed_precision
+from ortview.experiments.program_timing import time_program
+from ortview.experiments.stopping import StoppingRule
+
+PROGRAM = """
+options = ort.SessionOptions()
+options.intra_op_num_threads = 1
+options.add_session_config_entry("session.use_env_allocators", "0")
+session = make("slow.onnx", options)
+random = np.random.default_rng(0)
+for _ in range(int(sys.argv[1])):
+    result = session.run(None, {"x0": random.random((1, 512, 2, 2), np.float32)})[0]
+used = session.get_session_options()
+print(result.shape, used.intra_op_num_threads, used.get_session_config_entry("session.use_env_allocators"))
+if len(sys.argv) > 2:
+    options.get_session_config_entry("session.disable_quant_qdq")  # raises, unless they were changed
+"""
+RELEASED = ROOT / "tests/project/tuned_version_1"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_program(tmp_path, PROGRAM)
+    (tmp_path / "slow.onnx").write_bytes(slow_models.dequantised_weights())
+    return tmp_path
+
+
+def run_with(folder, tuned, *arguments, options=()):
+    command = [sys.executable, "app.py", *arguments]
+    return process("run", "--apply", tuned, *options, "--", *command, cwd=folder)
+
+
+@pytest.mark.slow
+def test_one_command_records_tunes_and_times_the_program(folder):
+    options = "--try", "fold-dequantize", "--budget", "25s", "--format", "json", "--save", "tuned"
+    result = process("tune", *options, "--", sys.executable, "app.py", 1500, cwd=folder)
+    assert "will now be run several times" in result.err
+    (session,), program = result.json["sessions"], result.json["program"]
+    assert (session["name"], session["best"]["changes"]) == ("slow", ["fold-dequantize"])
+    assert (program["rounds"] >= 3, program["same_output"]) == (True, True)
+    assert [path.name for path in (folder / "tuned").iterdir()] == ["tuned.json"]
+    assert str(folder) not in (folder / "tuned/tuned.json").read_text()
+    assert not list(folder.rglob("*.npz"))
+
+    applied = run_with(folder, "tuned", 3, options=("-o", "after"))
+    assert (applied.status, applied.out.strip()) == (0, "(1, 512, 2, 2) 1 0")
+    assert "DequantizeLinear" not in ortview.load(folder / "after")["slow"].ops()["op"]
+    assert "does not have configuration" in run_with(folder, "tuned", 3, "check").err
+
+    (folder / "slow.onnx").write_bytes(slow_models.dequantised_weights())  # with other weights
+    assert "slow.onnx has changed since it was tuned" in run_with(folder, "tuned", 3).err
+
+
+@pytest.mark.slow
+def test_a_recording_is_tuned_without_running_its_program(folder):
+    process("run", "-o", "out", "--keep-inputs", "--", sys.executable, "app.py", 20, cwd=folder)
+    (folder / "app.py").unlink()
+    tuning = ortview.tune(folder / "out", try_="int4", save=folder / "tuned")
+    assert repr(tuning).startswith("No speed-up was found")
+    assert (tuning.to_dict()["program"], tuning.to_dict()["sessions"][0]["best"]) == (None, None)
+
+
+@pytest.mark.slow
+def test_a_recording_without_inputs_says_what_is_missing():
+    result = cli("tune", ROOT / "tests/project/application_version_1")
+    assert (result.status, "--keep-inputs" in result.err) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_folder_of_version_1_is_applied(tmp_path):
+    write_program(tmp_path, 'print(make("model.onnx").get_session_options().intra_op_num_threads)')
+    shutil.copyfile(RELEASED.with_suffix(".onnx"), tmp_path / "model.onnx")
+    assert run_with(tmp_path, RELEASED).out.strip() == "3"
+
+
+@pytest.mark.parametrize(
+    ("damage", "said"),
+    [
+        (lambda folder: (folder / "tuned.json").unlink(), "is not a folder that"),
+        (lambda folder: (folder / "tuned.json").write_text("{"), "is damaged"),
+        (lambda folder: (folder / "tuned.json").write_text('{"version": 2}'), "newer ortview"),
+        (lambda folder: (folder / "model.onnx").unlink(), "model.onnx is missing"),
+        (lambda folder: (folder / "model.onnx").write_bytes(b"x"), "model.onnx has changed"),
+    ],
+)
+def test_a_damaged_folder_is_refused_before_the_program_starts(tmp_path, damage, said):
+    damage(shutil.copytree(RELEASED, tmp_path / "tuned"))
+    marker = tmp_path / "ran"
+    result = cli("run", "--apply", tmp_path / "tuned", "--", "touch", marker)
+    assert (result.status, said in result.err, marker.exists()) == (2, True, False)
+
+
+def test_a_folder_with_other_files_is_never_replaced(tmp_path):
+    shutil.copytree(RELEASED, tmp_path / "tuned")
+    (tmp_path / "tuned/notes.txt").write_text("mine")
+    result = cli("tune", "--save", tmp_path / "tuned", "--", "false")
+    assert (result.status, "it has notes.txt" in result.err) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_program_that_fails_with_the_changes_gets_no_ratio():
+    command = [sys.executable, "-c", "import os, sys; sys.exit(os.environ.get('CHANGED'))"]
+    timing = time_program(command, [{}, {"CHANGED": "bad"}], StoppingRule(1, 0.03), print)
+    assert (timing.estimate, timing.failure) == (
+        None,
+        "The program failed with the changes (exit status 1: bad)",
+    )
+
+
+def test_mixed_precision_keeps_the_most_error_per_weight_in_float():
+    errors, sizes = (
+        {"a": 0.001, "b": 0.02, "c": 0.004, "d": 0.004},
+        {"a": 1, "b": 1, "c": 1, "d": 9},
+    )
+    chosen = mixed_precision.mixtures(
+        sizes, lambda names: sum(map(errors.get, names)), 0.008, print
+    )
+    assert [list(mixture.in_float) for mixture in chosen] == [["b", "c"], ["b", "c", "a"]]
+
+
+@pytest.mark.slow
+def test_mixed_precision_finds_the_sensitive_product_of_a_real_model(tmp_path):
+    import numpy as np
+
+    from ortview.capture.job import make_job
+    from ortview.experiments.attempt import Attempt
+    from ortview.experiments.bench import Bench
+    from ortview.experiments.error_metric import error_metric
+    from ortview.experiments.models import workload_of
+
+    b, random = onnx_models.Builder(), np.random.default_rng(0)
+    x = b.add("MatMul", "first", b.input("x", [8, 64]), b.weight(64, 64))
+    # One huge activation, which the next product ignores, sets the scale for all the others.
+    spike, ignoring = np.zeros(64, np.float32), random.normal(0, 0.1, (64, 64)).astype(np.float32)
+    spike[0], ignoring[0] = 500, 0
+    x = b.add(
+        "MatMul", "fragile", b.add("Max", "spike", x, b.constant(spike)), b.constant(ignoring)
+    )
+    model = b.model(b.add("MatMul", "last", x, b.weight(64, 64)))
+    job = make_job(model, [{"x": random.normal(size=(8, 64)).astype("f")} for _ in range(12)])
+    with Bench(job, workload_of(job), error_metric("cosine"), 60, "model.onnx") as bench:
+        mixture = bench.mixtures(0.005, print)[0]
+        outputs = bench.check(Attempt((mixed_precision.candidate(mixture),), job.settings))
+    assert (list(mixture.in_float), outputs.input_sets) == (["fragile"], 8)
+    assert 0 < outputs.error < 0.005

@@ -7,7 +7,7 @@ project=$(cd "$(dirname "$0")/.." && pwd)
 envs=$1
 
 for build in gpu:onnxruntime-gpu==1.32.0 openvino:onnxruntime-openvino==1.24.1 \
-    webgpu:onnxruntime-webgpu==1.27.0 bare:; do
+    webgpu:onnxruntime-webgpu==1.27.0 oldest:onnxruntime==1.20.1 bare:; do
     uv venv --quiet --clear "$envs/${build%%:*}"
     # shellcheck disable=SC2086  # the last has no ONNX Runtime
     uv pip install --quiet --compile-bytecode --python "$envs/${build%%:*}" --editable "$project" ${build#*:}
@@ -23,3 +23,7 @@ micromamba create --yes --quiet --prefix "$(realpath "$envs")/firefox" --channel
 # A real library for `ortview run`, on the oldest Python that it watches, and without ortview.
 micromamba create --yes --quiet --prefix "$(realpath "$envs")/library" --channel conda-forge python=3.9
 uv pip install --quiet --python "$envs/library/bin/python" magika==1.0.3 onnxruntime==1.19.2
+
+# ONNX Runtime as a C library, with its headers.
+micromamba create --yes --quiet --prefix "$(realpath "$envs")/native" --channel conda-forge \
+    onnxruntime-cpp=1.24.2

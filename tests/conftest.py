@@ -37,8 +37,8 @@ def pytest_configure(config):
 def pytest_runtest_makereport():
     """With ORTVIEW_NO_SKIPS set, as in CI, a missing browser or environment is a failure."""
     report = yield
-    lacks_profiles = re.search("ORTVIEW_(CORPUS|CASES)", str(report.longrepr))
-    if report.skipped and os.environ.get("ORTVIEW_NO_SKIPS") and not lacks_profiles:
+    may_skip = re.search("ORTVIEW_(CORPUS|CASES)|Wine is not installed", str(report.longrepr))
+    if report.skipped and os.environ.get("ORTVIEW_NO_SKIPS") and not may_skip:
         report.outcome, report.longrepr = "failed", f"Must not be skipped: {report.longrepr[2]}"
     return report
 
@@ -161,4 +161,6 @@ def pytest_ignore_collect(collection_path, config):
     """All the tests there are slow, and Jupyter takes seconds to import."""
     if config.getoption("--quick") and collection_path.name == "notebook":
         return True
+    if collection_path.name == "windows" and os.name != "nt":
+        return True  # `test_under_wine.py` runs those
     return None

@@ -23,9 +23,10 @@ random = np.random.default_rng(0)
 for _ in range(int(sys.argv[1])):
     result = session.run(None, {"x0": random.random((1, 512, 2, 2), np.float32)})[0]
 used = session.get_session_options()
-print(result.shape, used.intra_op_num_threads, used.get_session_config_entry("session.use_env_allocators"))
-if len(sys.argv) > 2:
-    options.get_session_config_entry("session.disable_quant_qdq")  # raises, unless they were changed
+entry = used.get_session_config_entry("session.use_env_allocators")
+print(result.shape, used.intra_op_num_threads, entry)
+if len(sys.argv) > 2:  # this raises, since the program's own options did not change
+    options.get_session_config_entry("session.disable_quant_qdq")
 """
 RELEASED = ROOT / "tests/project/tuned_version_1"
 

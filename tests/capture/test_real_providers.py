@@ -153,3 +153,20 @@ def test_a_context_model_is_written_once(run_in):
         "openvino", "record mlp.onnx -o p.json --provider openvino --config ep.context_enable=1"
     )
     assert (result.status, Path("mlp_ctx.onnx").exists()) == (0, True)
+
+
+def test_the_oldest_supported_ort_records_and_tunes(envs, tmp_path):
+    model, python = tmp_path / "model.onnx", envs / "oldest/bin/python"
+    model.write_bytes(onnx_models.mlp(2))
+    assert process("record", model, "-o", tmp_path / "p.json", python=python).status == 0
+    options = "--try", "int8-per-channel,int4", "--budget", "20s", "--format", "json"
+    rows = process("tune", model, *options, python=python).json["candidates"]
+    by_name = {row["changes"][0]: row for row in rows}
+    assert by_name["int8-per-channel"]["ratio"] > 0
+    assert by_name["int4"]["detail"] == "it needs ONNX Runtime 1.22"
+
+
+def test_an_older_ort_is_refused_with_its_version(monkeypatch):
+    monkeypatch.setattr("ortview.capture.child.installed_version", lambda: "1.19.2")
+    with pytest.raises(ortview.OrtviewError, match=r"1\.20 or later, and 1\.19\.2 is installed"):
+        ortview.record(onnx_models.mlp(1))

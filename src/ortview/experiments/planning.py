@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ortview.candidates import declared
-from ortview.candidates.candidate import Candidate, Situation, Skip
+from ortview.candidates.candidate import Candidate, Family, Situation, Skip
 from ortview.capture import child
 from ortview.capture.machine import availability
 from ortview.comparison.measured import DEFAULT_MAX_ERROR
@@ -13,6 +13,9 @@ from ortview.core import processes
 from ortview.experiments.attempt import Attempt, Status
 from ortview.ort import providers
 from ortview.ort.settings import Settings, provider_chain
+
+# A provider that compiles the model does most such fusions itself.
+_LEFT_BY_A_COMPILER = 0.1
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,8 @@ def planned(base: Attempt, candidates: Sequence[Candidate], situation: Situation
 
     def likely_saving(attempt: Attempt) -> float:
         share = 1 if attempt.share is None else attempt.share
+        if attempt.changes[-1].family is Family.EQUAL and situation.provider.compiles:
+            share *= _LEFT_BY_A_COMPILER
         return share * attempt.changes[-1].likely_gain(situation)
 
     return sorted(attempts, key=likely_saving, reverse=True)

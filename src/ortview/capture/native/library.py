@@ -39,7 +39,7 @@ def library_path() -> Path:
         raise OrtviewError("that works only on Linux with glibc")
     content = SOURCE.read_bytes() + SOURCE.with_name("ort_slots.h").read_bytes()
     key = hashlib.sha256(content + ascii((platform.machine(), platform.libc_ver())).encode())
-    library = platformdirs.user_cache_path("ortview") / f"watcher-{key.hexdigest()[:16]}.so"
+    library = platformdirs.user_cache_path("ortview-native") / f"watcher-{key.hexdigest()[:16]}.so"
     if library.exists():
         return library
     compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)

@@ -68,7 +68,7 @@ static Function original[SLOTS];
 
 static const ApiBase *(*original_get_base)(void);
 static const char *ort_version = "";
-static struct link_map *program_libc;
+static struct link_map *program;
 static bool is_ort_loaded;
 static char folder[PATH_MAX - 64];
 static long max_events;
@@ -99,10 +99,10 @@ static void append(const char *text, int length) {
   close(file);
 }
 
-#define LOG(...)                                               \
-  do {                                                         \
-    static char line[sizeof runs + 6 * PATH_MAX];              \
-    int length = snprintf(line, sizeof line, __VA_ARGS__);     \
+#define LOG(...)                                                       \
+  do {                                                                 \
+    static char line[sizeof runs + 6 * PATH_MAX];                      \
+    int length = snprintf(line, sizeof line, __VA_ARGS__);             \
     if (length > 0 && length < (int)sizeof line) append(line, length); \
   } while (0)
 
@@ -170,7 +170,8 @@ static void end_profiling(Session *session) {
   if (!session->is_profiling || !session->is_ours) return;
   session->is_profiling = false;
   if (succeeded(ORT(GetAllocatorWithDefaultOptions, void **)(&allocator)) &&
-      succeeded(ORT(SessionEndProfiling, void *, void *, char **)(session->handle, allocator, &path)))
+      succeeded(
+          ORT(SessionEndProfiling, void *, void *, char **)(session->handle, allocator, &path)))
     succeeded(ORT(AllocatorFree, void *, void *)(allocator, path));
 }
 
@@ -194,8 +195,8 @@ static void at_exit(void *unused) {
 /* Registered after a session is made, it runs before the destructors that the session needs. */
 static void register_at_exit(void) {
   int (*add)(void (*)(void *), void *, void *);
-  if (ends_at_exit || !program_libc) return;
-  *(void **)&add = dlsym(program_libc, "__cxa_atexit");
+  if (ends_at_exit || !program) return;
+  *(void **)&add = dlsym(program, "__cxa_atexit");
   ends_at_exit = add && add(at_exit, NULL, NULL) == 0;
 }
 
@@ -215,8 +216,10 @@ static long count_nodes(const uint8_t *at, const uint8_t *end, bool is_graph) {
     uint64_t tag = read_varint(&at, end), length = read_varint(&at, end);
     if ((tag & 7) == 0) continue;
     if ((tag & 7) != 2 || length > (uint64_t)(end - at)) return 0;
-    if (is_graph) nodes += tag >> 3 == 1;
-    else if (tag >> 3 == 7) nodes += count_nodes(at, at + length, true);
+    if (is_graph)
+      nodes += tag >> 3 == 1;
+    else if (tag >> 3 == 7)
+      nodes += count_nodes(at, at + length, true);
     at += length;
   }
   return nodes;
@@ -280,8 +283,10 @@ static Status create(const Creation *creation, const void *options) {
   lock();
   const ProfiledOptions *own = options ? find_options(options) : NULL;
   int number = session_count++;
-  if (own) strcpy(prefix, own->prefix);
-  else snprintf(prefix, sizeof prefix, "%s/native-%d-%d-", folder, owner, number);
+  if (own)
+    strcpy(prefix, own->prefix);
+  else
+    snprintf(prefix, sizeof prefix, "%s/native-%d-%d-", folder, owner, number);
   unlock();
 
   void *copy = own ? NULL : with_profiling(options, prefix);
@@ -360,7 +365,8 @@ static void note_run(const void *handle, int64_t start_ns) {
 }
 
 static Status run(void *handle, const void *options, const void *input_names, const void *inputs,
-                  size_t input_count, const void *output_names, size_t output_count, void *outputs) {
+                  size_t input_count, const void *output_names, size_t output_count,
+                  void *outputs) {
   typedef const void *In;
   int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
   Status status = ORT(Run, In, In, In, In, size_t, In, size_t, In)(
@@ -480,7 +486,7 @@ unsigned la_version(unsigned version) {
 
 unsigned la_objopen(struct link_map *map, Lmid_t space, uintptr_t *cookie) {
   (void)cookie;
-  if (space == LM_ID_BASE && strstr(map->l_name, "/libc.so")) program_libc = map;
+  if (space == LM_ID_BASE && !program) program = map; /* the executable comes first */
   bool may_be_ort = folder[0] && strstr(map->l_name, "libonnxruntime");
   return LA_FLG_BINDFROM | (may_be_ort ? LA_FLG_BINDTO : 0);
 }

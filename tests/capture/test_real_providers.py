@@ -87,7 +87,7 @@ def test_webgpu_has_no_kernel_for_hardmax(run_in):
         assert "WebGPU has no kernel for Hardmax" in screen
     assert (
         "is listed, loads and runs"
-        in run_in("webgpu", "doctor").out.partition("WebGpu")[2].splitlines()[0]
+        in run_in("webgpu", "doctor").out.partition("WebGPU")[2].splitlines()[0]
     )
 
 

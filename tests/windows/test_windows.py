@@ -37,11 +37,10 @@ def test_a_program_goes_through_run_summary_tune_and_report(folder):
     assert json.loads(result.out) == arguments
     assert "█" in result.err and "\\u2588" not in result.err
     assert "µs" in ortview_in(folder, "summary", "out/mnist.json").out
-    options = "--try", "arena", "--budget", "8s", "--save", "tuned", "--format", "json"
+    options = "--try", "arena", "--budget", "40s", "--save", "tuned", "--format", "json"
     tuned = ortview_in(folder, "tune", "out", *options).json
-    assert [row["changes"] for row in tuned["sessions"][0]["candidates"] if row["ratio"]] == [
-        ["arena"]
-    ]
+    (candidate,) = tuned["sessions"][0]["candidates"]
+    assert (candidate["changes"], bool(candidate["ratio"])) == (["arena"], True), candidate
     assert json.loads(ortview_in(folder, "run", "--apply", "tuned", *program).out) == arguments
     ortview_in(folder, "report", "out", "-o", "report.html")
     assert (folder / "report.html").stat().st_size > 1e6

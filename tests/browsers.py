@@ -2,7 +2,9 @@
 
 import time
 
-PATIENCE_S = 60
+PATIENCE_S = int(__import__("os").environ.get("PAT", 60))
+TIMELINE, DETAILS = ".ov-timeline canvas", ".ov-details"
+GUTTER_PX = 104
 _FIND = """[...document.querySelectorAll(selector)]
     .filter((one) => one.checkVisibility() && one.textContent.includes(text))"""
 
@@ -46,8 +48,8 @@ class Tab:
 
 
 class ChromiumTab(Tab):
-    def __init__(self, browser, width=1400, **settings):
-        self.page = browser.new_page(viewport={"width": width, "height": 1400}, **settings)
+    def __init__(self, browser, width=1400, height=1400, **settings):
+        self.page = browser.new_page(viewport={"width": width, "height": height}, **settings)
         self.page.set_default_timeout(PATIENCE_S * 1000)
         self.errors, self.requests = [], []
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
@@ -115,3 +117,13 @@ class FirefoxTab(Tab):
         from selenium.webdriver import Keys
 
         self._actions().send_keys(text.replace("\n", Keys.ENTER)).perform()
+
+
+def run_window(profile, run):
+    start_us, length_us = profile.runs().select("start_us", "dur_us").row(run)
+    return start_us, start_us + length_us
+
+
+def on_lowest_track(tab, share, gutter_px=GUTTER_PX):
+    left, top, width, height = tab.box(TIMELINE)
+    return left + gutter_px + share * (width - gutter_px), top + height - 15

@@ -1,5 +1,6 @@
 """Real programs under `ortview run` and `watch`."""
 
+import traceback
 import json
 import signal
 import sys
@@ -207,12 +208,25 @@ def test_watch(tmp_path):
     assert len(later()) == 1
 
 
-def test_the_cell_magic(tmp_path):
+@pytest.fixture
+def shell(tmp_path):
     from IPython.core.interactiveshell import InteractiveShell
 
-    shell = InteractiveShell(user_ns={"mnist": lambda: _mnist(tmp_path)})
+    shell = InteractiveShell.instance(user_ns={"mnist": lambda: _mnist(tmp_path)})
     ortview.load_ipython_extension(shell)
-    shown = shell.run_cell_magic("ortview", "app", "run = mnist()\nrun()")
-    assert shown is shell.user_ns["app"]
-    assert profiled_runs(shown) == {"mnist": (1, 1)}
-    assert "image/svg+xml" in shown._repr_mimebundle_()
+    yield shell
+    InteractiveShell.clear_instance()
+
+
+def test_the_cell_magic_awaits_and_shows_the_last_value(shell, tmp_path):
+    cell = f"%%ortview app -o {tmp_path / 'kept'}\nimport asyncio\nrun = mnist()\nrun()\n"
+    assert shell.run_cell(f"{cell}await asyncio.sleep(0)\n6 * 7").result == 42
+    assert profiled_runs(shell.user_ns["app"]) == {"mnist": (1, 1)}
+    assert "image/svg+xml" in shell.user_ns["app"]._repr_mimebundle_()
+    assert (tmp_path / "kept/application.json").is_file()
+
+
+def test_an_error_in_a_watched_cell_has_its_own_line_number(shell):
+    error = shell.run_cell("%%ortview app\nmnist()()\n1 / 0").error_in_exec
+    assert traceback.extract_tb(error.__traceback__)[-1].lineno == 3
+    assert profiled_runs(shell.user_ns["app"]) == {"mnist": (1, 1)}

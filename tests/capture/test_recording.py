@@ -45,7 +45,7 @@ def test_record_stores_its_facts_in_one_event(cnn, scratch):
     result = cli(
         "record", cnn, "-o", "p.json", *options.split(), "--config", f"x.path={Path.home()}/a/b.bin"
     )
-    assert all(said in result.out for said in ("assumed batch=1", "unprofiled", "profiling adds"))
+    assert all(said in result.out for said in ("inputs (batch=1", "without the profiler"))
     found, text = (
         cli("summary", "p.json", "--format", "json").json,
         Path("p.json").read_text("utf-8"),
@@ -183,7 +183,7 @@ def test_a_crash_and_a_hang_become_messages():
 @pytest.mark.slow
 def test_a_provider_that_is_not_in_the_build(cnn):
     first = ortview.record(cnn, providers=["rocm"], repeat=1).findings()[0]
-    assert (first.id, "ROCM is not in this build" in first.detail) == ("provider-not-loaded", True)
+    assert (first.id, "ROCm is not in this build" in first.detail) == ("provider-not-loaded", True)
 
 
 @pytest.mark.slow

@@ -81,7 +81,8 @@ def test_the_overview_has_a_figure_a_picture_and_text():
 def test_names_stay_text_in_the_picture():
     p = built([[node(name, 500, name) for name in HOSTILE_NAMES[:7]]])
     picture = "".join(ElementTree.fromstring(p._repr_mimebundle_()["image/svg+xml"]).itertext())
-    assert all(name in picture for name in HOSTILE_NAMES[:6] if len(name) < 30)
+    for text in ("<b>x</b>", "$x$", "%{y}", '">y</a>', "/script>", "[bold]z"):
+        assert text in picture
 
 
 def test_explore_says_what_to_install(monkeypatch):

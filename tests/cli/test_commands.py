@@ -169,7 +169,9 @@ def test_files_of_different_models_are_not_merged_in_silence():
 def test_progress_of_a_long_load_goes_to_standard_error(monkeypatch):
     monkeypatch.setattr("ortview.core.progress._QUIET_S", 0)
     result = cli("summary", FALLBACK, "--format", "json")
-    assert result.err == f"ortview: reading: {result.json['events']:,} events, 100%\n"
+    progress, suggestion = result.err.splitlines()
+    assert progress == f"ortview: reading: {result.json['events']:,} events, 100%"
+    assert suggestion == f"ortview: to see the timeline, run: ortview {FALLBACK}"
 
 
 def test_a_rule_that_cannot_be_evaluated_does_not_pass(here):

@@ -189,7 +189,7 @@ def test_a_sweep_goes_on_past_a_size_that_fails():
     assert [row["median_us"] is None for row in rows] == [False, True, False]
     assert rows[2]["items_per_s"] == pytest.approx(4e6 / rows[2]["median_us"])
     assert "n=3: The model failed" in repr(tuned)
-    assert list(tuned.plot().data[0].text) == ["2", "4"]
+    assert list(tuned.plot().data[0].text) == [f"{row['items_per_s']:,.0f}" for row in rows[::2]]
 
 
 def test_a_sweep_recommends_the_highest_throughput_within_the_latency_limit():

@@ -66,7 +66,7 @@ def test_every_view_of_nodes_shows_layers():
     assert "The times of 3 layers were measured in these runs" in timeline
     assert "↳layers" in timeline
     assert "/a/Conv" in cursor_line(timeline)
-    assert "start is unknown" in timeline
+    assert "its start time is not known" in timeline
     assert "OpenVINO partition 1" in nodes
     assert cursor_line(modules).split()[:3] == ["▶a", "1.00", "ms"]
     assert "jit_avx2_f32" in cursor_line(layers)
@@ -152,7 +152,7 @@ def test_trtexecs_layers_are_from_another_run(here):
 
 def test_a_file_that_does_not_fit_is_refused_or_warned_of(here):
     slow = with_file(here, [[partition("Tensorrt", 9000)]], trtexec(ENGINE))
-    assert "may be of another model" in slow.warnings[0].message
+    assert "may come from another model" in slow.warnings[0].message
     with pytest.raises(ortview.OrtviewError, match="ran nothing"):
         with_file(here, [[node("a", 400)]], trtexec(ENGINE))
     two = [[partition("Tensorrt", 400), partition("Tensorrt", 400, 1)]]
@@ -270,7 +270,7 @@ def test_real_openvino_files(case, name):
 def test_overlays_map_fused_nodes_back(here):
     (here / "m.onnx").write_bytes(onnx_models.mnist_cnn())
     arguments = "export", SAMPLES / "mnist_cnn.json", "--model", "m.onnx", "-o"
-    assert re.search(r"\d\d% of node time is placed", cli(*arguments, "t.netron.json").err)
+    assert re.search(r"\d\d% of node time was matched", cli(*arguments, "t.netron.json").err)
     cli(*arguments, "t.explorer.json")
     netron = json.loads((here / "t.netron.json").read_text())
     (explorer,) = json.loads((here / "t.explorer.json").read_text()).values()

@@ -168,9 +168,9 @@ for one in shown:
             loop.kill()
             loop.wait()
     painted = f"""return [...document.querySelectorAll("{DRAWN}")].map((canvas) => canvas
-        .getContext("2d").getImageData(0, canvas.height - 15, canvas.width, 1).data
+        .getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
         .filter((value, n) => n % 4 == 3 && value).length)"""
-    assert min(tab.run(painted)) > 200
+    assert min(tab.run(painted)) > 20_000
     assert tab.errors == []
 
 

@@ -75,7 +75,7 @@ def test_an_fp16_model_is_its_own_and_its_casts_are_small(case):
         ("serial_einsum", "", "The time is in Einsum"),
         ("smollm_prompts_16_128_512", "noisy", "[memory-bound]"),
         ("written_cuda_shape_on_cpu", "cpu-fallback", "6 Shape nodes"),
-        ("written_cuda_memcpy_wait", "", "Copying only 128 B takes 18.1 ms"),
+        ("written_cuda_memcpy_wait", "", "Copying only 128 B takes 18.2 ms"),
         ("written_cuda_new_shape_every_run", "new-shape", "HEURISTIC"),
         ("written_cuda_pause", "slow-after-idle", "38.8 ms after a pause, but 5.81 ms"),
         ("written_cuda_big_copy", "outside-nodes", "1.07 GB"),

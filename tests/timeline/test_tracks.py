@@ -1,5 +1,10 @@
 """The figures in the public tables, on profiles small enough to add up by hand."""
 
+from ortview.ort import providers
+from ortview.views import palette
+from support import SAMPLES
+import ortview
+from itertools import pairwise
 import numpy as np
 import pytest
 from hypothesis import given
@@ -49,3 +54,30 @@ def test_zooming_keeps_its_centre_in_place():
     viewport = Viewport(Window(0, 1000))
     viewport.zoom(0.1, about_us=200)
     assert (viewport.window, viewport.time_at(0.2)) == ((180, 280), 200)
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.rglob("*.json*")), ids=lambda path: path.name)
+def test_module_bars_nest_as_the_names_of_their_nodes_do(path):
+    if path.name == "application.json":
+        return
+    profile = ortview.load(path)
+    levels = tracks.module_tracks(profile._scope.trace, 1)
+    for outer, inner in pairwise(levels):
+        parents = np.searchsorted(outer.start_us, inner.start_us, "right") - 1
+        for bar, parent in enumerate(parents):
+            if inner.end_us[bar] > inner.start_us[bar]:
+                assert inner.end_us[bar] <= outer.end_us[parent]
+                assert inner.own_label(bar).startswith(outer.own_label(parent))
+    calls = profile.select("all").calls().filter(depth=0, device_us=None)
+    for track in levels if not len(profile._scope.trace.device) else ():
+        middles_us = (calls["start_us"] + calls["dur_us"] / 2).to_numpy()
+        bars = np.searchsorted(track.start_us, middles_us, "right") - 1
+        for module, middle_us, bar in zip(calls["module"], middles_us, bars, strict=True):
+            if bar >= 0 and middle_us < track.end_us[bar]:
+                assert module.startswith(track.own_label(bar))
+
+
+def test_a_colour_means_one_thing():
+    of_providers = {record.colour for record in providers._RECORDS} - {None, ""}
+    groups = [of_providers, set(palette.BY_CATEGORY.values()), set(palette.SESSIONS)]
+    assert len(set().union(*groups)) == sum(map(len, groups))

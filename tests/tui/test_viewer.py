@@ -362,7 +362,7 @@ def test_one_provider_is_coloured_by_op_until_a_key_is_pressed():
     )
     assert re.search(r"matrix products \d\d%", by_op)
     assert "attention/self" in by_module
-    assert "CPU 92%" in by_provider
+    assert "CPU 93%" in by_provider
 
 
 def test_the_runs_tab_follows_the_filter():

@@ -1,58 +1,16 @@
 """The report, opened from disk. Tests that take `tab` run in Chromium and in Firefox."""
 
-import os
-import shutil
 from itertools import pairwise
 
 import pytest
-from browsers import ChromiumTab, FirefoxTab
+from browsers import DETAILS, ChromiumTab, on_lowest_track, run_window
 from support import FALLBACK, FP32, HOSTILE_NAMES, INT8, built, node
 
 import ortview
 from ortview.core import units
 
 pytestmark = pytest.mark.slow
-TIMELINE, DETAILS = ".ov-timeline canvas", ".ov-details"
-GUTTER_PX = 76
 NODES = 3000
-
-
-@pytest.fixture(scope="module")
-def firefox(envs):
-    from selenium import webdriver
-
-    program = shutil.which("firefox-esr") or shutil.which("firefox")
-    if program is None:
-        pytest.skip("no Firefox on the PATH")
-    options = webdriver.FirefoxOptions()
-    options.binary_location = os.path.realpath(program)
-    options.add_argument("--headless")
-    service = webdriver.FirefoxService(str(envs / "firefox/bin/geckodriver"))
-    with webdriver.Firefox(options, service) as driver:
-        driver.set_window_size(1400, 1400)
-        yield driver
-
-
-@pytest.fixture
-def chromium(browser):
-    tab = ChromiumTab(browser)
-    yield tab
-    assert tab.errors == []
-    tab.page.close()
-
-
-@pytest.fixture(params=["chromium", "firefox"])
-def tab(request):
-    found = request.getfixturevalue(request.param)
-    return found if request.param == "chromium" else FirefoxTab(found)
-
-
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    def save(shown):
-        return shown.save_html(tmp_path_factory.mktemp("report") / "r.html").as_uri()
-
-    return save
 
 
 @pytest.fixture(scope="module")
@@ -72,14 +30,6 @@ def large_report(report, large):
     return report(large)
 
 
-def run_window(profile, run):
-    start_us, length_us = profile.runs().select("start_us", "dur_us").row(run)
-    return start_us, start_us + length_us
-
-
-def on_lowest_track(tab, share):
-    left, top, width, height = tab.box(TIMELINE)
-    return left + GUTTER_PX + share * (width - GUTTER_PX), top + height - 15
 
 
 @pytest.mark.parametrize("sources", [[FALLBACK], [FP32], [FP32, INT8]])
@@ -156,7 +106,7 @@ def test_the_search_covers_every_node_and_steps_through_them(tab, large_report):
 
 def test_sorting_keeps_the_running_total_and_the_tree(tab, report):
     times = {"/a/x/1": 100, "/a/y/2": 400, "/b/x/3": 200, "/b/z/4": 300}
-    tab.open(report(built([[node(*entry) for entry in times.items()]] * 3)))
+    tab.open(report(built([[node(*entry) for entry in times.items()]] * 3, gap=0, outside=0)))
     tab.click(".ov-tabs button", "Slowest")
     tab.click(".ov-head button", "node")
     assert tab.column("node") == list(times)
@@ -212,7 +162,12 @@ def test_a_comparison_marks_a_match_on_one_scale(tab, report):
     assert f"typical, {units.duration(end)}" == tab.texts(".ov-caption")[0]
     tab.click(".ov-body .ov-row", "layer.1/output/dense/MatMul")
     tab.click(".ov-links button", "layer.1/output/dense/MatMul_quant")
-    tab.until_text(DETAILS, "B: /encoder/layer.1/output/dense/MatMul_quant")
+    tab.until_text(f"{DETAILS} h4", "/encoder/layer.1/output/dense/MatMul_quant")
+    assert tab.texts(".ov-sides > dt")[:4] == ["", "A", "B", "typical run"]
+    assert "aligned=1" in tab.until(lambda: tab.run("return location.hash"))
+    tops = tab.run("return [...document.querySelectorAll('.ov-runs')].map((s) => s.dataset.top)")
+    assert len(tops) == 2
+    assert tops[0] == tops[1]
     tab.click(".ov-tabs button", "Recordings")
     tab.until_text(".ov-content", INT8.name)
 
@@ -220,7 +175,7 @@ def test_a_comparison_marks_a_match_on_one_scale(tab, report):
 def test_tables_say_which_runs_they_cover_and_can_follow_one(chromium, report):
     runs = [[node("a", time_us), node("b", 50)] for time_us in (9000, 100, 100, 100, 100)]
     chromium.open(report(built(runs)) + "#tab=Slowest&run=0")
-    chromium.until_text(".ov-covers", "4 runs, 1 warm-up left out")
+    chromium.until_text(".ov-covers", "4 of 5 runs (1 warm-up run excluded)")
     assert chromium.column("time/run")[0] == "100 µs"
     chromium.click(".ov-options label")
     chromium.until_text(".ov-covers", "Covers run 0")
@@ -284,7 +239,7 @@ def test_the_still_version_says_what_it_leaves_out(browser, large_report, how):
         page.wait_for_selector("canvas[data-window]")
         page.emulate_media(media="print")
     shown = page.locator("body").inner_text()
-    for text in ("median", "Findings", "Slowest nodes", "2,975 more rows are left out", "Left out"):
+    for text in ("median", "Findings", "Slowest nodes", "2,975 more rows are not shown", "Left out"):
         assert text in shown
     assert page.locator("#still svg").first.is_visible()
     assert not page.locator(".ov").is_visible()

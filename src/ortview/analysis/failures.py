@@ -29,7 +29,7 @@ def _all_failed_runs(trace: Trace) -> pl.DataFrame:
     if not no_output.any() and counts.n_unique() < 2:
         return calls.clear().select("run", "node")
     is_top = pl.col("depth") == 0
-    last = calls.group_by("run").agg(
+    last = calls.group_by("run", maintain_order=True).agg(
         pl.col("node", "shape").last(),
         top_calls=is_top.sum(),
         top_node=pl.col("node").filter(is_top).last(),

@@ -75,7 +75,7 @@ def _hovers(track: Track) -> list[str]:
     tensors = typed_rows(track.trace.shapes[calls["shape"]], Shape)
     for bar, node, shape in zip(with_call.tolist(), nodes, tensors, strict=True):
         if track.kind is TrackKind.LAYERS:
-            timing = f"{durations[bar]}, {node.basis}; its start is unknown"
+            timing = f"{durations[bar]}, {node.basis}; its start time is not known"
         elif track.kind is not TrackKind.HOST:
             timing = f"{track.kind} {durations[bar]}: {track.own_label(bar)}"
         elif providers.is_asynchronous(node.provider):

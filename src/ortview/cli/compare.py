@@ -76,7 +76,7 @@ def compare(
 ) -> int:
     """Compare two models, profiles or applications.
 
-    Two models are timed interleaved. Given one profile, this compares its first run with the rest.
+    One profile: its first run against the rest.
     """
     from ortview.comparison.pair import SMALLEST_CHANGE
     from ortview.findings.gates import Limits

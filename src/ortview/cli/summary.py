@@ -28,4 +28,6 @@ def summary(profiles: tuple[str, ...], top: int | None, form: str, **given: Any)
     Several files become consecutive runs. Use - for standard input.
     """
     output.emit_subject(subject_of(request_of(profiles, Pairing.NEVER, **given)), form, top)
-    output.suggest("to see the timeline", *profiles, *(["--app"] if given["as_app"] else []))
+    # The viewer would compare two files, and cannot read standard input a second time.
+    if "-" not in profiles and (len(profiles) != 2 or given["as_app"]):
+        output.suggest("to see the timeline", *profiles, *(["--app"] if given["as_app"] else []))

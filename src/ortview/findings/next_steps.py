@@ -41,7 +41,7 @@ def memory_bound(scope: Scope) -> Outcome:
         return None
     nodes, is_measured = _streaming_weights(scope)
     bound = Share.of_nodes(scope, nodes["node"].to_list())
-    if bound.share < _MOST_OF_THE_TIME:
+    if bound.share < _MOST_OF_THE_TIME or not bound.cost_us:
         return None
     moved_bytes = nodes["bytes"].fill_null(nodes["weight_bytes"])
     read_bytes = float((moved_bytes * nodes["calls_per_run"]).sum())

@@ -94,6 +94,23 @@ def device_of(settings: Settings) -> tuple[str, int]:
     return providers.about(settings.first_provider).device, int(number) if number.isdigit() else 0
 
 
+def _fixed_output_lines(kind: str, device: str) -> list[str]:
+    if kind != "webgpu":
+        return [
+            "        for output in session.get_outputs():",
+            f"            binding.bind_output(output.name, {device})",
+        ]
+    # WebGPU captures a graph only if the outputs exist before the run.
+    return [
+        "        uncaptured = onnxruntime.RunOptions()",
+        '        uncaptured.add_run_config_entry("gpu_graph_id", "-1")',
+        "        arrays = session.run(None, feeds, uncaptured)",
+        "        for output, array in zip(session.get_outputs(), arrays):",
+        f"            tensor = allocate(array.shape, array.dtype.type, {device})",
+        "            binding.bind_ortvalue_output(output.name, tensor)",
+    ]
+
+
 def binding_lines(settings: Settings) -> list[str]:
     """A function `run(feeds)`, which returns the binding that holds its outputs."""
     kind, number = device_of(settings)
@@ -118,8 +135,7 @@ def binding_lines(settings: Settings) -> list[str]:
             "        for name, array in feeds.items():",
             f"            on_device[name] = allocate(array.shape, array.dtype.type, {device})",
             "            binding.bind_ortvalue_input(name, on_device[name])",
-            "        for output in session.get_outputs():",
-            f"            binding.bind_output(output.name, {device})",
+            *_fixed_output_lines(kind, device),
             "    for name, array in feeds.items():",
             "        on_device[name].update_inplace(array)",
             "    session.run_with_iobinding(binding)",

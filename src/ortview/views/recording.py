@@ -67,8 +67,7 @@ def setting(scope: Scope) -> list[Block]:
     elif threads.has_one_thread(scope):
         said.append("1 thread")
     if facts and (facts.assumed_dims or facts.assumed_values):
-        sizes = f" ({_pairs(facts.dims)})" if facts.dims else ""
-        said.append(f"synthetic inputs{sizes}")
+        said.append(f"synthetic inputs ({assumptions(facts.dims, facts.assumed_values)})")
     return [Heading("Recorded with", f"{units.listing(said)}")] if said else []
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-PATIENCE_S = int(__import__("os").environ.get("PAT", 60))
+PATIENCE_S = 60
 TIMELINE, DETAILS = ".ov-timeline canvas", ".ov-details"
 GUTTER_PX = 104
 _FIND = """[...document.querySelectorAll(selector)]
@@ -31,13 +31,19 @@ class Tab:
             return [x, y, width, height]"""
         return self.until(lambda: self.run(code, selector=selector, text=text))
 
+    def next_frame(self):
+        self.run("return new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+
     def click(self, selector, text=""):
+        self.box(selector, text)
+        for _ in range(2):  # the page measures itself in one frame, and draws in the next
+            self.next_frame()
         left, top, width, height = self.box(selector, text)
         self.drag((left + min(width / 2, 40), top + height / 2))
 
     def window_us(self):
         """What the timeline shows, once it has drawn."""
-        self.run("return new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        self.next_frame()
         code = "return document.querySelector('canvas[data-window]')?.dataset.window"
         return tuple(map(int, self.until(lambda: self.run(code)).split()))
 

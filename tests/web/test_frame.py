@@ -64,24 +64,25 @@ def test_a_click_on_a_call_does_not_move_the_view(tab, report, convolutions):
 
 def test_an_op_is_a_link_to_exactly_that_op(chromium, report, convolutions):
     chromium.open(report(convolutions) + "#tab=Slowest")
+    chromium.window_us()
     chromium.click(".ov-body .ov-row", "/a/plain")
     chromium.click(f"{DETAILS} .ov-inline button", "Conv")
     chromium.until(lambda: chromium.column("node") == ["/a/plain"])
-    chromium.click("header span[role=link]", "Relu")
+    chromium.click("header span[role=link]", "elementwise ops")
     chromium.until_text(".ov-count", "100 nodes")
 
 
 def test_back_and_forward_retrace_each_step(chromium, report, convolutions):
     chromium.open(report(convolutions))
     opening = chromium.window_us()
-    chromium.type("]")
+    chromium.type("[")
     chromium.until(lambda: address(chromium))
-    next_run = chromium.window_us()
+    earlier_run = chromium.window_us()
     chromium.drag(on_lowest_track(chromium, 0.1))
     chromium.until(lambda: "node=" in address(chromium))
     chromium.page.go_back()
     chromium.until(lambda: not chromium.texts(DETAILS))
-    assert chromium.window_us() == next_run
+    assert chromium.window_us() == earlier_run
     chromium.page.go_back()
     chromium.until(lambda: chromium.window_us() == opening)
     chromium.page.go_forward()
@@ -131,6 +132,7 @@ def test_arrows_lead_from_a_launch_to_its_kernels(chromium, report):
 def test_the_link_to_the_first_run_shows_that_run(chromium, report):
     profile = built([[node("a", time_us)] for time_us in (90_000, *[1000] * 9)])
     chromium.open(report(profile))
+    chromium.window_us()
     chromium.click(".ov-tabs button", "Findings")
     chromium.click(".ov-content [data-run]")
     chromium.until_text(".ov-caption", "warm-up")

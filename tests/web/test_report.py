@@ -239,7 +239,7 @@ def test_the_still_version_says_what_it_leaves_out(browser, large_report, how):
         page.wait_for_selector("canvas[data-window]")
         page.emulate_media(media="print")
     shown = page.locator("body").inner_text()
-    for text in ("median", "Findings", "Slowest nodes", "2,975 more rows are not shown", "Left out"):
+    for text in ("median", "Findings", "Slowest nodes", "2,975 more rows", "The interactive page"):
         assert text in shown
     assert page.locator("#still svg").first.is_visible()
     assert not page.locator(".ov").is_visible()

@@ -6,7 +6,7 @@ import { FONT, element } from "./dom.js";
 const BAR_PX = 70;
 const PADDING_PX = 20;
 const SWATCH_PX = 15;
-const NARROWEST_TEXT_PX = 90;
+const NARROWEST_TEXT_PX = 60;
 const ROOM_FOR_BARS_PX = 480;
 
 const ruler = /** @type {CanvasRenderingContext2D} */ (element("canvas").getContext("2d"));

@@ -63,9 +63,10 @@ class Terminal:
     def press(self, keys):
         """Milliseconds from the key to the last byte that it caused."""
         began = last = time.perf_counter()
+        self.bytes_of_last_key = 0
         os.write(self._ours, keys.encode())
         while select.select([self._ours], [], [], QUIET_S if last > began else 4 * QUIET_S)[0]:
-            os.read(self._ours, 1 << 20)
+            self.bytes_of_last_key += len(os.read(self._ours, 1 << 20))
             last = time.perf_counter()
         return (last - began) * 1e3
 
@@ -109,9 +110,10 @@ def keys(path):
     for name, (before, timed) in trials.items():
         for key in before:
             terminal.press(key)
-        times_ms = [ms for ms in map(terminal.press, timed) if ms]
+        presses = [(terminal.press(key), terminal.bytes_of_last_key) for key in timed]
+        times_ms, sizes = zip(*(press for press in presses if press[1]), strict=True)
         median, p95 = np.quantile(times_ms, [0.5, 0.95])
-        print(f"  {name}: median {median:.0f} ms, p95 {p95:.0f} ms")
+        print(f"  {name}: median {median:.0f} ms, p95 {p95:.0f} ms, {np.median(sizes):,.0f} bytes")
     terminal.close()
 
 

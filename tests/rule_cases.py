@@ -98,7 +98,9 @@ def generating(upload_us):
     for past in range(20, 40):
         cache = f"float[1,4,{past},16] float[1,4,1,16]"
         layers = [
-            gpu("embed", 20, op="Gather", inputs="float[99,64] int64[1,1]", outputs="float[1,1,64]"),
+            gpu(
+                "embed", 20, op="Gather", inputs="float[99,64] int64[1,1]", outputs="float[1,1,64]"
+            ),
             gpu("project", 20, inputs="float[1,1,64]"),
         ]
         layers += [

@@ -1,9 +1,9 @@
 """Real programs under `ortview run` and `watch`."""
 
-import traceback
 import json
 import signal
 import sys
+import traceback
 
 import numpy as np
 import onnx_models

@@ -3,6 +3,7 @@
 import gzip
 import re
 import shlex
+import shutil
 import sys
 
 import duckdb
@@ -16,12 +17,19 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
+def without_bars(text):
+    """Bars and line breaks depend on the terminal's width."""
+    return " ".join(re.sub("[█▓▒░#▄▖▗]", " ", text).split())
+
+
 @by_page
 @pytest.mark.slow
 def test_commands_and_snippets(page, here):
-    """Blocks marked sh install or benchmark, and are not run here."""
+    """Blocks marked sh install or benchmark, and are not run. Those marked console show output."""
     (here / "model.onnx").write_bytes(onnx_models.mnist_cnn())
-    (here / "cnn.onnx").write_bytes(onnx_models.decomposed_cnn())
+    for name in ("webgpu_fallback.json", "openvino_layers.json"):
+        shutil.copy(SAMPLES / name, here)
+    shutil.copytree(SAMPLES / "ocr", here / "ocr")
     (here / "profile.json").write_bytes((SAMPLES / "mnist_cnn.json").read_bytes())
     for name, sample in (("before.json", FP32), ("after.json", INT8)):
         (here / name).write_bytes(gzip.decompress(sample.read_bytes()))
@@ -33,6 +41,10 @@ def test_commands_and_snippets(page, here):
     for language, code in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text("utf-8")):
         if language == "python":
             exec(code, names)
+        elif language == "console":
+            command, *lines = code.splitlines()
+            printed = without_bars(cli(*shlex.split(command)[2:]).out)
+            assert [line for line in lines if without_bars(line) not in printed] == []
         elif language == "sql":
             assert sorted(row[0] for row in duckdb.sql(code).fetchall()) == [
                 "after.json",
@@ -40,8 +52,8 @@ def test_commands_and_snippets(page, here):
             ]
         for line in code.splitlines() if language == "bash" else ():
             program, *arguments = shlex.split(line, comments=True)
-            if "--try" in arguments or "--budget" in arguments:
-                arguments += ["--budget", "1s"]  # the last one counts
+            if arguments[0] == "tune":
+                arguments[1:1] = ["--budget", "1s"]
             if program == "ortview":
                 result = cli(*(sys.executable if word == "python" else word for word in arguments))
                 assert result.status == 0, (line, result.err)

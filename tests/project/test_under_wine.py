@@ -15,7 +15,17 @@ def test_the_windows_tests_pass():
     python = Path(os.environ.get("ORTVIEW_ENVS", ".envs"), "wine/python")
     if not python.exists():
         pytest.skip("Wine is not installed, so scripts/windows_python.sh made no Windows Python")
-    arguments = "-X", "utf8", "-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest", "tests/windows"
+    arguments = (
+        "-X",
+        "utf8",
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "--noconftest",
+        "tests/windows",
+    )
     environment = {"PYTEST_CURRENT_TEST": "", "PYTHONIOENCODING": ""}
     result = run_program(
         python, *arguments, cwd=ROOT, stdin=subprocess.DEVNULL, environment=environment

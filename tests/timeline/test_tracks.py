@@ -1,22 +1,23 @@
 """The figures in the public tables, on profiles small enough to add up by hand."""
 
-from ortview.ort import providers
-from ortview.views import palette
-from support import SAMPLES
-import ortview
 from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import (
+    SAMPLES,
     built,
     node,
 )
 
+import ortview
+from ortview.ort import providers
 from ortview.timeline import tracks
 from ortview.timeline.places import run_window
 from ortview.timeline.viewport import Viewport, Window
+from ortview.views import palette
 
 
 def test_a_short_call_never_vanishes_from_a_track():

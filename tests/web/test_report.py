@@ -30,8 +30,6 @@ def large_report(report, large):
     return report(large)
 
 
-
-
 @pytest.mark.parametrize("sources", [[FALLBACK], [FP32], [FP32, INT8]])
 def test_every_tab_draws_and_no_request_is_made(chromium, report, sources):
     url = report(ortview.compare(*sources) if len(sources) > 1 else ortview.load(*sources))

@@ -121,7 +121,8 @@ def _unprofiled(pair: Pair) -> list[Block]:
     if pair.experiment or not a_us or not b_us:
         return []
     change = f"{units.duration(a_us)} → {units.duration(b_us)}"
-    return [muted(f"Without the profiler, the medians were {change}.")]
+    ratio = units.times(max(a_us / b_us, b_us / a_us))
+    return [muted(f"Without the profiler, one timing of each gave {change} ({ratio}).")]
 
 
 def measured(pair: Pair) -> list[Block]:
@@ -173,7 +174,7 @@ def finding_changes(came: list[Finding], went: list[Finding], find: str = "") ->
             spans = [Span(label, tone if finding.severity == "warning" else "muted"), Span(title)]
             if strings.has_words(f"{title} {finding.id}", find):
                 lines.append(Text([*spans, Span(f"  [{finding.id}]", "muted")], hang=2))
-    return [Heading("Findings", "" if lines else "A and B have the same findings."), *lines]
+    return [Heading("Findings", "" if lines else "None is new in B, and none has gone."), *lines]
 
 
 def findings(pair: Pair, find: str = "") -> list[Block]:
@@ -314,7 +315,8 @@ def view(pair: Pair, top: int | None = TOP, groupings: tuple[str, ...] = ("node"
     blocks = overview(pair)
     for by in groupings:
         title = f"Changes by {by if by != 'node' or pair.matches else 'op'}"
-        blocks += [Heading(title), table(pair, by).head(top)]
+        note = "a row includes the nodes that were fused into it" if by == "node" else ""
+        blocks += [Heading(title, note), table(pair, by).head(top)]
     blocks.append(accounting(pair))
     if pair.experiment:
         blocks += experiment.outputs_table(pair.experiment.outputs, top)

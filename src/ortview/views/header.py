@@ -87,6 +87,8 @@ def _generation_phrases(scope: Scope) -> list[Phrase]:
     if decoding and len(decoding.prompts):
         times_us = decoding.by_prompt_length()["median_us"].sort()
         first_token = units.span(units.duration, times_us[0], times_us[-1])
+        if len(times_us) > 1:
+            first_token += ", by prompt length"
         items.append(figure("first token after", first_token))
     return items
 
@@ -110,7 +112,7 @@ def other_times(scope: Scope) -> Phrases:
         if timing.runs >= latency.FEWEST_RUNS_FOR_P99:
             items.append(figure("p99", units.duration(timing.p99_us)))
         if columns.outliers(scope):
-            mean = figure("outliers raise the mean to", units.duration(timing.mean_us))
+            mean = figure("mean", units.duration(timing.mean_us))
             items += [mean] if timing.mean_us > timing.median_us else []
     if facts and facts.unprofiled_median_us and timing:
         unprofiled = units.duration(facts.unprofiled_median_us)
@@ -202,7 +204,7 @@ def device_bar(scope: Scope) -> Bar | None:
     ]
     # The device works while the host does, so this bar runs beside the other, on its scale.
     extent_us = max(typical_run(scope).latency_us, total_us)
-    return Bar("device", parts, extent_us, f"busy for {units.duration(total_us)}")
+    return Bar("device", parts, extent_us, f"busy for {units.duration(total_us)} of the run")
 
 
 def bars(scope: Scope, by: ColourBy = ColourBy.PROVIDER) -> list[Bar]:

@@ -19,7 +19,7 @@ _IN_FULL: dict[str, str] = {
     Basis.ESTIMATED: "estimated",
     Basis.OTHER_RUN: "timed in another run, and scaled down where they do not fit",
 }
-_NO_STARTS = "Their start times are not known, so they are drawn one after another."
+_NO_STARTS = "Their start times are not known, so the timeline draws them end to end."
 BASIS = Column("timing", "basis", lambda basis: BASIS_WORDS.get(basis, ""), Kind.TEXT, rank=2)
 
 

@@ -7,7 +7,8 @@ import polars as pl
 from ortview.core import units
 from ortview.core.interface import option
 from ortview.core.processes import shell_command
-from ortview.experiments.attempt import is_proven_gain
+from ortview.core.statistics import Verdict
+from ortview.experiments.attempt import SMALLEST_GAIN, is_proven_gain
 from ortview.experiments.program import ProgramResult, change_of, has_new_model
 from ortview.experiments.program_sessions import ModelTuning
 from ortview.findings.remedy import YOUR_COMMAND
@@ -46,6 +47,8 @@ def _headline(result: ProgramResult) -> Phrases:
         return Phrases([[Span(f"{proof.failure}, so nothing was saved", "warning")]])
     ratio = proof.estimate.ratio
     lead = [Span("No gain was shown for the whole program", "strong")]
+    if proof.estimate.verdict(SMALLEST_GAIN) is Verdict.UNCLEAR:
+        lead = [Span("It is unclear whether the whole program is faster", "warning")]
     if is_proven_gain(proof.estimate):
         lead = [Span(f"The program is {units.times(1 / ratio)} faster", "good")]
     elif result.is_harmful:
@@ -97,7 +100,7 @@ def _sessions(result: ProgramResult) -> list[Block]:
         Column("session", "name", kind=Kind.NAME),
         Column("per run", "times", rank=1),
         Column("speed-up", "speedup", units.times),
-        Column(metric_title(checks[0].metric) if checks else "error", "error", error_text),
+        Column(metric_title(checks[0].metric) if checks else "output error", "error", error_text),
         Column("change", "outcome", kind=Kind.TEXT, narrowest=20),
     ]
     rows = pl.DataFrame(list(map(_row, result.models)), infer_schema_length=None)
@@ -105,7 +108,8 @@ def _sessions(result: ProgramResult) -> list[Block]:
     blocks.append(Table(shown, rows))
     for title, estimate in result.together.items():
         gain = units.times(1 / estimate.ratio)
-        blocks.append(Text([Span(f"In every session: {title}, which gives a further {gain}.")]))
+        said = f"Timed together, the sessions are {gain} faster with {title} in all of them."
+        blocks.append(Text([Span(said)]))
     return blocks
 
 
@@ -139,8 +143,14 @@ def _next_steps(result: ProgramResult, command: Sequence[str]) -> list[Block]:
     if result.saved is None:
         return [Heading("Next"), Text(prose(f"To keep the changes, add `{option('--save')}`."))]
     applying = ["ortview", "run", "--apply", str(result.saved), "--", *(command or [YOUR_COMMAND])]
+    estimate = result.proof.estimate if result.proof else None
+    doubt: list[Block] = []
+    if estimate and not is_proven_gain(estimate):
+        advice = f"Before you ship these changes, prove them with a larger `{option('--budget')}`."
+        doubt.append(Text(prose(advice)))
     return [
-        Heading("Next", "This command runs the unchanged program with the changes:"),
+        *doubt,
+        Heading("Next", "This command runs your program with the tuned models and settings:"),
         Code([shell_command(applying)], indent=2),
         Heading("In production", "Make these changes, which do not need ortview:"),
         Code(permanent_code(result).split("\n"), indent=2),

@@ -67,7 +67,8 @@ def setting(scope: Scope) -> list[Block]:
     elif threads.has_one_thread(scope):
         said.append("1 thread")
     if facts and (facts.assumed_dims or facts.assumed_values):
-        said.append(f"synthetic inputs ({assumptions(facts.dims, facts.assumed_values)})")
+        assumed = assumptions(facts.dims or facts.assumed_dims, facts.assumed_values)
+        said.append(f"synthetic inputs ({assumed})")
     return [Heading("Recorded with", f"{units.listing(said)}")] if said else []
 
 

@@ -13,11 +13,12 @@ from pathlib import Path
 import onnx_models
 
 ROOT = Path(__file__).resolve().parent.parent
+NATIVE = ROOT / ".envs/native"
 UV = [sys.executable, "-m", "uv"]
 USE = """
 import asyncio, importlib.resources, importlib.util, ortview
 from ortview.tui.app import Viewer
-from ortview.tui.request import Request
+from ortview.subjects.request import Request
 
 assert importlib.util.find_spec("onnxruntime") is None
 assert (importlib.resources.files("ortview") / "py.typed").is_file()
@@ -25,7 +26,7 @@ assert "Hardmax" in ortview.load("p.json")._repr_mimebundle_()["image/svg+xml"]
 
 async def open_it():
     async with Viewer(Request(["p.json"])).run_test() as pilot:
-        while not pilot.app.screen.query("Waterfall"):
+        while not pilot.app.screen.query("TimelinePane"):
             await pilot.pause(0.05)
         await pilot.press("3")
         assert "Hardmax" in pilot.app.export_screenshot()
@@ -34,15 +35,30 @@ asyncio.run(asyncio.wait_for(open_it(), 60))
 """
 
 
+def check_run(ortview, folder):
+    """The Python program runs in this interpreter, whose own ortview the install does not use."""
+    (folder / "m.onnx").write_bytes(onnx_models.mnist_cnn())
+    code = "import onnxruntime; onnxruntime.InferenceSession('m.onnx')"
+    programs = {"python": [sys.executable, "-c", code]}
+    if NATIVE.is_dir():
+        headers, libraries = NATIVE / "include/onnxruntime/core/session", NATIVE / "lib"
+        linking = [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lonnxruntime", "-pthread"]
+        source = ROOT / "tests/applications/native_program.cpp"
+        subprocess.run(["g++", "-I", headers, source, "-o", folder / "app", *linking], check=True)
+        programs["native"] = [folder / "app", "m.onnx", "3", "plain"]
+    else:
+        print("Skipping the native program: scripts/make_envs.sh .envs has not been run.")
+    environment = os.environ | {"XDG_CACHE_HOME": str(folder), "ORT_DISABLE_TELEMETRY": "1"}
+    for name, program in programs.items():
+        command = [ortview, "run", "-o", f"of-{name}", "--", *program]
+        subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+        assert (folder / f"of-{name}/m.json").is_file()
+
+
 def check_tool(source, folder):
-    """The program runs in this interpreter, whose own ortview the tool does not use."""
     places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
     subprocess.run([*UV, "tool", "install", "--quiet", source], env=os.environ | places, check=True)
-    (folder / "m.onnx").write_bytes(onnx_models.mlp(layers=1, width=8, rows=1))
-    program = "import onnxruntime; onnxruntime.InferenceSession('m.onnx')"
-    command = [folder / "bin/ortview", "run", "-o", "out", "--", sys.executable, "-c", program]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    assert (folder / "out/m.json").is_file()
+    check_run(folder / "bin/ortview", folder)
     print("The tool install works.")
 
 
@@ -67,6 +83,7 @@ def check(kind, options, folder):
     report = (folder / "report.html").read_bytes()
     assert b"Hardmax" in report and b"module_timeline" in report and b".ov-timeline" in report
     run(programs / "python", "-c", USE)
+    check_run(programs / "ortview", folder)
     print(f"The {kind} install works.")
 
 

@@ -26,7 +26,7 @@ assert "Hardmax" in ortview.load("p.json")._repr_mimebundle_()["image/svg+xml"]
 
 async def open_it():
     async with Viewer(Request(["p.json"])).run_test() as pilot:
-        while not pilot.app.screen.query("TimelinePane"):
+        while pilot.app.is_loading:
             await pilot.pause(0.05)
         await pilot.press("3")
         assert "Hardmax" in pilot.app.export_screenshot()

@@ -257,7 +257,9 @@ def problems(result: SearchResult) -> list[Block]:
             blocks.append(muted(f"{name}: {attempt.detail}."))
     if untried:
         groups = [f"{', '.join(names)} ({reason})" for reason, names in untried.items()]
-        blocks.append(Text(prose(f"Not tried for this model: {'; '.join(groups)}.", "muted"), hang=2))
+        blocks.append(
+            Text(prose(f"Not tried for this model: {'; '.join(groups)}.", "muted"), hang=2)
+        )
     is_unfinished = any(_is_unconfirmed(attempt, result) for attempt in result.timed)
     if result.was_interrupted:
         blocks.append(warning("The search was interrupted. These are the results until then."))

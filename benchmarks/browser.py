@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 import ortview
 
 sys.path.extend(str(Path(__file__).parent.parent / name) for name in ("tests", "scripts"))
-from support import FP32, built, node
+from support import FP32, built, node, pool
 
 OPS = ("MatMul", "Add", "Softmax", "Transpose", "Conv")
 # The script time of each frame: the event's handlers, and all that they ask to have drawn.
@@ -63,21 +63,22 @@ FIRST_PICTURE = """new MutationObserver(() => {
 }).observe(document, { subtree: true, attributes: true })"""
 
 
-def profile_of(nodes, calls, runs):
-    rng = np.random.default_rng(0)
+def profile_of(nodes, calls, runs, has_gauges=False, seed=0):
+    """With `has_gauges`, the calls carry what the thread and memory tracks show."""
+    rng = np.random.default_rng(seed)
     names = [
         (f"/layer.{n // 50}/unit.{n // 5 % 10}/{OPS[n % 5]}", OPS[n % 5]) for n in range(nodes)
     ]
     times_us = rng.lognormal(3, 1, (runs, calls)).astype(int).tolist()
-    return built(
-        [
-            [
-                node(names[n % nodes][0], time_us, names[n % nodes][1])
-                for n, time_us in enumerate(run)
-            ]
-            for run in times_us
-        ]
-    )
+
+    def call(n, time_us):
+        name, op = names[n % nodes]
+        if not has_gauges:
+            return node(name, time_us, op)
+        threads = pool(own=time_us // 2, workers=((n, 1), (n // 2, 2)))
+        return node(name, time_us, op, mem_bytes_in_use=str(n % 97 * 4096), **threads)
+
+    return built([[call(n, time_us) for n, time_us in enumerate(run)] for run in times_us])
 
 
 def main(folder, browser):
@@ -98,7 +99,10 @@ def main(folder, browser):
 
     opened("MiniLM, 2 MB of JSON", ortview.load(FP32))
     opened("15,000 events", profile_of(2_500, 2_500, 6))
-    page = opened("A run of 100,000 calls", profile_of(2_500, 100_000, 1))
+    page = opened("A run of 100,000 calls", profile_of(2_500, 100_000, 1, has_gauges=True))
+    show("pan and zoom", page.evaluate(FRAMES))
+    sides = [profile_of(10_000, 10_000, 6, has_gauges=True, seed=seed) for seed in (0, 1)]
+    page = opened("A comparison of 10,000 nodes", ortview.compare(*sides))
     show("pan and zoom", page.evaluate(FRAMES))
     page = opened("50,000 nodes", profile_of(50_000, 50_000, 2))
     for what in ("search", "sort"):

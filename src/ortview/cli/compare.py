@@ -46,7 +46,7 @@ from ortview.subjects.request import Pairing
     help="Exit with 1 if B is slower by more than this.",
 )
 @click.option("--fail-unclear", is_flag=True, help="Exit with 1 if the verdict is unclear.")
-@options.max_error("Exit with 1 if two models' outputs differ by more.")
+@options.max_error("Exit with 1 if the outputs differ by more.")
 @options.error_metric
 @options.budget("60s")
 @click.option("-o", "--output", "target", type=PATH, metavar="X.html", help="Also write a report.")

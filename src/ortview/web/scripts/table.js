@@ -58,6 +58,7 @@ export class TableView {
     const { ordered, template, totalPx, hasBars } = layOutColumns(this.#table.columns, width);
     this.#columns = ordered;
     this.#scroller.classList.toggle("ov-barless", !hasBars);
+    this.#scroller.classList.toggle("ov-wide", totalPx > width);
     this.#scroller.style.setProperty("--columns", template);
     this.#scroller.style.setProperty("--narrowest", `${totalPx}px`);
     this.#head.replaceChildren(...ordered.map((column) => this.#titles.get(column) ?? ""));
@@ -113,7 +114,7 @@ export class TableView {
     this.#scroller.hidden = !rows.length;
     this.#body.style.height = `${rows.length * ROW_PX}px`;
     this.#scroller.scrollTop = 0;
-    this.#cursor = rows.findIndex((row) => this.#isSelected(row));
+    this.#cursor = this.#selectedPosition();
     this.#drawRows();
   }
 
@@ -131,9 +132,14 @@ export class TableView {
     );
   }
 
+  #selectedPosition() {
+    if (this.#table.nodes.length && !this.#store.state.selection) return -1;
+    return this.#rows.findIndex((row) => this.#isSelected(row));
+  }
+
   showSelection() {
     if (this.#cursor < 0 || !this.#isSelected(this.#rows[this.#cursor])) {
-      this.#cursor = this.#rows.findIndex((row) => this.#isSelected(row));
+      this.#cursor = this.#selectedPosition();
     }
     const [top, { scrollTop, clientHeight }] = [this.#cursor * ROW_PX, this.#scroller];
     if (this.#cursor >= 0 && (top < scrollTop || top + 2 * ROW_PX > scrollTop + clientHeight)) {

@@ -17,7 +17,7 @@ from ortview.comparison.measured import Difference, OutputCheck, SideTimes, Timi
 from ortview.core.statistics import Estimate
 from ortview.experiments import planning
 from ortview.experiments.attempt import Attempt, Status
-from ortview.experiments.bench import Built, calibration_numbers
+from ortview.experiments.bench import Built, calibration_numbers, skipped_numbers
 from ortview.experiments.planning import SearchOptions
 from ortview.experiments.search import Search
 from ortview.ort.settings import Settings
@@ -231,3 +231,10 @@ def test_calibration_leaves_enough_inputs_for_the_check(count):
     numbers = calibration_numbers(count)
     assert 0 < len(set(numbers)) == len(numbers) < count
     assert count <= 8 or count - len(numbers) >= 8
+
+
+@pytest.mark.parametrize(
+    ("count", "run_s", "checked"), [(32, 0.001, 32), (32, 0.05, 20), (32, 3, 8), (5, 3, 5)]
+)
+def test_a_slow_model_is_still_checked_on_eight_input_sets(count, run_s, checked):
+    assert count - len(skipped_numbers(count, run_s)) == checked

@@ -14,7 +14,7 @@ import numpy as np
 
 from ortview.candidates import mixing
 from ortview.candidates.applying import rewrite_model
-from ortview.candidates.candidate import RewriteInputs, Situation
+from ortview.candidates.candidate import Family, RewriteInputs, Situation
 from ortview.candidates.declared import in_rewrite_order
 from ortview.capture.job import Job
 from ortview.capture.models.timed_process import TimedProcess, TimeLimit
@@ -32,12 +32,17 @@ from ortview.experiments.stopping import StoppingRule
 _PROFILED_PASSES = 3
 _PASSES_IN_A_ROUND = 2 * (2 + paired.FEWEST_PAIRS)
 _LONGEST_PASS_S = 0.25
+_LONGEST_EXACT_CHECK_S = 1.0
+
+
+def _spread(count: int, among: int) -> list[int]:
+    return [int((number + 0.5) * among / count) for number in range(count)]
 
 
 def _fewer(input_sets: list[Feeds], run_s: float) -> list[Feeds]:
     """A slow model is timed on fewer sets, which are still spread over the sizes."""
     count = min(max(int(_LONGEST_PASS_S / run_s), 2), len(input_sets))
-    return [input_sets[int((number + 0.5) * len(input_sets) / count)] for number in range(count)]
+    return [input_sets[number] for number in _spread(count, len(input_sets))]
 
 
 class Built(NamedTuple):
@@ -53,7 +58,13 @@ def calibration_numbers(set_count: int) -> list[int]:
     count = max(set_count // 3, 1)
     if set_count > ENOUGH_INPUT_SETS:
         count = min(count, set_count - ENOUGH_INPUT_SETS)
-    return [int((number + 0.5) * set_count / count) for number in range(count)]
+    return _spread(count, set_count)
+
+
+def skipped_numbers(set_count: int, run_s: float) -> list[int]:
+    """Which input sets a slow model may skip, for a change that should not affect its outputs."""
+    count = min(max(int(_LONGEST_EXACT_CHECK_S / run_s), ENOUGH_INPUT_SETS), set_count)
+    return sorted(set(range(set_count)) - set(_spread(count, set_count)))
 
 
 class Bench(ExitStack):
@@ -151,8 +162,13 @@ class Bench(ExitStack):
         return Situation(scope, attempt.settings, dims, len(job.inputs.real_sets))
 
     def _check(self, attempt: Attempt, process: TimedProcess) -> OutputCheck:
-        is_calibrated = any(change.is_calibrated for change in attempt.changes)
-        return self.reference.check(process, excluded=self.calibration if is_calibrated else ())
+        reference = self.reference
+        if any(change.is_calibrated for change in attempt.changes):
+            return reference.check(process, excluded=self.calibration)
+        if any(change.family is Family.LOSSY for change in attempt.changes):
+            return reference.check(process)
+        skipped = skipped_numbers(len(reference.input_sets), reference.run_s)
+        return reference.check(process, excluded=skipped)
 
     def check(self, attempt: Attempt) -> OutputCheck:
         with self.reference.loaded(self.workload(attempt), self.limit) as process:

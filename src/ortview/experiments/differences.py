@@ -1,5 +1,6 @@
 """How far one model's outputs are from another's."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -189,21 +190,30 @@ class BaselineOutputs:
     def __init__(self, outputs: list[Outputs]) -> None:
         self.outputs = outputs
         self._parts = [parts_of(one_set) for one_set in outputs]
-        by_name: dict[str, list[OutputPart]] = {}
-        for parts_of_set in self._parts:
-            for name, part in parts_of_set.items():
-                by_name.setdefault(name, []).append(part)
         self._scales = {
             name: scale_of(floats)
-            for name, parts in by_name.items()
+            for name, parts in self._parts_by_name(range(len(outputs))).items()
             if (floats := [p.values for p in parts if _is_float(p.values) and p.values.size])
         }
-        self._doubts = {name: why_uninformative(parts) for name, parts in by_name.items()}
-        if not all(self._doubts.values()):
+        self._doubts = functools.cache(self._find_doubts)
+
+    def _parts_by_name(self, numbers: Sequence[int]) -> dict[str, list[OutputPart]]:
+        by_name: dict[str, list[OutputPart]] = {}
+        for number in numbers:
+            for name, part in self._parts[number].items():
+                by_name.setdefault(name, []).append(part)
+        return by_name
+
+    def _find_doubts(self, numbers: tuple[int, ...]) -> dict[str, str | None]:
+        """For each output, why agreeing on just these input sets would prove nothing."""
+        by_name = self._parts_by_name(numbers)
+        doubts = {name: why_uninformative(parts) for name, parts in by_name.items()}
+        if not all(doubts.values()):
             # A classifier's label may rightly be constant, while its scores show any change.
             for name, parts in by_name.items():
                 if name not in self._scales and parts[0].values.size:
-                    self._doubts[name] = None
+                    doubts[name] = None
+        return doubts
 
     def with_matching_names(self, actual: Outputs) -> Outputs:
         """Where two models name their outputs differently, the others are paired in order."""
@@ -217,10 +227,11 @@ class BaselineOutputs:
     def differences(self, actual: Mapping[int, Outputs]) -> list[Difference]:
         """`actual` has another model's outputs, by the number of the input set."""
         tallies: dict[str, Tally] = {}
+        doubts = self._doubts(tuple(actual))
         for number, outputs in actual.items():
             actual_parts = parts_of(outputs)
             for name, part in self._parts[number].items():
                 if name not in tallies:
-                    tallies[name] = Tally(name, self._scales.get(name), self._doubts[name])
+                    tallies[name] = Tally(name, self._scales.get(name), doubts[name])
                 tallies[name].add(part, actual_parts.get(name))
         return [tally.difference() for tally in tallies.values()]

@@ -72,9 +72,13 @@ class Reference:
     def _compare(
         self, process: TimedProcess, input_sets: Sequence[Feeds], excluded: Sequence[int]
     ) -> OutputCheck:
-        # Every set is run, so that a seeded model draws the same numbers as the baseline did.
-        every = [self._outputs.with_matching_names(process.outputs(feeds)) for feeds in input_sets]
-        actual = {number: outputs for number, outputs in enumerate(every) if number not in excluded}
+        # A seeded model runs every set, so that it draws the same numbers as the baseline did.
+        every = {
+            number: self._outputs.with_matching_names(process.outputs(feeds))
+            for number, feeds in enumerate(input_sets)
+            if self._is_random or number not in excluded
+        }
+        actual = {number: outputs for number, outputs in every.items() if number not in excluded}
         custom_error = None
         if self._metric.function:
             custom_error = statistics.fmean(
@@ -88,7 +92,7 @@ class Reference:
             self._is_random,
             self._metric.name,
             custom_error,
-            [name for name in every[0] if name not in self._outputs.outputs[0]],
+            [name for name in actual[min(actual)] if name not in self._outputs.outputs[0]],
         )
 
     def error_on(self, process: TimedProcess, numbers: Sequence[int], extra: Feeds) -> float:
@@ -106,7 +110,7 @@ class Reference:
     @cached_property
     def _nondeterministic_outputs(self) -> set[str]:
         with self.loaded(self._baseline, self._limit) as process:
-            again = self._compare(process, self.input_sets, ()).differences
+            again = self._compare(process, self.input_sets[:ENOUGH_INPUT_SETS], ()).differences
         return {out.name for out in again if (out.error(Metric.MAX) or 0) > _REPEATABLE_ERROR}
 
     def check(

@@ -144,6 +144,7 @@ def _improve(
     made: Path,
 ) -> None:
     budget_s, models = options.budget_s, result.models
+    end_s = time.monotonic() + budget_s
     later = _TOGETHER * (len(models) > 1) + _PROOF * bool(command)
     with progress_line() as line:
         each = replace(options, budget_s=budget_s * (1 - later))
@@ -158,7 +159,8 @@ def _improve(
         _try_on_the_program(result, command, made, together.budget_s, line.say)
         if result.changed:
             forms = [tuned_folder.applying_variables(made, baseline) for baseline in (True, False)]
-            rule = StoppingRule(budget_s * _PROOF, SMALLEST_GAIN, limit=-SMALLEST_GAIN)
+            proof_s = max(end_s - time.monotonic(), budget_s * _PROOF)
+            rule = StoppingRule(proof_s, SMALLEST_GAIN, limit=-SMALLEST_GAIN)
             result.proof = time_program(command, forms, rule, line.say)
 
 

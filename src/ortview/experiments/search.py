@@ -248,7 +248,10 @@ class Search:
                 attempt = self._checked(attempt)
                 if attempt.status is not Status.OK:
                     return attempt
-            budget_s = min(self._left_s() / timings_left, _MOST_ROUNDS * bench.round_s)
+            # Too few rounds prove nothing, so a short budget goes to the most promising change.
+            least_s = min(_ROUNDS_RESERVED * bench.round_s, self._left_s())
+            budget_s = max(self._left_s() / timings_left, least_s)
+            budget_s = min(budget_s, _MOST_ROUNDS * bench.round_s)
             rule = StoppingRule(budget_s, SMALLEST_GAIN, limit=-SMALLEST_GAIN)
             timing = bench.time(attempt, beside, rule, self._steps("confirming", attempt))
             return replace(_with_timing(attempt, beside, timing), is_confirmed=True)

@@ -72,6 +72,10 @@ def lead(result: ProgramResult) -> list[Block]:
         blocks.append(Text([Span("It printed the same output with and without the changes.")]))
     elif result.proof and result.proof.has_same_output is False:
         blocks.append(warning("It printed different output with the changes. Check that output."))
+    estimate = result.proof.estimate if result.proof else None
+    if estimate and not is_proven_gain(estimate) and not result.is_harmful:
+        advice = f"Before you ship these changes, prove them with a larger `{option('--budget')}`."
+        blocks.append(Text(prose(advice)))
     if result.was_interrupted:
         blocks.append(warning("Tuning was interrupted. These are the results until then."))
     return blocks
@@ -110,6 +114,8 @@ def _sessions(result: ProgramResult) -> list[Block]:
         gain = units.times(1 / estimate.ratio)
         said = f"Timed together, the sessions are {gain} faster with {title} in all of them."
         blocks.append(Text([Span(said)]))
+    if not result.was_interrupted:
+        blocks += search.budget_advice([model.result for model in result.models if model.result])
     return blocks
 
 
@@ -143,13 +149,7 @@ def _next_steps(result: ProgramResult, command: Sequence[str]) -> list[Block]:
     if result.saved is None:
         return [Heading("Next"), Text(prose(f"To keep the changes, add `{option('--save')}`."))]
     applying = ["ortview", "run", "--apply", str(result.saved), "--", *(command or [YOUR_COMMAND])]
-    estimate = result.proof.estimate if result.proof else None
-    doubt: list[Block] = []
-    if estimate and not is_proven_gain(estimate):
-        advice = f"Before you ship these changes, prove them with a larger `{option('--budget')}`."
-        doubt.append(Text(prose(advice)))
     return [
-        *doubt,
         Heading("Next", "This command runs your program with the tuned models and settings:"),
         Code([shell_command(applying)], indent=2),
         Heading("In production", "Make these changes, which do not need ortview:"),

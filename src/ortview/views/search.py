@@ -260,13 +260,21 @@ def problems(result: SearchResult) -> list[Block]:
         blocks.append(
             Text(prose(f"Not tried for this model: {'; '.join(groups)}.", "muted"), hang=2)
         )
-    is_unfinished = any(_is_unconfirmed(attempt, result) for attempt in result.timed)
-    if result.was_interrupted:
-        blocks.append(warning("The search was interrupted. These are the results until then."))
-    elif OUT_OF_BUDGET in untried or (is_unfinished and not result.is_ranking):
-        text = "The budget ran out before every change was tried and confirmed."
-        blocks.append(advice(f"{text} A larger `{option('--budget')}` may find more."))
     return blocks
+
+
+def _ran_out_of_budget(result: SearchResult) -> bool:
+    if any(attempt.detail == OUT_OF_BUDGET for attempt in result.attempts):
+        return True
+    is_unfinished = any(_is_unconfirmed(attempt, result) for attempt in result.timed)
+    return is_unfinished and not result.is_ranking
+
+
+def budget_advice(results: list[SearchResult]) -> list[Block]:
+    if not any(map(_ran_out_of_budget, results)):
+        return []
+    text = "The budget ran out before every change was tried and confirmed."
+    return [advice(f"{text} A larger `{option('--budget')}` may find more.")]
 
 
 def sensitive_nodes(result: SearchResult) -> list[Block]:
@@ -293,4 +301,7 @@ def lead(result: SearchResult) -> list[Block]:
 def details(result: SearchResult) -> list[Block]:
     baseline = setting_title(result.baseline)
     note = f"timed without the profiler, interleaved with the baseline ({baseline})"
-    return [Heading("Candidates", note), table(result), *problems(result)]
+    blocks = [Heading("Candidates", note), table(result), *problems(result)]
+    if result.was_interrupted:
+        return [*blocks, warning("The search was interrupted. These are the results until then.")]
+    return blocks + budget_advice([result])

@@ -42,6 +42,13 @@ def test_a_baseline_that_shows_nothing_is_not_checked(value, reason):
     assert "identical" not in sentence(outputs)
 
 
+def test_only_the_compared_input_sets_can_show_that_outputs_agree():
+    silent, informative = {"y": np.zeros(10)}, {"y": np.arange(10.0)}
+    baseline = BaselineOutputs([silent, informative])
+    assert not OutputCheck(baseline.differences({0: silent})).is_complete
+    assert OutputCheck(baseline.differences({0: silent, 1: informative})).is_complete
+
+
 def test_a_difference_from_an_all_zero_baseline_still_counts():
     assert check(np.zeros(10), np.full(10, 0.5)).exceeds(0.01)
 

@@ -46,7 +46,7 @@ def details(result: SearchResult) -> list[Block]:
         "tokens that changed"
     )
     blocks: list[Block] = [Heading("Candidates", note), search.table(result)]
-    blocks += search.problems(result)
+    blocks += search.problems(result) + search.why_unfinished(result)
     if result.best.changes_model:
         blocks.append(
             advice(

@@ -298,10 +298,13 @@ def lead(result: SearchResult) -> list[Block]:
     ]
 
 
+def why_unfinished(result: SearchResult) -> list[Block]:
+    if result.was_interrupted:
+        return [warning("The search was interrupted. These are the results until then.")]
+    return budget_advice([result])
+
+
 def details(result: SearchResult) -> list[Block]:
     baseline = setting_title(result.baseline)
     note = f"timed without the profiler, interleaved with the baseline ({baseline})"
-    blocks = [Heading("Candidates", note), table(result), *problems(result)]
-    if result.was_interrupted:
-        return [*blocks, warning("The search was interrupted. These are the results until then.")]
-    return blocks + budget_advice([result])
+    return [Heading("Candidates", note), table(result), *problems(result), *why_unfinished(result)]

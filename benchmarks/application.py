@@ -31,7 +31,8 @@ def sampling_overhead():
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(PAIRS):
             alone_s = python_work_s()
-            sampler = Sampler(Log(folder))
+            sampler = Sampler(Log(folder), do_chores=lambda: None)
+            sampler.start()
             ratios.append(python_work_s() / alone_s)
             sampler.stop()
             time.sleep(0.02)

@@ -7,6 +7,8 @@ import slow_models
 from programs import watched
 from support import finding
 
+pytestmark = pytest.mark.slow
+
 PADDED = """
 session = make("encoder.onnx")
 for length in list(range(9, 30)) * 2:

@@ -84,7 +84,8 @@ def outputs_summary(check: OutputCheck, max_error: float) -> list[Block]:
         blocks.append(warning(f"Not checked: {describe_unchecked(check)}.{hint}"))
     if checked:
         if not all(map(_is_rounding, checked)) or check.exceeds(max_error):
-            text = f"{subject} differ on {_input_sets(check)}: {describe_error(check)}."
+            extent = "differ" if check.exceeds(max_error) else "are within the error limit"
+            text = f"{subject} {extent} on {_input_sets(check)}: {describe_error(check)}."
         elif largest := check.error_by(Metric.MAX):
             text = f"{subject} are equal apart from rounding on {_input_sets(check)}"
             text += f" (largest relative difference {error_text(largest)})."

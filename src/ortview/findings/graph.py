@@ -86,8 +86,10 @@ def unfused(scope: Scope) -> Outcome:
         for pattern, stretches in found.items()
     ]
     names = dict.fromkeys(pattern.experiment for pattern in found)
+    ops = decomposed.nodes["op"].unique().sort().to_list()
+    named = units.listing(ops, most=4) if len(ops) <= 4 else "Elementwise"
     return decomposed.diagnosis(
-        f"Ops that could be fused take {decomposed}",
+        f"{named} nodes that could be fused take {decomposed}",
         Remedy(
             "Fuse them. The outputs change only by rounding.", command=tune_command(scope, *names)
         ),

@@ -75,7 +75,8 @@ def stalls(scope: Scope) -> Outcome:
     ]
     cost_us = stalled_us / scope.node_run_count
     title = (
-        f"{len(calls):,} calls took far longer than usual, which adds {per_run(cost_us)} on average"
+        f"{len(calls):,} calls took far longer than usual. These outliers add {per_run(cost_us)} "
+        "on average"
     )
     if len(calls) == 1:
         title = f"One call took far longer than usual: {examples.pop()}"

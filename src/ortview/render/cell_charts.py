@@ -1,5 +1,6 @@
 """Stacked bars and charts in terminal cells."""
 
+import sys
 from collections.abc import Collection
 
 import numpy as np
@@ -92,6 +93,8 @@ def bar_lines(bars: list[Bar], cells: int, theme: Theme, is_tight: bool = False)
             rest = _legend(bar, theme, cells - width_of(stack), named, must_fit=True)
             lines.append([title, *stack, *_beside(rest)])
         else:
+            if not theme.colour:  # a pattern cannot be recognised without its key
+                legend = _legend(bar, theme, sys.maxsize)
             lines += [
                 [title, *_stack(bar, cells, theme)[0]],
                 *flow(legend, cells + gutter, 2, gutter),

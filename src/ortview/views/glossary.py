@@ -2,6 +2,8 @@
 
 from ortview.analysis.parts import Part
 
+INPUT_OUTPUT_ON_A_DEVICE = "input/output and the final wait"
+COPIES_ON_A_DEVICE = "copies and waiting"
 POOL_PARTS = {
     "distributing work": "The calling thread gives work to the workers",
     "running": "The calling thread does its own part of the parallel loops",
@@ -14,7 +16,8 @@ MEANINGS = {
     Part.OUTLIERS: "The extra time of single calls that took far longer than usual",
     Part.COPIES: "Nodes that move tensors between the host and a device",
     Part.CONTROL_FLOW: "The time of If, Loop and Scan nodes, without the nodes inside them",
-    "waiting for the device and copying": "The end of a run, where the host waits for the device",
+    INPUT_OUTPUT_ON_A_DEVICE: "The start and end of a run, where the host waits for the device",
+    COPIES_ON_A_DEVICE: "Copy nodes, each of which first waits for the device to finish its work",
     "per run (median)": "Half of the runs took less than this",
     "median": "Half of the runs took less than this",
     "p95": "95% of the runs took less than this",

@@ -29,6 +29,7 @@ from ortview.views.blocks import (
     warning,
 )
 from ortview.views.colouring import OTHER, ColourBy, Key, colouring, default_colouring, filter_for
+from ortview.views.glossary import COPIES_ON_A_DEVICE, INPUT_OUTPUT_ON_A_DEVICE
 
 _DEVICE_OPS = 3
 _SMALLEST_KEY = 0.015
@@ -124,7 +125,9 @@ def other_times(scope: Scope) -> Phrases:
 
 def part_label(scope: Scope, part: str) -> str:
     if part == Part.INPUT_OUTPUT and budget.launching(scope):
-        return "waiting for the device and copying"
+        return INPUT_OUTPUT_ON_A_DEVICE
+    if part == Part.COPIES and budget.launching(scope):
+        return COPIES_ON_A_DEVICE
     if part in budget.launching(scope):
         return f"{providers.short(part)} launch time"
     if part in budget.maybe_launching(scope):

@@ -10,6 +10,7 @@ from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.rows import typed_rows
+from ortview.core.trace import Basis
 from ortview.ort.labels import display_name
 from ortview.views import columns, layers, limits
 from ortview.views.blocks import Block, Column, Flame, FlameBar, Heading, Kind, Table, muted
@@ -102,12 +103,10 @@ def _node_table(scope: Scope, find: str) -> Table:
         rows = rows.with_columns(
             basis=pl.when(has_layers).then(pl.lit(layers.REST)).otherwise("basis")
         )
-        return _ranking(
-            scope,
-            rows,
-            [*first, provider],
-            [layers.BASIS, *(c for c in last if c != columns.INPUTS)],
-        )
+        last.remove(columns.INPUTS)
+        if (scope.trace.layers["basis"] != Basis.MEASURED).any():
+            last.insert(0, layers.BASIS)
+        return _ranking(scope, rows, [*first, provider], last)
     has_limits = roofline.whole(scope) is not None
     if scope.graph or has_limits:
         rows = hotspots.keep_matching(scope, roofline.by_node(scope), find)

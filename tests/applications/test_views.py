@@ -9,7 +9,7 @@ from built_applications import write_application
 from driving import click_on, cursor_line, drive
 from hypothesis import given
 from hypothesis import strategies as st
-from support import as_bytes, cli, events_of, node, warning_ids
+from support import SAMPLES, as_bytes, cli, events_of, node, warning_ids
 
 import ortview
 from ortview.applications.application import RUNS, App, Session
@@ -135,6 +135,16 @@ def test_exports_are_on_one_clock(folder, here):
     cli("export", folder, "-o", "t.json")
     events = json.loads((here / "t.json").read_text())["traceEvents"]
     assert min(event["ts"] for event in events if event["name"] == "/read/Conv") == 10_500
+
+
+def test_the_cursor_starts_on_the_first_finding_and_survives_a_resize():
+    async def resize(pilot):
+        await pilot.resize_terminal(80, 45)
+
+    first, moved, resized = drive([SAMPLES / "ocr"], ["3"], ["down"] * 2, resize, size=(160, 45))
+    assert "The idle threads" in cursor_line(first)
+    assert "det_infer" in cursor_line(moved)
+    assert "det_infer" in cursor_line(resized)
 
 
 def test_the_terminal_zooms_to_nodes_and_opens_a_session(folder):

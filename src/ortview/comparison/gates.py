@@ -22,7 +22,7 @@ def _speed(pair: Pair, fail_above: float | None, fail_unclear: bool) -> Gate | N
         and found.typical_ratio > 1 + fail_above
     ):
         slower, limit = units.share(found.typical_ratio - 1), units.share(fail_above)
-        aside = "" if slower == units.share(found.ratio - 1) else " excluding outliers"
+        aside = "" if slower == units.share(found.ratio - 1) else f" {found.judged_label}"
         return Gate(
             "fail-above",
             False,

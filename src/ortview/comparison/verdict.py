@@ -38,6 +38,7 @@ class Conclusion:
     caveats: list[Notice]
     advice: str | None = None  # how to get a clear result, if this one is not
     judged_us: tuple[float, float] = (1, 1)  # A's and B's times behind `typical_ratio`
+    judged_label: str = "excluding outliers"
 
     @property
     def has_failed_runs(self) -> bool:
@@ -118,6 +119,8 @@ def conclusion(pair: Pair) -> Conclusion:
     ratio = max(b.median_us, 1) / max(a.median_us, 1)
     every = doubts + caveats.differences(pair)
     found = Conclusion(verdict, ratio, interval, typical_ratio, every, None, _judged_times_us(pair))
+    if any(map(noise.is_noisy, pair.scopes)):
+        found = replace(found, judged_label="as estimated for a quiet machine")
     if verdict is not Verdict.UNCLEAR:
         return found
     advice = " ".join(dict.fromkeys(_ADVICE[caveat.id] for caveat in doubts))

@@ -88,6 +88,12 @@ class Sheet:
     def section_at(self, y: int) -> SheetPart:
         return self.sections[max(bisect(self._firsts, y) - 1, 0)]
 
+    def same_line(self, other: "Sheet", y: int) -> int:
+        """Where line `y` of the same blocks at another width is in this sheet."""
+        number = max(bisect(other._firsts, y) - 1, 0)
+        own = self.sections[min(number, len(self.sections) - 1)]
+        return own.first + y - other.sections[number].first
+
     def line(self, y: int) -> Line:
         first, _, _, content = self.section_at(y)
         if isinstance(content, TableLayout):

@@ -123,10 +123,14 @@ class LaneTimeline(Timeline):
     def lines(self, height: int) -> list[TimelineLine]:
         lines: list[TimelineLine] = []
         for number, side in enumerate(self._sides):
+            tracks = self._track_lines(number, height // len(self._sides))
             if len(self._sides) > 1:
-                lines.append(Phrases([[Span(side.name, "strong")]]))
-            lines.append(Axis(self._viewports[number].window, 0))
-            lines += self._track_lines(number, height // len(self._sides))
+                title = [[Span(side.name, "strong")]]
+                if len(tracks) < len(side.lanes):
+                    shown = f"{len(tracks)} of {len(side.lanes)} lanes; select a session to see it"
+                    title.append([Span(shown, "muted")])
+                lines.append(Phrases(title))
+            lines += [Axis(self._viewports[number].window, 0), *tracks]
         return lines
 
     def follow(self, row: TableValues) -> None:

@@ -92,8 +92,10 @@ class SubjectScreen(PromptingScreen):
         if self._calls is None:
             above.append(tracks)
         above.append((self._tab_bar, 1))
-        if self.subject.row_details:
-            below[:0] = [(self._rule, 1), (self._details, 3 if height >= _TALL_SCREEN else 1)]
+        if self.subject.row_details and height >= _TALL_SCREEN:
+            below[:0] = [(self._rule, 1), (self._details, 3)]
+        elif self.subject.row_details:
+            below[:0] = [(self._details, 2)]  # on a narrow screen, A and B need a line each
         room = max(height - sum(lines for _, lines in above + below), 0)
         if self._calls and self.tab == TIMELINE:
             return [*above, *self._calls.layout(tracks, room), *below]

@@ -80,6 +80,8 @@ class SheetPane(Pane):
                 for block in self._blocks
             ]
             sheet = Sheet(blocks, self.width - 2 * _MARGIN, self.theme)
+            if self._laid_out and self.position.cursor >= 0:
+                self.position.cursor = sheet.same_line(self._laid_out[0], self.position.cursor)
             self._laid_out, self._lines = (sheet, self.width, self.theme), {}
             self.position.cursor = self._nearest_stop(self.position.cursor, 1)
         return self._laid_out[0]

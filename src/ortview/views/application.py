@@ -135,8 +135,11 @@ def notices(app: App, most: int | None = _MOST_NOTICES) -> list[Block]:
     return [*blocks, muted(app.clock_note)] if app.clock_note else blocks
 
 
-def _target(app: App, session: Session | None) -> Destination | None:
-    return Destination(session=app.sessions.index(session)) if session and session.trace else None
+def _target(app: App, session: Session | None) -> Destination:
+    """A finding that leads nowhere can still be selected, so that its remedy can be copied."""
+    if session and session.trace:
+        return Destination(session=app.sessions.index(session))
+    return Destination()
 
 
 def _named(item: findings.Ranked) -> Diagnosis:
@@ -225,7 +228,7 @@ def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
         Column("time", "us", units.duration),
         Column("share", "share", units.share, Kind.BAR),
     ]
-    note = "during start-up and outside the sessions; sampled every 10 ms"
+    note = "outside the runs, estimated by sampling every 10 ms"
     return [Heading("Python functions", note), Table(shown, rows).head(most)]
 
 

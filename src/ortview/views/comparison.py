@@ -108,7 +108,7 @@ def headline(pair: Pair) -> Phrases:
     if result.interval:
         items.append(interval_phrase(result.ratio, result.interval))
     if abs(math.log(result.typical_ratio / result.ratio)) > _NOTICEABLE_DIFFERENCE:
-        items.append(_change("excluding outliers", *result.judged_us))
+        items.append(_change(result.judged_label, *result.judged_us))
     return Phrases(items)
 
 

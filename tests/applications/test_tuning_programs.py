@@ -10,7 +10,8 @@ from programs import write_program
 from support import ROOT, cli, process
 
 import ortview
-from ortview.experiments import mixed_precision
+from ortview.applications.loading import open_folder
+from ortview.experiments import mixed_precision, program_sessions
 from ortview.experiments.program_timing import time_program
 from ortview.experiments.stopping import StoppingRule
 
@@ -71,6 +72,25 @@ def test_a_recording_is_tuned_without_running_its_program(folder):
     tuning = ortview.tune(folder / "out", try_="int4", save=folder / "tuned")
     assert repr(tuning).startswith("No speed-up was found")
     assert (tuning.to_dict()["program"], tuning.to_dict()["sessions"][0]["best"]) == (None, None)
+
+
+RELOADING = """
+for number in range(10):
+    for name in ("slow.onnx", "other.onnx"):
+        make(name).run(None, {"x0": np.full((1, 512, 2, 2), number, np.float32)})
+"""
+
+
+@pytest.mark.slow
+def test_a_program_that_reloads_its_models_is_told_so_and_their_inputs_are_pooled(folder):
+    write_program(folder, RELOADING)
+    (folder / "other.onnx").write_bytes(slow_models.dequantised_weights())
+    process("run", "-o", "out", "--keep-inputs", "--", sys.executable, "app.py", cwd=folder)
+    models = program_sessions.models_of(open_folder(folder / "out"))
+    assert {m.name: len(m.job.inputs.real_sets) for m in models} == {"slow": 10, "other": 10}
+    said = " ".join(repr(ortview.tune(folder / "out", try_="int4")).split())
+    assert "tuning cannot change this" in said
+    assert "are loaded 20 times in all" in said
 
 
 @pytest.mark.slow

@@ -49,6 +49,15 @@ def test_only_the_compared_input_sets_can_show_that_outputs_agree():
     assert OutputCheck(baseline.differences({0: silent, 1: informative})).is_complete
 
 
+def test_scores_that_are_lost_beside_large_boxes_are_pointed_out():
+    detections = np.array([300, 120, 40, 8, *[0.01] * 8, 0.9])
+    broken = np.where(detections > 1, detections, 0)
+    by_cosine = sentence(check(detections, broken, metric="cosine"))
+    assert "within the error limit" in by_cosine
+    assert "Single values differ by up to 90%. In y0, 0.9 became 0." in by_cosine
+    assert "In y0, 0.9 became 0. The limit is 1%." in sentence(check(detections, broken))
+
+
 def test_a_difference_from_an_all_zero_baseline_still_counts():
     assert check(np.zeros(10), np.full(10, 0.5)).exceeds(0.01)
 

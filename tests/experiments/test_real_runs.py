@@ -35,7 +35,9 @@ def test_two_models_are_timed_checked_and_profiled(here):
     assert found["outputs"][0]["max_error"] > 0.01
     assert "an output differs by" in done.err
     assert found["rows"]
-    assert "timed interleaved" in (here / "r.html").read_text()
+    page = (here / "r.html").read_text()
+    assert "timed interleaved" in page
+    assert "B failed the checks" in page
 
 
 def test_a_quicker_model_with_other_outputs_is_not_just_called_faster(here):

@@ -91,3 +91,10 @@ def test_the_remedy_for_a_fallback_follows_from_its_reason(op, why, advice):
     run = [node("a", 500, on="CUDA"), node("n", 900, op), node("b", 500, on="CUDA")]
     reasons = {"n": Reason("no-kernel", why)} if why else {}
     assert advice in finding(with_facts([run] * 2, cpu_reasons=reasons), "cpu-fallback").remedy
+
+
+def test_int8_ops_without_a_kernel_need_the_float_model_on_any_provider():
+    run = [node("a", 500, on="WebGpu"), node("n", 900, "ConvInteger"), node("b", 500, on="WebGpu")]
+    reasons = {"n": Reason("no-kernel", "WebGPU has no kernel for ConvInteger (opset 12, uint8)")}
+    remedy = finding(with_facts([run] * 2, cpu_reasons=reasons), "cpu-fallback").remedy
+    assert "Run the float or fp16 model on WebGPU" in remedy

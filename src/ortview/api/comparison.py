@@ -64,7 +64,7 @@ class Comparison(Shown[ComparisonSubject, "ComparisonPlots"]):
         """For models: each output's name, max_error and cosine. Empty for profiles."""
         experiment = self._pair.experiment
         rows = experiment.outputs.differences if experiment else []
-        schema = {
+        schema: dict[str, Any] = {
             "name": pl.String,
             "max_error": pl.Float64,
             "cosine": pl.Float64,
@@ -73,6 +73,7 @@ class Comparison(Shown[ComparisonSubject, "ComparisonPlots"]):
             "top1": pl.Float64,
             "mismatch": pl.String,
             "why_unchecked": pl.String,
+            "worst_values": pl.List(pl.Float64),
         }
         return pl.DataFrame(rows, schema, orient="row")
 

@@ -86,3 +86,8 @@ class App(HasCache):
                 return session
         known = units.listing([session.name for session in self.sessions], 8) or "none"
         raise OrtviewError(f"There is no session called {name!r}. There are: {known}.")
+
+
+def shortest_name(sessions: list[Session]) -> str:
+    """Of the sessions of one model, all but one have a number after their name."""
+    return min((session.name for session in sessions), key=len)

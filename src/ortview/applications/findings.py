@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ortview.applications import pools, usage
-from ortview.applications.application import App, Session
+from ortview.applications.application import App, Session, shortest_name
 from ortview.applications.wall_time import host, wall_time
 from ortview.core import units
 from ortview.core.cache import cached
@@ -97,13 +97,17 @@ def session_churn(app: App) -> Diagnosis | None:
     ]
     if not repeated:
         return None
-    worst = max(repeated, key=wasted_us)
+    repeated.sort(key=wasted_us, reverse=True)
     cost_us = sum(map(wasted_us, repeated))
-    name = min((session.name for session in worst), key=len)
+    names = list(dict.fromkeys(map(shortest_name, repeated)))
+    count = sum(map(len, repeated))
+    loading = f"{names[0]} is loaded {count:,} times"
+    if len(names) > 1:
+        loading = f"{units.listing(names)} are loaded {count:,} times in all"
     return Diagnosis(
         "warning" if cost_us >= _NOTICEABLE * app.wall_us else "note",
-        f"{name} is loaded {len(worst)} times, which wastes {units.duration(cost_us)}",
-        Remedy("Create the session once, and reuse it."),
+        f"{loading}, which wastes {units.duration(cost_us)}",
+        Remedy("Create each session once, and reuse it."),
         "Each new session also has a slow first run.",
         cost_us,
     )

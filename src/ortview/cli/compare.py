@@ -80,6 +80,8 @@ def compare(
     """
     from ortview.comparison.pair import SMALLEST_CHANGE
     from ortview.findings.gates import Limits
+    from ortview.views.blocks import muted
+    from ortview.views.gates import outcome
 
     if min_change is None and fail_above is not None:
         min_change = min(fail_above, SMALLEST_CHANGE)
@@ -102,13 +104,12 @@ def compare(
     report = report_target(target, [a, b], force) if target else None
     subject = subject_of(request)
     output.emit_subject(subject, form, top, by)
+    limits = Limits(fail_above=fail_above, fail_unclear=fail_unclear, max_error=max_error)
+    gates = subject.gates(limits)
     if report:
-        write_report(subject, report)
+        write_report(subject, report, [muted(subject.title), *outcome(limits, gates)])
     elif b:
         output.suggest("to see both timelines", a, b)
-    gates = subject.gates(
-        Limits(fail_above=fail_above, fail_unclear=fail_unclear, max_error=max_error)
-    )
     for gate in gates:
         output.say(gate.message)
     return int(not all(gate.passed for gate in gates))

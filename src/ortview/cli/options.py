@@ -172,14 +172,12 @@ error_metric = click.option(
     "--error-metric",
     default="max",
     metavar="METRIC",
-    help="max (the default), cosine, top1 or FILE.py:FUNCTION.",
+    help="max (default), cosine, top1, or FILE.py:f for f(a_outputs, b_outputs, inputs).",
 )
 as_app = click.option(
     "--app", "as_app", is_flag=True, help="The files are the sessions of one program."
 )
-force = click.option(
-    "--force", is_flag=True, help="Replace the output even if ortview did not write it."
-)
+force = click.option("--force", is_flag=True, help="Replace an output that ortview did not write.")
 
 
 def target(metavar: str, help_text: str) -> Callable[[Any], Any]:

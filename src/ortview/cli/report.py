@@ -1,5 +1,6 @@
 """`ortview report`: one page that works offline."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,6 +14,7 @@ from ortview.subjects.request import Pairing
 
 if TYPE_CHECKING:
     from ortview.subjects.base import Subject
+    from ortview.views.blocks import Block
 
 
 def report_target(path: str, inputs: list[StrPath | None], force: bool) -> Target:
@@ -21,10 +23,10 @@ def report_target(path: str, inputs: list[StrPath | None], force: bool) -> Targe
     return Target.checked(path, REPORT, inputs, force)
 
 
-def write_report(subject: "Subject", file: Target) -> None:
+def write_report(subject: "Subject", file: Target, above_header: Sequence["Block"] = ()) -> None:
     from ortview.report.page import save
 
-    save(subject, file.protecting(subject.files))
+    save(subject, file.protecting(subject.files), above_header)
     if not file.is_stdout:
         output.say(
             f"wrote {file.path} ({units.size(file.path.stat().st_size)}). Open it in a browser."

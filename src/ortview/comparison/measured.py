@@ -64,6 +64,7 @@ class Difference(NamedTuple):
     top1: float | None = None  # the share of argmaxes along the last axis that changed
     mismatch: str | None = None  # how they differ, where no number can say
     why_unchecked: str | None = None
+    worst_values: tuple[float, float] | None = None  # A's and B's, where `max_error` was found
 
     def error(self, metric: str) -> float | None:
         """An output that a metric does not apply to is judged by its `max_error`."""

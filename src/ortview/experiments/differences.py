@@ -132,6 +132,7 @@ class Tally:
     input_sets: int = 0
     mismatch: str | None = None
     largest_error: float = 0
+    worst_values: tuple[float, float] | None = None
     cosines: list[float] = field(default_factory=list)
     # For floats, these count argmaxes. For other types, they count values.
     compared: int = 0
@@ -159,7 +160,10 @@ class Tally:
         is_finite = np.isfinite(expected)
         want, got = expected[is_finite].astype(float), actual[is_finite].astype(float)
         errors = np.abs(want - got) / np.maximum(np.abs(want), scale.ordinary)
-        self.largest_error = max(self.largest_error, float(errors.max(initial=0)))
+        if errors.max(initial=0) > self.largest_error:
+            worst = errors.argmax()
+            self.largest_error = float(errors[worst])
+            self.worst_values = float(want[worst]), float(got[worst])
         is_mask = (np.abs(want) >= scale.mask_from) & (np.abs(got) >= scale.mask_from)
         want, got = want[~is_mask], got[~is_mask]
         # The cosine of single numbers would compare only their signs.
@@ -181,6 +185,7 @@ class Tally:
             cosine=float(np.mean(self.cosines)) if self.cosines else None,
             measure=Measure.LARGEST_DIFFERENCE,
             top1=changed_share,
+            worst_values=self.worst_values,
         )
 
 

@@ -11,6 +11,10 @@ from ortview.core.files import user_path
 
 Tensors = Mapping[str, Any]
 MetricFunction = Callable[[dict[str, Any], dict[str, Any], dict[str, Any]], float]
+_SIGNATURE = (
+    "It is called as function(baseline, candidate, inputs), with three dictionaries of arrays by "
+    "name, and must return a number. 0 means equal."
+)
 
 
 class ErrorMetric(NamedTuple):
@@ -29,7 +33,7 @@ class ErrorMetric(NamedTuple):
             )
         except Exception as cause:
             message = f"The error metric {self.name} raised {type(cause).__name__}: {cause}"
-            raise MetricFailed(message) from cause
+            raise MetricFailed(f"{message}. {_SIGNATURE}") from cause
         if error < 0:
             raise MetricFailed(f"The error metric {self.name} returned {error:g}. 0 means equal.")
         return math.inf if math.isnan(error) else error

@@ -128,6 +128,6 @@ class Reference:
         for output in check.differences:
             if output.name in self._nondeterministic_outputs:
                 output = output._replace(max_error=None, cosine=None, top1=None, mismatch=None)
-                output = output._replace(why_unchecked=_NONDETERMINISTIC)
+                output = output._replace(why_unchecked=_NONDETERMINISTIC, worst_values=None)
             differences.append(output)
         return replace(check, differences=differences)

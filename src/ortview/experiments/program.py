@@ -114,12 +114,13 @@ def _try_on_the_program(
     diagnoses = findings.diagnoses(result.app)
     diagnosis = diagnoses.get("pool-contention") or diagnoses.get("idle-spinning")
     change = diagnosis.remedy.change if diagnosis else None
-    is_alone = len(result.models) == 1 or bool(change and change.threads)
-    if change is None or not is_alone or result.together:
+    if change is None or result.together:
         return
     trial = replace(result, models=[replace(model) for model in result.models])
     for model in trial.models:
         model.workload = model.workload and model.workload.with_change(change)
+    if list(map(_stored, trial.changed)) == list(map(_stored, result.changed)):
+        return
     with tempfile.TemporaryDirectory(dir=made.parent) as name:
         for path in made.glob("*.onnx*"):
             Path(name, path.name).hardlink_to(path)

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ortview.applications.application import App, Session
+from ortview.applications.application import App, Session, shortest_name
 from ortview.candidates import declared
 from ortview.capture.child import installed_version
+from ortview.capture.feeds.input_files import input_files
 from ortview.capture.job import Job, make_job
 from ortview.capture.models.timed_process import TimeLimit
-from ortview.capture.programs.kept_inputs import kept_session
+from ortview.capture.programs.kept_inputs import DEFAULT_MAX_INPUTS, kept_session
 from ortview.capture.workload import Workload
 from ortview.core import processes, units
 from ortview.core.errors import OrtviewError
@@ -52,12 +53,22 @@ class ModelTuning:
         return sum(session.total_us for session in self.sessions)
 
 
+def _pooled_inputs(folders: list[Path]) -> list[Path]:
+    """Each session of a model has a sample of its own, which may hold a single input set."""
+    samples = [input_files(folder) for folder in folders]
+    most = max(DEFAULT_MAX_INPUTS, *map(len, samples))
+    files = [path for sample in samples for path in sample]
+    if len(files) <= most:
+        return files
+    return [files[number * len(files) // most] for number in range(most)]
+
+
 def _prepare(tuning: ModelTuning) -> None:
-    folder = next((s.inputs_folder for s in tuning.sessions if s.inputs_folder), None)
-    if folder is None:
+    folders = [session.inputs_folder for session in tuning.sessions if session.inputs_folder]
+    if not folders:
         raise OrtviewError("Its inputs were not kept")
-    kept = kept_session(folder)
-    job = make_job(folder.parent / kept.model, folder)
+    kept = kept_session(folders[0])
+    job = make_job(folders[0].parent / kept.model, _pooled_inputs(folders))
     if kept.model_sha256 not in (None, job.graph.sha256):
         raise OrtviewError("Its model has changed since the recording")
     # The program's own ONNX Runtime is what must get faster.
@@ -78,7 +89,7 @@ def models_of(app: App) -> list[ModelTuning]:
     groups: dict[tuple[str, ...], list[Session]] = defaultdict(list)
     for session in (session for session in app.sessions if len(session.runs)):
         groups[session.model_key, *session.providers[:1]].append(session)
-    tunings = [ModelTuning(sessions[0].name, sessions) for sessions in groups.values()]
+    tunings = [ModelTuning(shortest_name(sessions), sessions) for sessions in groups.values()]
     for tuning in tunings:
         try:
             _prepare(tuning)

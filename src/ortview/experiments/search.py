@@ -5,6 +5,7 @@ only decides the order. A change is kept if fresh timings prove that it helps wi
 in place. The final combination is then timed once more against the baseline.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -34,6 +35,7 @@ from ortview.experiments.stopping import FEWEST_ROUNDS, StoppingRule
 from ortview.ort import providers
 from ortview.ort.settings import Settings
 
+_LOAD_ERROR = "cannot load the model: (Load model from .*? failed:)?"
 OUT_OF_BUDGET = "the budget ran out"
 
 # The most accurate dynamic int8, on which mixed precision builds.
@@ -124,6 +126,8 @@ class Search:
         except OrtviewError as error:
             status = Status.NOT_LOADED if isinstance(error, NotLoaded) else Status.FAILED
             detail = str(error).removeprefix("B: ").rstrip(".")
+            if attempt.changes_model:
+                detail = re.sub(_LOAD_ERROR, "cannot load the rewritten model: ", detail)
             return replace(attempt, status=status, detail=detail, timing=None, estimate=None)
 
     def _prepared(self, attempt: Attempt) -> Attempt:

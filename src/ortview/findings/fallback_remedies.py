@@ -62,6 +62,11 @@ def for_fallback(scope: Scope, nodes: pl.DataFrame, provider: str) -> Remedy:
         return Remedy(record.int8_advice)
     slowest = nodes.head(1)
     reason = placement.cpu_reason(scope, slowest["name"][0]) if len(nodes) else None
+    if reason and reason.cause == Cause.NO_KERNEL and is_int8(nodes):
+        return Remedy(
+            f"The model is quantised to int8, with ops that {name} does not have. Run the float "
+            f"or fp16 model on {name}, or run this one on the CPU alone."
+        )
     if reason is None:
         advice = f"Find out why {name} did not take {op_names(nodes) or 'the nodes'}."
         if len(nodes) and slowest["op"][0] in ops.SHAPE_READERS:

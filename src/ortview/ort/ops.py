@@ -36,6 +36,7 @@ _FAMILY_BY_PART = (
     ("Gelu", "Gelu"),
     ("LayerNorm", "LayerNormalization"),
     ("Attention", "Attention"),
+    ("Upsample", "Resize"),  # the blocked layout's form of it
 )
 
 

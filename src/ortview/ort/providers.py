@@ -142,7 +142,8 @@ _RECORDS = (
         device="webgpu",
         build="onnxruntime-webgpu",
         plugin="onnxruntime-ep-webgpu",
-        needs="Install a Vulkan, Direct3D 12 or Metal driver for the GPU.",
+        needs="Install a Vulkan, Direct3D 12 or Metal driver for the GPU. To allow a software "
+        "driver, set ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER=1.",
         first_run="compiles the shaders",
         graph_capture={"enableGraphCapture": "1"},
     ),

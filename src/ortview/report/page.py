@@ -1,6 +1,7 @@
 """The viewer and its data as one file, with a still version for print and for no scripts."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 
 from ortview.charts.svg import svg
 from ortview.core.files import FileKind, Target, first_bytes
@@ -46,8 +47,8 @@ def _data(name: str, content: bytes) -> str:
     return f'<script id="{name}" type="application/gzip">{b64encode(content).decode()}</script>'
 
 
-def save(subject: Subject, target: Target) -> None:
-    page, timeline = Page(subject), subject.still_timeline()
+def save(subject: Subject, target: Target, above_header: Sequence[Block] = ()) -> None:
+    page, timeline = Page(subject, above_header), subject.still_timeline()
     start = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
@@ -56,7 +57,7 @@ def save(subject: Subject, target: Target) -> None:
 <style>{bundle.report_styles()}</style>
 <script>document.documentElement.className = "scripted"</script></head><body>
 <div id="viewer"></div>
-<main id="still">{html.fragment(subject.header())}{svg(timeline) if timeline else ""}
+<main id="still">{html.fragment(page.header)}{svg(timeline) if timeline else ""}
 {"".join(_still_section(*content) for content in page.contents)}
 <footer>Made with ortview {__version__}.</footer></main>
 """.encode(errors="replace")

@@ -41,6 +41,7 @@ from ortview.views.blocks import (
 TOP, TOP_FUNCTIONS = 8, 5
 _SESSIONS_IN_THE_BAR = 4
 _MOST_NOTICES = 4
+_PROFILING = "(profiling)"  # the sampler's name for ortview's own work in the program
 _FEW_SAMPLES = 20
 _OTHERS = "#9fb0bd"
 
@@ -103,7 +104,10 @@ def answer(app: App) -> Text:
         Span(units.duration(wall_time(app).outside_us), "strong"),
     ]
     if len(outside_samples(app)) >= _FEW_SAMPLES:
-        spans.append(Span(f", of which {functions['function'][0]} takes the most"))
+        largest = functions["function"][0]
+        if largest == _PROFILING:
+            largest = "profiling"
+        spans.append(Span(f", of which {largest} takes the most"))
     return Text(spans, target=_target(app, slowest))
 
 

@@ -82,7 +82,7 @@ def sentence(pair: Pair) -> str:
     if result.verdict in (Verdict.UNCLEAR, by_medians):
         return verdict_sentence(result.verdict, result.ratio, pair.smallest_change)
     judged = verdict_sentence(result.verdict, result.typical_ratio, pair.smallest_change)
-    return f"Excluding outliers, {judged}"
+    return f"{result.judged_label.capitalize()}, {judged}"
 
 
 def _change(label: str, a_us: float, b_us: float) -> Phrase:
@@ -235,8 +235,11 @@ def accounting(pair: Pair) -> Text:
     if 0 <= nodes_us / (total_us or 1) <= 1:
         text += f", {units.duration(abs(nodes_us))} of it in nodes."
     else:
-        in_nodes, elsewhere = map(units.duration_change, (nodes_us, total_us - nodes_us))
-        text += f": {in_nodes} in nodes and {elsewhere} outside them."
+        in_nodes, elsewhere = (
+            f"{'saves' if us < 0 else 'adds'} {units.duration(abs(us))}"
+            for us in (nodes_us, total_us - nodes_us)
+        )
+        text += f": it {in_nodes} in nodes, and {elsewhere} outside them."
     a, b = map(units.share, pair.matched_share)
     if min(pair.matched_share) > _ALL_MATCHED:
         text += " All nodes were matched."

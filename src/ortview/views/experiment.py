@@ -18,6 +18,8 @@ from ortview.views.blocks import Block, Column, Heading, Kind, Table, Text, mute
 
 # Below this, a difference between floats is the rounding of 32-bit arithmetic.
 _ROUNDING = 1e-4
+# A largest difference that an average over values or inputs must not be left to hide.
+_GROSS_ERROR = 0.5
 _METRIC_TITLES: dict[str, str] = {
     Metric.MAX: "max error",
     Metric.COSINE: "cosine error",
@@ -74,6 +76,28 @@ def describe_unchecked(check: OutputCheck) -> str:
     return units.listing(reasons, 2)
 
 
+def _worst_values(check: OutputCheck) -> str:
+    worst = check.worst(Metric.MAX)
+    if worst is None or worst.worst_values is None:
+        return ""
+    before, after = worst.worst_values
+    return f" In {worst.name}, {before:.4g} became {after:.4g}."
+
+
+def _hidden_error(check: OutputCheck) -> list[Block]:
+    largest = check.error_by(Metric.MAX) or 0
+    if check.metric not in (Metric.COSINE, Metric.TOP1) or largest < _GROSS_ERROR:
+        return []
+    return [
+        warning(
+            f"Single values differ by up to {error_text(largest)}.{_worst_values(check)} The "
+            f"{metric_title(check.metric)} can miss a broken output that mixes large and small "
+            "values, such as boxes and scores. For such an output, use "
+            f"`{option('--error-metric')}` with a function of your own."
+        )
+    ]
+
+
 def outputs_summary(check: OutputCheck, max_error: float) -> list[Block]:
     """What the check showed, and how far it can be trusted."""
     blocks: list[Block] = []
@@ -83,15 +107,23 @@ def outputs_summary(check: OutputCheck, max_error: float) -> list[Block]:
         hint = "" if check.are_inputs_real else f" Give real inputs with `{option('--inputs')}`."
         blocks.append(warning(f"Not checked: {describe_unchecked(check)}.{hint}"))
     if checked:
-        if not all(map(_is_rounding, checked)) or check.exceeds(max_error):
-            extent = "differ" if check.exceeds(max_error) else "are within the error limit"
-            text = f"{subject} {extent} on {_input_sets(check)}: {describe_error(check)}."
+        if check.exceeds(max_error):
+            text = f"{subject} differ on {_input_sets(check)}: {describe_error(check)}."
+            if check.metric == Metric.MAX:
+                text += _worst_values(check)
+            text += f" The limit is {error_text(max_error)}."
+        elif not all(map(_is_rounding, checked)):
+            text = f"{subject} are within the error limit of {error_text(max_error)} on "
+            text += f"{_input_sets(check)}: {describe_error(check)}."
         elif largest := check.error_by(Metric.MAX):
             text = f"{subject} are equal apart from rounding on {_input_sets(check)}"
             text += f" (largest relative difference {error_text(largest)})."
         else:
             text = f"{subject} are identical on {_input_sets(check)}."
-        blocks.append(warning(text) if check.exceeds(max_error) else Text(prose(text)))
+        if check.exceeds(max_error):
+            blocks.append(warning(text))
+        else:
+            blocks += [Text(prose(text)), *_hidden_error(check)]
     if checked and check.input_sets < ENOUGH_INPUT_SETS:
         blocks.append(
             warning(

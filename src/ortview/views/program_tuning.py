@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ortview.applications.findings import diagnoses
 from ortview.core import units
 from ortview.core.interface import option
 from ortview.core.processes import shell_command
@@ -31,6 +32,7 @@ from ortview.views.blocks import (
 )
 from ortview.views.comparison import interval_phrase
 from ortview.views.experiment import error_text, metric_title
+from ortview.views.findings import in_brief
 
 _CANDIDATES_PER_SESSION = 5
 
@@ -157,6 +159,17 @@ def _next_steps(result: ProgramResult, command: Sequence[str]) -> list[Block]:
     ]
 
 
+def _faults_in_the_code(result: ProgramResult) -> list[Block]:
+    """These usually cost more than tuning can gain."""
+    blocks: list[Block] = []
+    for rule_id, diagnosis in diagnoses(result.app).items():
+        if diagnosis.severity == "warning" and diagnosis.remedy.change is None:
+            blocks += in_brief(rule_id, diagnosis)
+    if not blocks:
+        return []
+    return [Heading("In the program's code", "tuning cannot change this"), *blocks]
+
+
 def details(result: ProgramResult, command: Sequence[str]) -> list[Block]:
     about = [block for model in result.models for block in _about_session(model)]
-    return [*_sessions(result), *about, *_next_steps(result, command)]
+    return [*_faults_in_the_code(result), *_sessions(result), *about, *_next_steps(result, command)]

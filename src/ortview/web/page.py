@@ -1,5 +1,6 @@
 """All that the viewer shows of a subject, in its packed form."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -38,7 +39,8 @@ def _contents(sections: list[Section]) -> Contents:
 
 
 class Page:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, above_header: Sequence[Block] = ()) -> None:
+        self.header = [*above_header, *subject.header()]
         self.subject, self.sides = subject, subject.sides()
         self.contents = _contents(subject.sections())
 
@@ -84,7 +86,7 @@ class Page:
         colourings = {default_colouring(side.scope) for side in self.sides}
         return packer.pack(
             {
-                "header": html.fragment(self.subject.header()),
+                "header": html.fragment(self.header),
                 "firstTab": self.subject.first_tab,
                 "colourBy": colourings.pop() if len(colourings) == 1 else ColourBy.PROVIDER,
                 "sessions": [

@@ -18,7 +18,7 @@ from ortview.web.packing import Json, Packer
 
 # The page measures so many of a column's longest texts, to find its width.
 _SAMPLES = 12
-_WIDEST_CHARACTERS = 64
+_WIDEST_CHARACTERS = 120
 
 
 def _column(packer: Packer, table: Table, column: Column) -> Json:

@@ -16,6 +16,7 @@ import { isComparison, onlyRun, origin } from "./viewport.js";
 
 const PX_A_TICK = 90;
 const REACH_PX = 3;
+const SHORT_TITLE_LETTERS = 8;
 const [MOST_ARROWS, ARROW_PX] = [12, 7];
 
 /**
@@ -238,7 +239,9 @@ export class Timeline {
       context.fillText(fittingLabel(context, [title], this.#width), 0, top + height - 8);
       return;
     }
-    const titles = track.gauge ? [track.gauge.title, track.title] : [track.title];
+    // The names of an application's models often differ only at the end.
+    let titles = [track.title, `…${track.title.slice(-SHORT_TITLE_LETTERS)}`];
+    if (track.gauge) titles = [track.gauge.title, track.title];
     context.fillText(fittingLabel(context, titles, this.#left - 4), 0, top + height / 2);
     const [fromUs, toUs] = [window[0] - shift, window[1] - shift];
     const frame = {

@@ -91,6 +91,7 @@ def test_a_program_that_reloads_its_models_is_told_so_and_their_inputs_are_poole
     said = " ".join(repr(ortview.tune(folder / "out", try_="int4")).split())
     assert "tuning cannot change this" in said
     assert "are loaded 20 times in all" in said
+    assert cli("summary", folder / "out").out.count("[weights-dequantized]") <= 2
 
 
 @pytest.mark.slow

@@ -84,6 +84,15 @@ def test_a_process_that_only_waits_gets_no_blame(folder):
     assert ortview.load(folder).host()["function"].to_list() == ["resize", "<b>save"]
 
 
+def test_the_program_is_not_blamed_for_the_time_that_profiling_took(tmp_path):
+    folder = write_application(tmp_path / "app", save_us=900_000)
+    manifest = folder / "application.json"
+    assert "outside-sessions" in [found.id for found in ortview.load(folder).findings()]
+    text = manifest.read_text().replace("<b>save", "(profiling)").replace("resize", "(profiling)")
+    manifest.write_text(text)
+    assert "outside-sessions" not in [found.id for found in ortview.load(folder).findings()]
+
+
 def test_a_model_that_is_loaded_again_and_again(tmp_path):
     found = ortview.load(write_application(tmp_path / "app", loads=5)).findings()
     assert {one.id: one.cost_us for one in found}["session-churn"] == 3 * 9000

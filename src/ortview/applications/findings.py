@@ -10,7 +10,7 @@ import numpy as np
 
 from ortview.applications import pools, usage
 from ortview.applications.application import App, Session, shortest_name
-from ortview.applications.wall_time import host, wall_time
+from ortview.applications.wall_time import host, profiling_us, wall_time
 from ortview.core import units
 from ortview.core.cache import cached
 from ortview.findings import rules
@@ -44,10 +44,11 @@ def _is_mostly_waiting(app: App) -> bool:
 
 def outside_sessions(app: App) -> Diagnosis | None:
     spent = wall_time(app)
-    working_us = spent.outside_us + spent.in_runs_us
+    outside_us = spent.outside_us - profiling_us(app)
+    working_us = outside_us + spent.in_runs_us
     if app.has_unseen_sessions or gil_wait(app):  # either would be counted as the program's work
         return None
-    if spent.outside_us < max(_MOST * working_us, _LEAST_US) or not spent.in_runs_us:
+    if outside_us < max(_MOST * working_us, _LEAST_US) or not spent.in_runs_us:
         return None
     share = units.share(spent.outside_us / max(app.wall_us, 1))
     detail = "The files do not say what the program did. For Python, `ortview run` does."
@@ -163,10 +164,11 @@ class Ranked(NamedTuple):
     rule_id: str
     diagnosis: Diagnosis
     session: Session | None  # None if it is about the program
+    repeats: int = 0  # in so many more sessions of the same model
 
 
 def _rank(app: App, ranked: Ranked) -> tuple[bool, bool, bool, float]:
-    rule_id, diagnosis, session = ranked
+    rule_id, diagnosis, session, _ = ranked
     cost_us = diagnosis.cost_us or 0
     if session:
         cost_us = diagnosis.once_us or min(cost_us * len(session.runs), session.total_us)
@@ -202,7 +204,10 @@ def ranked(app: App) -> list[Ranked]:
             is_cause = rule_id in rules.QUANTISED or rule_id == "tail-latency"
             if diagnosis.severity == "warning" or is_cause:
                 every.append(Ranked(rule_id, diagnosis, session))
-    return sorted(every, key=lambda item: _rank(app, item))
+    alike: dict[tuple[str, str | None], list[Ranked]] = defaultdict(list)
+    for item in sorted(every, key=lambda item: _rank(app, item)):
+        alike[item.rule_id, item.session.model_key if item.session else None].append(item)
+    return [items[0]._replace(repeats=len(items) - 1) for items in alike.values()]
 
 
 def all_findings(app: App) -> list[Finding]:

@@ -12,6 +12,7 @@ from ortview.core.trace import Array
 HOST_COLUMNS = pl.Schema(
     {"function": pl.String(), "file": pl.String(), "line": pl.Int64(), "us": pl.Float64()}
 )
+PROFILING = "(profiling)"  # the sampler's name for ortview's own work in the program
 _TOGETHER_US = 25_000  # samples of two processes this close count as simultaneous
 
 
@@ -124,6 +125,11 @@ def outside_samples(app: App) -> pl.DataFrame:
 def host(app: App) -> pl.DataFrame:
     """The time outside the sessions by function, each with its busiest line. An estimate."""
     return _by_function(app, outside_samples(app), wall_time(app).outside_us)
+
+
+def profiling_us(app: App) -> float:
+    """The part of the time outside the sessions that the recording itself added."""
+    return float(host(app).filter(function=PROFILING)["us"].sum())
 
 
 @cached

@@ -12,7 +12,13 @@ from ortview.analysis.scope import Scope
 from ortview.applications import findings, tables
 from ortview.applications.application import App, Session
 from ortview.applications.lanes import LOADING, STARTUP, Lane
-from ortview.applications.wall_time import host, outside_samples, startup_functions, wall_time
+from ortview.applications.wall_time import (
+    PROFILING,
+    host,
+    outside_samples,
+    startup_functions,
+    wall_time,
+)
 from ortview.core import strings, units
 from ortview.findings.finding import Diagnosis
 from ortview.findings.remedy import YOUR_COMMAND
@@ -41,7 +47,6 @@ from ortview.views.blocks import (
 TOP, TOP_FUNCTIONS = 8, 5
 _SESSIONS_IN_THE_BAR = 4
 _MOST_NOTICES = 4
-_PROFILING = "(profiling)"  # the sampler's name for ortview's own work in the program
 _FEW_SAMPLES = 20
 _OTHERS = "#9fb0bd"
 
@@ -105,7 +110,7 @@ def answer(app: App) -> Text:
     ]
     if len(outside_samples(app)) >= _FEW_SAMPLES:
         largest = functions["function"][0]
-        if largest == _PROFILING:
+        if largest == PROFILING:
             largest = "profiling"
         spans.append(Span(f", of which {largest} takes the most"))
     return Text(spans, target=_target(app, slowest))
@@ -149,7 +154,10 @@ def _target(app: App, session: Session | None) -> Destination:
 def _named(item: findings.Ranked) -> Diagnosis:
     if item.session is None:
         return item.diagnosis
-    return replace(item.diagnosis, title=f"{item.session.name}: {item.diagnosis.title}")
+    name = item.session.name
+    if item.repeats:
+        name += f" (and {units.count(item.repeats, 'more session')} of the same model)"
+    return replace(item.diagnosis, title=f"{name}: {item.diagnosis.title}")
 
 
 def _is_warning(item: findings.Ranked) -> bool:

@@ -163,7 +163,8 @@ def _faults_in_the_code(result: ProgramResult) -> list[Block]:
     """These usually cost more than tuning can gain."""
     blocks: list[Block] = []
     for rule_id, diagnosis in diagnoses(result.app).items():
-        if diagnosis.severity == "warning" and diagnosis.remedy.change is None:
+        is_important = diagnosis.severity == "warning" or rule_id == "session-churn"
+        if is_important and diagnosis.remedy.change is None:
             blocks += in_brief(rule_id, diagnosis)
     if not blocks:
         return []

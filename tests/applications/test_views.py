@@ -96,6 +96,9 @@ def test_the_program_is_not_blamed_for_the_time_that_profiling_took(tmp_path):
 def test_a_model_that_is_loaded_again_and_again(tmp_path):
     found = ortview.load(write_application(tmp_path / "app", loads=5)).findings()
     assert {one.id: one.cost_us for one in found}["session-churn"] == 3 * 9000
+    said = " ".join(cli("summary", tmp_path / "app").out.split())
+    assert "again-1 (4 sessions)" in said
+    assert "Create each session once" in said
 
 
 @pytest.mark.parametrize("content", [None, b"", b"\0garbage"])

@@ -93,6 +93,12 @@ def test_the_remedy_for_a_fallback_follows_from_its_reason(op, why, advice):
     assert advice in finding(with_facts([run] * 2, cpu_reasons=reasons), "cpu-fallback").remedy
 
 
+def test_the_summary_says_why_a_harmless_node_is_on_the_cpu():
+    run = [node("size", 5, "Shape", inputs="int64[2]"), node("a", 500, on="WebGpu")]
+    reasons = {"size": Reason("no-kernel", "WebGPU has no kernel for Shape")}
+    assert "Why: WebGPU has no kernel for Shape" in repr(with_facts([run] * 2, cpu_reasons=reasons))
+
+
 def test_int8_ops_without_a_kernel_need_the_float_model_on_any_provider():
     run = [node("a", 500, on="WebGpu"), node("n", 900, "ConvInteger"), node("b", 500, on="WebGpu")]
     reasons = {"n": Reason("no-kernel", "WebGPU has no kernel for ConvInteger (opset 12, uint8)")}

@@ -27,6 +27,13 @@ class Job:
     files: list[StrPath] = field(default_factory=list)  # which no output may replace
 
     @property
+    def model_bytes(self) -> int:
+        """Including external weights."""
+        if isinstance(self.model, bytes):
+            return len(self.model)
+        return sum(path.stat().st_size for path in self.graph.files)
+
+    @property
     def dims(self) -> dict[str, int]:
         """The size that each symbolic dimension of the inputs has."""
         sizes: dict[str, int] = {}

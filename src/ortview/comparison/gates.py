@@ -1,11 +1,17 @@
 """The conditions of `ortview compare`."""
 
-from ortview.comparison.measured import OutputCheck
+from ortview.comparison.measured import Metric, OutputCheck
 from ortview.comparison.pair import Pair
 from ortview.comparison.verdict import conclusion
 from ortview.core import units
 from ortview.core.statistics import Verdict
 from ortview.findings.gates import Gate, Limits
+
+_ERROR_PHRASES: dict[str, str] = {
+    Metric.MAX: "an output differs by",
+    Metric.COSINE: "the cosine error is",
+    Metric.TOP1: "the share of top-1 predictions that changed is",
+}
 
 
 def _speed(pair: Pair, fail_above: float | None, fail_unclear: bool) -> Gate | None:
@@ -36,7 +42,8 @@ def _outputs(outputs: OutputCheck, max_error: float) -> Gate | None:
     if worst and worst.mismatch and outputs.custom_error is None:
         reason = f"the output {worst.name} {worst.mismatch}"
     elif error is not None and error > max_error:
-        reason = f"an output differs by {error * 100:.3g}%, which is above {max_error * 100:g}%"
+        what = _ERROR_PHRASES.get(outputs.metric, f"the error by {outputs.metric} is")
+        reason = f"{what} {error * 100:.3g}%, which is above {max_error * 100:g}%"
     elif not outputs.is_complete:
         unchecked = outputs.unchecked[0]
         reason = f"the output {unchecked.name} was not checked ({unchecked.why_unchecked})"

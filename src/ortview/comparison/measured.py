@@ -128,3 +128,4 @@ class Experiment:
     outputs: OutputCheck
     synthetic_inputs: list[str]
     max_error: float = DEFAULT_MAX_ERROR  # beyond this, the outputs are said to differ
+    model_bytes: tuple[int, int] | None = None  # of A's files and of B's

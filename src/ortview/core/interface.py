@@ -31,10 +31,6 @@ def on_command_line() -> Iterator[None]:
         _is_command_line = before
 
 
-def is_command_line() -> bool:
-    return _is_command_line
-
-
 def option(flag: str) -> str:
     """`--budget` on the command line, and `budget_s=` in Python."""
     if _is_command_line:

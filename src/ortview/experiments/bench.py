@@ -14,7 +14,7 @@ import numpy as np
 
 from ortview.candidates import mixing
 from ortview.candidates.applying import rewrite_model
-from ortview.candidates.candidate import Family, RewriteInputs, Situation
+from ortview.candidates.candidate import RewriteInputs, Situation
 from ortview.candidates.declared import in_rewrite_order
 from ortview.capture.job import Job
 from ortview.capture.models.timed_process import TimedProcess, TimeLimit
@@ -165,7 +165,7 @@ class Bench(ExitStack):
         reference = self.reference
         if any(change.is_calibrated for change in attempt.changes):
             return reference.check(process, excluded=self.calibration)
-        if any(change.family is Family.LOSSY for change in attempt.changes):
+        if attempt.is_lossy:
             return reference.check(process)
         skipped = skipped_numbers(len(reference.input_sets), reference.run_s)
         return reference.check(process, excluded=skipped)

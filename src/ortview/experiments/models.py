@@ -144,5 +144,6 @@ def compare_models(a: Job, b: Job, options: ComparisonOptions, progress: Progres
     scopes = _profile_both([a, b], [a_workload, b_workload], rule.budget_s * _PROFILING_SHARE)
     rule = replace(rule, budget_s=rule.budget_s * (1 - _KEPT_BACK) - (time.monotonic() - began_s))
     timing = paired.time_interleaved(a_workload, b_workload, rule, limit, progress)
-    experiment = Experiment(timing, outputs, list(a.inputs.assumed_values), options.max_error)
+    synthetic_inputs, sizes = list(a.inputs.assumed_values), (a.model_bytes, b.model_bytes)
+    experiment = Experiment(timing, outputs, synthetic_inputs, options.max_error, sizes)
     return Pair(scopes[0], scopes[1], rule.smallest_change, experiment)

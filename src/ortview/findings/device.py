@@ -142,7 +142,8 @@ def outside_nodes(scope: Scope) -> Outcome:
     if budget.untimed(scope) or (not device and budget.maybe_launching(scope)):
         detail = (
             "The host waits for the device and copies the outputs. The file does not show how "
-            "long each takes."
+            "long each takes. If the outputs are small, this is the device's own work, and "
+            "binding will not shorten it."
         )
         return Diagnosis("note", title, _binding_remedy(scope), detail, cost_us)
     detail = "It is probably spent copying or allocating inputs and outputs."

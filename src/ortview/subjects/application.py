@@ -49,7 +49,7 @@ class ApplicationSubject(Subject):
         return application.header(self.app)
 
     def summary(self, top: int | None, groupings: Sequence[str] = ()) -> list[Block]:
-        return application.summary(self.app, application.TOP if top is None else top)
+        return application.summary(self.app, top)
 
     def document(self, top: int | None = None) -> dict[str, Any]:
         from ortview.render import application_documents

@@ -1,5 +1,6 @@
 """A program's wall time, its sessions, and its own functions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -45,7 +46,7 @@ from ortview.views.blocks import (
 )
 
 TOP, TOP_FUNCTIONS = 8, 5
-_SESSIONS_IN_THE_BAR = 4
+_MODELS_IN_THE_BAR = 4
 _MOST_NOTICES = 4
 _FEW_SAMPLES = 20
 _OTHERS = "#9fb0bd"
@@ -79,22 +80,30 @@ def headline(app: App) -> Phrases:
 
 def bar(app: App, title: str = "wall time", colour_numbers: Sequence[int] = range(1 << 30)) -> Bar:
     spent = wall_time(app)
-    parts = [("start-up", float(spent.startup_us), palette.STARTUP)]
-    for number, session in enumerate(app.sessions[:_SESSIONS_IN_THE_BAR]):
-        name = strings.tail(app.short_name(session), 24)
-        parts.append((name, spent.by_session_us[number], session_colour(colour_numbers[number])))
-    parts.append(("other sessions", sum(spent.by_session_us[_SESSIONS_IN_THE_BAR:]), _OTHERS))
-    parts.append(("outside the sessions", spent.outside_us, palette.PROGRAM))
-    portions = [
-        Portion(label, time_us, units.share(time_us / max(app.wall_us, 1)), colour)
-        for label, time_us, colour in parts
-        if time_us > 0
-    ]
-    opens = {
-        strings.tail(app.short_name(session), 24): Destination(session=colour_numbers[number])
-        for number, session in enumerate(app.sessions[:_SESSIONS_IN_THE_BAR])
-    }
-    return Bar(title, [part._replace(target=opens.get(part.label)) for part in portions])
+    by_model: dict[str, list[int]] = defaultdict(list)
+    for number, session in enumerate(app.sessions):
+        by_model[session.model_key or session.name].append(number)
+    totals_us = {key: sum(spent.by_session_us[n] for n in own) for key, own in by_model.items()}
+    keys = sorted(by_model, key=lambda key: -sum(app.sessions[n].total_us for n in by_model[key]))
+
+    def portion(label: str, time_us: float, colour: str, opens: int | None = None) -> Portion:
+        share = units.share(time_us / max(app.wall_us, 1))
+        target = None if opens is None else Destination(session=opens)
+        return Portion(label, time_us, share, colour, target=target)
+
+    startup = "start-up and reloading" if "session-churn" in findings.diagnoses(app) else "start-up"
+    parts = [portion(startup, float(spent.startup_us), palette.STARTUP)]
+    for key in keys[:_MODELS_IN_THE_BAR]:
+        sessions = [app.sessions[number] for number in by_model[key]]
+        name = strings.tail(min(map(app.short_name, sessions), key=len), 24)
+        if len(sessions) > 1:
+            name += f" ({len(sessions):,} sessions)"
+        slowest = colour_numbers[by_model[key][0]]
+        parts.append(portion(name, totals_us[key], session_colour(slowest), slowest))
+    others_us = sum(totals_us[key] for key in keys[_MODELS_IN_THE_BAR:])
+    parts.append(portion("other sessions", others_us, _OTHERS))
+    parts.append(portion("outside the sessions", spent.outside_us, palette.PROGRAM))
+    return Bar(title, [part for part in parts if part.value > 0])
 
 
 def answer(app: App) -> Text:
@@ -182,7 +191,9 @@ def top_finding(app: App, session: Session) -> str:
     for diagnosis in diagnoses.values():
         if diagnosis.severity == "warning":
             return f"! {diagnosis.title}"
-    return diagnoses[NEXT_STEP].title if NEXT_STEP in diagnoses else ""
+    if NEXT_STEP in diagnoses and len(session.runs) > 1:  # a first run is a poor guide
+        return diagnoses[NEXT_STEP].title
+    return ""
 
 
 def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
@@ -274,7 +285,7 @@ def _next_step(app: App) -> list[Block]:
     return [Heading("Next", text), Code([f"ortview tune --save tuned -- {YOUR_COMMAND}"], indent=2)]
 
 
-def summary(app: App, top: int = TOP) -> list[Block]:
+def summary(app: App, top: int | None = None) -> list[Block]:
     return [
         headline(app),
         bar(app),
@@ -284,8 +295,8 @@ def summary(app: App, top: int = TOP) -> list[Block]:
         *findings_of(app, in_full=False),
         *_next_step(app),
         Heading("Sessions", "all runs, including warm-up; shares are of the wall time"),
-        sessions_table(app, top),
-        *functions(app, min(top, TOP_FUNCTIONS)),
+        sessions_table(app, TOP if top is None else top),
+        *functions(app, TOP_FUNCTIONS if top is None else top),
     ]
 
 

@@ -42,9 +42,6 @@ class Colouring(NamedTuple):
     keys: list[Key]  # largest first
     key_of_node: Array
 
-    def colour_of(self, node: int) -> str:
-        return self.keys[int(self.key_of_node[node])].colour
-
 
 def default_colouring(scope: Scope) -> ColourBy:
     """With one provider, its colour would say nothing."""

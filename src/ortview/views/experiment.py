@@ -67,7 +67,7 @@ def describe_error(check: OutputCheck) -> str:
     if check.metric == Metric.COSINE and worst.cosine is not None:
         return f"the cosine error (1 − cosine) is {error}"
     if check.metric == Metric.TOP1 and worst.top1 is not None:
-        return f"{error} of the top-1 predictions changed"
+        return f"{error if check.error else 'none'} of the top-1 predictions changed"
     return f"the largest relative difference is {error}"
 
 
@@ -86,13 +86,15 @@ def _worst_values(check: OutputCheck) -> str:
 
 def _hidden_error(check: OutputCheck) -> list[Block]:
     largest = check.error_by(Metric.MAX) or 0
-    if check.metric not in (Metric.COSINE, Metric.TOP1) or largest < _GROSS_ERROR:
+    if check.metric not in (Metric.COSINE, Metric.TOP1) or largest <= _ROUNDING:
         return []
+    text = f"Single values differ by up to {error_text(largest)}.{_worst_values(check)}"
+    if largest < _GROSS_ERROR:
+        return [muted(text)]
     return [
         warning(
-            f"Single values differ by up to {error_text(largest)}.{_worst_values(check)} The "
-            f"{metric_title(check.metric)} can miss a broken output that mixes large and small "
-            "values, such as boxes and scores. For such an output, use "
+            f"{text} The {metric_title(check.metric)} can miss a broken output that mixes large "
+            "and small values, such as boxes and scores. For such an output, use "
             f"`{option('--error-metric')}` with a function of your own."
         )
     ]
@@ -145,6 +147,8 @@ def overview(experiment: Experiment) -> list[Block]:
         f"A and B were timed interleaved, without the profiler, in {timing.rounds} processes per "
         f"model. CPU time per run: {cpu_times}."
     )
+    if experiment.model_bytes and len(set(experiment.model_bytes)) > 1:
+        method += f" Model size: {' → '.join(map(units.size, experiment.model_bytes))}."
     return [*outputs_summary(experiment.outputs, experiment.max_error), muted(method)]
 
 

@@ -54,9 +54,9 @@ def _remedy(remedy: Remedy) -> list[Block]:
 
 
 def in_brief(rule_id: str, diagnosis: Diagnosis) -> list[Block]:
-    """A warning has its advice, and a note only its title."""
+    """A warning has its advice, and most notes have only their title."""
     blocks: list[Block] = [title(diagnosis.finding(rule_id))]
-    if diagnosis.severity == "warning":
+    if diagnosis.severity == "warning" or rule_id == "session-churn":
         blocks += _remedy(diagnosis.remedy)
     return blocks
 

@@ -94,7 +94,6 @@ ANSI_BY_TONE = {
 # For pages whose background is not ours to know: legible on white and on near-black.
 TEXT_ON_ANY = "#7a808a"
 TONES_ON_ANY = {"warning": "#c96a0a", "good": "#12a87e", "accent": ACCENT}
-MARK_ON_ANY = "#e0218a"
 LEVELS_ON_ANY = ("#dde0ec", "#cfd4e6", "#bcc3dc", "#a9b2d2")
 
 

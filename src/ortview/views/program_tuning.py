@@ -140,7 +140,10 @@ def permanent_code(result: ProgramResult) -> str:
         lines.append(f"# {model.job.graph.name}")
         if has_new_model(model):
             saved = (result.saved.as_posix() if result.saved else "tuned") + f"/{model.name}.onnx"
-            lines.append(f"# Load {saved} instead, or copy it over the original file.")
+            lines.append(f"# Load {saved} instead.")
+            lines.append(
+                "# Copying it over the original works too, unless a library checks its hash."
+            )
         lines += session_code.change_lines(change_of(model))
     return "\n".join(lines)
 

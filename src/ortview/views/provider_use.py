@@ -14,7 +14,8 @@ from ortview.views import columns, layers
 from ortview.views.blocks import Block, Column, Heading, Kind, Span, Table, Text, muted, warning
 from ortview.views.header import no_nodes
 
-_MOST_REASONS = 50
+_MOST_REASONS, _MOST_REASONS_IN_BRIEF = 50, 3
+_HARMLESS = "shape arithmetic and control flow, which cost little"
 
 
 def op_counts(ops: list[str], most: int = 4) -> str:
@@ -84,15 +85,19 @@ def _reasons(scope: Scope, find: str) -> list[Block]:
         return [
             muted("The file does not say why. `ortview record` finds the reason for each node.")
         ]
+    return _whys(scope, placement.work_on_cpu(scope, find), "warning")
+
+
+def _whys(scope: Scope, on_cpu: pl.DataFrame, tone: str) -> list[Block]:
     by_reason: dict[str, list[str]] = {}
-    for name in placement.work_on_cpu(scope, find)["name"]:
+    for name in on_cpu["name"]:
         if reason := placement.cpu_reason(scope, name):
             by_reason.setdefault(reason.detail, []).append(strings.tail(display_name(name), 40))
     return [
         Text(
             [
                 Span("Why: ", "muted"),
-                Span(detail, "warning"),
+                Span(detail, tone),
                 Span(f"  {units.listing(nodes)}", "muted"),
             ],
             hang=5,
@@ -150,10 +155,20 @@ def _harmless(scope: Scope, find: str) -> list[Block]:
     if nodes.is_empty():
         return []
     shown = [columns.OP_FIRST, columns.TIME, columns.NODES]
-    heading = Heading(
-        "On the CPU by design", "shape arithmetic and control flow, which cost little"
-    )
-    return [heading, Table(shown, hotspots.summed(scope, nodes, "op", "provider"))]
+    heading = Heading("Harmless on the CPU", _HARMLESS)
+    table = Table(shown, hotspots.summed(scope, nodes, "op", "provider"))
+    return [heading, table, *_whys(scope, nodes, "muted")]
+
+
+def harmless_in_brief(scope: Scope) -> list[Block]:
+    """For a recording that explains the nodes on the CPU, of which no finding speaks."""
+    nodes = placement.harmless_on_cpu(scope)
+    whys = _whys(scope, nodes, "muted")
+    if not placement.accelerators(scope) or not whys or len(placement.work_on_cpu(scope)):
+        return []
+    took = units.duration(float(nodes["run_time_us"].sum()))
+    note = f"{units.count(len(nodes), 'node')}, {took} per run; {_HARMLESS}"
+    return [Heading("Harmless on the CPU", note), *whys[:_MOST_REASONS_IN_BRIEF]]
 
 
 def view(scope: Scope, find: str = "") -> list[Block]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ortview.analysis.scope import Scope
-from ortview.views import findings, header, limits, runs, slowest
+from ortview.views import findings, header, limits, provider_use, runs, slowest
 from ortview.views.blocks import Block, Heading, Table
 from ortview.views.recording import setting
 
@@ -24,6 +24,7 @@ def view(scope: Scope, top: int = TOP) -> list[Block]:
     if reason := header.no_nodes(scope):
         return [*blocks, reason, *findings.brief(scope)]
     blocks += [*findings.brief(scope), *findings.next_step(scope)]
+    blocks += provider_use.harmless_in_brief(scope)
     blocks += [slowest.heading(scope, "op"), _ranking(scope, "op", top)]
     blocks += [Heading(slowest.TITLES["node"]), _ranking(scope, "node", top)]
     if top > TOP:

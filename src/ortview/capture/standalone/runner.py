@@ -19,6 +19,8 @@ _ONNX_TYPES = {
     "uint4": 21,
     "int4": 22,
 }
+# On WebGPU, and perhaps others, `synchronize_outputs` returns before the device has finished.
+_CAN_WAIT = ("CUDA", "Tensorrt", "NvTensorRTRTX", "Dml")
 _BEYOND_NUMPY = ("bfloat16", "float8", "int4")
 
 
@@ -55,6 +57,7 @@ class Runner:
         self._needs_ort_values = any(
             kind in value.type for value in signature for kind in _BEYOND_NUMPY
         )
+        self._waits_only_by_copying = not self.session.get_providers()[0].startswith(_CAN_WAIT)
         self._feeds: dict[str, Any] = {}
         # Its type and number, if outputs are to stay there and be fed back.
         self.output_device: tuple[str, int] | None = None
@@ -86,7 +89,9 @@ class Runner:
         if "run" in self._names:
             binding = self._names["run"](self._feeds)
             binding.synchronize_outputs()
-            return list(binding.copy_outputs_to_cpu()) if needs_outputs else []
+            if needs_outputs or self._waits_only_by_copying:
+                return list(binding.copy_outputs_to_cpu())
+            return []
         if self._needs_ort_values:
             return list(self.session.run_with_ort_values(None, self._feeds))
         return list(self.session.run(None, self._feeds))

@@ -185,7 +185,7 @@ def test_a_real_library_on_python_3_9_without_ortview(tmp_path, envs):
     command[-1] += "for _ in range(3): print(m.identify_bytes(b'def f():\\n  pass\\n' * 9).ok)"
     result = process("run", "-o", "out", "--", *command, cwd=tmp_path)
     assert (result.status, result.out.split()) == (0, ["True"] * 3)
-    assert "Slowest session: model" in result.err
+    assert "Most time: model" in result.err
     assert profiled_runs(ortview.load(tmp_path / "out")) == {"model": (3, 3)}
 
 

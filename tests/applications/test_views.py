@@ -168,7 +168,7 @@ def test_the_terminal_zooms_to_nodes_and_opens_a_session(folder):
         ["escape", "0"],
         click_on("▶"),
     )
-    assert "Slowest session: detect" in first
+    assert "Most time: detect" in first
     assert "/read/Conv" not in first
     assert "/read/Conv" in zoomed
     assert "read.json" in opened

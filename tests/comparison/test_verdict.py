@@ -230,7 +230,7 @@ def test_steady_preemption_is_recognised():
     )
     found = ortview.compare(quiet, built([preempted(run) for run in range(20)]))
     assert (found.verdict, found.ratio > 3.5) == ("unclear", True)
-    assert "20 of 20 runs have a call that took far too long" in found.caveats[0].message
+    assert "in 20 of 20 runs, some node took far longer than usual" in found.caveats[0].message
     assert "as estimated for a quiet machine" in repr(found)
 
 

@@ -185,7 +185,8 @@ def _cost_of_islands(scope: Scope, islands: pl.DataFrame, run_us: float) -> tupl
     if device_us and run_us - device_us < cost_us:
         cost_us = max(run_us - device_us, float(islands["per_run_us"].sum()))
         if copies:
-            evidence.append("Only the time in which the device is idle counts as a cost.")
+            idle = units.duration(cost_us)
+            evidence.append(f"A fix can save only the {idle} in which the device is idle.")
     return cost_us, " ".join(evidence)
 
 

@@ -58,7 +58,8 @@ def memory_bound(scope: Scope) -> Outcome:
         f"Memory bandwidth {'limits' if is_measured else 'probably limits'} matrix products that "
         f"take {bound}",
         remedy,
-        f"They use each weight only once or twice, and read {units.size(read_bytes)} per run at "
+        f"Each weight serves only one or two input rows. They read {units.size(read_bytes)} per "
+        "run at "
         f"{rate}.",
         bound.cost_us,
         bound.nodes,

@@ -102,7 +102,8 @@ def noise_evidence(scope: Scope) -> list[str]:
         )
     if found.is_stalled_steadily:
         evidence.append(
-            f"{found.stalled_runs} of {len(scope.selected)} runs have a call that took far too long"
+            f"in {found.stalled_runs} of {len(scope.selected)} runs, some node took far longer "
+            "than usual"
         )
     if found.is_spread_widely:
         evidence.append(f"nodes take {units.times(found.spread)} as long as in their faster calls")

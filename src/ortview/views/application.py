@@ -111,7 +111,7 @@ def answer(app: App) -> Text:
         return warning("The program did not create or run any session.")
     slowest, functions = app.sessions[0], host(app)
     spans = [
-        Span("Slowest session: ", "muted"),
+        Span("Most time: ", "muted"),
         Span(slowest.name, "strong"),
         Span(f", {units.duration(slowest.total_us)} in {units.count(len(slowest.runs), 'run')}. "),
         Span("Outside the sessions: ", "muted"),
@@ -270,7 +270,7 @@ def findings_of(app: App, in_full: bool, find: str = "") -> list[Block]:
             blocks += findings_view.in_brief(item.rule_id, diagnosis)
     if find and not blocks:
         return [Heading("Findings"), muted("Nothing matches the filter.")]
-    return [Heading("Findings", "" if warning_count(app) else "no warnings"), *blocks]
+    return [Heading("Findings", findings_view.note_on(warning_count(app), blocks)), *blocks]
 
 
 def _next_step(app: App) -> list[Block]:

@@ -83,7 +83,7 @@ INPUTS = Column(
 OUTPUTS = replace(INPUTS, title="outputs", key="outputs")
 OUTPUT_SIZE = Column("output", "output_bytes", units.size)
 OUTLIERS = Column(
-    "+ outliers (mean)",
+    "outliers add (mean)",
     "stalled_per_run_us",
     lambda us: units.duration(us) if us else "",
     rank=4,

@@ -122,7 +122,7 @@ def _unprofiled(pair: Pair) -> list[Block]:
         return []
     change = f"{units.duration(a_us)} → {units.duration(b_us)}"
     ratio = units.times(max(a_us / b_us, b_us / a_us))
-    return [muted(f"Without the profiler, one timing of each gave {change} ({ratio}).")]
+    return [muted(f"Without the profiler, the medians were {change} ({ratio}, measured once).")]
 
 
 def measured(pair: Pair) -> list[Block]:

@@ -68,7 +68,7 @@ def describe_error(check: OutputCheck) -> str:
         return f"the cosine error (1 − cosine) is {error}"
     if check.metric == Metric.TOP1 and worst.top1 is not None:
         return f"{error if check.error else 'none'} of the top-1 predictions changed"
-    return f"the largest relative difference is {error}"
+    return f"the largest difference is {error} of the output's scale"
 
 
 def describe_unchecked(check: OutputCheck) -> str:
@@ -119,7 +119,7 @@ def outputs_summary(check: OutputCheck, max_error: float) -> list[Block]:
             text += f"{_input_sets(check)}: {describe_error(check)}."
         elif largest := check.error_by(Metric.MAX):
             text = f"{subject} are equal apart from rounding on {_input_sets(check)}"
-            text += f" (largest relative difference {error_text(largest)})."
+            text += f" (up to {error_text(largest)} of the output's scale)."
         else:
             text = f"{subject} are identical on {_input_sets(check)}."
         if check.exceeds(max_error):

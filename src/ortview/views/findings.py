@@ -140,6 +140,13 @@ def _for_next_step(scope: Scope) -> str | None:
     return NEXT_STEP if NEXT_STEP in diagnoses(scope) else None
 
 
+def note_on(warnings: int, blocks: list[Block]) -> str:
+    """For the heading of some findings."""
+    if warnings:
+        return ""
+    return "no warnings, only notes" if blocks else "no warnings"
+
+
 def brief(scope: Scope) -> list[Block]:
     blocks: list[Block] = []
     for rule_id, diagnosis in diagnoses(scope).items():
@@ -154,7 +161,7 @@ def brief(scope: Scope) -> list[Block]:
             blocks += [title(diagnosis.finding(rule_id)), *_remedy(diagnosis.remedy)]
         else:
             blocks += in_brief(rule_id, diagnosis)
-    return [Heading("Findings", "" if warning_count(scope) else "no warnings"), *blocks]
+    return [Heading("Findings", note_on(warning_count(scope), blocks)), *blocks]
 
 
 def next_step(scope: Scope) -> list[Block]:

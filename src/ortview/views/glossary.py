@@ -2,7 +2,7 @@
 
 from ortview.analysis.parts import Part
 
-INPUT_OUTPUT_ON_A_DEVICE = "input/output and the final wait"
+INPUT_OUTPUT_ON_A_DEVICE = "input/output and waiting for results"
 COPIES_ON_A_DEVICE = "copies and waiting"
 POOL_PARTS = {
     "distributing work": "The calling thread gives work to the workers",

@@ -114,7 +114,7 @@ def _sessions(result: ProgramResult) -> list[Block]:
     blocks.append(Table(shown, rows))
     for title, estimate in result.together.items():
         gain = units.times(1 / estimate.ratio)
-        said = f"Timed together, the sessions are {gain} faster with {title} in all of them."
+        said = f"With {title} in all of them, the sessions together are a further {gain} faster."
         blocks.append(Text([Span(said)]))
     if not result.was_interrupted:
         blocks += search.budget_advice([model.result for model in result.models if model.result])

@@ -42,6 +42,10 @@ int main(int, char **arguments) {
     for (int i = 0; i < 6; i++) threads.emplace_back([&] { run(session, count); });
     for (auto &thread : threads) thread.join();
   }
+  while (variant == "server") {
+    run(session, count);
+    usleep(10000);
+  }
   if (variant == "fork" && fork() == 0) _exit(run(session, count) < 0);
   wait(nullptr);
   std::printf("%f\n", run(session, count));

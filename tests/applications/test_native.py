@@ -93,7 +93,7 @@ def test_runs_are_still_timed_after_the_limit_on_events(record, tmp_path):
 
 
 def test_a_duration_keeps_the_nodes(record, tmp_path):
-    record("plain", "--duration", "300ms", "--max-events", 10**6, runs=10**9)
+    record("server", "--duration", "5s")
     assert profiled_runs(ortview.load(tmp_path / "out"))["digits"][1] > 0
 
 

@@ -69,7 +69,8 @@ def test_module_bars_nest_as_the_names_of_their_nodes_do(path):
             if inner.end_us[bar] > inner.start_us[bar]:
                 assert inner.end_us[bar] <= outer.end_us[parent]
                 assert inner.own_label(bar).startswith(outer.own_label(parent))
-    calls = profile.select("all").calls().filter(depth=0, device_us=None)
+    calls = profile.select("all").calls().filter(depth=0)
+    assert len(calls)
     for track in levels if not len(profile._scope.trace.device) else ():
         middles_us = (calls["start_us"] + calls["dur_us"] / 2).to_numpy()
         bars = np.searchsorted(track.start_us, middles_us, "right") - 1

@@ -87,9 +87,9 @@ def unfused(scope: Scope) -> Outcome:
     ]
     names = dict.fromkeys(pattern.experiment for pattern in found)
     ops = decomposed.nodes["op"].unique().sort().to_list()
-    named = units.listing(ops, most=4) if len(ops) <= 4 else "Elementwise"
+    named = units.listing(ops, most=4) if len(ops) <= 4 else "elementwise"
     return decomposed.diagnosis(
-        f"{named} nodes that could be fused take {decomposed}",
+        f"Unfused {named} nodes take {decomposed}",
         Remedy(
             "Fuse them. The outputs change only by rounding.", command=tune_command(scope, *names)
         ),

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from ortview.core.strings import tail, visible
-from ortview.ort import names, ops, providers
+from ortview.ort import names, providers
 
 _PROVIDER_PREFIX = re.compile(rf"^[A-Za-z]+{providers.SUFFIX}_(?=.)")
 # The provider counts its partitions, and ORT then adds a counter of its own.
@@ -23,8 +23,6 @@ _HASH_DIGITS_SHOWN = 4
 @lru_cache(maxsize=1024)  # each frame asks for the same names again
 def display_name(name: str) -> str:
     """A node or op name for display. A partition is called one, and counted from 1."""
-    if name == ops.OPENED_PARTITION:
-        return "(outside its layers)"
     if partition := _PARTITION.fullmatch(name):
         return f"{providers.short(partition[1])} partition {int(partition[2]) + 1}"
     if op := _PARTITION_OP.fullmatch(name):

@@ -84,6 +84,11 @@ def test_a_process_that_only_waits_gets_no_blame(folder):
     assert ortview.load(folder).host()["function"].to_list() == ["resize", "<b>save"]
 
 
+def test_overlapping_runs_are_set_beside_their_part_of_the_wall_time(folder):
+    said = " ".join(cli("summary", folder).out.split())
+    assert "6.00 ms in 6 runs, which overlap and so take 4.50 ms of the wall time" in said
+
+
 def test_the_program_is_not_blamed_for_the_time_that_profiling_took(tmp_path):
     folder = write_application(tmp_path / "app", save_us=900_000)
     manifest = folder / "application.json"

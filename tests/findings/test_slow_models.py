@@ -99,6 +99,19 @@ def test_the_summary_says_why_a_harmless_node_is_on_the_cpu():
     assert "Why: WebGPU has no kernel for Shape" in repr(with_facts([run] * 2, cpu_reasons=reasons))
 
 
+def test_a_small_node_without_a_kernel_is_a_fallback_if_the_device_is_waited_for():
+    labels = "int64[256,1]"
+    run = [
+        node("a", 500, on="WebGpu"),
+        node("copy", 4000, "MemcpyToHost", on="WebGpu", inputs=labels),
+        node("n", 10, "ArrayFeatureExtractor", inputs=labels),
+    ]
+    reasons = {"n": Reason("no-kernel", "WebGPU has no kernel for ArrayFeatureExtractor")}
+    found = finding(with_facts([run] * 2, cpu_reasons=reasons), "cpu-fallback")
+    assert found.title.startswith("1 ArrayFeatureExtractor node fell back")
+    assert "Run the model on the CPU alone" in found.remedy
+
+
 def test_int8_ops_without_a_kernel_need_the_float_model_on_any_provider():
     run = [node("a", 500, on="WebGpu"), node("n", 900, "ConvInteger"), node("b", 500, on="WebGpu")]
     reasons = {"n": Reason("no-kernel", "WebGPU has no kernel for ConvInteger (opset 12, uint8)")}

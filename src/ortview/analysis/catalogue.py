@@ -8,6 +8,7 @@ import polars as pl
 from ortview.analysis.parts import Part
 from ortview.core import shapes
 from ortview.core.cache import cached
+from ortview.core.facts import Cause
 from ortview.core.trace import NONE, Trace
 from ortview.ort import names, ops, providers
 
@@ -65,19 +66,25 @@ def _with_layers_marked(nodes: pl.DataFrame, trace: Trace) -> pl.DataFrame:
 
 
 def _pulls_a_tensor(trace: Trace) -> pl.Series:
-    """A Shape or Size on the CPU, for whose sake alone a large tensor is copied to the host."""
+    """Cheap nodes on the CPU that still cost a copy to the host, and the wait for the device.
+
+    That is a Shape or Size of a large tensor, or a node for which the device has no kernel.
+    """
     pulls = np.zeros(len(trace.nodes), bool)
     if ops.COPY_TO_HOST not in trace.nodes["op"]:
         return pl.Series(pulls)
     firsts = trace.calls.select("node", "shape").unique("node", keep="first").sort("node")
     nodes = trace.nodes.with_columns(trace.shapes["inputs"].gather(firsts["shape"]))
-    copied = set()
-    for node, op, provider, inputs in nodes.select("node", "op", "provider", "inputs").iter_rows():
+    reasons, copied = trace.facts.cpu_reasons if trace.facts else {}, set()
+    rows = nodes.select("node", "name", "op", "provider", "inputs").iter_rows()
+    for node, name, op, provider, inputs in rows:
         tensors = shapes.parse(inputs)
-        if op == ops.COPY_TO_HOST and tensors and tensors[0].elements > HARMLESS_ELEMENTS:
+        if op == ops.COPY_TO_HOST and tensors:
             copied.add(tensors[0])
-        elif provider == providers.CPU and copied.intersection(tensors):
-            pulls[node] = op in ops.SHAPE_READERS
+        elif provider == providers.CPU and (pulled := copied.intersection(tensors)):
+            is_large = any(tensor.elements > HARMLESS_ELEMENTS for tensor in pulled)
+            has_no_kernel = name in reasons and reasons[name].cause == Cause.NO_KERNEL
+            pulls[node] = has_no_kernel or (is_large and op in ops.SHAPE_READERS)
             copied.difference_update(tensors)
     return pl.Series(pulls)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ortview.applications import pools, usage
 from ortview.applications.application import App, Session, shortest_name
-from ortview.applications.wall_time import host, profiling_us, wall_time
+from ortview.applications.wall_time import host, profiling_us, session_wall_us, wall_time
 from ortview.core import units
 from ortview.core.cache import cached
 from ortview.findings import rules
@@ -174,6 +174,8 @@ def _rank(app: App, ranked: Ranked) -> tuple[bool, bool, bool, float]:
         cost_us = diagnosis.once_us or min(cost_us * len(session.runs), session.total_us)
     if diagnosis.cost_us is None:  # it may affect every run
         cost_us = session.total_us if session else wall_time(app).in_runs_us
+    if session and session.total_us and not diagnosis.once_us:  # overlapping runs count once
+        cost_us *= session_wall_us(app, session) / session.total_us
     is_note = diagnosis.severity != "warning" and session is None
     return rule_id not in rules.FIRST, is_note, rule_id == "noisy", -cost_us
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from ortview.analysis.generation import generation
 from ortview.applications.application import App, Session
+from ortview.applications.wall_time import session_wall_us
 from ortview.core import units
 from ortview.core.processes import shell_command
 from ortview.core.trace import Array
@@ -48,16 +49,18 @@ def _padding_advice(session: Session) -> str:
     return advice
 
 
-def _padding(session: Session) -> Diagnosis | None:
+def _padding(app: App, session: Session) -> Diagnosis | None:
     usage = session.usage
     share = usage.mask_zeros / (usage.mask_values or 1)
-    cost_us = share * session.total_us
-    if share < _MUCH_PADDING or len(session.runs) < _FEWEST_RUNS or cost_us < _LEAST_US:
+    if share < _MUCH_PADDING or len(session.runs) < _FEWEST_RUNS:
+        return None
+    cost_us = share * session_wall_us(app, session)
+    if cost_us < _LEAST_US:
         return None
     return Diagnosis(
         "warning",
         f"{units.share(share)} of the tokens that {session.name} processes are padding, which "
-        f"costs about {units.duration(cost_us)}",
+        f"costs up to {units.duration(cost_us)}",
         Remedy(_padding_advice(session)),
         f"{usage.mask_zeros:,} of the {usage.mask_values:,} values in its attention mask are zero. "
         "The estimate assumes that the time is proportional to the number of tokens.",
@@ -66,10 +69,10 @@ def _padding(session: Session) -> Diagnosis | None:
 
 
 def padding(app: App) -> Diagnosis | None:
-    return _largest([_padding(session) for session in app.sessions])
+    return _largest([_padding(app, session) for session in app.sessions])
 
 
-def _small_batches(session: Session) -> Diagnosis | None:
+def _small_batches(app: App, session: Session) -> Diagnosis | None:
     runs, usage = len(session.runs), session.usage
     if runs < _MANY_RUNS or usage.batches_of_one < _NEARLY_ALL * runs:
         return None
@@ -85,22 +88,23 @@ def _small_batches(session: Session) -> Diagnosis | None:
         model = f"PATH/TO/{facts.model_name}" if facts and facts.model_name else "MODEL.onnx"
         sweep = f"{usage.batch_dimension}=1,8,64,512"
         command = shell_command(["ortview", "tune", model, "--sweep", sweep])
+    cost_us = session_wall_us(app, session)
     return Diagnosis(
         "warning",
         f"{session.name} runs {runs:,} times with a batch of 1, which takes "
-        f"{units.duration(session.total_us)}",
+        f"{units.duration(cost_us)}",
         Remedy(
             "If the inputs do not depend on earlier outputs, run many of them in one batch.",
             command=command,
         ),
         f"The model accepts any batch size. Each run takes only {units.duration(run_us)}, so much "
         "of that is probably the fixed cost of a run. The profiler adds to that cost.",
-        session.total_us,
+        cost_us,
     )
 
 
 def small_batches(app: App) -> Diagnosis | None:
-    return _largest([_small_batches(session) for session in app.sessions])
+    return _largest([_small_batches(app, session) for session in app.sessions])
 
 
 def _idle_spinning(session: Session) -> Diagnosis | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ortview.applications.application import App
+from ortview.applications.application import App, Session
 from ortview.core.cache import cached
 from ortview.core.trace import Array
 
@@ -95,6 +95,11 @@ def wall_time(app: App) -> WallTime:
         by_session_us=[part_us(*spans) for spans in _run_spans(app)],
         creating_us=int(lengths_us[is_creating].sum()),
     )
+
+
+def session_wall_us(app: App, session: Session) -> float:
+    """Less than the sum of its runs, if they overlap."""
+    return wall_time(app).by_session_us[app.sessions.index(session)]
 
 
 def _samples_in(app: App, is_chosen: Array) -> pl.DataFrame:

@@ -112,7 +112,8 @@ def run(
         options.refuse_given(["max_inputs"], "needs --keep-inputs")
     variables = {}
     if tuned:
-        tuned_folder.checked(user_path(tuned))
+        if not tuned_folder.checked(user_path(tuned)).sessions:
+            write_error(f"ortview: {tuned} holds no changes, so the program runs as it is.\n")
         variables = tuned_folder.applying_variables(user_path(tuned))
     duration_s = None if duration is None else duration / 1e6
     if tuned and not target:

@@ -35,7 +35,10 @@ class ErrorMetric(NamedTuple):
             message = f"The error metric {self.name} raised {type(cause).__name__}: {cause}"
             raise MetricFailed(f"{message}. {_SIGNATURE}") from cause
         if error < 0:
-            raise MetricFailed(f"The error metric {self.name} returned {error:g}. 0 means equal.")
+            raise MetricFailed(
+                f"The error metric {self.name} returned {error:g}, but an error cannot be "
+                "negative. If a negative value means an improvement, return max(value, 0)."
+            )
         return math.inf if math.isnan(error) else error
 
 

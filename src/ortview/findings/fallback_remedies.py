@@ -52,6 +52,17 @@ def _for_reason(op: str, provider: str, cause: str, detail: str) -> str | None:
     return None
 
 
+def _for_classical_ops(nodes: pl.DataFrame) -> Remedy:
+    classical = nodes.filter(pl.col("op").is_in(ops.CLASSICAL))
+    advice = (
+        f"Accelerators have no kernels for {op_names(classical)}, or most other ops of "
+        "ai.onnx.ml. Run the model on the CPU alone, or do those steps outside it."
+    )
+    if "ZipMap" in classical["op"]:
+        advice += ' In skl2onnx, options={"zipmap": False} removes ZipMap.'
+    return Remedy(advice)
+
+
 def for_fallback(scope: Scope, nodes: pl.DataFrame, provider: str) -> Remedy:
     """`nodes` has the slowest first.
 
@@ -60,6 +71,8 @@ def for_fallback(scope: Scope, nodes: pl.DataFrame, provider: str) -> Remedy:
     record, name = providers.about(provider), providers.short(provider)
     if len(nodes) and is_int8(nodes) and record.int8_advice:
         return Remedy(record.int8_advice)
+    if len(nodes) and nodes["op"][0] in ops.CLASSICAL:
+        return _for_classical_ops(nodes)
     slowest = nodes.head(1)
     reason = placement.cpu_reason(scope, slowest["name"][0]) if len(nodes) else None
     if reason and reason.cause == Cause.NO_KERNEL and is_int8(nodes):

@@ -12,6 +12,13 @@ CONTROL_FLOW = ("If", "Loop", "Scan")
 SHAPE_READERS = ("Shape", "Size")
 CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 LAYOUT = ("Transpose", "ReorderInput", "ReorderOutput")
+# The domain ai.onnx.ml, for which only the CPU has kernels.
+CLASSICAL = (
+    *("ArrayFeatureExtractor", "Binarizer", "CastMap", "CategoryMapper", "DictVectorizer"),
+    *("FeatureVectorizer", "Imputer", "LabelEncoder", "LinearClassifier", "LinearRegressor"),
+    *("Normalizer", "OneHotEncoder", "SVMClassifier", "SVMRegressor", "Scaler", "TreeEnsemble"),
+    *("TreeEnsembleClassifier", "TreeEnsembleRegressor", "ZipMap"),
+)
 
 # With equal shapes, these still take longer for some values than for others.
 VALUE_DEPENDENT = (

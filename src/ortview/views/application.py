@@ -17,6 +17,7 @@ from ortview.applications.wall_time import (
     PROFILING,
     host,
     outside_samples,
+    session_wall_us,
     startup_functions,
     wall_time,
 )
@@ -49,6 +50,7 @@ TOP, TOP_FUNCTIONS = 8, 5
 _MODELS_IN_THE_BAR = 4
 _MOST_NOTICES = 4
 _FEW_SAMPLES = 20
+_OVERLAPPING = 0.95
 _OTHERS = "#9fb0bd"
 
 
@@ -110,10 +112,13 @@ def answer(app: App) -> Text:
     if not app.sessions:
         return warning("The program did not create or run any session.")
     slowest, functions = app.sessions[0], host(app)
+    took = f"{units.duration(slowest.total_us)} in {units.count(len(slowest.runs), 'run')}"
+    if (wall_us := session_wall_us(app, slowest)) < _OVERLAPPING * slowest.total_us:
+        took += f", which overlap and so take {units.duration(wall_us)} of the wall time"
     spans = [
         Span("Most time: ", "muted"),
         Span(slowest.name, "strong"),
-        Span(f", {units.duration(slowest.total_us)} in {units.count(len(slowest.runs), 'run')}. "),
+        Span(f", {took}. "),
         Span("Outside the sessions: ", "muted"),
         Span(units.duration(wall_time(app).outside_us), "strong"),
     ]

@@ -133,7 +133,7 @@ def parts(pairs: AppPair, find: str = "", most: int | None = None) -> list[Block
         Column("runs", "runs", rank=2),
         Column("median warm run", "verdict", kind=Kind.TEXT, rank=1, narrowest=30),
     ]
-    heading = Heading("Wall time by part", "all runs added up; grey changes may be noise")
+    heading = Heading("Wall time by part", "overlapping runs count once; grey may be noise")
     return [heading, Table(shown, _matching(rows, "name", find)).head(most)]
 
 

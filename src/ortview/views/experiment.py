@@ -129,7 +129,8 @@ def outputs_summary(check: OutputCheck, max_error: float) -> list[Block]:
     if checked and check.input_sets < ENOUGH_INPUT_SETS:
         blocks.append(
             warning(
-                f"That is fewer than the {ENOUGH_INPUT_SETS} input sets of a full check. "
+                f"The check used fewer than the {ENOUGH_INPUT_SETS} input sets that are "
+                "recommended, so it may miss errors unless they hold large batches. "
                 f"`{option('--inputs')}` also takes a folder of .npz files."
             )
         )

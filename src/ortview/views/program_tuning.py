@@ -122,12 +122,12 @@ def _sessions(result: ProgramResult) -> list[Block]:
 
 
 def _about_session(model: ModelTuning) -> list[Block]:
-    """With its candidates, if the error limit stopped a gain."""
+    """With its candidates, if none won or the error limit stopped a gain."""
     if model.result is None:
         return [Heading(model.name), muted(f"{model.why_not}.")] if model.why_not else []
     trade_off = search.trade_off(model.result)
     blocks = [*search.cautions(model.result), *search.sensitive_nodes(model.result), *trade_off]
-    if trade_off:
+    if trade_off or (model.result.timed and not model.result.best.changes):
         blocks.append(search.table(model.result).head(_CANDIDATES_PER_SESSION))
     blocks += search.problems(model.result)
     return [Heading(model.name), *blocks] if blocks else []

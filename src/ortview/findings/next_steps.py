@@ -58,8 +58,7 @@ def memory_bound(scope: Scope) -> Outcome:
         f"Memory bandwidth {'limits' if is_measured else 'probably limits'} matrix products that "
         f"take {bound}",
         remedy,
-        f"Each weight serves only one or two input rows. They read {units.size(read_bytes)} per "
-        "run at "
+        f"These nodes barely reuse their weights, and read {units.size(read_bytes)} per run at "
         f"{rate}.",
         bound.cost_us,
         bound.nodes,

@@ -25,6 +25,7 @@ from ortview.ort.labels import display_name, shortened
 # Below this share of the time, stalls change no figure on the screen.
 _LEAST_STALLED_SHARE = 0.002
 _STALLS_NAMED = 3
+_FAR_SLOWER_THAN_UNPROFILED = 1.5
 _FEWEST_RUNS_FOR_STALLS = 2
 _TINY_NODE_US = 10
 _MANY_GAPS = 0.2
@@ -125,10 +126,18 @@ def noisy(scope: Scope) -> Outcome:
     evidence = noise_evidence(scope)
     # The stalls have a finding of their own.
     cost_us = max(float(noise.typical_run_us(scope).to_numpy().mean()) - undisturbed_us, 0)
+    advice, facts = "Record again on a quiet machine.", scope.trace.facts
+    if facts and facts.unprofiled_median_us:
+        ratio = float(np.median(scope.runs["dur_us"])) / facts.unprofiled_median_us
+        if ratio > _FAR_SLOWER_THAN_UNPROFILED:
+            advice += (
+                f" The profiled runs took {units.times(ratio)} as long as those without the "
+                "profiler, so all the node times are probably too high."
+            )
     return Diagnosis(
         severity_of(run_us - undisturbed_us),
         f"The machine was probably busy: {evidence[0]}",
-        Remedy("Record again on a quiet machine."),
+        Remedy(advice),
         detail=f"Also, {units.listing(evidence[1:])}." if evidence[1:] else "",
         cost_us=cost_us,
         run=int(scope.selected[scope.runs["dur_us"].to_numpy().argmax()]),

@@ -126,7 +126,9 @@ def _about_session(model: ModelTuning) -> list[Block]:
     if model.result is None:
         return [Heading(model.name), muted(f"{model.why_not}.")] if model.why_not else []
     trade_off = search.trade_off(model.result)
-    blocks = [*search.cautions(model.result), *search.sensitive_nodes(model.result), *trade_off]
+    changes = [f"{change.name}: {change.title}" for change in model.result.best.changes]
+    blocks: list[Block] = [muted(f"{'; '.join(changes)}.")] if changes else []
+    blocks += [*search.cautions(model.result), *search.sensitive_nodes(model.result), *trade_off]
     if trade_off or (model.result.timed and not model.result.best.changes):
         blocks.append(search.table(model.result).head(_CANDIDATES_PER_SESSION))
     blocks += search.problems(model.result)

@@ -29,6 +29,7 @@ from ortview.views.blocks import (
 )
 from ortview.views.experiment import error_text, metric_title
 
+_NOTABLE_RATIO = 1.1
 _USELESS_ERROR = 0.5  # no task is likely to work with this
 TOP = 10
 UNSAVED_MODEL = "best.onnx"
@@ -75,6 +76,8 @@ def outcome(attempt: Attempt, result: SearchResult) -> str:
         return str(attempt.verdict)
     if _looks_faster(attempt):
         return "looks faster, not confirmed"
+    if max(attempt.ratio, 1 / attempt.ratio) > _NOTABLE_RATIO:
+        return f"unclear, may be {'faster' if attempt.ratio < 1 else 'slower'}"
     return "no proven gain"
 
 

@@ -141,6 +141,8 @@ def heading(scope: Scope, by: str) -> Heading:
     if by == "layer":
         return Heading(TITLES[by], "in a typical run")
     note = columns.timing_note(expand_partitions(scope))
+    if columns.outliers(scope):
+        note += "; times exclude outliers"
     return Heading(TITLES[by], f"{note}, including submodules" if by == "module" else note)
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from unittest.mock import Mock
 
 import onnx_models
 import pytest
@@ -11,9 +12,12 @@ from support import ROOT, cli, process
 
 import ortview
 from ortview.applications.loading import open_folder
+from ortview.core.statistics import Estimate
 from ortview.experiments import mixed_precision, program_sessions
 from ortview.experiments.program_timing import time_program
 from ortview.experiments.stopping import StoppingRule
+from ortview.render import console
+from ortview.views import program_tuning
 
 PROGRAM = """
 options = ort.SessionOptions()
@@ -177,3 +181,17 @@ def test_mixed_precision_finds_the_sensitive_product_of_a_real_model(tmp_path):
         outputs = bench.check(Attempt((mixed_precision.candidate(mixture),), job.settings))
     assert (list(mixture.in_float), outputs.input_sets) == (["fragile"], 8)
     assert 0 < outputs.error < 0.005
+
+
+@pytest.mark.parametrize(
+    ("interval", "said"),
+    [
+        ((0.7, 0.9), "The program is 1.25× faster"),
+        ((0.65, 0.99), "The program looks 1.25× faster, but that is not proven"),
+        ((0.6, 1.1), "It is unclear whether the whole program is faster"),
+    ],
+)
+def test_the_headline_follows_the_interval_of_the_proof(interval, said):
+    proof = Mock(estimate=Estimate(0.8, interval), baseline_us=1e6, rounds=5)
+    result = Mock(proof=proof, is_harmful=False, was_interrupted=False)
+    assert console.plain(program_tuning.lead(result)).startswith(said)

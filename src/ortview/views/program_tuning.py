@@ -49,7 +49,11 @@ def _headline(result: ProgramResult) -> Phrases:
         return Phrases([[Span(f"{proof.failure}, so nothing was saved", "warning")]])
     ratio = proof.estimate.ratio
     lead = [Span("No gain was shown for the whole program", "strong")]
-    if proof.estimate.verdict(SMALLEST_GAIN) is Verdict.UNCLEAR:
+    verdict = proof.estimate.verdict(SMALLEST_GAIN)
+    if verdict is Verdict.FASTER:  # but its interval reaches gains that are too small to count
+        gain = units.times(1 / ratio)
+        lead = [Span(f"The program looks {gain} faster, but that is not proven", "warning")]
+    elif verdict is Verdict.UNCLEAR:
         lead = [Span("It is unclear whether the whole program is faster", "warning")]
     if is_proven_gain(proof.estimate):
         lead = [Span(f"The program is {units.times(1 / ratio)} faster", "good")]

@@ -1,5 +1,6 @@
 """An application's wall time, in parts that add up, and the functions that fill its own part."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -95,6 +96,21 @@ def wall_time(app: App) -> WallTime:
         by_session_us=[part_us(*spans) for spans in _run_spans(app)],
         creating_us=int(lengths_us[is_creating].sum()),
     )
+
+
+class ModelTime(NamedTuple):
+    session_numbers: list[int]  # the one with the most time first
+    wall_us: float
+
+
+def by_model(app: App) -> list[ModelTime]:
+    """Each model's part of the wall time, over all its sessions. The largest is first."""
+    numbers: dict[str, list[int]] = defaultdict(list)
+    for number, session in enumerate(app.sessions):
+        numbers[session.model_key or session.name].append(number)
+    session_us = wall_time(app).by_session_us
+    models = [ModelTime(own, sum(session_us[n] for n in own)) for own in numbers.values()]
+    return sorted(models, key=lambda model: -model.wall_us)
 
 
 def session_wall_us(app: App, session: Session) -> float:

@@ -146,9 +146,13 @@ def _improve(
 ) -> None:
     budget_s, models = options.budget_s, result.models
     end_s = time.monotonic() + budget_s
-    later = _TOGETHER * (len(models) > 1) + _PROOF * bool(command)
+    reserved_share = 0.0
+    if len(models) > 1:
+        reserved_share += _TOGETHER
+    if command:
+        reserved_share += _PROOF
     with progress_line() as line:
-        each = replace(options, budget_s=budget_s * (1 - later))
+        each = replace(options, budget_s=budget_s * (1 - reserved_share))
         program_sessions.tune_each(models, each, metric, timeout_s, made, line.say)
         together = replace(options, budget_s=budget_s * _TOGETHER)
         result.together = program_sessions.tune_together(

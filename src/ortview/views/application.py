@@ -1,6 +1,5 @@
 """A program's wall time, its sessions, and its own functions."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from ortview.applications.application import App, Session
 from ortview.applications.lanes import LOADING, STARTUP, Lane
 from ortview.applications.wall_time import (
     PROFILING,
+    by_model,
     host,
     outside_samples,
     session_wall_us,
@@ -82,11 +82,7 @@ def headline(app: App) -> Phrases:
 
 def bar(app: App, title: str = "wall time", colour_numbers: Sequence[int] = range(1 << 30)) -> Bar:
     spent = wall_time(app)
-    by_model: dict[str, list[int]] = defaultdict(list)
-    for number, session in enumerate(app.sessions):
-        by_model[session.model_key or session.name].append(number)
-    totals_us = {key: sum(spent.by_session_us[n] for n in own) for key, own in by_model.items()}
-    keys = sorted(by_model, key=lambda key: -sum(app.sessions[n].total_us for n in by_model[key]))
+    models = by_model(app)
 
     def portion(label: str, time_us: float, colour: str, opens: int | None = None) -> Portion:
         share = units.share(time_us / max(app.wall_us, 1))
@@ -95,14 +91,14 @@ def bar(app: App, title: str = "wall time", colour_numbers: Sequence[int] = rang
 
     startup = "start-up and reloading" if "session-churn" in findings.diagnoses(app) else "start-up"
     parts = [portion(startup, float(spent.startup_us), palette.STARTUP)]
-    for key in keys[:_MODELS_IN_THE_BAR]:
-        sessions = [app.sessions[number] for number in by_model[key]]
+    for model in models[:_MODELS_IN_THE_BAR]:
+        sessions = [app.sessions[number] for number in model.session_numbers]
         name = strings.tail(min(map(app.short_name, sessions), key=len), 24)
         if len(sessions) > 1:
             name += f" ({len(sessions):,} sessions)"
-        slowest = colour_numbers[by_model[key][0]]
-        parts.append(portion(name, totals_us[key], session_colour(slowest), slowest))
-    others_us = sum(totals_us[key] for key in keys[_MODELS_IN_THE_BAR:])
+        slowest = colour_numbers[model.session_numbers[0]]
+        parts.append(portion(name, model.wall_us, session_colour(slowest), slowest))
+    others_us = sum(model.wall_us for model in models[_MODELS_IN_THE_BAR:])
     parts.append(portion("other sessions", others_us, _OTHERS))
     parts.append(portion("outside the sessions", spent.outside_us, palette.PROGRAM))
     return Bar(title, [part for part in parts if part.value > 0])
@@ -115,8 +111,10 @@ def answer(app: App) -> Text:
     took = f"{units.duration(slowest.total_us)} in {units.count(len(slowest.runs), 'run')}"
     if (wall_us := session_wall_us(app, slowest)) < _OVERLAPPING * slowest.total_us:
         took += f", which overlap and so take {units.duration(wall_us)} of the wall time"
+    # The bar above adds up the sessions of a model, and this does not.
+    has_repeats = len(by_model(app)) < len(app.sessions)
     spans = [
-        Span("Most time: ", "muted"),
+        Span("Most time in one session: " if has_repeats else "Most time: ", "muted"),
         Span(slowest.name, "strong"),
         Span(f", {took}. "),
         Span("Outside the sessions: ", "muted"),

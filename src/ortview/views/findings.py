@@ -53,10 +53,14 @@ def _remedy(remedy: Remedy) -> list[Block]:
     return blocks
 
 
+def needs_action(rule_id: str, diagnosis: Diagnosis) -> bool:
+    """Loading a model again and again is always a mistake, even where it costs little."""
+    return diagnosis.severity == "warning" or rule_id == "session-churn"
+
+
 def in_brief(rule_id: str, diagnosis: Diagnosis) -> list[Block]:
-    """A warning has its advice, and most notes have only their title."""
     blocks: list[Block] = [title(diagnosis.finding(rule_id))]
-    if diagnosis.severity == "warning" or rule_id == "session-churn":
+    if needs_action(rule_id, diagnosis):
         blocks += _remedy(diagnosis.remedy)
     return blocks
 

@@ -42,7 +42,7 @@ def outcome(limits: Limits, results: list[Gate]) -> list[Block]:
     lead = Span("B passed the checks", "good")
     if not all(gate.passed for gate in results):
         lead = Span("B failed the checks", "warning")
-    return [Text([lead, Span(f" ({units.listing(asked)})")]), *map(_line, results)]
+    return [Text([lead, Span(f". Required: {units.listing(asked)}.")]), *map(_line, results)]
 
 
 def view(headline: Block, results: list[Gate]) -> list[Block]:

@@ -2,7 +2,7 @@
 
 from ortview.analysis.parts import Part
 
-INPUT_OUTPUT_ON_A_DEVICE = "input/output and waiting for results"
+INPUT_OUTPUT_ON_A_DEVICE = "waiting for results, and input/output"
 COPIES_ON_A_DEVICE = "copies and waiting"
 POOL_PARTS = {
     "distributing work": "The calling thread gives work to the workers",

@@ -32,7 +32,7 @@ from ortview.views.blocks import (
 )
 from ortview.views.comparison import interval_phrase
 from ortview.views.experiment import error_text, metric_title
-from ortview.views.findings import in_brief
+from ortview.views.findings import in_brief, needs_action
 
 _CANDIDATES_PER_SESSION = 5
 
@@ -172,8 +172,7 @@ def _faults_in_the_code(result: ProgramResult) -> list[Block]:
     """These usually cost more than tuning can gain."""
     blocks: list[Block] = []
     for rule_id, diagnosis in diagnoses(result.app).items():
-        is_important = diagnosis.severity == "warning" or rule_id == "session-churn"
-        if is_important and diagnosis.remedy.change is None:
+        if needs_action(rule_id, diagnosis) and diagnosis.remedy.change is None:
             blocks += in_brief(rule_id, diagnosis)
     if not blocks:
         return []

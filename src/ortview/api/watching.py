@@ -1,10 +1,8 @@
 """`ortview.watch`."""
 
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from ortview.api.application import Application
 from ortview.applications.loading import open_folder
@@ -13,6 +11,7 @@ from ortview.capture.programs.kept_inputs import DEFAULT_MAX_INPUTS
 from ortview.capture.programs.recording import ProgramSpan, RecordingOptions, write_application
 from ortview.capture.programs.watch_logs import read_logs
 from ortview.capture.programs.watching import watching
+from ortview.capture.scratch import Scratch
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, user_path
 
@@ -43,18 +42,20 @@ def watch(
     if max_inputs < 1 or (max_events is not None and max_events < 1):
         raise OrtviewError("max_inputs and max_events must be at least 1.")
     application = Application()
-    with tempfile.TemporaryDirectory(prefix="ortview-") as temporary:
-        folder = Path(temporary, "watched") if output is None else user_path(output).absolute()
+    with Scratch() as temporary:
+        folder = temporary.path / "watched" if output is None else user_path(output).absolute()
         options = RecordingOptions(folder, force, max_inputs if keep_inputs else 0, max_events)
         with application_folder.scratch_beside(folder, force) as scratch:
             times_ns: list[int] = []
             try:
-                with watching(scratch, options.max_inputs, max_events) as times_ns:
+                with watching(scratch.path, options.max_inputs, max_events) as times_ns:
                     yield application
             finally:
                 if times_ns:
                     span = ProgramSpan("watched block", times_ns[0], times_ns[1], None)
-                    written = write_application(read_logs(scratch), span, scratch, options)
+                    written = write_application(
+                        read_logs(scratch.path), span, scratch.path, options
+                    )
                     application._loaded = open_folder(written)
                     if written != folder:
                         message = f"{folder} was taken, so the recording is in {written}."

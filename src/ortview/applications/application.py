@@ -37,6 +37,7 @@ class Session:
     gil_wait_us: int = 0
     usage: Usage = field(default_factory=Usage)
     inputs_folder: Path | None = None  # if its inputs were kept
+    why_not_tunable: str | None = None
 
     @cached_property
     def scope(self) -> Scope | None:
@@ -71,7 +72,11 @@ class App(HasCache):
     clock_note: str | None = None  # how exactly the sessions lie on the clock, where not exactly
     cpu_us: int | None = None
     has_unseen_sessions: bool = False
-    was_stopped: bool = False  # after a fixed duration
+    was_stopped: bool = False  # after a fixed duration, or by a signal that asks it to end
+
+    @property
+    def has_crashed(self) -> bool:
+        return bool(self.exit_status) and not self.was_stopped
 
     def short_name(self, session: Session) -> str:
         """A long one loses the words that all sessions share: `v4_rec` for `ch_v4_rec_infer`."""

@@ -17,6 +17,9 @@ from ortview.core.trace import Notice, Trace
 from ortview.reader.folder import is_application
 from ortview.reader.read import Progress
 
+# As a shell reports SIGHUP, SIGINT and SIGTERM.
+_ASKED_TO_END = (129, 130, 143)
+
 
 def _stored_session(
     stored: StoredSession,
@@ -34,7 +37,7 @@ def _stored_session(
                 f"{len(profile.runs):,} have nodes, because of the limit on events."
             )
             warnings.append(Notice("event-limit", message))
-        if profile.runs["complete"].sum() > len(runs):  # as with run_async, which is not wrapped
+        if profile.runs["complete"].sum() > len(runs):  # a killed process logs its runs late
             runs = own_runs(profile, stored.offset_us)
     else:
         why = str(profile).rstrip(".") if profile else stored.why_no_file
@@ -59,6 +62,7 @@ def _stored_session(
         stored.gil_wait_us,
         stored.usage,
         next((path for path in kept if path.suffix == ".inputs"), None),
+        stored.why_not_tunable,
     )
 
 
@@ -116,7 +120,7 @@ def open_folder(folder: Path, progress: Progress | None = None) -> App:
         stored.cores,
         stored.exit_status,
         cpu_us=stored.cpu_us,
-        was_stopped=stored.was_stopped,
+        was_stopped=stored.was_stopped or stored.exit_status in _ASKED_TO_END,
         has_unseen_sessions=stored.has_unseen_sessions,
     )
 

@@ -8,7 +8,6 @@ from ortview.ort.settings import SPINNING
 
 _MATMULS = "(Fused)?(MatMul|Gemm)|LSTM"
 _CONVS = "(Fused|Nhwc)?Conv"
-_CUDA = ("CUDA", providers.CUDA_PLUGIN.name)
 _OFF = ("0", "False", "false")
 _FLOAT = r"float\["
 _NOT_ON_CPU = Skip("the work is not on the CPU")
@@ -117,13 +116,13 @@ def _cuda_option(situation: Situation, key: str) -> str | None:
 
 
 def channels_last(situation: Situation) -> Reach:
-    if situation.provider.name not in _CUDA or _cuda_option(situation, "prefer_nhwc"):
+    if situation.provider.name != "CUDA" or _cuda_option(situation, "prefer_nhwc"):
         return Skip("it needs CUDA, without prefer_nhwc")
     return None if situation.share(_CONVS) else Skip("the model has no Conv")
 
 
 def tf32(situation: Situation) -> Reach:
-    if situation.provider.name not in _CUDA or _cuda_option(situation, "use_tf32") not in _OFF:
+    if situation.provider.name != "CUDA" or _cuda_option(situation, "use_tf32") not in _OFF:
         return Skip("it is on by default")
     return None
 

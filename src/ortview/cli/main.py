@@ -90,7 +90,7 @@ for command in (
     cli.add_command(command)
 
 
-def _sentence(error: Exception) -> str:
+def _sentence(error: BaseException) -> str:
     if isinstance(error, OrtviewError):
         return str(error)
     if isinstance(error, MemoryError):
@@ -119,7 +119,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         write_error(strings.visible_lines(shown.getvalue()))
     except (click.Abort, KeyboardInterrupt):
         return _SIGNALLED + signal.SIGINT
-    except Exception as error:  # Python's own status, 1, would read as a failed gate
+    except SystemExit:
+        raise
+    # Python's own status, 1, would read as a failed gate. A panic of polars is not an Exception.
+    except BaseException as error:
         write_error(f"ortview: {strings.visible_lines(_sentence(error))}\n")
     return _UNUSABLE
 
@@ -136,6 +139,8 @@ def entry() -> None:
     # Start-up is mostly imports, whose objects the collector would search again and again.
     gc.set_threshold(1_000_000)
     signal.signal(signal.SIGTERM, _unwind)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, _unwind)
     if sys.platform == "win32" and isinstance(sys.stderr, io.TextIOWrapper):
         sys.stderr.reconfigure(encoding="utf-8")  # a redirect would get a legacy code page
     status = main()

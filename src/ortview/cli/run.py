@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 
 _DEFAULT_FOLDER = "ortview-profiles"
+_NOTHING_APPLIED = (
+    "warning: nothing was applied, because no session matched the tuned folder. Only Python's "
+    "onnxruntime module can be tuned, and not if Python runs with -I, -E or -S."
+)
 
 
 def _why_no_session(recorded: "Recorded", command: tuple[str, ...]) -> str:
@@ -111,18 +115,23 @@ def run(
     if not keep_inputs:
         options.refuse_given(["max_inputs"], "needs --keep-inputs")
     variables = {}
-    if tuned:
-        if not tuned_folder.checked(user_path(tuned)).sessions:
-            write_error(f"ortview: {tuned} holds no changes, so the program runs as it is.\n")
+    if tuned and tuned_folder.checked(user_path(tuned)).sessions:
         variables = tuned_folder.applying_variables(user_path(tuned))
+    elif tuned:
+        output.say(f"{tuned} holds no changes, so the program runs as it is.")
     duration_s = None if duration is None else duration / 1e6
     if tuned and not target:
         options.refuse_given(["keep_inputs", "max_events"], "needs -o")
-        return run_unprofiled(command, variables, duration_s)
+        recorded = run_unprofiled(command, variables, duration_s)
+        if variables and not recorded.was_tuned:
+            output.say(_NOTHING_APPLIED)
+        return recorded.status
     folder = user_path(target or _DEFAULT_FOLDER)
     kept = (max_inputs or DEFAULT_MAX_INPUTS) if keep_inputs else 0
     recording = RecordingOptions(folder, force, kept, max_events, duration_s)
     recorded = record_program(command, recording, variables)
+    if variables and not recorded.was_tuned:
+        output.say(_NOTHING_APPLIED)
     if recorded.folder is None:
         write_error(f"ortview: {_why_no_session(recorded, command)}\n")
         return recorded.status

@@ -11,6 +11,7 @@ from ortview.analysis.scope import Scope
 from ortview.comparison.pair import Pair, timed_nodes
 from ortview.core import statistics
 from ortview.core.cache import cached
+from ortview.core.facts import NOT_STORED
 
 # Recordings of one model, seconds apart on a shared machine, have differed by 3.4 times.
 MACHINE_LIMIT = 3.5
@@ -66,6 +67,8 @@ def is_identical(pair: Pair) -> bool:
     """Whether two recordings are of one model file, release, settings and input shapes."""
     a, b = pair.a.trace.facts, pair.b.trace.facts
     if a is None or b is None or a.model_sha256 is None:
+        return False
+    if any(NOT_STORED in own.values() for own in (a.options, *a.provider_options.values())):
         return False
     keys = "model_sha256", "ort_version", "options", "provider_options", "inputs", "assumed_values"
     return all(getattr(a, key) == getattr(b, key) for key in keys) and is_unchanged(pair)

@@ -6,6 +6,7 @@ import msgspec
 
 EVENT_NAME = "ortview_facts"
 VERSION = 1
+NOT_STORED = "(not stored)"  # the value of an option that could hold a secret
 
 
 class Cause(StrEnum):

@@ -1,5 +1,6 @@
 """Output files: written whole or not at all, and never over something else."""
 
+import itertools
 import mimetypes
 import os
 import shutil
@@ -182,3 +183,10 @@ def is_model(source: object) -> bool:
     if isinstance(source, bytes):
         return source.startswith(b"\x08")
     return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".onnx")
+
+
+def free_name(folder: Path) -> Path:
+    names = (
+        folder.absolute().with_name(f"{folder.absolute().name}-{n}") for n in itertools.count(2)
+    )
+    return next(name for name in names if not name.exists())

@@ -41,6 +41,7 @@ class StoredSession(msgspec.Struct, frozen=True):
     failed_runs: Length = 0
     gil_wait_us: Length = 0  # after its runs; it is not part of their lengths
     usage: Usage = Usage()
+    why_not_tunable: str | None = None
 
 
 class Place(msgspec.Struct, frozen=True):

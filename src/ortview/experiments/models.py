@@ -14,6 +14,7 @@ from ortview.capture.job import Job
 from ortview.capture.machine import availability
 from ortview.capture.machine.availability import Resolved
 from ortview.capture.models import explain, in_child, recording
+from ortview.capture.models.ort_log import as_stored
 from ortview.capture.models.timed_process import TimedProcess, TimeLimit
 from ortview.capture.workload import Feeds, Workload
 from ortview.comparison.measured import Experiment
@@ -64,7 +65,9 @@ def profiled_scope(
     )
     trace = read([path])
     if with_reasons:
-        facts = explain.explained(facts, trace, job.graph, lambda: recording.ask_ort(workload))
+        facts = explain.explained(
+            facts, trace, job.graph, job.settings, lambda: recording.ask_ort(workload)
+        )
     return Scope.of(recording.saved(trace, path, facts, None, name), None, job.graph)
 
 
@@ -76,7 +79,7 @@ def _names(jobs: list[Job], workloads: list[Workload], versions: list[str]) -> l
         own = [providers.short(settings.first_provider), f"ORT {version}"]
         if settings.threads:
             own.append(units.count(settings.threads, "thread"))
-        options = settings.config | settings.providers.get(settings.first_provider, {})
+        options = as_stored(settings.config | settings.providers.get(settings.first_provider, {}))
         own += [f"{key.rpartition('.')[2]}={value}" for key, value in options.items()]
         is_ambiguous = jobs[0].graph.name == jobs[1].graph.name and jobs[0].model != jobs[1].model
         name = str(job.graph.path) if is_ambiguous and job.graph.path else job.graph.name

@@ -7,6 +7,7 @@ from ortview.analysis import memory
 from ortview.analysis.phases import has_concurrent_runs
 from ortview.analysis.scope import Scope
 from ortview.core import units
+from ortview.core.facts import Facts
 from ortview.findings.finding import Diagnosis, NotEvaluated, Outcome
 from ortview.findings.remedy import Remedy
 from ortview.ort import providers
@@ -17,8 +18,12 @@ _MUCH_MORE, _LEAST_IDLE_BYTES = 4, 50e6
 _SHRINKAGE_KEY = "memory.enable_memory_arena_shrinkage"
 
 
-def _shrinking(advice: str, provider: str) -> Remedy:
-    arena = "cpu:0" if provider == providers.CPU else "gpu:0"
+def _shrinking(scope: Scope, advice: str, provider: str) -> Remedy:
+    facts = scope.trace.facts or Facts()
+    number = facts.provider_options.get(provider, {}).get("device_id", "0")
+    arena = "cpu:0" if provider == providers.CPU else f"gpu:{number if number.isdigit() else 0}"
+    if arena != "cpu:0" and provider not in facts.loaded_providers:
+        advice = f"{advice.removesuffix(':')} (the number after gpu: must be your device_id):"
     return Remedy(
         advice,
         statements=(
@@ -42,6 +47,7 @@ def _keeps_growing(scope: Scope) -> Diagnosis | None:
         f"The memory arena grew by {units.size(risen_bytes)} over {growing['run'].n_unique()} "
         "runs, although their input shapes were not new",
         _shrinking(
+            scope,
             "Check whether the program keeps earlier outputs. To release unused memory after a "
             "run:",
             growing["provider"][0],
@@ -66,7 +72,9 @@ def _high_water(scope: Scope) -> Diagnosis | None:
                 "note",
                 f"The memory arena still holds {units.size(held_bytes)} after one large run, "
                 f"although later runs use only {units.size(used_bytes)}",
-                _shrinking("To release the memory, give the large runs these options:", provider),
+                _shrinking(
+                    scope, "To release the memory, give the large runs these options:", provider
+                ),
                 f"Run {run} used {units.size(runs['in_use_bytes'][largest])}. An arena keeps its "
                 "memory until it is told to release it.",
                 run=run,

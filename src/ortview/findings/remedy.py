@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ortview.analysis import placement
 from ortview.analysis.scope import Scope
 from ortview.core import strings
-from ortview.core.facts import Facts
+from ortview.core.facts import NOT_STORED, Facts
 from ortview.core.processes import shell_command
 from ortview.ort import providers, session_code
 from ortview.ort.settings import Plugin, Settings, provider_chain
@@ -43,6 +43,7 @@ def on_provider(scope: Scope, provider: str, options: Mapping[str, str]) -> Sett
     """A provider with these options, and those that it was recorded with."""
     facts = scope.trace.facts
     recorded = facts.provider_options.get(provider, {}) if facts else {}
+    recorded = {key: "..." if value == NOT_STORED else value for key, value in recorded.items()}
     source = facts.plugins.get(provider) if facts else None
     if source is None:
         return Settings(provider_chain(provider, recorded | dict(options)))
@@ -76,9 +77,10 @@ def tune_command(scope: Scope, *names: str) -> str:
     if accelerators := placement.accelerators(scope):
         words += ["--provider", providers.key(accelerators[0])]
         for key, value in facts.provider_options.get(accelerators[0], {}).items():
-            words += ["--provider-option", f"{key}={value}"]
+            if value != NOT_STORED:
+                words += ["--provider-option", f"{key}={value}"]
     for key, value in facts.options.items():
-        if key.startswith(("session.", "ep.", "optimization.")):
+        if key.startswith(("session.", "ep.", "optimization.")) and value != NOT_STORED:
             words += ["--config", f"{key}={value}"]
     if threads := facts.options.get("intra_op_num_threads"):
         words += ["--threads", threads]

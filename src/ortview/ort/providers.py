@@ -1,7 +1,7 @@
 """One record for each execution provider. Plugins choose their own names, so the set is open."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 SUFFIX = "ExecutionProvider"
 CPU = "CPUExecutionProvider"
@@ -55,6 +55,7 @@ _RECORDS = (
     Provider("CPU", colour=_BLUE, runs_int8=True),
     Provider(
         "CUDA",
+        aliases=("cudaplugin",),  # the name in profiles from the plugin's first releases
         colour=_GREEN,
         is_asynchronous=True,
         has_fp16=True,
@@ -187,14 +188,8 @@ _RECORDS = (
     Provider("Xnnpack", "XNNPACK"),
     *map(Provider, ("VSINPU", "WebNN", "CANN", "ACL", "ArmNN", "SNPE")),
 )
-# The wheels onnxruntime-ep-cuda12 and -cuda13 bring CUDA under a name of its own.
-CUDA_PLUGIN = replace(
-    _RECORDS[1], name="CudaPlugin", title="CUDA plugin", build=None, plugin="onnxruntime-ep-cuda12"
-)
 _BY_SPELLING = {
-    spelling: record
-    for record in (*_RECORDS, CUDA_PLUGIN)
-    for spelling in (record.name.lower(), *record.aliases)
+    spelling: record for record in _RECORDS for spelling in (record.name.lower(), *record.aliases)
 }
 
 PARTITION_OPS = tuple(record.partition_op for record in _RECORDS if record.partition_op)

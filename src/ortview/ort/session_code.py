@@ -23,6 +23,9 @@ def _literal(value: object) -> str:
 def option_lines(settings: Settings) -> list[str]:
     attributes: dict[str, object] = {
         "intra_op_num_threads": settings.threads or None,
+        "inter_op_num_threads": settings.inter_op_threads,
+        "use_deterministic_compute": settings.is_deterministic,
+        "enable_mem_reuse": settings.has_memory_reuse,
         "enable_cpu_mem_arena": settings.has_arena,
         "enable_mem_pattern": settings.has_memory_pattern,
     }
@@ -61,12 +64,24 @@ def registration_lines(plugin: Plugin) -> list[str]:
 def device_lines(provider: str, provider_options: dict[str, str]) -> list[str]:
     """For a plugin's provider, `providers=[name]` would silently give the CPU."""
     own = dict(provider_options)
+    # OpenVINO's types look like GPU, GPU.1 or HETERO:GPU,CPU. The last is a provider of its own.
+    combination, _, kinds = own.pop("device_type", "").rpartition(":")
+    if kinds in ("AUTO", "HETERO", "MULTI"):
+        combination, kinds = kinds, ""
+    name = f"{provider}.{combination}" if combination else provider
     lines = [
-        f"devices = [d for d in onnxruntime.get_ep_devices() if d.ep_name == {_literal(provider)}]"
+        f"devices = [d for d in onnxruntime.get_ep_devices() if d.ep_name == {_literal(name)}]"
     ]
-    if kind := own.pop("device_type", None):
-        lines.append(f"devices = [d for d in devices if d.device.type.name == {_literal(kind)}]")
-    return [*lines, f"options.add_provider_for_devices(devices[:1], {_literal(own)})"]
+    if kinds:
+        lines += [
+            "devices = [",
+            f"    d for kind in {_literal(kinds.split(','))} for d in devices",
+            '    if kind in (d.device.type.name, d.ep_metadata.get("ov_device"))',
+            "]",
+        ]
+    number = own.pop("device_id", "0")
+    chosen = "devices" if combination else f"[devices[{int(number) if number.isdigit() else 0}]]"
+    return [*lines, f"options.add_provider_for_devices({chosen}, {_literal(own)})"]
 
 
 def session_lines(settings: Settings, model: str = "model") -> list[str]:

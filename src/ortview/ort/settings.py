@@ -51,6 +51,9 @@ class Settings:
     fixed_dims: dict[str, int] = field(default_factory=dict)
     config: dict[str, str] = field(default_factory=dict)
     binding: Binding | None = None
+    inter_op_threads: int | None = None
+    has_memory_reuse: bool | None = None
+    is_deterministic: bool | None = None
 
     def __post_init__(self) -> None:
         if self.optimization is not None and self.optimization not in OPTIMISATION_LEVELS:
@@ -104,8 +107,7 @@ class Settings:
             "io_binding": self.binding,
         }
         options |= {f"free_dimension.{name}": size for name, size in self.fixed_dims.items()}
-        given = {name: str(value) for name, value in options.items() if value is not None}
-        return given | self.config
+        return {name: str(value) for name, value in options.items() if value is not None}
 
 
 def provider_table(choices: Iterable[ProviderChoice] | str | None) -> ProviderTable:

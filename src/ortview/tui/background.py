@@ -16,7 +16,7 @@ class BackgroundTask(Generic[Result]):
     def _run(self, work: Callable[[], Result]) -> None:
         try:
             self._future.set_result(work())
-        except Exception as error:  # `result` raises it again
+        except BaseException as error:  # even a panic of polars; `result` raises it again
             self._future.set_exception(error)
 
     def wait(self, most_s: float) -> bool:

@@ -67,6 +67,8 @@ class Loader:
                 return
             except Exception as error:  # raised again on the UI thread
                 self.result = error
+            except BaseException as panic:  # polars' panics are not Exceptions
+                self.result = RuntimeError(panic)
             self._has_a_screen.set()
             if not self._stopped.is_set():
                 self.on_done()

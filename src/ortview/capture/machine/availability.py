@@ -85,11 +85,7 @@ def resolve(
 ) -> Resolved:
     """Plugins that `asked` already has, from libraries, are used if it names no provider."""
     table = asked.providers or {name: {} for name in asked.plugins}
-    cuda, as_plugin = providers.full("cuda"), providers.CUDA_PLUGIN.full_name
-    if cuda in table:
-        build = build or this_build()
-        if cuda not in build.available and as_plugin in build.plugins | asked.plugins:
-            table = {as_plugin if name == cuda else name: own for name, own in table.items()}
+
     plugins = {name: plugin for name, plugin in asked.plugins.items() if name in table}
     missing = {}
     for provider in table:

@@ -19,13 +19,14 @@ from ortview.capture.machine.availability import Resolved
 from ortview.capture.machine.processor import this_processor
 from ortview.capture.models import in_child, reasons
 from ortview.capture.models.in_child import Partitions, Profiled
-from ortview.capture.models.ort_log import scrubbed
+from ortview.capture.models.ort_log import as_stored, without_secrets
 from ortview.capture.workload import Model
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Facts, Reason, as_event
 from ortview.core.trace import Trace
 from ortview.model.graph import Graph
 from ortview.ort import names, providers
+from ortview.ort.settings import Settings
 
 _REGISTRY_TIMEOUT_S = 60
 
@@ -38,25 +39,19 @@ class Placement(NamedTuple):
     log: str
 
 
-def _without_folders(options: dict[str, str]) -> dict[str, str]:
-    return {key: scrubbed(value) for key, value in options.items()}
-
-
 def session_facts(model: Model, resolved: Resolved, raw: Profiled, graph: Graph | None) -> Facts:
     settings = resolved.settings
     return Facts(
         ort_version=raw.ort_version,
         requested_providers=resolved.requested,
         loaded_providers=raw.loaded,
-        load_errors=resolved.missing,
-        provider_options={
-            name: _without_folders(own) for name, own in settings.providers.items() if own
-        },
+        load_errors=without_secrets(resolved.missing, settings),
+        provider_options={name: as_stored(own) for name, own in settings.providers.items() if own},
         plugins={
             name: plugin.module or PurePath(plugin.library or "").name
             for name, plugin in settings.plugins.items()
         },
-        options=_without_folders(settings.described()),
+        options=settings.described() | as_stored(settings.config),
         model_name=model.name if isinstance(model, Path) else None,
         model_sha256=graph.sha256 if graph else None,
         opsets=graph.opsets if graph else {},
@@ -76,7 +71,11 @@ def with_model(facts: Facts, trace: Trace, graph: Graph | None) -> Facts:
 
 
 def explained(
-    facts: Facts, trace: Trace, graph: Graph | None, ask_ort: Callable[[], Placement]
+    facts: Facts,
+    trace: Trace,
+    graph: Graph | None,
+    settings: Settings,
+    ask_ort: Callable[[], Placement],
 ) -> Facts:
     """The facts with load errors, reasons and partitions. Only for those is `ask_ort` called."""
     facts = with_model(facts, trace, graph)
@@ -95,7 +94,7 @@ def explained(
     with suppress(OrtviewError):  # the reasons then stay unknown, and the views say so
         placement = ask_ort()
     errors = {name: reasons.load_error(name, placement.log) for name in dropped}
-    facts = replace(facts, load_errors=facts.load_errors | errors)
+    facts = replace(facts, load_errors=facts.load_errors | without_secrets(errors, settings))
     if not set(accelerators) & set(placement.loaded):
         return facts
     return replace(

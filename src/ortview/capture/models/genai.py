@@ -24,12 +24,21 @@ from ortview.reader.read import read
 
 TOKENS = 32
 _MOST_EVENTS = 900_000
-# genai's names, where they are not simply ORT's in lower case.
-_PROVIDER_NAMES = {"webgpu": "WebGPU", "openvino": "OpenVINO", "qnn": "QNN", "vitisai": "VitisAI"}
+# genai's names are case-sensitive. The others are ORT's, in lower case.
+_PROVIDER_NAMES = {
+    name.lower(): name
+    for name in (
+        *("WebGPU", "OpenVINO", "QNN", "VitisAI", "CoreML", "MIGraphX", "XNNPACK", "DML"),
+        "NvTensorRtRtx",
+    )
+}
 
 
 def provider_name(provider: str) -> str:
-    return _PROVIDER_NAMES.get(providers.key(provider), providers.key(provider))
+    key = providers.key(provider)
+    if key == "tensorrt":
+        raise OrtviewError("onnxruntime-genai has no TensorRT provider. Use cuda or tensorrt-rtx.")
+    return _PROVIDER_NAMES.get(key, key)
 
 
 def config_change(settings: Settings) -> dict[str, Any]:
@@ -50,7 +59,7 @@ def generating(folder: Path, prompt: str | None, tokens: int, settings: Settings
     if importlib.util.find_spec("onnxruntime_genai") is None:
         raise OrtviewError(
             f"{folder} is a model for onnxruntime-genai, which is not installed. Run "
-            "`pip install onnxruntime-genai`."
+            "`pip install onnxruntime-genai`, or `pip install onnxruntime-genai-cuda` for CUDA."
         )
     if not decoder_of(folder):
         raise OrtviewError(f"{folder / CONFIG_FILE} is damaged, or describes no decoder.")
@@ -66,7 +75,9 @@ def record(generating: Generating, target: Target | None) -> Trace:
     command = [sys.executable, "-P", genai_runner.__file__, json.dumps(generating)]
     with tempfile.TemporaryDirectory(prefix="ortview-") as scratch:
         options = RecordingOptions(Path(scratch, "recording"), max_events=_MOST_EVENTS)
-        recorded = record_program(command, options, {"ORT_DISABLE_TELEMETRY": "1"}, sys.__stderr__)
+        recorded = record_program(
+            command, options, {"ORT_DISABLE_TELEMETRY": "1"}, stdout=sys.__stderr__
+        )
         if recorded.status or recorded.folder is None:
             raise OrtviewError("onnxruntime-genai could not run the model. Its message is above.")
         content = (recorded.folder / manifest.FILE_NAME).read_bytes()

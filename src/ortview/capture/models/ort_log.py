@@ -3,10 +3,14 @@
 import getpass
 import re
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ortview.capture.standalone.watcher.options import storable
 from ortview.core import strings
+from ortview.core.facts import NOT_STORED, Reason
+from ortview.ort.settings import Settings
 
 _LONGEST_MESSAGE = 600
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
@@ -47,3 +51,27 @@ def scrubbed(text: str) -> str:
             if len(private) >= _SHORTEST_PRIVATE_NAME:
                 text = re.sub(rf"\b{re.escape(private)}\b", "…", text)
     return text
+
+
+def as_stored(options: Mapping[str, str | None]) -> dict[str, str]:
+    """Keep only the values of options that are known to be harmless."""
+    given = {key: value for key, value in options.items() if value is not None}
+    harmless = {key: value for key, value in storable(given).items() if value is not None}
+    return dict.fromkeys(options, NOT_STORED) | harmless
+
+
+def without_secrets(reasons: Mapping[str, Reason], settings: Settings) -> dict[str, Reason]:
+    """ORT quotes the value of an option that it rejects."""
+    secrets = [
+        options[key]
+        for options in (settings.config, *settings.providers.values())
+        for key, value in as_stored(options).items()
+        if value == NOT_STORED and len(options[key]) >= _SHORTEST_PRIVATE_NAME
+    ]
+    cleaned = {}
+    for name, reason in reasons.items():
+        detail = reason.detail
+        for secret in secrets:
+            detail = detail.replace(secret, "…")
+        cleaned[name] = Reason(reason.cause, detail)
+    return cleaned

@@ -18,6 +18,7 @@ import onnxruntime
 from ortview.capture.machine import availability
 from ortview.capture.models import explain, in_child, recording, second_session
 from ortview.capture.models.ort_log import plain_message, scrubbed
+from ortview.capture.standalone.watcher.describing import error_without_data
 from ortview.capture.workload import Model
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause, Reason
@@ -133,7 +134,7 @@ class ProfiledSession(onnxruntime.InferenceSession, Generic[Result]):  # type: i
         table, error = _table(providers, provider_options), sys.exception()
         # ORT's own `run` calls this, and tries again, when a provider fails.
         if type(error).__name__ == "EPFail":
-            self._note_failure(table, plain_message(str(error)))
+            self._note_failure(table, plain_message(error_without_data(str(error), self)))
         else:
             self._choose(table)
             self._notices = [_RESTARTED]
@@ -158,7 +159,7 @@ class ProfiledSession(onnxruntime.InferenceSession, Generic[Result]):  # type: i
         try:
             return run(*args, **kwargs)
         except Exception as error:
-            message = scrubbed(plain_message(error))
+            message = scrubbed(plain_message(error_without_data(error, self)))
             if message not in self._run_errors and len(self._run_errors) >= _MOST_ERROR_MESSAGES:
                 message = "Other errors"
             self._run_errors[message] += 1
@@ -219,7 +220,7 @@ class ProfiledSession(onnxruntime.InferenceSession, Generic[Result]):  # type: i
         facts = explain.session_facts(self._model, resolved, raw, graph)
         facts = msgspec.structs.replace(facts, run_errors=dict(self._run_errors))
         trace = read([path])
-        facts = explain.explained(facts, trace, graph, self._ask_ort)
+        facts = explain.explained(facts, trace, graph, resolved.settings, self._ask_ort)
         trace = recording.saved(trace, path, facts, self._target, facts.model_name or "session")
         return trace.with_warnings(*self._notices), graph
 

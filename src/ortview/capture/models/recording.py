@@ -124,7 +124,7 @@ def record(
             layer_files=layer_switch.collected(layer_files),
             unprofiled_median_us=round(statistics.median(unprofiled_us), 1),
         )
-        facts = explain.explained(facts, trace, graph, lambda: ask_ort(aside))
+        facts = explain.explained(facts, trace, graph, job.settings, lambda: ask_ort(aside))
         trace = saved(trace, raw.path, facts, target, graph.name)
     if fitted == plan:
         return trace

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,16 @@ from ortview.core import strings
 from ortview.core.errors import OrtviewError
 
 SOURCE = Path(__file__).with_name("watcher.c")
-FLAGS = ("-std=gnu11", "-O2", "-shared", "-fPIC")
+FLAGS = (
+    "-std=gnu11",
+    "-D_GNU_SOURCE",
+    "-O2",
+    "-shared",
+    "-fPIC",
+    "-pthread",
+    "-fvisibility=hidden",
+)
+SOURCES = sorted(SOURCE.parent.glob("*.c"))
 _COMPILER_TIMEOUT_S = 60
 
 
@@ -23,7 +33,7 @@ def _build(compiler: str, library: Path) -> None:
     library.parent.mkdir(0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=library.parent) as folder:
         made = Path(folder, library.name)
-        command = [compiler, *FLAGS, "-o", str(made), str(SOURCE), "-ldl"]
+        command = [compiler, *FLAGS, "-o", str(made), *map(str, SOURCES), "-ldl"]
         done = subprocess.run(
             command, capture_output=True, timeout=_COMPILER_TIMEOUT_S, check=False
         )
@@ -37,7 +47,7 @@ def library_path() -> Path:
     """Raises an error whose message says why native sessions cannot be profiled here."""
     if sys.platform != "linux" or platform.libc_ver()[0] != "glibc":
         raise OrtviewError("that works only on Linux with glibc")
-    content = SOURCE.read_bytes() + SOURCE.with_name("ort_slots.h").read_bytes()
+    content = b"".join(path.read_bytes() for path in sorted(SOURCE.parent.glob("*.[ch]")))
     key = hashlib.sha256(content + ascii((platform.machine(), platform.libc_ver())).encode())
     library = platformdirs.user_cache_path("ortview-native") / f"watcher-{key.hexdigest()[:16]}.so"
     if library.exists():
@@ -52,5 +62,13 @@ def library_path() -> Path:
     return library
 
 
-def audit_variables() -> dict[str, str]:
-    return {"LD_AUDIT": ":".join(filter(None, [str(library_path()), os.environ.get("LD_AUDIT")]))}
+def preloading_variables() -> dict[str, str]:
+    """The program's own preloaded libraries, such as an allocator, stay ahead of the watcher."""
+    library = str(library_path())
+    if re.search(r"[\s:]", library):
+        raise OrtviewError(f"LD_PRELOAD cannot hold the path {library}")
+    return {
+        "LD_PRELOAD": ":".join(filter(None, [os.environ.get("LD_PRELOAD"), library])),
+        # AddressSanitizer would refuse to start behind any preloaded library.
+        "ASAN_OPTIONS": f"verify_asan_link_order=0:{os.environ.get('ASAN_OPTIONS', '')}",
+    }

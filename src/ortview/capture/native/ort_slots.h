@@ -14,7 +14,10 @@ enum slot {
   ReleaseSession = 95,
   ReleaseSessionOptions = 100,
   SessionEndProfiling = 110,
+  AddSessionConfigEntry = 130,
   RunWithBinding = 133,
   CreateSessionWithPrepackedWeightsContainer = 168,
   CreateSessionFromArrayWithPrepackedWeightsContainer = 169,
+  RunAsync = 260,                  /* from API version 16 */
+  RunOptionsEnableProfiling = 415, /* from API version 25 */
 };

@@ -1,16 +1,15 @@
 """Where an application is written: whole, and never over anything but an earlier one."""
 
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import count
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from ortview.capture.scratch import Scratch
 from ortview.core import manifest
 from ortview.core.errors import OrtviewError
+from ortview.core.files import free_name
 from ortview.core.interface import switch
 from ortview.core.manifest import Manifest
 
@@ -35,28 +34,18 @@ def _require_usable(folder: Path, force: bool) -> None:
         )
 
 
-def _free_name(folder: Path) -> Path:
-    names = (folder.absolute().with_name(f"{folder.absolute().name}-{n}") for n in count(2))
-    return next(name for name in names if not name.exists())
-
-
-@contextmanager
-def scratch_beside(folder: Path, force: bool) -> Iterator[Path]:
-    """On the same disk, since profiles can take gigabytes."""
+def scratch_beside(folder: Path, force: bool) -> Scratch:
+    """Make a scratch folder on the same disk, since profiles can take gigabytes."""
     try:
         _require_usable(folder, force)
-        scratch = Path(tempfile.mkdtemp(prefix=".ortview-", dir=folder.absolute().parent))
     except OSError as error:
         raise OrtviewError(f"Cannot write {folder}: {error.strerror}.") from error
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    return Scratch(folder)
 
 
 def rescue_profiles(scratch: Path, folder: Path) -> Path:
     """Keep ORT's own files, if they could not be collected. Returns where they are."""
-    rescued = _free_name(folder)
+    rescued = free_name(folder)
     rescued.mkdir()
     for profile in scratch.glob("*.json"):
         if profile.stat().st_size:
@@ -77,7 +66,7 @@ def publish(made: Path, folder: Path, force: bool) -> Path:
     """Returns where the application is: in a new folder, if this one was taken meanwhile."""
     names = sorted(path.name for path in made.iterdir())
     if not _is_free(folder, names, force):
-        folder = _free_name(folder)
+        folder = free_name(folder)
     folder.mkdir(exist_ok=True)
     for earlier in (folder / name for name in _earlier_files(folder)):
         if earlier.suffix == ".inputs" and earlier.is_dir():

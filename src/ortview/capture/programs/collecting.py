@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -32,6 +33,7 @@ from ortview.ort.settings import SPINNING
 from ortview.reader.read import read
 
 _LONGEST_NAME = 80
+_NATIVE = "It was created in native code, and only Python's onnxruntime module can be tuned"
 _RUNS_TO_CALIBRATE_ON = 20
 
 
@@ -91,7 +93,8 @@ def _can_ask_why(about: Described) -> bool:
     A provider that compiles could take minutes over that.
     """
     compiles = any(providers.about(name).compiles for name in about.loaded)
-    return bool(about.path) and not compiles and about.ort_version == child.installed_version()
+    is_repeatable = about.path is not None and about.why_not_tunable is None
+    return is_repeatable and not compiles and about.ort_version == child.installed_version()
 
 
 def _facts(session: LoggedSession, trace: Trace, graph: Graph | None, origin_ns: int) -> Facts:
@@ -101,8 +104,12 @@ def _facts(session: LoggedSession, trace: Trace, graph: Graph | None, origin_ns:
     )
     resolved = Resolved(list(about.requested), about.settings, _load_errors(session))
     facts = explain.session_facts(Path(about.path) if about.path else b"", resolved, raw, graph)
-    errors = {plain_message(Exception(message)): runs for message, runs in session.errors.items()}
-    facts = replace(facts, in_application=True, run_errors=errors, is_native=bool(about.prefix))
+    errors: Counter[str] = Counter()
+    for message, runs in session.errors.items():
+        errors[scrubbed(plain_message(message))] += runs
+    facts = replace(
+        facts, in_application=True, run_errors=dict(errors), is_native=bool(about.prefix)
+    )
     if about.prefix:  # its options are not known
         is_genai = bool(about.path) and is_genai_folder(Path(about.path or "").parent)
         facts = replace(facts, options={}, is_genai=is_genai)
@@ -113,7 +120,7 @@ def _facts(session: LoggedSession, trace: Trace, graph: Graph | None, origin_ns:
         workload = Workload(Path(about.path or ""), resolve(about.settings).settings, [{}])
         return recording.ask_ort(recording.without_side_effects(workload))
 
-    return explain.explained(facts, trace, graph, ask_ort)
+    return explain.explained(facts, trace, graph, about.settings, ask_ort)
 
 
 def _only_events_of(pid: int, profile: Path) -> None:
@@ -131,7 +138,10 @@ def _why_no_profile(session: LoggedSession) -> str | None:
     if not Path(profile).is_file() or not Path(profile).stat().st_size:
         if not session.about.is_ours:
             return "The program turned profiling on itself, and did not end it"
-        return "Its process ended before ONNX Runtime could write its events"
+        return (
+            "Its process was killed, or left without releasing it or running its exit handlers, "
+            "so ONNX Runtime never wrote its events"
+        )
     return None
 
 
@@ -193,6 +203,7 @@ def _stored(session: LoggedSession, name: str, start_ns: int) -> StoredSession:
         has_reached_event_limit=session.has_reached_limit,
         failed_runs=sum(session.errors.values()),
         usage=_usage(session),
+        why_not_tunable=_NATIVE if about.prefix else about.why_not_tunable,
     )
 
 

@@ -26,6 +26,7 @@ class KeptSession(msgspec.Struct):
     model_sha256: str | None = None
     python: str | None = None
     ort_version: str | None = None
+    is_model_private: bool = False  # the program held it only in memory
 
 
 class _Set(NamedTuple):
@@ -59,7 +60,7 @@ def keep(
     if not sets:
         return []
     kept, folder = [f"{name}.npz"], made / f"{name}{SUFFIX}"
-    shutil.copyfile((_sets(source, "first") or sets)[0].path, made / kept[0])
+    shutil.copy((_sets(source, "first") or sets)[0].path, made / kept[0])
     folder.mkdir(0o700)
     for input_set in sets:
         shutil.move(input_set.path, folder / f"{input_set.run:07}.npz")
@@ -72,8 +73,14 @@ def keep(
     else:
         model = session.about.path
     described = KeptSession(
-        model, session.about.settings, sha256, session.python, session.about.ort_version
+        model,
+        session.about.settings,
+        sha256,
+        session.python,
+        session.about.ort_version,
+        is_model_private=session.about.path is None,
     )
+    (folder / _SESSION_FILE).touch(0o600)
     (folder / _SESSION_FILE).write_bytes(msgspec.json.encode(described))
     return [*kept, folder.name]
 

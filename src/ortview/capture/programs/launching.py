@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,11 +11,11 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import pairwise
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
-from ortview.capture.standalone import guardian, watcher
+from ortview.capture.scratch import Scratch
+from ortview.capture.standalone import watcher
 from ortview.core.errors import OrtviewError
 from ortview.core.processes import handling_signals, user_environment
 
@@ -36,6 +37,7 @@ class ProcessResult(NamedTuple):
     end_ns: int
     status: int  # as a shell would report it
     was_stopped: bool  # by us, after the duration
+    was_tuned: bool  # a session matched the tuned folder
 
 
 def hooked_environment(variables: Mapping[str, str]) -> dict[str, str]:
@@ -53,18 +55,21 @@ def watching_variables(logs: Path, max_inputs: int, max_events: int | None) -> d
 
 
 def program_name(command: Sequence[str]) -> str:
-    """`app.py`, or `server` for `-m server`. Its own arguments may be paths or secrets."""
-    first = Path(command[0]).name
-    if not first.startswith(("python", "node", "dotnet")):
-        return first
-    for before, word in pairwise(command):
-        if before == "-m":
-            return word
-        if word in ("-c", "-e"):
+    """Return `app.py`, or `server` for `-m server`. Any other argument may be a secret."""
+    interpreter = Path(command[0]).name
+    if not interpreter.startswith(("python", "node", "dotnet")):
+        return interpreter
+    words = iter(command[1:])
+    for word in words:
+        if module := re.fullmatch(r"-[bBdEiIOPqsSuvx]*m([\w.]*)", word):
+            return module[1] or next(words, interpreter)
+        if word in ("-X", "-W"):
+            next(words, None)
+        elif word == "-" or re.match(r"-[bBdEiIOPqsSuvx]*c", word):
             break
-        if not word.startswith("-") and before not in ("-X", "-W"):
-            return Path(word).name
-    return first
+        elif not word.startswith("-"):
+            return Path(word).name if os.path.isfile(word) else interpreter  # noqa: PTH113
+    return interpreter
 
 
 def _has_the_terminal() -> bool:
@@ -138,24 +143,6 @@ def _stop(process: Process, logs: Path, killed: dict[int, int]) -> None:
         time.sleep(0.05)
 
 
-@contextmanager
-def guarded(pid: int, logs: Path, leads_group: bool) -> Iterator[None]:
-    """If ortview is killed meanwhile, the program is ended and `logs` is deleted."""
-    arguments = [guardian.__file__, str(logs), str(pid), "group" if leads_group else "alone"]
-    with subprocess.Popen(
-        [sys.executable, "-I", "-S", *arguments],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    ) as process:
-        try:
-            yield
-        finally:
-            process.communicate(b"goodbye")
-
-
 def start(command: Sequence[str], variables: Mapping[str, str], **options: object) -> Process:
     # Windows would search ortview's own folder before the PATH, and find another Python.
     found = shutil.which(command[0]) if sys.platform == "win32" else None
@@ -185,14 +172,15 @@ def killed_after(process: Process, limit_s: float | None) -> Iterator[None]:
 def launch(
     command: Sequence[str],
     variables: Mapping[str, str],
-    logs: Path,
+    scratch: Scratch,
     duration_s: float | None,
-    stdout: IO[str] | None = None,
+    **streams: Any,
 ) -> ProcessResult:
-    shares_terminal, start_ns = _has_the_terminal(), time.time_ns()
+    logs, shares_terminal, start_ns = scratch.path, _has_the_terminal(), time.time_ns()
+    variables = {**variables, watcher.MARKER_VARIABLE: str(logs)}
     # In a group of its own, a signal to ours reaches it once, through us.
     group = None if shares_terminal else 0
-    process = start(command, variables, close_fds=False, process_group=group, stdout=stdout)
+    process = start(command, variables, close_fds=False, process_group=group, **streams)
 
     def pass_on(number: int) -> None:
         if not shares_terminal:
@@ -203,11 +191,13 @@ def launch(
 
     killed: dict[int, int] = {}
     names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
-    with handling_signals(names, pass_on), guarded(process.pid, logs, not shares_terminal):
+    guarded = process.pid if shares_terminal else -process.pid
+    with handling_signals(names, pass_on), scratch.guarding(guarded):
         was_stopped = not _wait(process, logs, duration_s or math.inf, killed)
         if was_stopped:
             _stop(process, logs, killed)
         status, end_ns = process.wait(), time.time_ns()
     if status < 0:
         status = _SIGNALLED + killed.get(process.pid, -status)
-    return ProcessResult(process.pid, start_ns, end_ns, status, was_stopped)
+    was_tuned = (logs / watcher.APPLIED_FILE).exists()
+    return ProcessResult(process.pid, start_ns, end_ns, status, was_stopped, was_tuned)

@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 from ortview.capture.native import library
 from ortview.capture.programs import application_folder, launching, native_sessions
 from ortview.capture.programs.watch_logs import Logs, read_logs
+from ortview.capture.scratch import Scratch
 from ortview.core.errors import OrtviewError
 from ortview.core.processes import handling_signals
 from ortview.core.progress import progress_line
@@ -40,6 +41,7 @@ class Recorded(NamedTuple):
     folder: Path | None  # None if no session was seen
     logs: Logs
     why_not_native: str | None = None  # why sessions in native code could not be watched
+    was_tuned: bool = False
 
 
 @contextmanager
@@ -77,33 +79,32 @@ def write_application(
 
 def run_unprofiled(
     command: Sequence[str], variables: Mapping[str, str], duration_s: float | None
-) -> int:
-    with tempfile.TemporaryDirectory(prefix="ortview-") as scratch:
+) -> Recorded:
+    with Scratch() as scratch:
         environment = launching.hooked_environment(variables)
-        ended = launching.launch(command, environment, Path(scratch), duration_s)
-    return 0 if ended.was_stopped else ended.status
+        ended = launching.launch(command, environment, scratch, duration_s)
+    return Recorded(0 if ended.was_stopped else ended.status, None, Logs(), None, ended.was_tuned)
 
 
 def record_program(
-    command: Sequence[str],
-    options: RecordingOptions,
-    variables: Mapping[str, str],
-    stdout: IO[str] | None = None,
+    command: Sequence[str], options: RecordingOptions, variables: Mapping[str, str], **streams: Any
 ) -> Recorded:
     """`variables` are for the program's environment, beside the watcher's own."""
     with application_folder.scratch_beside(options.folder, options.force) as scratch:
-        watching = launching.watching_variables(scratch, options.max_inputs, options.max_events)
+        watching = launching.watching_variables(
+            scratch.path, options.max_inputs, options.max_events
+        )
         why_not_native = None
         try:
-            watching |= library.audit_variables()
+            watching |= library.preloading_variables()
         except OrtviewError as error:
             why_not_native = str(error)
         environment = launching.hooked_environment({**variables, **watching})
         with _holding_signals():
-            ended = launching.launch(command, environment, scratch, options.duration_s, stdout)
-            status, logs = 0 if ended.was_stopped else ended.status, read_logs(scratch)
+            ended = launching.launch(command, environment, scratch, options.duration_s, **streams)
+            status, logs = 0 if ended.was_stopped else ended.status, read_logs(scratch.path)
             if not logs.sessions:
-                return Recorded(status, None, logs, why_not_native)
+                return Recorded(status, None, logs, why_not_native, ended.was_tuned)
             native_sessions.complete(logs.sessions, command)
             end_ns = ended.end_ns
             if ended.pid in logs.ends_ns:  # the program is over before ORT writes its files
@@ -111,5 +112,5 @@ def record_program(
             span = ProgramSpan(
                 launching.program_name(command), ended.start_ns, end_ns, status, ended.was_stopped
             )
-            folder = write_application(logs, span, scratch, options)
-            return Recorded(status, folder, logs, why_not_native)
+            folder = write_application(logs, span, scratch.path, options)
+            return Recorded(status, folder, logs, why_not_native, ended.was_tuned)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ortview.capture.models.ort_log import as_stored
 from ortview.core.manifest import Place
 from ortview.ort.settings import OPTIMISATION_LEVELS, Settings
 
@@ -23,14 +24,18 @@ class Described(msgspec.Struct):
     graph_name: str = ""
     ort_version: str = ""
     available: list[str] = []
-    requested: dict[str, dict[str, str]] = {}
+    requested: dict[str, dict[str, str | None]] = {}
+    why_not_tunable: str | None = None
     loaded: list[str] = []
     threads: int = 0
     optimization: str = "ORT_ENABLE_ALL"
     is_sequential: bool = True
     has_arena: bool = True
     has_memory_pattern: bool = True
-    config: dict[str, str] = {}
+    has_memory_reuse: bool = True
+    is_deterministic: bool = False
+    inter_op_threads: int = 0
+    config: dict[str, str | None] = {}
     fixed_dims: dict[str, int] = {}
     custom_ops: list[str] = []
     inputs: dict[str, list[int | str | None]] = {}
@@ -50,7 +55,7 @@ class Described(msgspec.Struct):
         """What differs from ORT's defaults."""
         levels = {level: name for name, level in OPTIMISATION_LEVELS.items() if name != "all"}
         return Settings(
-            {name: self.requested.get(name, {}) for name in self.loaded},
+            {name: as_stored(self.requested.get(name, {})) for name in self.loaded},
             custom_ops=tuple(self.custom_ops),
             threads=self.threads or None,
             optimization=levels.get(self.optimization),
@@ -58,7 +63,10 @@ class Described(msgspec.Struct):
             has_arena=None if self.has_arena else False,
             has_memory_pattern=None if self.has_memory_pattern else False,
             fixed_dims=self.fixed_dims,
-            config=self.config,
+            config=as_stored(self.config),
+            has_memory_reuse=None if self.has_memory_reuse else False,
+            is_deterministic=self.is_deterministic or None,
+            inter_op_threads=self.inter_op_threads or None,
         )
 
 
@@ -116,6 +124,8 @@ def _add_to_session(session: LoggedSession, entry: dict[str, Any]) -> None:
             session.about.profile = entry["profile"]
         case "usage":
             session.counts, session.errors = entry["counts"], entry["errors"]
+        case "untunable":
+            session.about.why_not_tunable = entry["why"]
         case "limit":
             session.has_reached_limit = True
 

@@ -1,6 +1,7 @@
-"""Ends a watched program if ortview itself is killed. Standard library only.
+"""Cleans up if ortview is killed: it ends the program, and deletes a folder of private data.
 
-Arguments: the folder of the watchers' logs, the program's pid, and "group" if it leads one.
+Its argument is the folder. ortview writes the program's pid to its standard input, with a minus
+sign if that leads a process group, and "goodbye" when all went well. Standard library only.
 """
 
 import os
@@ -21,17 +22,19 @@ def _living_pids(folder: str) -> list[int]:
 
 
 def main() -> None:
-    if sys.stdin.buffer.read():  # ortview says goodbye, unless it was killed
-        return
-    folder, pid = sys.argv[1], int(sys.argv[2])
-    targets = [-pid if "group" in sys.argv[3:] else pid]
+    folder, program = sys.argv[1], 0
+    for line in sys.stdin:
+        if line.strip() == "goodbye":
+            return
+        program = int(line)
+    targets = [program] if program else []
     with suppress(OSError):
-        targets += [other for other in _living_pids(folder) if other != pid]
+        targets += [pid for pid in _living_pids(folder) if program and pid != abs(program)]
     for number in (signal.SIGTERM, getattr(signal, "SIGKILL", signal.SIGTERM)):
         for target in targets:
             with suppress(OSError):
                 os.kill(target, number)
-        time.sleep(_GRACE_S)
+        time.sleep(_GRACE_S if targets else 0.25)
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -20,6 +20,10 @@ MAX_INPUTS_VARIABLE = "ORTVIEW_WATCH_INPUTS"
 MAX_EVENTS_VARIABLE = "ORTVIEW_WATCH_EVENTS"
 TUNED_VARIABLE = "ORTVIEW_APPLY_FOLDER"
 BASELINE_VARIABLE = "ORTVIEW_APPLY_NOTHING"
+# The folder in which `APPLIED_FILE` is made once a session has matched the tuned folder.
+MARKER_VARIABLE = "ORTVIEW_APPLY_MARKER"
+APPLIED_FILE = "applied"
+RESULTS_VARIABLE = "ORTVIEW_RESULTS_FOLDER"
 SESSION_MODULE = "onnxruntime.capi.onnxruntime_inference_collection"
 # Windows has no signal that asks a process to end, so ortview makes a file with this name.
 STOP_FILE = "stop"
@@ -67,6 +71,20 @@ def _watch(folder: str, finder: AfterImport) -> None:
         warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
 
 
+def _note_results(folder: str, finder: AfterImport) -> None:
+    from .results import Results
+
+    results, leave = Results(folder), os._exit
+
+    def finish_and_leave(status: int) -> None:
+        results.finish()
+        leave(status)
+
+    os._exit = finish_and_leave  # type: ignore[assignment]  # forked workers end this way
+    atexit.register(results.finish)
+    finder.actions.append((SESSION_MODULE, results.patch))
+
+
 def watch_this_process() -> None:
     finder = AfterImport()
     folder = os.environ.get(FOLDER_VARIABLE)
@@ -76,6 +94,9 @@ def watch_this_process() -> None:
         from .applying import Applier
 
         # This wraps the watcher's own wrapper, which therefore sees the tuned session.
-        applier = Applier(tuned, changes_nothing=bool(os.environ.get(BASELINE_VARIABLE)))
+        is_baseline = bool(os.environ.get(BASELINE_VARIABLE))
+        applier = Applier(tuned, os.environ[MARKER_VARIABLE], is_baseline)
         finder.actions.append((SESSION_MODULE, applier.patch))
+    if results_folder := os.environ.get(RESULTS_VARIABLE):
+        _note_results(results_folder, finder)
     sys.meta_path.insert(0, finder)

@@ -2,62 +2,23 @@
 
 from __future__ import annotations
 
+import re
 import sys
-from functools import wraps
 from os import fspath, getcwd
 from os.path import join, normpath
 from typing import Any
-from weakref import WeakKeyDictionary
 from zlib import crc32
 
+from . import options
+
+_LONGEST_MESSAGE = 600
+# The numbers in ORT's status prefix and in its source's line numbers are not data.
+_NUMBER = re.compile(r"(?<![\w:])(?<!Error\] : )\d[\w.+-]*|(?<=[^ch]:)\d[\w.+-]*")
 _HASHED_BYTES = 1 << 20
-# SessionOptions cannot be asked what these were given.
-_OPTION_METHODS = (
-    "add_session_config_entry",
-    "add_free_dimension_override_by_name",
-    "register_custom_ops_library",
-    "add_provider_for_devices",
-)
-_calls: WeakKeyDictionary[Any, dict[str, dict[str, Any]]] = WeakKeyDictionary()
 
 
 def absolute(path: Any) -> str:
     return normpath(join(getcwd(), fspath(path)))
-
-
-def noting_options(name: str, original: Any) -> Any:
-    @wraps(original)
-    def wrapper(options: Any, *args: Any, **kwargs: Any) -> Any:
-        result = original(options, *args, **kwargs)
-        if args and not kwargs:
-            given = _calls.setdefault(options, {}).setdefault(name, {})
-            if name == "add_provider_for_devices":
-                given[args[0][0].ep_name] = dict(args[1])
-            elif name == "register_custom_ops_library":
-                given[absolute(args[0])] = None
-            else:
-                given[args[0]] = args[1]
-        return result
-
-    return wrapper
-
-
-def option_methods(owner: type) -> list[str]:
-    return [name for name in _OPTION_METHODS if hasattr(owner, name)]
-
-
-def requested_providers(options: Any, providers: Any, provider_options: Any) -> dict[str, Any]:
-    """In order, each with the options that the program gave it."""
-    requested = dict(_calls.get(options, {}).get("add_provider_for_devices", {}))
-    for number, choice in enumerate(providers or ()):
-        if not isinstance(choice, str):
-            requested[choice[0]] = choice[1]
-        else:
-            requested[choice] = provider_options[number] if provider_options else {}
-    return {
-        name: {str(key): str(value) for key, value in given.items()}
-        for name, given in requested.items()
-    }
 
 
 def _model(session: Any) -> dict[str, Any]:
@@ -69,25 +30,46 @@ def _model(session: Any) -> dict[str, Any]:
     return {"digest": f"{crc32(ends):08x}-{len(content)}"}
 
 
-def described(session: Any, requested: dict[str, Any]) -> dict[str, Any]:
-    ort, options = sys.modules["onnxruntime"], session.get_session_options()
-    given = getattr(session, "_sess_options_initial", None)
-    calls = _calls.get(given, {}) if given is not None else {}
-    return {
+def described(session: Any, given: dict[str, Any] | None) -> dict[str, Any]:
+    """Describe a session. `given` has the arguments that created it, if those were seen."""
+    ort, used = sys.modules["onnxruntime"], session.get_session_options()
+    about = {
         **_model(session),
         "graph_name": session.get_modelmeta().graph_name,
         "ort_version": ort.__version__,
         "available": ort.get_available_providers(),
-        "requested": requested,
         "loaded": session.get_providers(),
-        "threads": options.intra_op_num_threads,
-        "optimization": options.graph_optimization_level.name,
-        "is_sequential": options.execution_mode.name == "ORT_SEQUENTIAL",
-        "has_arena": options.enable_cpu_mem_arena,
-        "has_memory_pattern": options.enable_mem_pattern,
-        "config": calls.get("add_session_config_entry", {}),
-        "fixed_dims": calls.get("add_free_dimension_override_by_name", {}),
-        "custom_ops": list(calls.get("register_custom_ops_library", {})),
+        "threads": used.intra_op_num_threads,
+        "inter_op_threads": used.inter_op_num_threads,
+        "optimization": used.graph_optimization_level.name,
+        "is_sequential": used.execution_mode.name == "ORT_SEQUENTIAL",
+        "is_deterministic": used.use_deterministic_compute,
+        "has_arena": used.enable_cpu_mem_arena,
+        "has_memory_pattern": used.enable_mem_pattern,
+        "has_memory_reuse": used.enable_mem_reuse,
         "inputs": {value.name: value.shape for value in session.get_inputs()},
         "origin_ns": session.get_profiling_start_time_ns(),
     }
+    if given is None:
+        return {**about, "why_not_tunable": "ortview did not see how it was created"}
+    own, requested = given["sess_options"], options.requested_providers(given)
+    libraries = options.arguments_of(own, options.CUSTOM_OPS)
+    return {
+        **about,
+        "requested": {name: options.storable(entries) for name, entries in requested.items()},
+        "config": options.storable(dict(options.arguments_of(own, options.CONFIG_ENTRY))),
+        "fixed_dims": dict(options.arguments_of(own, options.FIXED_DIMENSION)),
+        "custom_ops": [absolute(library) for (library,) in libraries],
+        "why_not_tunable": options.why_not_reproducible(given),
+    }
+
+
+def error_without_data(error: BaseException | str, session: Any) -> str:
+    """Describe a failed run without the input values that its message may quote."""
+    message = str(error)[:_LONGEST_MESSAGE]
+    if not isinstance(error, str) and "[ONNXRuntimeError]" not in message:
+        return type(error).__name__
+    place, separator, cause = message.rpartition("Status Message:")
+    if any("string" in value.type for value in session.get_inputs()):
+        return place or "ONNX Runtime raised an error"
+    return place + separator + _NUMBER.sub("#", cause)

@@ -50,11 +50,13 @@ def open_aside(path: str) -> OpenFile:
     return OpenFile(number, path)
 
 
-def are_scarce() -> bool:
+def are_scarce(open_profiles: int) -> bool:
+    """Each profile holds a descriptor, and most of those must be left to the program."""
     if sys.platform == "win32":
         return False
+    limit = getrlimit(RLIMIT_NOFILE)[0]
     try:
-        return 0 < getrlimit(RLIMIT_NOFILE)[0] < len(listdir("/dev/fd")) + _SPARE
+        return 0 < limit < max(len(listdir("/dev/fd")) + _SPARE, 8 * open_profiles)
     except FileNotFoundError:
         return False
     except OSError:

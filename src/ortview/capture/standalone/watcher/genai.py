@@ -32,7 +32,9 @@ def _decoder(folder: str | None) -> dict[str, Any]:
 class GenaiModels:
     def __init__(self, process: WatchedProcess) -> None:
         self._process, self._numbers = process, count(_FIRST_NUMBER)
-        self._folders: dict[int, str] = {}  # by the id of a Config
+        # By the id of a Config: its folder, and the prefix that the program's own overlay set.
+        self._folders: dict[int, str] = {}
+        self._prefixes: dict[int, str] = {}
 
     def patch(self, module: ModuleType) -> None:
         make_config, make_model = module.Config.__init__, module.Model.__init__
@@ -42,6 +44,17 @@ class GenaiModels:
             make_config(config, *args, **kwargs)
             if args and isinstance(args[0], str):
                 self._folders[id(config)] = absolute(args[0])
+            self._prefixes.pop(id(config), None)
+
+        @wraps(overlay := module.Config.overlay)
+        def noting_prefix(config: Any, text: str) -> None:
+            overlay(config, text)
+            with suppress(ValueError, KeyError, TypeError):
+                prefix = loads(text)["model"]["decoder"]["session_options"]["enable_profiling"]
+                if not prefix.startswith(self._process.folder):
+                    self._prefixes[id(config)] = prefix
+
+        module.Config.overlay = noting_prefix
 
         @wraps(make_model)
         def with_profiling(model: Any, *args: Any, **kwargs: Any) -> None:
@@ -57,6 +70,7 @@ class GenaiModels:
         folder = self._folders.get(id(config))
         decoder = _decoder(folder)
         own_prefix = decoder.get("session_options", {}).get("enable_profiling")
+        own_prefix = self._prefixes.get(id(config), own_prefix)
         prefix = absolute(own_prefix) if own_prefix else self._process.new_stem()
         if not own_prefix:
             with self._process.log.noting_faults():

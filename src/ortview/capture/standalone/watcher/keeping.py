@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
-from io import FileIO
+from functools import partial
+from io import BufferedWriter, FileIO
 from os import mkdir, replace, sep, unlink
+from os import open as open_descriptor
 from typing import Any
 
 _MOST_BYTES = 1 << 30
+
+
+def _private_file(path: str) -> BufferedWriter:
+    return BufferedWriter(FileIO(path, "w", opener=partial(open_descriptor, mode=0o600)))
 
 
 def _arrays(feeds: dict[str, Any], types: dict[str, str]) -> dict[str, Any] | None:
@@ -25,6 +31,17 @@ def _arrays(feeds: dict[str, Any], types: dict[str, str]) -> dict[str, Any] | No
     return arrays
 
 
+def save_arrays(path: str, arrays: dict[str, Any]) -> None:
+    """Write an .npz file that only this user can read, whole or not at all."""
+    from zipfile import ZipFile  # numpy's savez refuses an array called `file`
+
+    with _private_file(f"{path}.part") as file, ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                sys.modules["numpy"].save(member, array)
+    replace(f"{path}.part", path)
+
+
 class InputSample:
     """Each run has the same chance to be kept (reservoir sampling). The first run with each shape
     is kept too, as long as there are few shapes. A file is named after its run and its shape."""
@@ -39,20 +56,14 @@ class InputSample:
         self._runs = 0
         mkdir(folder, 0o700)
         if getattr(session, "_model_bytes", None):  # there is no other file to try changes on
-            with FileIO(f"{folder}{sep}model.onnx", "w") as file:
+            with _private_file(f"{folder}{sep}model.onnx") as file:
                 file.write(session._model_bytes)
 
     def _write(self, name: str, feeds: dict[str, Any]) -> str:
-        from zipfile import ZipFile  # numpy's savez refuses an input called `file`
-
         path, arrays = f"{self.folder}{sep}{name}.npz", _arrays(feeds, self._types)
         if arrays is None:
             return path
-        with ZipFile(f"{path}.part", "w") as archive:
-            for input_name, array in arrays.items():
-                with archive.open(f"{input_name}.npy", "w", force_zip64=True) as member:
-                    sys.modules["numpy"].save(member, array)
-        replace(f"{path}.part", path)
+        save_arrays(path, arrays)
         size_bytes = sum(array.nbytes for array in arrays.values())
         self._most = max(min(self._most, _MOST_BYTES // max(size_bytes, 1)), len(self._sample), 1)
         return path

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from json import dumps
 from os import getpid, sep, urandom, write
 from time import perf_counter_ns, time_ns
+from traceback import walk_tb
 from typing import Any
 
 from .descriptors import open_aside
@@ -50,10 +51,15 @@ class Log:
         try:
             yield
         except Exception as error:  # the program matters more than its profile
-            self.write("fault", message=repr(error))
+            self.note_fault(error)
 
     def close(self) -> None:
         self._file.close()
+
+    def note_fault(self, error: Exception) -> None:
+        """Log a fault of the watcher's own, without its message, which may quote an input."""
+        last = list(walk_tb(error.__traceback__))[-1][0].f_code.co_name
+        self.write("fault", message=f"{type(error).__name__} in {last}()")
 
 
 def unix_offset_ns() -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from _thread import RLock, get_ident
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,32 +14,20 @@ from os.path import split
 from time import perf_counter_ns, thread_time_ns
 from types import ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary, ref
+from weakref import WeakValueDictionary, ref
 
-from . import describing, descriptors
+from . import describing, descriptors, options
 from .event_limit import EventCount, EventLimit, events_per_run
 from .keeping import InputSample
 from .process import WatchedProcess
 from .usage import UsageCounter
 
 _RUN_METHODS = ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector")
-_CREATION_ARGUMENTS = ("path_or_bytes", "sess_options", "providers", "provider_options")
 _MOST_UNWRITTEN_RUNS = 50_000
 _MADE_EARLIER = "It was created before the recording began"
+_BINDS_TENSORS = "It runs with I/O binding, and ortview cannot see the tensors that are bound"
+_FROM_A_PACKAGE = "It comes from a model package, and ortview cannot turn profiling on for those"
 _NO_DESCRIPTORS = "The program had almost no file descriptors left, and ORT needs one for a profile"
-
-
-def named_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any] | None:
-    """Those of `InferenceSession()`, with session options. None if ORT will refuse them."""
-    options_type, given = (
-        sys.modules["onnxruntime"].SessionOptions,
-        dict(zip(_CREATION_ARGUMENTS, args)),
-    )
-    if len(args) > len(_CREATION_ARGUMENTS) or given.keys() & kwargs.keys():
-        return None
-    given.update(kwargs)
-    given["sess_options"] = given.get("sess_options") or options_type()
-    return given if isinstance(given["sess_options"], options_type) else None
 
 
 def _files_with_prefix(prefix: str) -> set[str]:
@@ -57,6 +44,7 @@ class Watched:
         self.session, self.number = ref(session, forget), number
         self.native: Any = None  # while we, and not the program, have its profiling on
         self.is_ours = False
+        self.given: dict[str, Any] | None = None  # the arguments that created it
         self.file: descriptors.OpenFile | None = None
         self.count = EventCount(None)
         self.usage = UsageCounter({value.name: value.shape for value in session.get_inputs()})
@@ -70,7 +58,7 @@ class Sessions:
         self._originals: list[tuple[type, str, Any]] = []
         self._watched: dict[int, Watched] = {}  # by the session's id
         self._numbers = count()
-        self._options_locks: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+        self._options_locks: WeakValueDictionary[int, Any] = WeakValueDictionary()
         self._last_usage: UsageCounter | None = None
         process.chores.append(self._log_usage)
         process.after_fork.append(self._after_fork)
@@ -83,16 +71,13 @@ class Sessions:
         for name in _RUN_METHODS:
             if hasattr(module.Session, name):
                 self._wrap(module.Session, name, self._running)
-        options_type = module.C.SessionOptions
-        for name in describing.option_methods(options_type):
-            self._originals.append((options_type, name, vars(options_type)[name]))
-            setattr(
-                options_type, name, describing.noting_options(name, getattr(options_type, name))
-            )
+        self._wrap(module.Session, "run_async", self._running_async)
+        options.patch()
 
     def unpatch(self) -> None:
         for owner, name, original in self._originals:
             setattr(owner, name, original)
+        options.unpatch()
 
     def _wrap(self, owner: type, name: str, around: Callable[..., Any]) -> None:
         original = getattr(owner, name)
@@ -107,11 +92,12 @@ class Sessions:
         setattr(owner, name, wrapper)
 
     def _register(
-        self, session: Any, requested: Any, profile: str | None, is_ours: bool, **more: Any
+        self, session: Any, given: Any, profile: str | None, is_ours: bool, **more: Any
     ) -> Watched:
         key, process = id(session), self._process
         watched = Watched(session, next(self._numbers), lambda _: self._forget(key))
         self._watched[key], process.sampler.has_sessions = watched, True
+        watched.given = given
         if is_ours and profile:
             watched.native, watched.is_ours = session._sess, True
             watched.file = descriptors.find(profile)
@@ -119,7 +105,7 @@ class Sessions:
         if self._max_inputs:
             watched.inputs = InputSample(session, process.new_stem(), self._max_inputs)
             more["inputs_folder"] = watched.inputs.folder
-        about = describing.described(session, requested)
+        about = describing.described(session, given)
         process.log.write(
             "session", number=watched.number, profile=profile, is_ours=is_ours, **about, **more
         )
@@ -141,32 +127,52 @@ class Sessions:
 
     def _with_profiling(self, session: Any, given: dict[str, Any], make: Callable[[], Any]) -> None:
         """The program's options are as before afterwards, and other threads may share them."""
-        options, more = given["sess_options"], {}
-        with self._options_locks.setdefault(options, RLock()):
-            was_on, prefix = options.enable_profiling, options.profile_file_prefix
+        own, more = given["sess_options"], {}
+        with self._options_locks.setdefault(id(own), RLock()):
+            was_on, prefix = own.enable_profiling, own.profile_file_prefix
             # Options that were copied from a watched session have our prefix.
             is_ours = not was_on or prefix.startswith(self._process.folder)
-            if is_ours and descriptors.are_scarce():
-                options.enable_profiling, more["why_unprofiled"] = False, _NO_DESCRIPTORS
+            open_profiles = sum(bool(one.native) for one in list(self._watched.values()))
+            if is_ours and descriptors.are_scarce(open_profiles):
+                own.enable_profiling, more["why_unprofiled"] = False, _NO_DESCRIPTORS
             elif is_ours:
-                options.enable_profiling = True
-                options.profile_file_prefix = self._process.new_stem()
-            used_prefix = options.profile_file_prefix
+                own.enable_profiling = True
+                own.profile_file_prefix = self._process.new_stem()
+            used_prefix = own.profile_file_prefix
             before, start_ns = _files_with_prefix(used_prefix), perf_counter_ns()
             try:
                 make()
             finally:
-                options.enable_profiling, options.profile_file_prefix = was_on, prefix
+                own.enable_profiling, own.profile_file_prefix = was_on, prefix
             created = start_ns, perf_counter_ns()
         with self._process.log.noting_faults():
             profile = max(_files_with_prefix(used_prefix) - before, default=None)
-            requested = describing.requested_providers(
-                options, given.get("providers"), given.get("provider_options")
-            )
-            self._register(session, requested, profile, is_ours, created=created, **more)
+            self._register(session, given, profile, is_ours, created=created, **more)
+
+    def _running_async(self, original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
+        given = {**dict(zip(("output_names", "input_feed", "callback"), args)), **kwargs}
+        watched, callback = None, given.get("callback")
+        with self._process.log.noting_faults():
+            watched = self._before_run(session, given.get("input_feed"))
+        if watched is None or not callable(callback):
+            return original(session, *args, **kwargs)
+        start_ns = perf_counter_ns()
+
+        def when_done(outputs: Any, user_data: Any, error: str) -> Any:
+            end_ns = perf_counter_ns()
+            with self._process.log.noting_faults():
+                if error:
+                    watched.usage.add_error(describing.error_without_data(error, watched.session()))
+                self._process.log.runs.append((watched.number, get_ident(), start_ns, end_ns, 0))
+                self._after_run(watched, end_ns - start_ns)
+            return callback(outputs, user_data, error)
+
+        if "callback" in kwargs:
+            return original(session, *args, **{**kwargs, "callback": when_done})
+        return original(session, *args[:2], when_done, *args[3:], **kwargs)
 
     def _creating(self, original: Any, session: Any, *args: Any, **kwargs: Any) -> None:
-        given = named_arguments(args, kwargs)
+        given = options.creation_arguments(args, kwargs)
         if given is None:
             original(session, *args, **kwargs)
         else:
@@ -174,8 +180,8 @@ class Sessions:
 
     def _recreating(self, original: Any, session: Any, *args: Any, **kwargs: Any) -> None:
         """ORT makes a new session inside, from the options that it was first given."""
-        options = getattr(session, "_sess_options_initial", None)
-        given = named_arguments((None, options, *args), kwargs) if options else None
+        initial = getattr(session, "_sess_options_initial", None)
+        given = options.creation_arguments((None, initial, *args), kwargs) if initial else None
         if given is None:
             original(session, *args, **kwargs)
             return
@@ -203,10 +209,15 @@ class Sessions:
             if watched and watched.native and watched.file and watched.file.is_intact:
                 profile = f"{self._process.new_stem()}.json"
                 descriptors.redirect(watched.file.number, profile)
-            about = {"is_inherited": bool(watched), "why_unprofiled": _MADE_EARLIER}
-            watched = self._register(session, {}, profile, bool(profile), **about)
+            why = _FROM_A_PACKAGE if getattr(session, "_from_model_package", 0) else _MADE_EARLIER
+            about = {"is_inherited": bool(watched), "why_unprofiled": why}
+            given = watched.given if watched else None
+            watched = self._register(session, given, profile, bool(profile), **about)
         if self._last_usage:
             self._last_usage.note_next_start()
+        if watched.inputs and not isinstance(feeds, dict):
+            watched.inputs = None
+            self._process.log.write("untunable", number=watched.number, why=_BINDS_TENSORS)
         if isinstance(feeds, dict):
             watched.usage.add_feeds(feeds)
             if watched.inputs:
@@ -222,7 +233,7 @@ class Sessions:
                 session, args[1] if len(args) > 1 else kwargs.get("input_feed")
             )
         except Exception as error:  # the program matters more than its profile
-            log.write("fault", message=repr(error))
+            log.note_fault(error)
             return original(session, *args, **kwargs)
         sampler.session_threads[get_ident()] = None
         # Only among several threads can a run have to wait for the GIL.
@@ -231,7 +242,7 @@ class Sessions:
         try:
             return original(session, *args, **kwargs)
         except Exception as error:
-            watched.usage.add_error(error)
+            watched.usage.add_error(describing.error_without_data(error, session))
             raise
         finally:
             end_ns = perf_counter_ns()
@@ -262,7 +273,7 @@ class Sessions:
 
     def _after_fork(self) -> None:
         """A child shares its parent's open profiles, and both would write their events there."""
-        self._options_locks, self._last_usage = WeakKeyDictionary(), None
+        self._options_locks, self._last_usage = WeakValueDictionary(), None
         for watched in list(self._watched.values()):
             watched.is_inherited, watched.has_news = True, False
             if watched.native and watched.file and watched.file.is_intact:

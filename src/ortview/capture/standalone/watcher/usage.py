@@ -7,7 +7,7 @@ from time import process_time_ns, thread_time_ns
 from typing import Any
 
 _MASK_NAMES = ("attention_mask", "attn_mask", "input_mask")
-_MOST_MESSAGES, _LONGEST_MESSAGE = 5, 400
+_MOST_MESSAGES = 5
 # Reading the CPU clocks would slow a shorter run down.
 _SHORTEST_MEASURED_NS = 200_000
 
@@ -42,8 +42,7 @@ class UsageCounter:
             self.counts["mask_zeros"] += int(unused.sum())
             self.counts["mask_beyond_longest"] += int(unused.all(axis=0).sum()) * len(mask)
 
-    def add_error(self, error: Exception) -> None:
-        message = str(error)[:_LONGEST_MESSAGE]
+    def add_error(self, message: str) -> None:
         if message not in self.errors and len(self.errors) >= _MOST_MESSAGES:
             message = "other errors"
         self.errors[message] = self.errors.get(message, 0) + 1

@@ -3,6 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <fstream>
 #include <iterator>
@@ -10,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-static float run(Ort::Session &session, long count) {
+static float run(Ort::Session &session, long count, bool is_async = false) {
   std::vector<float> image(28 * 28, 0.5f);
   const int64_t shape[] = {1, 1, 28, 28};
   Ort::AllocatorWithDefaultOptions allocator;
@@ -20,8 +22,20 @@ static float run(Ort::Session &session, long count) {
   auto memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
   auto input = Ort::Value::CreateTensor(memory, image.data(), image.size(), shape, 4);
   float first = 0;
-  for (long i = 0; i < count; i++)
-    first = session.Run({}, &in, &input, 1, &out, 1)[0].GetTensorData<float>()[0];
+  for (long i = 0; i < count; i++) {
+    Ort::Value output{nullptr};
+    std::atomic<bool> is_done{!is_async};
+    auto done = [](void *flag, OrtValue **, size_t, OrtStatusPtr) {
+      *static_cast<std::atomic<bool> *>(flag) = true;
+    };
+    Ort::RunOptions options;
+    if (is_async)
+      session.RunAsync(options, &in, &input, 1, &out, &output, 1, done, &is_done);
+    else
+      session.Run(options, &in, &input, 1, &out, &output, 1);
+    while (!is_done) usleep(100);
+    first = output.GetTensorData<float>()[0];
+  }
   return first;
 }
 
@@ -32,6 +46,14 @@ int main(int, char **arguments) {
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(1).SetGraphOptimizationLevel(ORT_DISABLE_ALL);
   if (variant == "own") options.EnableProfiling("own");
+  if (variant == "async") options.SetIntraOpNumThreads(2);
+  std::vector<Ort::Session> others;
+  for (int i = 0; i < 300 && variant == "many"; i++)
+    others.emplace_back(environment, arguments[1], options);
+  std::vector<Ort::SessionOptions> own(variant == "many-own" ? 40 : 0);
+  for (size_t i = 0; i < own.size(); i++)
+    own[i].EnableProfiling(("own_" + std::to_string(i)).c_str());
+  for (auto &one : own) Ort::Session(environment, arguments[1], one);
   std::ifstream file(arguments[1], std::ios::binary);
   const std::vector<char> bytes{std::istreambuf_iterator<char>(file), {}};
   Ort::Session session = variant == "memory"
@@ -42,13 +64,18 @@ int main(int, char **arguments) {
     for (int i = 0; i < 6; i++) threads.emplace_back([&] { run(session, count); });
     for (auto &thread : threads) thread.join();
   }
+  if (variant == "interrupted") {
+    std::signal(SIGALRM, [](int) { std::exit(7); });
+    ualarm(300000, 0);
+    while (true) run(session, count);
+  }
   while (variant == "server") {
     run(session, count);
     usleep(10000);
   }
   if (variant == "fork" && fork() == 0) _exit(run(session, count) < 0);
   wait(nullptr);
-  std::printf("%f\n", run(session, count));
+  std::printf("%f\n", run(session, count, variant == "async"));
   if (variant == "own" || variant == "end") {
     Ort::AllocatorWithDefaultOptions allocator;
     std::printf("%.3s\n", session.EndProfilingAllocated(allocator).get());

@@ -25,7 +25,7 @@ def slower(tmp_path):
 
 def test_slower_python_fails_the_gate_and_is_named(before, slower):
     result = cli("compare", before, slower, "--fail-above", "5%")
-    assert (result.status, "wall time is 769% longer" in result.err) == (1, True)
+    assert (result.status, "wall time measured 8.69× slower" in result.err) == (1, True)
     assert result.out.startswith("B is 8.69× slower than A   wall time 130 ms → 1.13 s")
     assert "clear changes are in the function <b>save (+1.09 s)" in result.out
     assert cli("compare", slower, before, "--fail-above", "5%").status == 0
@@ -45,7 +45,7 @@ def test_a_small_change_in_one_recording_is_unclear(before, tmp_path):
     after = write_application(tmp_path / "after", save_us=20_000)
     assert ortview.compare(before, after).verdict == "unclear"
     gates = "--fail-above", "5%"
-    assert cli("compare", before, after, *gates).status == 0
+    assert cli("compare", before, after, *gates).status == 3
     assert cli("compare", before, after, *gates, "--fail-unclear").status == 1
 
 
@@ -62,7 +62,7 @@ def test_a_slower_session_fails_the_gate_although_the_wall_time_is_the_same(befo
     after = write_application(tmp_path / "after", 3000)
     (after / "detect.json").write_text((after / "detect.json").read_text().replace("Conv", "Gemm"))
     result = cli("compare", before, after, "--fail-above", "5%")
-    assert (result.status, "detect: B is 200% slower" in result.err) == (1, True)
+    assert (result.status, "detect: B measured 3.00× slower" in result.err) == (1, True)
     assert re.search(r"detect .* slower: 1.00 ms → 3.00 ms", result.out)
 
 

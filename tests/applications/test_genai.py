@@ -64,6 +64,8 @@ def test_generate_takes_the_size_of_the_cache_from_the_configuration(folder):
 
 
 def test_tune_compares_the_accuracy_level_and_the_threads(folder):
-    tuning = ortview.tune(folder, prompt_text="Hello", threads=[1], budget_s=1)
-    timed = {" ".join(row["changes"]) for row in tuning.to_dict()["candidates"] if row["ratio"]}
+    tuning = ortview.tune(folder, prompt_text="Hello", threads=[1], max_error=1, budget_s=60)
+    timed = {
+        name for row in tuning.to_dict()["candidates"] if row["ratio"] for name in row["changes"]
+    }
     assert timed >= {"accuracy-level", "threads-1"}

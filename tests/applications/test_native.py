@@ -2,7 +2,9 @@
 
 import os
 import re
+import resource
 import subprocess
+import sys
 from pathlib import Path
 
 import onnx_models
@@ -31,7 +33,9 @@ def program(ort, tmp_path_factory):
     (headers, libraries), made = ort, tmp_path_factory.mktemp("native") / "classify"
     source = Path(__file__).with_name("native_program.cpp")
     linking = [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lonnxruntime", "-pthread"]
-    subprocess.run(["g++", *STRICT, "-isystem", headers, source, "-o", made, *linking], check=True)
+    subprocess.run(
+        ["g++", *STRICT, "-fno-plt", "-isystem", headers, source, "-o", made, *linking], check=True
+    )
     return made
 
 
@@ -76,6 +80,7 @@ def test_the_slots_are_those_of_orts_header(ort, tmp_path):
         ("own", 5),
         ("fork", 5),
         ("threads", 35),
+        ("async", 5),
     ],
 )
 def test_it_runs_unchanged_and_has_its_nodes(record, program, tmp_path, variant, runs):
@@ -104,3 +109,37 @@ def test_without_a_compiler_it_runs_and_says_how_to_profile_it(record, tmp_path)
     result = record("plain", environment={"PATH": "", "XDG_CACHE_HOME": str(tmp_path / "cache")})
     assert (result.status, bool(result.out)) == (0, True)
     assert all(said in result.err for said in ("needs a C compiler", "EnableProfiling", "--app"))
+
+
+def test_a_signal_handler_may_exit_at_any_moment(record):
+    assert record("interrupted", "--max-events", 2000, timeout=120).status == 7
+
+
+def test_many_sessions_fit_under_a_limit_on_descriptors(record):
+    result = record(
+        "many", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+    )
+    assert result.status == 0
+
+
+def test_a_program_keeps_all_of_its_own_profiles(record, tmp_path):
+    record("many-own")
+    assert len(list(tmp_path.glob("own_*.json"))) == 40
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "leak"])
+def test_a_program_with_a_sanitizer_starts(tmp_path, sanitizer):
+    (tmp_path / "p.c").write_text("int main(void) { return 7; }")
+    subprocess.run(["gcc", f"-fsanitize={sanitizer}", "p.c", "-o", "p"], cwd=tmp_path, check=True)
+    assert process("run", "--", "./p", cwd=tmp_path).status == 7
+
+
+def test_a_preloaded_allocator_with_much_thread_local_storage_starts(tmp_path):
+    source = '__thread char cache[9000] __attribute__((tls_model("initial-exec")));'
+    (tmp_path / "a.c").write_text(source + "char *get(void) { return cache; }")
+    subprocess.run(["gcc", "-shared", "-fPIC", "a.c", "-o", "a.so"], cwd=tmp_path, check=True)
+    environment = {"LD_PRELOAD": str(tmp_path / "a.so")}
+    result = process(
+        "run", "--", sys.executable, "-c", "exit(7)", environment=environment, cwd=tmp_path
+    )
+    assert result.status == 7

@@ -12,12 +12,14 @@ from support import ROOT, cli, process
 
 import ortview
 from ortview.applications.loading import open_folder
+from ortview.comparison.measured import SideTimes
 from ortview.core.statistics import Estimate
-from ortview.experiments import mixed_precision, program_sessions
-from ortview.experiments.program_timing import time_program
-from ortview.experiments.stopping import StoppingRule
 from ortview.render import console
-from ortview.views import program_tuning
+from ortview.tuning.candidates import mixing
+from ortview.tuning.program import sessions
+from ortview.tuning.program.running import ProgramTiming
+from ortview.tuning.program.whole import ProgramResult
+from ortview.tuning.views import program as program_tuning
 
 PROGRAM = """
 options = ort.SessionOptions()
@@ -52,10 +54,11 @@ def run_with(folder, tuned, *arguments, options=()):
 def test_one_command_records_tunes_and_times_the_program(folder):
     options = "--try", "fold-dequantize", "--budget", "25s", "--format", "json", "--save", "tuned"
     result = process("tune", *options, "--", sys.executable, "app.py", 1500, cwd=folder)
-    assert "will now be run several times" in result.err
+    assert "at most 50" in result.err
     (session,), program = result.json["sessions"], result.json["program"]
     assert (session["name"], session["best"]["changes"]) == ("slow", ["fold-dequantize"])
-    assert (program["rounds"] >= 3, program["same_output"]) == (True, True)
+    assert program["rounds"] >= 3
+    assert [check["passed"] for check in result.json["checks"]] == [True]
     assert [path.name for path in (folder / "tuned").iterdir()] == ["tuned.json"]
     assert str(folder) not in (folder / "tuned/tuned.json").read_text()
     assert not list(folder.rglob("*.npz"))
@@ -74,7 +77,7 @@ def test_a_recording_is_tuned_without_running_its_program(folder):
     process("run", "-o", "out", "--keep-inputs", "--", sys.executable, "app.py", 20, cwd=folder)
     (folder / "app.py").unlink()
     tuning = ortview.tune(folder / "out", try_="int4", save=folder / "tuned")
-    assert repr(tuning).startswith("No speed-up was found")
+    assert repr(tuning).startswith("Nothing was tuned")
     assert (tuning.to_dict()["program"], tuning.to_dict()["sessions"][0]["best"]) == (None, None)
 
 
@@ -90,7 +93,7 @@ def test_a_program_that_reloads_its_models_is_told_so_and_their_inputs_are_poole
     write_program(folder, RELOADING)
     (folder / "other.onnx").write_bytes(slow_models.dequantised_weights())
     process("run", "-o", "out", "--keep-inputs", "--", sys.executable, "app.py", cwd=folder)
-    models = program_sessions.models_of(open_folder(folder / "out"))
+    models = sessions.models_of(open_folder(folder / "out"))
     assert {m.name: len(m.job.inputs.real_sets) for m in models} == {"slow": 10, "other": 10}
     said = " ".join(repr(ortview.tune(folder / "out", try_="int4")).split())
     assert "tuning cannot change this" in said
@@ -135,24 +138,12 @@ def test_a_folder_with_other_files_is_never_replaced(tmp_path):
     assert (result.status, "it has notes.txt" in result.err) == (2, True)
 
 
-@pytest.mark.slow
-def test_a_program_that_fails_with_the_changes_gets_no_ratio():
-    command = [sys.executable, "-c", "import os, sys; sys.exit(os.environ.get('CHANGED'))"]
-    timing = time_program(command, [{}, {"CHANGED": "bad"}], StoppingRule(1, 0.03), print)
-    assert (timing.estimate, timing.failure) == (
-        None,
-        "The program failed with the changes (exit status 1: bad)",
-    )
-
-
 def test_mixed_precision_keeps_the_most_error_per_weight_in_float():
     errors, sizes = (
         {"a": 0.001, "b": 0.02, "c": 0.004, "d": 0.004},
         {"a": 1, "b": 1, "c": 1, "d": 9},
     )
-    chosen = mixed_precision.mixtures(
-        sizes, lambda names: sum(map(errors.get, names)), 0.008, print
-    )
+    chosen = mixing.mixtures(sizes, lambda names: sum(map(errors.get, names)), 0.008, print)
     assert [list(mixture.in_float) for mixture in chosen] == [["b", "c"], ["b", "c", "a"]]
 
 
@@ -161,10 +152,10 @@ def test_mixed_precision_finds_the_sensitive_product_of_a_real_model(tmp_path):
     import numpy as np
 
     from ortview.capture.job import make_job
-    from ortview.experiments.attempt import Attempt
-    from ortview.experiments.bench import Bench
-    from ortview.experiments.error_metric import error_metric
-    from ortview.experiments.models import workload_of
+    from ortview.tuning.attempt import Attempt
+    from ortview.tuning.bench import ModelBench
+    from ortview.tuning.checking.error_metric import error_metric
+    from ortview.tuning.comparing import workload_of
 
     b, random = onnx_models.Builder(), np.random.default_rng(0)
     x = b.add("MatMul", "first", b.input("x", [8, 64]), b.weight(64, 64))
@@ -176,9 +167,9 @@ def test_mixed_precision_finds_the_sensitive_product_of_a_real_model(tmp_path):
     )
     model = b.model(b.add("MatMul", "last", x, b.weight(64, 64)))
     job = make_job(model, [{"x": random.normal(size=(8, 64)).astype("f")} for _ in range(12)])
-    with Bench(job, workload_of(job), error_metric("cosine"), 60, "model.onnx") as bench:
+    with ModelBench(job, workload_of(job), error_metric("cosine"), 60, "model.onnx") as bench:
         mixture = bench.mixtures(0.005, print)[0]
-        outputs = bench.check(Attempt((mixed_precision.candidate(mixture),), job.settings))
+        outputs = bench.check(Attempt((mixing.candidate(mixture),), job.settings))
     assert (list(mixture.in_float), outputs.input_sets) == (["fragile"], 8)
     assert 0 < outputs.error < 0.005
 
@@ -192,6 +183,8 @@ def test_mixed_precision_finds_the_sensitive_product_of_a_real_model(tmp_path):
     ],
 )
 def test_the_headline_follows_the_interval_of_the_proof(interval, said):
-    proof = Mock(estimate=Estimate(0.8, interval), baseline_us=1e6, rounds=5)
-    result = Mock(proof=proof, is_harmful=False, was_interrupted=False)
-    assert console.plain(program_tuning.lead(result)).startswith(said)
+    proof = ProgramTiming(Estimate(0.8, interval), 5, SideTimes(1e6, 2e6), SideTimes(8e5, 3e6))
+    result = ProgramResult(Mock(), [], 300, sessions=[Mock()], proof=proof)
+    text = console.plain(program_tuning.lead(result))
+    assert text.startswith(said)
+    assert "CPU time 2.00 s → 3.00 s" in text

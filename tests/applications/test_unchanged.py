@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import onnx_models
 import psutil
@@ -122,6 +123,8 @@ def test_the_program_ends_when_ortview_is_killed(tmp_path):
         program = psutil.Process(int(running.stdout.readline()))
         running.kill()
         running.communicate(timeout=60)  # the pipes close only when the program has ended
+    with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+        program.wait(2)
     assert not program.is_running() or program.status() == "zombie"
 
 
@@ -227,3 +230,28 @@ def test_a_native_ort_is_mentioned(tmp_path):
     _, app = watched(tmp_path, body)
     assert warning_ids(app) == ["unseen-sessions"]
     assert "outside-sessions" not in [finding.id for finding in app.findings()]
+
+
+def test_run_async_is_timed_and_counts_towards_the_limit(tmp_path):
+    body = """
+        import threading
+        options, done = ort.SessionOptions(), threading.Semaphore(0)
+        options.intra_op_num_threads = 2
+        session, feeds = make(options=options), {"image": np.ones((1, 1, 28, 28), "f")}
+        for _ in range(300):
+            session.run_async(None, feeds, lambda *_: done.release(), None)
+            done.acquire()
+    """
+    timed, with_nodes = profiled_runs(watched(tmp_path, body, "--max-events", 100)[1])["mnist"]
+    assert timed == 300
+    assert with_nodes < 30
+
+
+def test_a_program_may_patch_the_default_options(tmp_path):
+    body = """
+        capped = ort.SessionOptions()
+        capped.intra_op_num_threads = 3
+        ort.capi._pybind_state.get_default_session_options = lambda: capped
+        print(make().get_session_options().intra_op_num_threads)
+    """
+    assert watched(tmp_path, body)[0].out == "3\n"

@@ -15,7 +15,6 @@ import ortview
 from ortview.applications.application import RUNS, App, Session
 from ortview.applications.lanes import lanes
 from ortview.applications.wall_time import wall_time
-from ortview.capture.programs.launching import program_name
 from ortview.charts import application as charts
 from ortview.views import palette
 
@@ -192,19 +191,6 @@ def test_the_browser_opens_a_session_and_comes_back(folder, browser, tmp_path):
     tab.click("[role=tab]", "Functions")
     tab.until_text(".ov-body", "<b>save")
     assert tab.errors == []
-
-
-@pytest.mark.parametrize(
-    ("command", "name"),
-    [
-        ("python -u /home/me/app.py -m /home/me/secret", "app.py"),
-        ("python3 -X dev -m server --token secret.py", "server"),
-        ("python -c secret other.py", "python"),
-        ("/env/bin/piper -m secret", "piper"),
-    ],
-)
-def test_the_programs_name_has_none_of_its_arguments(command, name):
-    assert program_name(command.split()) == name
 
 
 def test_a_model_that_was_swapped_for_another_is_paired_with_it(folder, tmp_path):

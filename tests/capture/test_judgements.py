@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from ortview.capture.machine import doctor
+from ortview.capture.machine.probing import Kernel
 from ortview.capture.models.explain import partition_contents
-from ortview.capture.models.in_child import Kernel
 from ortview.capture.models.ort_log import scrubbed
 from ortview.capture.models.reasons import CpuNode, Evidence, load_error
 

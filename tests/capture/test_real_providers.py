@@ -161,7 +161,7 @@ def test_the_oldest_supported_ort_records_and_tunes(envs, tmp_path):
     assert process("record", model, "-o", tmp_path / "p.json", python=python).status == 0
     options = "--try", "int8-per-channel,int4", "--budget", "20s", "--format", "json"
     rows = process("tune", model, *options, python=python).json["candidates"]
-    by_name = {row["changes"][0]: row for row in rows}
+    by_name = {row["changes"][-1]: row for row in rows if row["changes"]}
     assert by_name["int8-per-channel"]["ratio"] > 0
     assert by_name["int4"]["detail"] == "it needs ONNX Runtime 1.22"
 

@@ -22,6 +22,7 @@ from ortview.capture import child
 from ortview.capture.feeds.inputs import make_inputs
 from ortview.capture.job import make_job
 from ortview.capture.models import recording
+from ortview.core.worker import Worker
 from ortview.model.load import load_graph
 
 
@@ -58,7 +59,7 @@ def test_record_stores_its_facts_in_one_event(cnn, scratch):
         "cnn.onnx",
         {"ai.onnx": 17},
     )
-    assert facts["options"]["x.path"] == "b.bin"
+    assert facts["options"]["x.path"] == "(not stored)"
     assert facts["model_sha256"] == hashlib.sha256(cnn.read_bytes()).hexdigest()
     recorded_s = datetime.fromisoformat(facts["recorded_at"]).timestamp()
     assert began_s <= facts["origin_unix_ns"] / 1e9 <= recorded_s + 1 <= time.time() + 1
@@ -175,9 +176,12 @@ def test_a_model_that_does_not_load_or_run(here):
 @pytest.mark.slow
 def test_a_crash_and_a_hang_become_messages():
     with pytest.raises(ortview.OrtviewError, match="crashed"):
-        child.run(os.abort)
-    with pytest.raises(ortview.OrtviewError, match=r"did not finish within 0\.5 s"):
-        child.run(time.sleep, 600, timeout_s=0.5)
+        child.ask(os.abort)
+    with (
+        pytest.raises(ortview.OrtviewError, match=r"did not finish within 0\.5 s"),
+        Worker() as worker,
+    ):
+        child.call(worker, time.sleep, 600, timeout_s=0.5)
 
 
 @pytest.mark.slow
@@ -296,4 +300,4 @@ def test_a_provider_that_fails_in_a_run_is_not_taken_for_the_users_doing():
 @pytest.mark.slow
 def test_children_send_no_telemetry(monkeypatch):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
-    assert child.run(os.getenv, "ORT_DISABLE_TELEMETRY")[0] == "1"
+    assert child.ask(os.getenv, "ORT_DISABLE_TELEMETRY") == "1"

@@ -125,7 +125,7 @@ def test_everything_slower_fails_the_gate_only_when_much_slower(tmp_path):
     )
     assert cli("compare", FP32, much, "--fail-above", "5%").status == 1
     unclear = cli("compare", FP32, little, "--fail-above", "5%")
-    assert (unclear.status, "unclear" in unclear.err) == (0, True)
+    assert (unclear.status, "undecided" in unclear.err) == (3, True)
     assert cli("compare", FP32, little, "--fail-above", "5%", "--fail-unclear").status == 1
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from support import cases
 
-from ortview.capture.standalone.timer import Unreadable
+from ortview.capture.standalone.arrays import Unreadable
 from ortview.comparison.measured import OutputCheck
-from ortview.experiments.differences import BaselineOutputs
 from ortview.render import console
+from ortview.tuning.checking.differences import BaselineOutputs
 from ortview.views.experiment import outputs_summary
 
 
@@ -118,3 +118,22 @@ def test_one_changed_element_is_always_noticed():
         )
         assert check(as_output(values), as_output(values.copy())).error == 0
         assert check(as_output(values), as_output(changed)).exceeds(0.01)
+
+
+@pytest.mark.parametrize("scores_axis", [1, 2])
+@pytest.mark.parametrize(("largest_box", "largest_score"), [(640, 1), (60, 1), (1e5, 1e-3)])
+def test_each_quantity_is_judged_on_its_own_scale(scores_axis, largest_box, largest_score):
+    detections = np.random.default_rng(0).uniform(0, 1, (1, 50, 5))
+    detections *= [*[largest_box] * 4, largest_score]
+    inverted = detections.copy()
+    inverted[..., 4] = largest_score - detections[..., 4]
+    a, b = (np.moveaxis(tensor, 2, scores_axis) for tensor in (detections, inverted))
+    assert check(a, b).error > 0.9
+    assert check(a, a * (1 + 1e-6)).error < 2e-6
+
+
+def test_a_place_in_a_long_vector_that_is_small_by_chance_is_not_its_own_quantity():
+    vector = np.random.default_rng(0).normal(size=(1, 400))
+    alike = [{"y": vector * (1 + n / 100)} for n in range(8)]
+    shifted = {n: {"y": one["y"] + 1e-5} for n, one in enumerate(alike)}
+    assert OutputCheck(BaselineOutputs(alike).differences(shifted)).error < 1e-5

@@ -1,5 +1,7 @@
 """What `tune` plans on a GPU, and the code that it prints. None of this needs a GPU."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import onnx
 import onnx_models
@@ -7,17 +9,18 @@ import onnxruntime
 import pytest
 from support import built, node
 
-from ortview.candidates.candidate import RewriteInputs, Situation
-from ortview.candidates.quantising import fp16
 from ortview.capture.machine.availability import resolve
-from ortview.capture.models.engine_cache import with_engine_cache
-from ortview.capture.models.in_child import Build
-from ortview.capture.workload import Workload
+from ortview.capture.machine.probing import Build
+from ortview.capture.models import genai
+from ortview.capture.models.session_process import with_engine_cache
 from ortview.cli.model_options import as_arguments
-from ortview.experiments import planning
-from ortview.experiments.attempt import Attempt, Status
+from ortview.core.errors import OrtviewError
 from ortview.ort import providers, session_code
 from ortview.ort.settings import Binding, Plugin, Settings
+from ortview.tuning import planning
+from ortview.tuning.attempt import Attempt, Status
+from ortview.tuning.candidates.candidate import RewriteInputs, Situation
+from ortview.tuning.candidates.quantising import fp16
 
 CUDA, TENSORRT = providers.full("cuda"), providers.full("tensorrt")
 IMAGE = "float[1,64,56,56]"
@@ -27,9 +30,10 @@ def plan(provider, options, ops=("Conv", "MatMul")):
     on = providers.about(provider).name
     profile = built([[node(op, 500, op, on, IMAGE) for op in ops]] * 3)
     baseline = Attempt((), Settings({providers.full(provider): options}))
-    candidates = planning.chosen_candidates(planning.SearchOptions(["all"]), baseline)
+    candidates = planning.fitting_candidates(planning.SearchOptions(["all"]), baseline)
     situation = Situation(profile._scope, baseline.settings, {"batch": 1}, 12)
-    attempts = planning.planned(baseline, candidates, situation)
+    attempts = [planning.planned(baseline, candidate, situation) for candidate in candidates]
+    attempts.sort(key=lambda attempt: -attempt.likely_saving)
     return {a.title: a.settings for a in attempts if a.status is Status.OK}
 
 
@@ -79,8 +83,7 @@ def test_tensorrt_gets_cuda_behind_it_and_one_cache_for_each_model():
     settings = resolve(Settings({TENSORRT: {}, providers.CPU: {}}), build).settings
     assert list(settings.providers) == [TENSORRT, CUDA, providers.CPU]
     a, again, b = (
-        with_engine_cache(Workload(model, settings)).settings.providers[TENSORRT]
-        for model in (b"a", b"a", b"b")
+        with_engine_cache(model, settings).providers[TENSORRT] for model in (b"a", b"a", b"b")
     )
     assert a == again and a["trt_engine_cache_path"] != b["trt_engine_cache_path"]
     assert a["trt_timing_cache_path"] == b["trt_timing_cache_path"]
@@ -92,11 +95,40 @@ def test_a_captured_graph_is_always_run_with_fixed_addresses():
 
 
 def test_the_cuda_plugin_stands_in_for_cuda():
-    name = providers.CUDA_PLUGIN.full_name
-    build = Build("1.32.0", [providers.CPU], {name: Plugin(module="onnxruntime_ep_cuda")})
-    resolved = resolve(Settings({CUDA: {"device_id": "1"}}), build, lambda _: [name])
-    assert (resolved.settings.providers, resolved.missing) == ({name: {"device_id": "1"}}, {})
-    assert providers.about(name).graph_capture
+    build = Build("1.32.0", [providers.CPU], {CUDA: Plugin(module="onnxruntime_ep_cuda")})
+    resolved = resolve(Settings({CUDA: {"device_id": "1"}}), build, lambda _: [CUDA])
+    assert (resolved.settings.providers, resolved.missing) == ({CUDA: {"device_id": "1"}}, {})
+
+
+@pytest.mark.parametrize(
+    ("options", "chosen"),
+    [
+        ({}, ["CPU"]),
+        ({"device_type": "GPU.1"}, ["GPU.1"]),
+        ({"device_type": "GPU", "device_id": "1"}, ["GPU.1"]),
+        ({"device_type": "HETERO:GPU.1,CPU"}, ["GPU.1", "CPU"]),
+    ],
+)
+def test_a_plugins_device_is_chosen_as_asked(options, chosen):
+    devices = [
+        Mock(ep_name=name, ep_metadata={"ov_device": kind}, **{"device.type.name": kind[:3]})
+        for name in ("P", "P.HETERO")
+        for kind in ("CPU", "GPU.0", "GPU.1")
+    ]
+    names = {"onnxruntime": Mock(get_ep_devices=lambda: devices), "options": Mock()}
+    exec("\n".join(session_code.device_lines("P", options)), names)
+    used, _ = names["options"].add_provider_for_devices.call_args.args
+    assert [device.ep_metadata["ov_device"] for device in used] == chosen
+
+
+def test_genai_gets_its_own_spelling_of_a_provider():
+    assert list(map(genai.provider_name, ["coreml", "migraphx", "cuda"])) == [
+        "CoreML",
+        "MIGraphX",
+        "cuda",
+    ]
+    with pytest.raises(OrtviewError, match="no TensorRT provider"):
+        genai.provider_name("trt")
 
 
 @pytest.mark.parametrize("binding", Binding)

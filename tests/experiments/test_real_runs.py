@@ -12,9 +12,8 @@ import pytest
 from support import chain, cli, run_program
 
 import ortview
-from ortview.capture.models.timed_process import Block, TimedProcess, TimeLimit
-from ortview.capture.workload import Workload
-from ortview.experiments.sweep import Size, best_size
+from ortview.capture.models.session_process import Block, SessionProcess, TimeLimit, Workload
+from ortview.tuning.timing.sweep import Size, best_size
 
 pytestmark = pytest.mark.slow
 QUICKLY = ("--budget", "1s", "--threads", "1")
@@ -33,7 +32,7 @@ def test_two_models_are_timed_checked_and_profiled(here):
     assert (done.status, found["paired"]["processes"]) == (1, 3)
     assert (found["ratio"] > 5, found["outputs"][0]["inputs"]) == (True, 8)
     assert found["outputs"][0]["max_error"] > 0.01
-    assert "an output differs by" in done.err
+    assert "B would break its callers" in done.err
     assert found["rows"]
     page = (here / "r.html").read_text()
     assert "timed interleaved" in page
@@ -44,14 +43,8 @@ def test_a_quicker_model_with_other_outputs_is_not_just_called_faster(here):
     saved(here, a=onnx_models.mlp(30), b=onnx_models.mlp(1))
     comparison = ortview.compare("a.onnx", "b.onnx", budget_s=8, threads=1)
     assert comparison.to_dict()["verdict"] == "faster"
-    assert "outputs differ" in repr(comparison).splitlines()[0].lower()
-
-
-def test_unchecked_outputs_fail_the_error_gate(here):
-    b = onnx_models.Builder()
-    saved(here, a=b.model(b.add("Mul", "zero", b.input("x", [64]), b.constant(np.float32(0)))))
-    done = cli("compare", "a.onnx", "a.onnx", *QUICKLY, "--max-error", "1%")
-    assert (done.status, "was not checked (it is all zero" in done.err) == (1, True)
+    assert repr(comparison).startswith("The inputs or outputs have changed")
+    assert "The outputs differ" in repr(comparison)
 
 
 def classifier(temperature):
@@ -124,12 +117,12 @@ def test_mistakes_get_a_sentence(here, arguments, message):
 @pytest.mark.skipif(sys.platform == "win32", reason="signals")
 def test_a_side_that_dies_or_hangs_is_reported():
     workload = Workload(chain(["t"]), input_sets=[{"x": np.ones(4, np.float32)}])
-    with TimedProcess(workload, TimeLimit()) as process:
+    with SessionProcess(workload, TimeLimit()) as process:
         process.load()
         os.kill(process.worker.pid, signal.SIGKILL)
         with pytest.raises(ortview.OrtviewError, match="may have run out of memory"):
             process.block()
-    with TimedProcess(workload, TimeLimit()) as process:
+    with SessionProcess(workload, TimeLimit()) as process:
         process.load()
         process.limit = TimeLimit(0.2)
         with pytest.raises(ortview.OrtviewError, match="did not finish within"):
@@ -140,8 +133,8 @@ def test_a_side_that_dies_or_hangs_is_reported():
 def test_a_paused_side_ends_when_ortview_is_killed(here):
     saved(here, a=chain(["t"]))
     code = """import os, pathlib, time, psutil
-from ortview.capture.models.timed_process import TimedProcess, TimeLimit, Workload
-process = TimedProcess(Workload(pathlib.Path("a.onnx")), TimeLimit())
+from ortview.capture.models.session_process import SessionProcess, TimeLimit, Workload
+process = SessionProcess(Workload(pathlib.Path("a.onnx")), TimeLimit())
 process.load()
 while psutil.Process(process.worker.pid).status() != "stopped":
     time.sleep(0.01)
@@ -171,8 +164,10 @@ def test_tune_saves_a_model_that_its_code_runs(here):
     before = (here / "a.onnx").read_bytes()
     tried = "--try", "constant-weights", "fp16", "--budget", "20s", "--threads", "1"
     found = cli("tune", "a.onnx", *tried, "--save", "best.onnx", "--format", "json").json
+    found["candidates"].sort(key=lambda one: one["ratio"] or 2)
     assert [(one["changes"], one["status"]) for one in found["candidates"]] == [
         (["constant-weights"], "ok"),
+        ([], "ok"),
         (["fp16"], "skipped"),
     ]
     assert found["candidates"][0]["ratio"] < 0.3

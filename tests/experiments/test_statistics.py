@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from support import cases
 
-from ortview.capture.models.timed_process import Block
+from ortview.capture.models.session_process import Block
 from ortview.core.statistics import Verdict, from_log_ratios, t_quantile
-from ortview.experiments.paired import log_times
-from ortview.experiments.stopping import StoppingRule
+from ortview.tuning.timing.paired import log_times
+from ortview.tuning.timing.stopping import StoppingRule
 
 RULE = StoppingRule(budget_s=60, smallest_change=0.05, limit=0.05)
 

@@ -7,11 +7,11 @@ import slow_models
 from support import evenly_timed, finding, node, recorded, with_facts
 
 import ortview
-from ortview.candidates.applying import rewrite_model
-from ortview.candidates.candidate import RewriteInputs
-from ortview.candidates.declared import CANDIDATES
 from ortview.core.facts import Processor, Reason
 from ortview.ort.settings import FOLD_DEQUANTIZE
+from ortview.tuning.candidates.candidate import RewriteInputs
+from ortview.tuning.candidates.declared import CANDIDATES
+from ortview.tuning.candidates.editing import rewrite_model
 
 REWRITES = {candidate.name: candidate.rewrite for candidate in CANDIDATES}
 

@@ -29,7 +29,7 @@ from support import (
 
 import ortview
 from ortview.capture.models import layer_switch
-from ortview.capture.workload import Workload
+from ortview.capture.models.session_process import Workload
 from ortview.ort.settings import Settings
 
 CYCLES = {"/a/Conv_token_1": 3000, "/b/Add": 1000}

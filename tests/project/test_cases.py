@@ -12,8 +12,8 @@ import ortview
         ("edited_mnist_one_stall", "edited_mnist_10x_slower", "slower", 1),
         ("minilm_int8_seq32", "minilm_fp32_seq128", "slower", 1),
         ("denormals_pair_a", "denormals_pair_b", "slower", 1),
-        ("magika_same_a", "magika_same_b", "unclear", 0),
-        ("mlp_same_a", "mlp_same_b", "unclear", 0),
+        ("magika_same_a", "magika_same_b", "unclear", 3),
+        ("mlp_same_a", "mlp_same_b", "unclear", 3),
         ("no_run_failed", "every_run_failed", "unclear", 1),
     ],
 )

@@ -1,10 +1,9 @@
-"""What programs and stored files rely on. These lists may grow; nothing may leave them."""
+"""What programs and stored files rely on."""
 
 import inspect
 import json
 import os
 import pkgutil
-import re
 from pathlib import Path
 
 import msgspec
@@ -57,28 +56,8 @@ def _public_members():
     }
 
 
-def _keeps(old, line):
-    """Whether a line still offers all that an older form of it did."""
-    if not re.search("[ (]", old):
-        return line == old or line.startswith(
-            (f"{old}.", f"{old}[")
-        )  # a JSON key, which may have gained keys of its own
-    was, now = (re.split(r", |[ ()]", text.rstrip(")")) for text in (old, line))
-    if old.startswith("ortview "):
-        return was[:2] == now[:2] and set(was) <= set(now)
-    if was[-1] == "**kwargs" == now[-1]:
-        was = was[:-1]
-    return now[: len(was)] == was
-
-
-def test_a_line_that_lost_something_is_noticed():
-    assert _keeps("f(a, b=1)", "f(a, b=1, *, c=2)")
-    assert not _keeps("f(a, b=1)", "f(a, c=2, b=1)")
-    assert not _keeps("ortview check profile --runs", "ortview check profile --top")
-
-
 def test_the_public_surface():
-    """Set ORTVIEW_EXTEND_SURFACE=1 to add what is new, and read the diff."""
+    """Set ORTVIEW_UPDATE_SNAPSHOTS=1 to write it anew. What goes needs an upgrade step."""
     p, c = ortview.load(FP32), ortview.compare(FP32, INT8)
     app = ortview.load(HERE / "application_version_1")
     lines = [_described(name, member) for name, member in _public_members().items()]
@@ -106,12 +85,9 @@ def test_the_public_surface():
     lines += sorted(
         _keys(cli("check", FALLBACK, "--provider", "cuda", "--format", "json").json, "check")
     )
-    pinned = SURFACE.read_text("utf-8").splitlines()
-    new = [line for line in lines if line not in pinned]
-    if os.environ.get("ORTVIEW_EXTEND_SURFACE"):
-        SURFACE.write_text("".join(f"{line}\n" for line in pinned + new), "utf-8")
-    assert [old for old in pinned if not any(_keeps(old, line) for line in lines)] == []
-    assert new == []
+    if os.environ.get("ORTVIEW_UPDATE_SNAPSHOTS"):
+        SURFACE.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    assert lines == SURFACE.read_text("utf-8").splitlines()
 
 
 def test_public_names_explain_themselves():

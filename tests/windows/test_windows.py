@@ -39,7 +39,7 @@ def test_a_program_goes_through_run_summary_tune_and_report(folder):
     assert "µs" in ortview_in(folder, "summary", "out/mnist.json").out
     options = "--try", "arena", "--budget", "40s", "--save", "tuned", "--format", "json"
     tuned = ortview_in(folder, "tune", "out", *options).json
-    (candidate,) = tuned["sessions"][0]["candidates"]
+    (candidate,) = (one for one in tuned["sessions"][0]["candidates"] if one["changes"])
     assert (candidate["changes"], bool(candidate["ratio"])) == (["arena"], True), candidate
     assert json.loads(ortview_in(folder, "run", "--apply", "tuned", *program).out) == arguments
     ortview_in(folder, "report", "out", "-o", "report.html")

@@ -7,7 +7,7 @@ import polars as pl
 from ortview.api.shown import Shown
 from ortview.charts import style
 from ortview.render import html
-from ortview.subjects.tuning import TuningSubject
+from ortview.tuning.views.subject import TuningSubject
 
 if TYPE_CHECKING:
     from ortview.notebook.plots import TuningPlots  # noqa: F401
@@ -34,6 +34,7 @@ class Tuning(Shown[TuningSubject, "TuningPlots"]):
                 {
                     **candidate,
                     "sensitive_nodes": list(candidate["sensitive_nodes"]),
+                    "input_ranges": None,
                     "session": session["name"],
                 }
                 for session in contents["sessions"]

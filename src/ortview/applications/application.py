@@ -6,12 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
+from ortview.analysis.phases import Phase
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.cache import HasCache
 from ortview.core.errors import OrtviewError
 from ortview.core.manifest import Place, Usage
-from ortview.core.trace import Notice, Trace
+from ortview.core.trace import Array, Notice, Trace
 
 _SHORT_NAME = 14
 RUNS = pl.Schema({"start_us": pl.Int64(), "dur_us": pl.Int64(), "thread": pl.Int32()})
@@ -51,6 +52,12 @@ class Session:
     @property
     def total_us(self) -> int:
         return int(self.runs["dur_us"].sum())
+
+    @property
+    def steady_us(self) -> Array:
+        """The length of every run after warm-up, including the runs that have no nodes."""
+        warm_up = int((self.scope.all_runs["phase"] == Phase.WARM_UP).sum()) if self.scope else 0
+        return self.runs["dur_us"].to_numpy()[min(warm_up, len(self.runs) - 1) :]
 
     @property
     def every_run(self) -> Scope | None:

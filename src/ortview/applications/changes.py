@@ -132,7 +132,7 @@ def _clear_change_us(rows: pl.DataFrame) -> float:
 def _failures(pairs: AppPair) -> list[Notice]:
     notices = []
     for side, app in zip("AB", pairs.apps, strict=True):
-        if app.exit_status:
+        if app.has_crashed:
             notices.append(Notice("failed", f"{side} ended with exit status {app.exit_status}."))
     failed_runs = [sum(session.failed_runs for session in app.sessions) for app in pairs.apps]
     if failed_runs[1] > failed_runs[0]:
@@ -153,7 +153,9 @@ def wall_conclusion(pairs: AppPair) -> WallConclusion:
     a_us, b_us = (max(app.wall_us, 1) for app in pairs.apps)
     ratio, caveats = b_us / a_us, _failures(pairs)
     if pairs.a.was_stopped or pairs.b.was_stopped:
-        message = "A recording was stopped after a fixed time, so compare the sessions instead."
+        message = (
+            "A recording was stopped before its program ended, so compare the sessions instead."
+        )
         caveats.append(Notice("stopped", message))
     if caveats:
         return WallConclusion(Verdict.UNCLEAR, ratio, caveats + _differences(pairs))

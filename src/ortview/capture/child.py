@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 from ortview.capture.models.ort_log import decoded
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
-from ortview.core.worker import FunctionRaised, Progress, Worker, WorkerEnded
+from ortview.core.worker import FunctionRaised, Worker, WorkerEnded
 
 Result = TypeVar("Result")
 OLDEST_ORT = 1, 20
+_QUESTION_TIMEOUT_S = 120
 
 
 class TimedOut(OrtviewError):
@@ -64,39 +65,25 @@ def call(
     function: Callable[..., Result],
     *arguments: Any,
     timeout_s: float | None = None,
-    progress: Progress | None = None,
     doing: str = "",
 ) -> Result:
-    """`doing` names the step for an error message, until the function reports another."""
-    steps = [doing]
-
-    def note(step: str) -> None:
-        steps.append(step)
-        if progress:
-            progress(step)
-
+    """`doing` names the step for an error message."""
     try:
-        return worker.call(function, *arguments, timeout_s=timeout_s, progress=note)
+        return worker.call(function, *arguments, timeout_s=timeout_s)
     except WorkerEnded as ended:
         if ended.status is None:
             raise TimedOut(f"ONNX Runtime did not finish within {timeout_s:.3g} s.") from ended
-        raise OrtviewError(_describe_crash(ended.status, log_of(worker), steps[-1])) from ended
+        raise OrtviewError(_describe_crash(ended.status, log_of(worker), doing)) from ended
 
 
-def run(
-    function: Callable[..., Result],
-    *arguments: Any,
-    timeout_s: float | None = None,
-    progress: Progress | None = None,
-) -> tuple[Result, str]:
-    """Call one function in a fresh process. Returns its result and everything that it printed."""
+def ask(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call one function in a fresh process."""
     require_onnxruntime()
     with Worker() as worker:
         try:
-            result = call(worker, function, *arguments, timeout_s=timeout_s, progress=progress)
+            return call(worker, function, *arguments, timeout_s=_QUESTION_TIMEOUT_S)
         except FunctionRaised as error:
             raise OrtviewError(f"ONNX Runtime failed: {str(error).rstrip('.')}.") from error
-        return result, log_of(worker)
 
 
 def _describe_crash(status: int, log: str, last_step: str) -> str:

@@ -9,7 +9,7 @@ from ortview.capture.child import require_onnxruntime
 from ortview.capture.feeds.input_files import GivenInputs, input_files
 from ortview.capture.feeds.inputs import Inputs, make_inputs
 from ortview.capture.machine import availability
-from ortview.capture.workload import Model
+from ortview.capture.models.session_process import Model
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, user_path
 from ortview.model.graph import Graph

@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ortview.capture.machine.processor import this_processor
-from ortview.capture.models import in_child
+from ortview.capture.standalone import runner
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Facts
 from ortview.core.trace import Notice, Trace
@@ -28,7 +28,7 @@ def is_session(source: object) -> bool:
 def take_profile(session: Any, progress: Progress | None) -> Trace:
     import onnxruntime
 
-    origin_unix_ns = in_child.clock_origin(session)
+    origin_unix_ns = runner.clock_origin(session)
     path = session.end_profiling()
     if not path and session in _taken:
         return _taken[session].with_warnings(_AGAIN)

@@ -43,7 +43,7 @@ from ortview.subjects.request import Pairing
     "--fail-above",
     metavar="PERCENT",
     callback=options.share,
-    help="Exit with 1 if B is slower by more than this.",
+    help="Exit with 1 if B is slower by more; with 3 if that is unsure.",
 )
 @click.option("--fail-unclear", is_flag=True, help="Exit with 1 if the verdict is unclear.")
 @options.max_error("Exit with 1 if the outputs differ by more.")
@@ -78,6 +78,7 @@ def compare(
 
     One profile: its first run against the rest.
     """
+    from ortview.comparison.gates import exit_status
     from ortview.comparison.pair import SMALLEST_CHANGE
     from ortview.findings.gates import Limits
     from ortview.views.blocks import muted
@@ -107,9 +108,10 @@ def compare(
     limits = Limits(fail_above=fail_above, fail_unclear=fail_unclear, max_error=max_error)
     gates = subject.gates(limits)
     if report:
-        write_report(subject, report, [muted(subject.title), *outcome(limits, gates)])
+        write_report(subject, report, [muted(subject.title), *outcome(gates)])
     elif b:
         output.suggest("to see both timelines", a, b)
     for gate in gates:
-        output.say(gate.message)
-    return int(not all(gate.passed for gate in gates))
+        lead = "passed" if gate.passed else "failed" if gate.was_evaluated else "undecided"
+        output.say(f"{lead}: {f'{gate.session}: ' if gate.session else ''}{gate.message}.")
+    return exit_status(gates)

@@ -71,7 +71,7 @@ def cli() -> None:
 
     Each command has --help, and there is --version.
 
-    Exit status: 0 done, 1 a check failed, 2 bad arguments or unusable input.
+    Exit status: 0 done, 1 a check failed, 2 bad arguments or unusable input, 3 undecided.
     """
 
 

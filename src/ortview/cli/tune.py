@@ -1,6 +1,5 @@
 """`ortview tune`: find a faster way to run a model."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +7,31 @@ import click
 
 from ortview.cli import model_options, options, output
 from ortview.cli.options import PATH, Command
+from ortview.core.files import is_model
 
 
 class _Tune(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """`--try int8 threads` is `--try int8,threads`. Whatever follows `--` is a command."""
-        if "--" in args:
-            args, ctx.meta["command"] = args[: args.index("--")], args[args.index("--") + 1 :]
-        joined: list[str] = []
-        for word in args:
-            if joined[-2:-1] == ["--try"] and re.fullmatch(r"[a-z][a-z\d,-]*", word):
-                joined[-1] += f",{word}"
-            else:
-                joined.append(word)
-        return super().parse_args(ctx, joined)
+        """Note how many words follow `--`, because click does not tell them from the others."""
+        ctx.meta["command_length"] = len(args) - args.index("--") - 1 if "--" in args else 0
+        return super().parse_args(ctx, args)
+
+
+def _target_and_names(words: tuple[str, ...]) -> tuple[str | list[str], list[str]]:
+    """Return the model, folder or command, and the further names of `--try int8 threads`."""
+    from ortview.tuning.candidates.declared import KNOWN_NAMES
+
+    end = len(words) - click.get_current_context().meta["command_length"]
+    own, command = list(words[:end]), list(words[end:])
+    if len(command) == 1 and is_model(command[0]):
+        own.append(command.pop())
+    if command:
+        return command, own
+    paths = [word for word in own if word not in KNOWN_NAMES] or own[-1:]
+    if len(paths) != 1:
+        raise click.UsageError("Name one model or folder, or give a program's command after --.")
+    own.remove(paths[0])
+    return paths[0], own
 
 
 def _sweep(
@@ -38,19 +48,23 @@ def _sweep(
     as_in_record=model_options.SHARED_NAMES,
     epilog="""
     ortview tune --save tuned -- python app.py
-    ortview tune model.onnx --try all --save fast.onnx
+    ortview tune --check "python evaluate.py" --save tuned -- python app.py
+    ortview tune model.onnx --max-error 1% --save fast.onnx
     ortview tune model.onnx --sweep batch=1,2,4,8 --max-latency 50ms
     ortview tune model.onnx                 rank the providers and thread counts""",
 )
-@click.argument("model", type=PATH, required=False, metavar="MODEL.onnx | FOLDER | -- PROGRAM...")
+@click.argument("words", nargs=-1, type=PATH, metavar="MODEL.onnx | FOLDER | -- PROGRAM...")
 @click.option(
     "--try",
     "tried",
     multiple=True,
-    metavar="NAME...",
-    help="all; settings, equal or lossy; or names such as int8.",
+    metavar="NAME,...",
+    help="lossless (the default), lossy or all; or names such as int8.",
 )
-@options.max_error("The largest output error to accept. Default: 1%.")
+@options.max_error("Also try lossy changes, up to this output error.")
+@click.option(
+    "--check", metavar="COMMAND", help="Also try lossy changes; exit status 0 accepts one."
+)
 @options.error_metric
 @options.budget("5m")
 @click.option(
@@ -76,9 +90,8 @@ def _sweep(
 @click.option(
     "--rounds",
     type=click.IntRange(min=2),
-    default=3,
     metavar="N",
-    help="Processes per setting in a ranking. Default: 3.",
+    help="Time each candidate in this many processes.",
 )
 @click.option(
     "--timeout",
@@ -90,9 +103,8 @@ def _sweep(
 @options.output_format
 @options.force
 def tune(
-    model: str | None,
+    words: tuple[str, ...],
     tried: tuple[str, ...],
-    max_error: float | None,
     budget: float | None,
     max_latency: float | None,
     timeout: float,
@@ -102,31 +114,23 @@ def tune(
     """Find a faster way to run a program or a model, and prove it."""
     from ortview.api import tuning
 
-    command = click.get_current_context().meta.get("command", [])
-    if not model and len(command) == 1 and command[0].endswith(".onnx"):
-        model, command = command[0], []
-    if bool(model) == bool(command):
-        raise click.UsageError("Name one model or folder, or give a program's command after --.")
-
-    if max_error is not None:
-        how["max_error"] = max_error
+    model, names = _target_and_names(words)
     if budget is not None:
         how["budget_s"] = budget / 1e6
     found = tuning.tune(
-        model or command,
-        try_=[name for text in tried for name in text.split(",") if name],
+        model,
+        try_=[name for text in (*tried, *names) for name in text.split(",") if name],
         max_latency_us=max_latency,
         timeout_s=timeout / 1e6,
         **model_options.as_arguments(**how),
     )
     output.emit_subject(found._subject, form)
-    if not model or Path(model).is_dir():
-        return int(bool(found.to_dict().get("failure")))
-    if not tried and not how["sweep"]:
-        output.suggest("to try changes to the model too", "tune", model, "--try", "all")
-    elif how["save"] and Path(how["save"]).exists():
+    document = found.to_dict()
+    if isinstance(model, list) or Path(model).is_dir():
+        return int(bool(document.get("failure")))
+    if document.get("saved"):
         output.suggest("to see which nodes gained", "compare", model, how["save"])
-    elif tried:
-        output.suggest("add --save to keep the best model. To see where the time goes", model)
+    elif not (tried or how["sweep"] or how["save"]):
+        output.suggest("to try changes to the model too", "tune", model, "--save", "fast.onnx")
 
     return 0

@@ -46,6 +46,8 @@ def _top_level_nodes(scope: Scope) -> list[tuple[str, str]]:
 
 
 def wrong_outputs(experiment: Experiment) -> Notice | None:
+    if experiment.outputs.interface_changes:
+        return Notice("interface-differs", "B would break a program that calls A.")
     if experiment.outputs.exceeds(experiment.max_error):
         return Notice("outputs-differ", "The outputs of A and B differ.")
     if not experiment.outputs.is_complete:

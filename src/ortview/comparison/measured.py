@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from ortview.core.statistics import Estimate
+from ortview.core.statistics import Estimate, TailChange
 
 DEFAULT_MAX_ERROR = 0.01
+ROUNDING_ERROR = 1e-3  # a change that stays within this keeps the results
 ENOUGH_INPUT_SETS = 8
 # The calling thread never sleeps in a CPU run, so beyond this it was kept from its core.
 _BUSY_WAITING = 0.15
@@ -28,6 +29,7 @@ class Timing:
     pairs: int  # of blocks
     rounds_us: list[tuple[float, float]]  # A's and B's typical run, in each pair of processes
     waiting_share: float | None  # of a run; None where a side may wait by choice
+    tail: TailChange | None = None
 
     @property
     def rounds(self) -> int:
@@ -85,7 +87,7 @@ class OutputCheck:
     is_seeded: bool = False  # the model draws random numbers, which were seeded for the check
     metric: str = Metric.MAX  # or the name of the user's function
     custom_error: float | None = None  # that function's result
-    only_in_b: list[str] = field(default_factory=list)
+    interface_changes: list[str] = field(default_factory=list)  # that would break a caller
 
     @property
     def unchecked(self) -> list[Difference]:
@@ -110,13 +112,20 @@ class OutputCheck:
 
     @property
     def error(self) -> float | None:
-        """By the chosen metric."""
+        """The error by the chosen metric. It is infinite if the interface has changed."""
+        if self.interface_changes:
+            return math.inf
         return self.error_by(self.metric) if self.custom_error is None else self.custom_error
 
     @property
     def cosine(self) -> float | None:
         cosines = [output.cosine for output in self.differences if output.cosine is not None]
         return min(cosines, default=None)
+
+    @property
+    def changes_results(self) -> bool:
+        """Whether the outputs differ by more than rounding."""
+        return (self.error_by(Metric.MAX) or 0) > ROUNDING_ERROR
 
     def exceeds(self, max_error: float) -> bool:
         return self.error is not None and self.error > max_error

@@ -12,13 +12,16 @@ from ortview.comparison.pair import FEWEST_RUNS, Pair
 from ortview.core import statistics
 from ortview.core.cache import cached
 from ortview.core.interface import option
-from ortview.core.statistics import Verdict
+from ortview.core.statistics import TailChange, Verdict
 from ortview.core.trace import Array, Notice
 from ortview.findings.finding import Finding, NotEvaluated
 from ortview.findings.rules import NEXT_STEP, findings, outcomes
 
 # Even with interruptions set aside, a busy machine's cold caches and shared cores can add this.
 _DOUBT_IF_NOISY = 1.75
+# Other work on the machine can hold a run up for a few of the scheduler's time slices.
+_LONGEST_INTERRUPTION_US = 20_000
+_FEWEST_RUNS_FOR_A_HUGE_CHANGE = 3
 _TIME_THE_MODELS = "To confirm, time the two models interleaved: `ortview compare A.onnx B.onnx`."
 _ADVICE = {
     "failed-runs": "Fix the error, and record again.",
@@ -39,6 +42,8 @@ class Conclusion:
     advice: str | None = None  # how to get a clear result, if this one is not
     judged_us: tuple[float, float] = (1, 1)  # A's and B's times behind `typical_ratio`
     judged_label: str = "excluding outliers"
+    tail: TailChange | None = None  # if the slowest runs changed otherwise than the median
+    is_tail_certain: bool = False
 
     @property
     def has_failed_runs(self) -> bool:
@@ -96,18 +101,56 @@ def _measured_conclusion(pair: Pair, experiment: Experiment) -> Conclusion:
     return Conclusion(verdict, ratio, interval, ratio, doubts, advice)
 
 
+def own_tail_change(tail: TailChange | None, ratio: float) -> TailChange | None:
+    """Drop a change in the tail that only follows the change in the median."""
+    follows = tail and (tail.ratio > 1) == (ratio > 1) and 2 / 3 < tail.ratio / ratio < 1.5
+    return None if follows else tail
+
+
+def is_beyond_the_machine(tail: TailChange) -> bool:
+    is_long = abs(tail.b_us - tail.a_us) > _LONGEST_INTERRUPTION_US
+    return is_long and max(tail.ratio, 1 / tail.ratio) > machine.MACHINE_LIMIT
+
+
+def _with_tail(found: Conclusion, tail: TailChange | None, is_noisy: bool) -> Conclusion:
+    """Two sides whose medians are equal are not equally fast if their slowest runs differ."""
+    tail = own_tail_change(tail, found.ratio)
+    if tail is None or found.has_failed_runs:
+        return found
+    is_certain = not is_noisy and is_beyond_the_machine(tail)
+    found = replace(found, tail=tail, is_tail_certain=is_certain)
+    if is_certain and found.verdict in (Verdict.SAME, Verdict.UNCLEAR):
+        verdict = Verdict.SLOWER if tail.ratio > 1 else Verdict.FASTER
+        return replace(found, verdict=verdict, advice=None)
+    if found.verdict is Verdict.SAME:
+        return replace(found, verdict=Verdict.UNCLEAR, advice="Measure again on a quiet machine.")
+    return found
+
+
+def _is_huge(pair: Pair) -> bool:
+    """Whether every run of one side is so much slower that a few runs prove it."""
+    low, high = sorted((scope.runs["dur_us"].to_numpy() for scope in pair.scopes), key=np.median)
+    has_enough = min(len(low), len(high)) >= _FEWEST_RUNS_FOR_A_HUGE_CHANGE
+    return has_enough and bool(high.min() > machine.MACHINE_LIMIT * low.max())
+
+
 @cached
 def conclusion(pair: Pair) -> Conclusion:
     if pair.experiment:
-        return _measured_conclusion(pair, pair.experiment)
+        found = _measured_conclusion(pair, pair.experiment)
+        return _with_tail(found, pair.experiment.timing.tail, is_noisy=False)
+    tail = statistics.tail_change(*(scope.runs["dur_us"].to_numpy() for scope in pair.scopes))
+    return _with_tail(_profiled_conclusion(pair), tail, any(map(noise.is_noisy, pair.scopes)))
+
+
+def _profiled_conclusion(pair: Pair) -> Conclusion:
     a, b = pair.latencies
     interval = None
     if min(a.runs, b.runs) > 1:
         interval = statistics.ratio_interval(*(s.runs["dur_us"].to_numpy() for s in pair.scopes))
     verdict, typical_ratio, doubt = _judge_times(pair)
-
     failure = caveats.failed_runs(pair) or caveats.stopped_early(pair)
-    doubts = list(filter(None, [failure, caveats.few_runs(pair)]))
+    doubts = list(filter(None, [failure, None if _is_huge(pair) else caveats.few_runs(pair)]))
     if doubts:
         verdict = Verdict.UNCLEAR
     doubts += caveats.noisy(pair)
@@ -115,7 +158,6 @@ def conclusion(pair: Pair) -> Conclusion:
     if has_moved and machine.could_be_the_machine(pair, typical_ratio, doubt):
         verdict = Verdict.UNCLEAR
         doubts.append(caveats.like_shift(pair, typical_ratio))
-
     ratio = max(b.median_us, 1) / max(a.median_us, 1)
     every = doubts + caveats.differences(pair)
     found = Conclusion(verdict, ratio, interval, typical_ratio, every, None, _judged_times_us(pair))

@@ -14,6 +14,8 @@ _CONFIDENCE = 0.95
 _FALSE_DISCOVERY_RATE = 0.05
 # ORT truncates times to whole microseconds, so no spread is truly zero.
 _LEAST_VARIANCE_US2 = 0.25
+# Tails vary far more than medians do, so a smaller change in one means nothing.
+_SMALLEST_TAIL_CHANGE = 1.5
 
 
 class Verdict(StrEnum):
@@ -98,6 +100,47 @@ def ratio_interval(a_us: Array, b_us: Array) -> tuple[float, float]:
     differences = np.subtract.outer(_log_medians(b_us), _log_medians(a_us))
     low, high = np.exp(np.quantile(differences, [(1 - _CONFIDENCE) / 2, (1 + _CONFIDENCE) / 2]))
     return float(low), float(high)
+
+
+class TailChange(NamedTuple):
+    percentile: int
+    a_us: float
+    b_us: float
+
+    @property
+    def ratio(self) -> float:
+        return self.b_us / self.a_us
+
+
+def _chance_of_so_many(slow: int, runs: int, other_slow: int, other_runs: int) -> float:
+    """Fisher's exact test: the chance that one side has at least so many of the slow runs."""
+
+    def log_choose(n: int, k: int) -> float:
+        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+    both = slow + other_slow
+    every_way = log_choose(runs + other_runs, both)
+    return sum(
+        math.exp(log_choose(runs, k) + log_choose(other_runs, both - k) - every_way)
+        for k in range(slow, min(both, runs) + 1)
+    )
+
+
+def tail_change(a_us: Array, b_us: Array) -> TailChange | None:
+    """Find a change in p95 or p99 that is too large, and in too many runs, to be chance.
+
+    A worse tail comes before a better one, and then the larger change.
+    """
+    changes = []
+    for percentile in (95, 99):
+        at_a, at_b = (max(float(np.percentile(us, percentile)), 1) for us in (a_us, b_us))
+        better, worse = (a_us, b_us) if at_b > at_a else (b_us, a_us)
+        between_us = math.sqrt(at_a * at_b)
+        if max(at_a, at_b) > _SMALLEST_TAIL_CHANGE * min(at_a, at_b):
+            slow, other_slow = (int((us > between_us).sum()) for us in (worse, better))
+            if _chance_of_so_many(slow, len(worse), other_slow, len(better)) < 1 - _CONFIDENCE:
+                changes.append(TailChange(percentile, at_a, at_b))
+    return max(changes, key=lambda c: (c.ratio > 1, round(abs(math.log(c.ratio)), 1)), default=None)
 
 
 def welch_p_values(delta_us: Array, a: tuple[Array, int], b: tuple[Array, int]) -> Array:

@@ -74,6 +74,11 @@ def times(ratio: float | None) -> str:
     return MISSING if ratio is None else f"{_three_digits(ratio)}×"
 
 
+def change(ratio: float) -> str:
+    """Write a ratio of times, new over old, as `2.03× faster` or `143× slower`."""
+    return f"{times(ratio)} slower" if ratio > 1 else f"{times(1 / ratio)} faster"
+
+
 def count(amount: int, noun: str, plural: str | None = None) -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 

@@ -75,7 +75,6 @@ class Worker:
         function: Callable[..., Result],
         *arguments: Any,
         timeout_s: float | None = None,
-        progress: Progress | None = None,
     ) -> Result:
         watchdog = None
         if timeout_s is not None:
@@ -83,7 +82,7 @@ class Worker:
             watchdog.daemon = True
             watchdog.start()
         try:
-            kind, value = self._exchange((function, arguments), progress)
+            kind, value = self._exchange((function, arguments))
         except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
             status = self._process.wait()
             raise WorkerEnded(None if self._has_timed_out else status) from error
@@ -95,17 +94,12 @@ class Worker:
         result: Result = value
         return result
 
-    def _exchange(self, request: Any, progress: Progress | None) -> tuple[str, Any]:
+    def _exchange(self, request: Any) -> Any:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies
         pickle.dump(pickle.dumps(request, worker_main.PROTOCOL), requests, worker_main.PROTOCOL)
         requests.flush()
-        while True:
-            kind, value = pickle.load(replies)
-            if kind != worker_main.PROGRESS:
-                return kind, value
-            if progress:
-                progress(value)
+        return pickle.load(replies)
 
     def printed(self) -> bytes:
         """Everything that the process wrote to its standard output and standard error."""

@@ -1,7 +1,6 @@
 """The child's end of `worker.Worker`. It may run in another environment, on Python 3.9 or later.
 
-A request is a pickled function with its arguments. The worker answers with any number of progress
-messages, and then with one result or one error.
+A request is a pickled function with its arguments. The worker answers with a result or an error.
 """
 
 from __future__ import annotations
@@ -14,23 +13,10 @@ import signal
 import sys
 import threading
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 PROTOCOL = 4
-PROGRESS, RESULT, ERROR = "progress", "result", "error"
-
-_replies: BinaryIO | None = None
-
-
-def report_progress(text: str) -> None:
-    """Tell the parent what this worker is doing. Outside a worker, this does nothing."""
-    _reply(PROGRESS, text)
-
-
-def _reply(kind: str, value: Any) -> None:
-    if _replies:
-        _replies.write(pickle.dumps((kind, value), PROTOCOL))
-        _replies.flush()
+RESULT, ERROR = "result", "error"
 
 
 def _read_requests(source: BinaryIO, requests: queue.SimpleQueue[bytes]) -> None:
@@ -43,26 +29,26 @@ def _read_requests(source: BinaryIO, requests: queue.SimpleQueue[bytes]) -> None
 
 
 def serve() -> None:
-    global _replies
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    source, _replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    source, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Providers print to standard output. On Windows, a blocked read of standard input would also
     # block the loading of libraries.
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_requests, args=(source, requests), daemon=True).start()
-
     from ortview.core.errors import OrtviewError
 
     while True:
         try:
             function, arguments = pickle.loads(requests.get())
-            _reply(RESULT, function(*arguments))
+            reply = pickle.dumps((RESULT, function(*arguments)), PROTOCOL)
         except OrtviewError as error:
-            _reply(ERROR, error)
+            reply = pickle.dumps((ERROR, error), PROTOCOL)
         except Exception as error:  # ORT's own errors share no base class, and cannot be pickled
-            _reply(ERROR, str(error) or type(error).__name__)
+            reply = pickle.dumps((ERROR, str(error) or type(error).__name__), PROTOCOL)
+        replies.write(reply)
+        replies.flush()
 
 
 def _import_ortview_alone() -> None:

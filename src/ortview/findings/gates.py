@@ -3,15 +3,16 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ortview.analysis import placement
 from ortview.analysis.budget import providers_seen
 from ortview.analysis.failures import has_failures
-from ortview.analysis.latency import latency
 from ortview.analysis.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
+from ortview.core.trace import Array
 from ortview.findings.finding import NO_NODES, Diagnosis, NotEvaluated, op_names
 from ortview.findings.rules import NEXT_STEP, RULES, findings, outcomes
 from ortview.ort import providers
@@ -89,15 +90,6 @@ def _finding_gate(scope: Scope, finding_id: str) -> Gate:
     return Gate(finding_id, True, "Not found")
 
 
-def _latency_gate(scope: Scope, median_us: float, limit_us: float) -> Gate:
-    facts, measure = scope.trace.facts, "The median"
-    # The unprofiled runs stand for the usual selection, and not for another.
-    is_usual = scope.selected.tolist() == scope.select(None).selected.tolist()
-    if facts and facts.unprofiled_median_us and is_usual:
-        median_us, measure = facts.unprofiled_median_us, "The median without the profiler"
-    return _time_gate("max-latency", measure, median_us, limit_us)
-
-
 def _time_gate(name: str, measure: str, time_us: float, limit_us: float) -> Gate:
     passed = time_us <= limit_us
     relation = "within" if passed else "over"
@@ -111,25 +103,40 @@ def _tail_gate(percentile: int, time_us: float, runs: int, limit_us: float) -> G
     if runs < fewest:
         message = f"Not evaluated: p{percentile} needs at least {fewest} runs, and there are {runs}"
         return Gate(name, False, message, was_evaluated=False)
-    return _time_gate(name, f"The p{percentile} of {runs:,} profiled runs", time_us, limit_us)
+    return _time_gate(name, f"The p{percentile} of {runs:,} runs", time_us, limit_us)
+
+
+def latency_gates(dur_us: Array, limits: Limits, unprofiled_us: float | None = None) -> list[Gate]:
+    """Check the median and the tail of these run times."""
+    gates = []
+    if limits.max_latency_us is not None:
+        measure = "The median without the profiler" if unprofiled_us else "The median"
+        median_us = unprofiled_us or float(np.median(dur_us))
+        gates.append(_time_gate("max-latency", measure, median_us, limits.max_latency_us))
+    for percentile, limit_us in ((95, limits.max_p95_us), (99, limits.max_p99_us)):
+        if limit_us is not None:
+            time_us = float(np.percentile(dur_us, percentile))
+            gates.append(_tail_gate(percentile, time_us, len(dur_us), limit_us))
+    return gates
+
+
+def node_gates(scope: Scope, limits: Limits) -> list[Gate]:
+    """Check the providers and the findings. Failed runs always count."""
+    gates = [_provider_gate(scope, list(limits.providers))] if limits.providers else []
+    fail_on = ["failed-runs", *limits.fail_on] if has_failures(scope) else limits.fail_on
+    return gates + [_finding_gate(scope, rule_id) for rule_id in dict.fromkeys(fail_on)]
+
+
+def no_limit(runs: int) -> Gate:
+    return Gate("runs", True, f"The profile has {units.count(runs, 'run')}. No limit was given")
 
 
 def check(scope: Scope, limits: Limits) -> list[Gate]:
-    allowed, max_latency_us, fail_on = list(limits.providers), limits.max_latency_us, limits.fail_on
-    require_known_findings(fail_on)
-    timing = latency(scope)
-    if timing is None or not scope.runs["complete"].any():
+    require_known_findings(limits.fail_on)
+    if not scope.runs["complete"].any():
         return [Gate("runs", False, "The profile has no complete run to check")]
-    gates = [_provider_gate(scope, allowed)] if allowed else []
-    if max_latency_us is not None:
-        gates.append(_latency_gate(scope, timing.median_us, max_latency_us))
-    if limits.max_p95_us is not None:
-        gates.append(_tail_gate(95, timing.p95_us, timing.runs, limits.max_p95_us))
-    if limits.max_p99_us is not None:
-        gates.append(_tail_gate(99, timing.p99_us, timing.runs, limits.max_p99_us))
-    if has_failures(scope):
-        fail_on = ["failed-runs", *fail_on]
-    gates += [_finding_gate(scope, rule_id) for rule_id in dict.fromkeys(fail_on)]
-    return gates or [
-        Gate("runs", True, f"The profile has {units.count(timing.runs, 'run')}. No limit was given")
-    ]
+    # The unprofiled runs stand for the usual selection, and not for another.
+    facts, is_usual = scope.trace.facts, np.array_equal(scope.selected, scope.select(None).selected)
+    unprofiled_us = facts.unprofiled_median_us if facts and is_usual else None
+    gates = latency_gates(scope.runs["dur_us"].to_numpy(), limits, unprofiled_us)
+    return node_gates(scope, limits) + gates or [no_limit(len(scope.runs))]

@@ -6,14 +6,14 @@ from ortview.analysis import budget, placement, roofline, work
 from ortview.analysis.latency import latency
 from ortview.analysis.roofline import Bound
 from ortview.analysis.scope import Scope
-from ortview.candidates.candidate import Situation
-from ortview.candidates.declared import CANDIDATES
 from ortview.core import units
 from ortview.findings.finding import Diagnosis, Outcome
 from ortview.findings.remedy import Remedy, tune_command
 from ortview.findings.share import Share
 from ortview.ort import providers
 from ortview.ort.settings import Settings
+from ortview.tuning.candidates.candidate import Situation
+from ortview.tuning.candidates.declared import CANDIDATES
 
 _MOST_OF_THE_TIME = 0.5
 _NEAR_PEAK_BANDWIDTH = 0.5

@@ -1,5 +1,6 @@
 """Read and write whole models, weights and all."""
 
+from hashlib import sha256
 from pathlib import Path
 from zlib import crc32
 
@@ -42,3 +43,24 @@ def write_seeded(model: Path | bytes, path: Path) -> None:
     proto = read_model(model)
     _seed(proto.graph)
     write_model(proto, path)
+
+
+def output_fingerprints(model: Path | bytes) -> dict[str, bytes]:
+    """Digest the nodes and weights that compute each output, whatever they are called."""
+    proto = read_model(model)
+    context = repr((proto.opset_import, proto.functions)).encode()
+    digests = {value.name: value.name.encode() for value in proto.graph.input}
+    for tensor in proto.graph.initializer:
+        name, tensor.name = tensor.name, ""
+        digests[name] = sha256(tensor.SerializeToString()).digest()
+    for node in proto.graph.node:
+        # A subgraph can use any earlier tensor, without listing it as an input.
+        has_subgraph = any(attribute.HasField("g") for attribute in node.attribute)
+        parts = [context, f"{node.domain}.{node.op_type}".encode()]
+        parts += [
+            digests.get(name, b"") for name in [*node.input, *(digests if has_subgraph else ())]
+        ]
+        parts += [attribute.SerializeToString() for attribute in node.attribute]
+        for number, name in enumerate(node.output):
+            digests[name] = sha256(b"\0".join([*parts, b"%d" % number])).digest()
+    return {value.name: digests.get(value.name, b"") for value in proto.graph.output}

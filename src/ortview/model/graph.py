@@ -44,8 +44,10 @@ class Graph:
     sha256: str
     opsets: dict[str, int]
     inputs: list[GraphInput]
+    outputs: list[GraphInput] = field(default_factory=list)
+    optional_inputs: list[str] = field(default_factory=list)  # those with a default value
     title: str = ""  # the name of the graph in the file
-    weights_as_inputs: int = 0  # a caller could replace them, so ORT cannot take them as constant
+
     nodes: list[GraphNode] = field(default_factory=list)  # subgraphs' too
     weights: dict[str, Tensor] = field(default_factory=dict)
     denormals: dict[str, int] = field(default_factory=dict)  # by weight, where it has any
@@ -57,6 +59,11 @@ class Graph:
         if self.path is None:
             return []
         return [self.path, *(self.path.parent / name for name in self.weight_files)]
+
+    @property
+    def weights_as_inputs(self) -> int:
+        """A caller could replace these, so ORT cannot take them as constant."""
+        return len(self.optional_inputs)
 
     @cached_property
     def producer(self) -> dict[str, int]:

@@ -28,7 +28,14 @@ def load_graph(model: StrPath | bytes) -> Graph:
     try:
         content = path.read_bytes() if path else model
         assert isinstance(content, bytes)
+        if content[4:8] == b"ORTM":
+            raise OrtviewError(
+                f"{name} is in ORT's own format, whose graph ortview cannot read or change. Use "
+                "the .onnx file that it was converted from."
+            )
         proto = onnx.load_model_from_string(content)
+    except OrtviewError:
+        raise
     except OSError as error:
         raise OrtviewError(f"Cannot read the model {path}: {error.strerror}.") from error
     except Exception as error:  # protobuf's errors differ between its implementations
@@ -36,7 +43,7 @@ def load_graph(model: StrPath | bytes) -> Graph:
     if not proto.HasField("graph"):
         raise OrtviewError(f"{name} is not an ONNX model: it has no graph.")
     constants = {tensor.name for tensor in proto.graph.initializer}
-    listed_weights = [value for value in proto.graph.input if value.name in constants]
+    listed_weights = [value.name for value in proto.graph.input if value.name in constants]
     graph = Graph(
         name=name,
         path=path,
@@ -44,7 +51,8 @@ def load_graph(model: StrPath | bytes) -> Graph:
         opsets={opset.domain or "ai.onnx": opset.version for opset in proto.opset_import},
         inputs=[_input(value) for value in proto.graph.input if value.name not in constants],
         title=_text(proto.graph.name),
-        weights_as_inputs=len(listed_weights) if proto.ir_version >= _IR_WITH_CONSTANTS else 0,
+        outputs=list(map(_input, proto.graph.output)),
+        optional_inputs=listed_weights if proto.ir_version >= _IR_WITH_CONSTANTS else [],
     )
     _add_nodes(graph, proto.graph)
     return graph

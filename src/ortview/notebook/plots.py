@@ -16,7 +16,7 @@ from ortview.subjects.comparison import ComparisonSubject
 from ortview.subjects.profile import ProfileSubject
 
 if TYPE_CHECKING:
-    from ortview.subjects.tuning import TuningSubject  # noqa: F401
+    from ortview.tuning.views.subject import TuningSubject  # noqa: F401
 
 OwnSubject = TypeVar("OwnSubject", bound=Subject)
 

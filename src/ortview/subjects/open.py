@@ -122,7 +122,7 @@ def _open_comparison(request: Request, progress: "Progress") -> "Subject":
         request.runs if own is None else own for own in (request.a_runs, request.b_runs)
     )
     if are_models(a, b):
-        from ortview.experiments.model_comparison import measured_pair
+        from ortview.tuning.comparing import measured_pair
 
         if a_runs is not None or b_runs is not None:
             raise OrtviewError("Runs can be selected in profiles, not in models.")

@@ -48,6 +48,7 @@ _NARROWEST_CHANGE = 32
 _NOTICEABLE_DIFFERENCE = 0.04
 _ALL_MATCHED = 0.9999
 _ABOUT_OUTPUTS = {
+    "interface-differs": "The inputs or outputs have changed",
     "outputs-differ": "The outputs differ",
     "outputs-unchecked": "The outputs were not checked",
 }
@@ -65,7 +66,7 @@ def verdict_sentence(verdict: Verdict, ratio: float, smallest_change: float) -> 
     """`ratio` is B's time over A's."""
     if verdict is Verdict.SAME:
         return f"B is as fast as A, within {smallest_change * 100:g}%"
-    change = f"{units.times(ratio)} slower" if ratio > 1 else f"{units.times(1 / ratio)} faster"
+    change = units.change(ratio)
     if verdict is not Verdict.UNCLEAR:
         return f"B is {change} than A"
     if max(ratio, 1 / ratio) <= 1 + smallest_change:
@@ -79,6 +80,11 @@ def sentence(pair: Pair) -> str:
     if result.has_failed_runs:
         return "No verdict, because some runs failed"
     by_medians = statistics.judge(result.ratio, (result.ratio,) * 2, pair.smallest_change)
+    if result.tail and by_medians is Verdict.SAME:
+        change = units.change(result.tail.ratio)
+        if result.is_tail_certain:
+            return f"B's slowest runs are {change} than A's"
+        return f"Unclear: B's slowest runs look {change}, but that may be noise"
     if result.verdict in (Verdict.UNCLEAR, by_medians):
         return verdict_sentence(result.verdict, result.ratio, pair.smallest_change)
     judged = verdict_sentence(result.verdict, result.typical_ratio, pair.smallest_change)
@@ -105,7 +111,9 @@ def headline(pair: Pair) -> Phrases:
         if caveat.id in _ABOUT_OUTPUTS:
             lead = [Span(f"{_ABOUT_OUTPUTS[caveat.id]}. ", "warning"), Span(sentence(pair))]
     items = [lead, _change("time per run" if pair.experiment else "median", a_us, b_us)]
-    if result.interval:
+    if tail := result.tail:
+        items.insert(1, _change(f"p{tail.percentile}", tail.a_us, tail.b_us))
+    elif result.interval:
         items.append(interval_phrase(result.ratio, result.interval))
     if abs(math.log(result.typical_ratio / result.ratio)) > _NOTICEABLE_DIFFERENCE:
         items.append(_change(result.judged_label, *result.judged_us))

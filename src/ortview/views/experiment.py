@@ -1,11 +1,13 @@
 """How two models were timed, and how their outputs differ."""
 
 import math
+from dataclasses import replace
 
 import polars as pl
 
 from ortview.comparison.measured import (
     ENOUGH_INPUT_SETS,
+    ROUNDING_ERROR,
     Difference,
     Experiment,
     Measure,
@@ -16,8 +18,6 @@ from ortview.core import units
 from ortview.core.interface import option
 from ortview.views.blocks import Block, Column, Heading, Kind, Table, Text, muted, prose, warning
 
-# Below this, a difference between floats is the rounding of 32-bit arithmetic.
-_ROUNDING = 1e-4
 # A largest difference that an average over values or inputs must not be left to hide.
 _GROSS_ERROR = 0.5
 _METRIC_TITLES: dict[str, str] = {
@@ -31,7 +31,7 @@ def error_text(error: float | None) -> str:
     if error is None:
         return units.MISSING
     if math.isinf(error):
-        return "mismatch"
+        return "not comparable"
     if error == 0:
         return "0"
     if error < 1e-5:
@@ -50,13 +50,15 @@ def _input_sets(check: OutputCheck) -> str:
 
 
 def _is_rounding(output: Difference) -> bool:
-    largest = 0 if output.measure == Measure.SHARE_DIFFERENT else _ROUNDING
+    largest = 0 if output.measure == Measure.SHARE_DIFFERENT else ROUNDING_ERROR
     return not output.mismatch and (output.max_error or 0) <= largest
 
 
 def describe_error(check: OutputCheck) -> str:
     """A clause that gives the error and says which measure it is."""
     worst, error = check.worst(check.metric), error_text(check.error)
+    if check.interface_changes:
+        return check.interface_changes[0]
     if check.custom_error is not None:
         return f"the error by {check.metric} is {error}"
     assert worst
@@ -86,7 +88,7 @@ def _worst_values(check: OutputCheck) -> str:
 
 def _hidden_error(check: OutputCheck) -> list[Block]:
     largest = check.error_by(Metric.MAX) or 0
-    if check.metric not in (Metric.COSINE, Metric.TOP1) or largest <= _ROUNDING:
+    if check.metric not in (Metric.COSINE, Metric.TOP1) or largest <= ROUNDING_ERROR:
         return []
     text = f"Single values differ by up to {error_text(largest)}.{_worst_values(check)}"
     if largest < _GROSS_ERROR:
@@ -102,6 +104,9 @@ def _hidden_error(check: OutputCheck) -> list[Block]:
 
 def outputs_summary(check: OutputCheck, max_error: float) -> list[Block]:
     """What the check showed, and how far it can be trusted."""
+    if check.interface_changes:
+        breaking = warning(f"B would break its callers: {'; '.join(check.interface_changes[:3])}.")
+        return [breaking, *outputs_summary(replace(check, interface_changes=[]), max_error)]
     blocks: list[Block] = []
     checked = [output for output in check.differences if not output.why_unchecked]
     subject = "The other outputs" if check.unchecked else "The outputs"
@@ -115,8 +120,9 @@ def outputs_summary(check: OutputCheck, max_error: float) -> list[Block]:
                 text += _worst_values(check)
             text += f" The limit is {error_text(max_error)}."
         elif not all(map(_is_rounding, checked)):
-            text = f"{subject} are within the error limit of {error_text(max_error)} on "
-            text += f"{_input_sets(check)}: {describe_error(check)}."
+            text = f"{subject} differ on {_input_sets(check)}: {describe_error(check)}."
+            if math.isfinite(max_error):
+                text += f" That is within the error limit of {error_text(max_error)}."
         elif largest := check.error_by(Metric.MAX):
             text = f"{subject} are equal apart from rounding on {_input_sets(check)}"
             text += f" (up to {error_text(largest)} of the output's scale)."
@@ -134,8 +140,7 @@ def outputs_summary(check: OutputCheck, max_error: float) -> list[Block]:
                 f"`{option('--inputs')}` also takes a folder of .npz files."
             )
         )
-    if check.only_in_b:
-        blocks.append(muted(f"Only B has the output {units.listing(check.only_in_b)}."))
+
     if check.is_seeded:
         blocks.append(muted("The model is nondeterministic, so it was seeded for this check."))
     return blocks

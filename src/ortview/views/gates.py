@@ -1,8 +1,8 @@
 """The result of `ortview check`, and of a comparison's checks."""
 
 from ortview.analysis import placement
-from ortview.core import units
-from ortview.findings.gates import Gate, Limits
+from ortview.comparison.gates import exit_status
+from ortview.findings.gates import Gate
 from ortview.views import columns
 from ortview.views.blocks import Block, Span, Table, Text, muted
 
@@ -28,21 +28,17 @@ def _evidence(gate: Gate) -> list[Block]:
     return [Table(shown, gate.nodes).head(_MOST_NODES), *(muted(f"Why: {why}") for why in whys)]
 
 
-def outcome(limits: Limits, results: list[Gate]) -> list[Block]:
-    """Of a comparison, whose gates speak only if they have something to say."""
-    asked = []
-    if limits.fail_above is not None:
-        asked.append(f"at most {limits.fail_above * 100:g}% slower")
-    if limits.max_error is not None:
-        asked.append(f"an output error of at most {limits.max_error * 100:g}%")
-    if limits.fail_unclear:
-        asked.append("a clear verdict")
-    if not asked:
+def outcome(results: list[Gate]) -> list[Block]:
+    """Say whether B passed the gates of a comparison, and then why not."""
+    if not results:
         return []
-    lead = Span("B passed the checks", "good")
-    if not all(gate.passed for gate in results):
-        lead = Span("B failed the checks", "warning")
-    return [Text([lead, Span(f". Required: {units.listing(asked)}.")]), *map(_line, results)]
+    lead = {
+        0: Span("B passed the checks", "good"),
+        1: Span("B failed the checks", "warning"),
+        3: Span("The checks could not be decided", "warning"),
+    }[exit_status(results)]
+    unpassed = [gate for gate in results if not gate.passed]
+    return [Text([lead]), *map(_line, unpassed or results)]
 
 
 def view(headline: Block, results: list[Gate]) -> list[Block]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ortview.capture.workload import Feeds
+from ortview.capture.models.session_process import Feeds
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, user_path
 

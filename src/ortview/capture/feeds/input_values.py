@@ -1,6 +1,7 @@
 """Values for an input that was not given: valid ones, that make the model do its usual work."""
 
 import re
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,16 @@ _INDEX = re.compile("type|segment|ind(ex|ices)|idx|label|^(sid|speaker)")
 Shapes = dict[str, tuple[int, ...]]
 
 
+class Filling(Enum):
+    CONSTANT = auto()
+    RANDOM = auto()
+    COUNTING = auto()
+
+
 class Made(NamedTuple):
     array: Array
     description: str
+    filling: Filling = Filling.CONSTANT
 
 
 def _filled(shape: tuple[int, ...], value: object, dtype: np.dtype) -> Made:
@@ -62,14 +70,22 @@ def made_up(
         if (is_few_numbers and len(shape) <= 1) or re.search("scale|speed|temperature", name):
             return _filled(shape, 1, dtype)
         # Positive, so that Log, Sqrt and Div stay finite.
-        return Made(np.asarray(rng.uniform(0.05, 1, shape)).astype(dtype), "random 0.05 to 1")
+        return Made(
+            np.asarray(rng.uniform(0.05, 1, shape)).astype(dtype),
+            "random 0.05 to 1",
+            Filling.RANDOM,
+        )
     if dtype.itemsize == 1:
         top = 7 if dtype.name.endswith("int4") else 127
-        return Made(np.asarray(rng.integers(0, top + 1, shape)).astype(dtype), f"random 0 to {top}")
+        return Made(
+            np.asarray(rng.integers(0, top + 1, shape)).astype(dtype),
+            f"random 0 to {top}",
+            Filling.RANDOM,
+        )
     if "position" in name and shape:
         first = _first_position(shape[-1], shapes)
         counting = np.broadcast_to(np.arange(first, first + shape[-1], dtype=dtype), shape)
-        return Made(np.ascontiguousarray(counting), f"counting from {first}")
+        return Made(np.ascontiguousarray(counting), f"counting from {first}", Filling.COUNTING)
     if _LENGTH.search(name) and np.prod(shape[1:]) == 1 and not name.startswith("min"):
         length = _described_length(name, shapes, symbolic_axes)
         if length is not None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from ortview.capture.feeds.input_files import GivenInputs, read_input_sets
 from ortview.capture.feeds.input_sizes import Sizes
-from ortview.capture.feeds.input_values import made_up
-from ortview.capture.workload import Feeds, RunFailed
+from ortview.capture.feeds.input_values import Filling, Made, made_up
+from ortview.capture.models.session_process import Feeds, RunFailed
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.interface import option
@@ -28,16 +28,21 @@ _MOST_OPTIONS_SHOWN = 8
 class Inputs:
     feeds: Feeds
     assumed_dims: dict[str, int]
-    assumed_values: dict[str, str]  # in words, by input
+    synthetic: dict[str, Made]  # by input
     real_sets: list[Feeds] = field(default_factory=list)  # if any was given; the first is `feeds`
 
     @property
     def shapes(self) -> dict[str, str]:
-        return _shapes(self.feeds)
+        return described_shapes(self.feeds)
+
+    @property
+    def assumed_values(self) -> dict[str, str]:
+        """The synthetic values in words, by input."""
+        return {name: made.description for name, made in self.synthetic.items()}
 
     @property
     def has_fixed_shapes(self) -> bool:
-        return all(_shapes(feeds) == self.shapes for feeds in self.real_sets)
+        return all(described_shapes(feeds) == self.shapes for feeds in self.real_sets)
 
     @property
     def timing_sets(self) -> list[Feeds]:
@@ -49,7 +54,7 @@ class Inputs:
         return [by_size[int((number + 0.5) * len(by_size) / count)] for number in range(count)]
 
 
-def _shapes(feeds: Feeds) -> dict[str, str]:
+def described_shapes(feeds: Feeds) -> dict[str, str]:
     return {name: _described(feed) for name, feed in feeds.items()}
 
 
@@ -161,22 +166,23 @@ def _completed(
         for value in graph.inputs
     }
 
-    rng, assumed_values = np.random.default_rng(0), {}
+    rng, synthetic = np.random.default_rng(0), {}
     for value in missing:
         if value.name in values:
             array = _filled(value, shapes[value.name], values[value.name])
         else:
-            array, assumed_values[value.name] = made_up(value, shapes, symbolic_axes, rng)
+            synthetic[value.name] = made_up(value, shapes, symbolic_axes, rng)
+            array = synthetic[value.name].array
         feeds[value.name] = [array] * _SEQUENCE_LENGTH if value.is_sequence else array
-    return Inputs(feeds, sizes.assumed, assumed_values)
+    return Inputs(feeds, sizes.assumed, synthetic)
 
 
 def _as_options(inputs: Inputs) -> list[str]:
     """The options that would give these very inputs, for the user to change."""
     options = [("--dim", f"{dim}={size}") for dim, size in inputs.assumed_dims.items()]
-    for name, words in inputs.assumed_values.items():
-        if not words.startswith(("random", "counting")):
-            options.append(("--value", f"{name}={words.strip('[]').replace(' ', '')}"))
+    for name, made in inputs.synthetic.items():
+        if made.filling is Filling.CONSTANT:
+            options.append(("--value", f"{name}={made.description.strip('[]').replace(' ', '')}"))
     return [shell_command(words) for words in options]
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ortview.capture import child
-from ortview.capture.models import in_child
-from ortview.capture.models.in_child import Build
+from ortview.capture.machine import probing
+from ortview.capture.machine.probing import Build
 from ortview.capture.models.ort_log import scrubbed
 from ortview.core import units
 from ortview.core.errors import OrtviewError
@@ -14,8 +14,6 @@ from ortview.core.facts import Cause, Reason
 from ortview.core.files import StrPath, user_path
 from ortview.ort import providers
 from ortview.ort.settings import Binding, Plugin, Settings
-
-_TIMEOUT_S = 120
 
 Register = Callable[[Plugin], list[str]]
 
@@ -27,11 +25,11 @@ class Resolved(NamedTuple):
 
 
 def this_build() -> Build:
-    return child.run(in_child.build, timeout_s=_TIMEOUT_S)[0]
+    return child.ask(probing.build)
 
 
 def register_in_child(plugin: Plugin) -> list[str]:
-    return child.run(in_child.register, plugin, timeout_s=_TIMEOUT_S)[0]
+    return child.ask(probing.register, plugin)
 
 
 def library_paths(libraries: Iterable[StrPath] | StrPath | None) -> tuple[str, ...]:

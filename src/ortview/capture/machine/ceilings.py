@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ortview.capture import child
-from ortview.capture.models import in_child
-from ortview.capture.workload import Workload
+from ortview.capture.models.session_process import SessionProcess, TimeLimit, Workload
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Ceilings
 from ortview.core.processes import usable_cores
@@ -18,6 +16,7 @@ if TYPE_CHECKING:
     from ortview.model.probes import Probe
 
 _TIMEOUT_S = 60
+_PROBING_S = 0.1
 _CACHED_ELEMENTS = 1 << 16
 # Weights of 8 and 134 MB: within a large cache, and beyond it.
 _SIDES_AND_LENGTHS = ((1448, 4), (5792, 1))
@@ -33,6 +32,15 @@ def _compute_probes(settings: Settings) -> dict[str, "Probe"]:
     return {"float": probes.products(1024, 16, np.float32)}
 
 
+def _best_times_us(workloads: list[Workload]) -> list[float]:
+    with SessionProcess(workloads[0], TimeLimit(_TIMEOUT_S)) as process:
+        best_us = []
+        for number, workload in enumerate(workloads):
+            process.add_session(workload)
+            best_us.append(process.block(_PROBING_S, passes=2, runs=[(number, 0)]).wall_us.min())
+        return list(map(float, best_us))
+
+
 def measure(settings: Settings) -> Ceilings | None:
     """None if the provider cannot run the probes."""
     from ortview.model import probes
@@ -46,11 +54,7 @@ def measure(settings: Settings) -> Ceilings | None:
     with suppress(OrtviewError):
         # A process can register a plugin only once, and each session's code does.
         batches = [[one] for one in workloads] if plain.plugins else [workloads]
-        times_us = [
-            time_us
-            for batch in batches
-            for time_us in child.run(in_child.best_times, batch, timeout_s=_TIMEOUT_S)[0]
-        ]
+        times_us = [time_us for batch in batches for time_us in _best_times_us(batch)]
         rates = [round(p.amount / us / 1e3, 2) for p, us in zip(every, times_us, strict=True)]
         return Ceilings(
             plain.first_provider,

@@ -1,14 +1,15 @@
 """Which ONNX Runtime is installed, and which of its providers really work."""
 
+import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
+from pathlib import Path
 
 from ortview.capture import child
 from ortview.capture.feeds.inputs import make_inputs
-from ortview.capture.machine import availability
-from ortview.capture.models import in_child
-from ortview.capture.models.trial import try_provider
-from ortview.capture.workload import RunFailed, Workload
+from ortview.capture.machine import availability, probing
+from ortview.capture.models.session_process import RunFailed, SessionProcess, TimeLimit, Workload
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause
@@ -17,6 +18,7 @@ from ortview.model.load import load_graph
 from ortview.model.tiny import tiny_model
 from ortview.ort import providers
 from ortview.ort.settings import Settings
+from ortview.reader.read import read
 
 _TIMEOUT_S = 120
 
@@ -51,7 +53,7 @@ def installed_packages() -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-def _check(provider: str, build: in_child.Build) -> ProviderHealth:
+def _check(provider: str, build: probing.Build) -> ProviderHealth:
     resolved = availability.resolve(Settings({provider: {}}), build)
     reason = resolved.missing.get(provider)
     if reason and reason.cause == Cause.NOT_IN_BUILD:
@@ -68,25 +70,37 @@ def _check(provider: str, build: in_child.Build) -> ProviderHealth:
     return replace(health, plugin=build.plugins[provider].module or build.plugins[provider].library)
 
 
+def _takes_nodes(workload: Workload, preload: bool) -> bool:
+    """Run a model once. This raises NotLoaded if its provider does not load."""
+    provider = workload.settings.first_provider
+    with (
+        tempfile.TemporaryDirectory(prefix="ortview-") as folder,
+        SessionProcess(workload, TimeLimit(_TIMEOUT_S), Path(folder)) as process,
+    ):
+        process.add_session(workload, preload)
+        process.require_provider(provider)
+        process.block()
+        used = read([process.end_profiling().path]).nodes["provider"]
+    return providers.key(provider) in map(providers.key, used)
+
+
 def _try(workload: Workload) -> ProviderHealth:
-    """First as a plain script would, so that "it runs" holds for one."""
+    """Try a provider as a plain script would, so that "it runs" holds for one."""
     provider = workload.settings.first_provider
     advice = providers.install_advice(provider, is_installed=True)
     try:
-        trial = try_provider(workload, _TIMEOUT_S, preload=False)
-        can_preload = trial.load_error and providers.about(provider).preloads_libraries
-        if can_preload and try_provider(workload, _TIMEOUT_S).took_nodes:
-            problem = "It loads only after ONNX Runtime has found the libraries that pip installed."
-            advice = "Call `onnxruntime.preload_dlls()` before you create a session."
-            return ProviderHealth(provider, True, True, True, problem, advice)
+        took_nodes = _takes_nodes(workload, preload=False)
     except OrtviewError as error:
+        with suppress(OrtviewError):
+            if providers.about(provider).preloads_libraries and _takes_nodes(workload, True):
+                problem = "It loads only once ONNX Runtime has found the libraries from pip."
+                advice = "Call `onnxruntime.preload_dlls()` before you create a session."
+                return ProviderHealth(provider, True, True, True, problem, advice)
         did_load = isinstance(error, RunFailed)
         return ProviderHealth(provider, True, did_load, False, str(error), advice)
-    if trial.load_error:
-        return ProviderHealth(provider, True, False, False, f"{trial.load_error}.", advice)
     if not providers.about(provider).runs_locally:
         return ProviderHealth(provider, True, True, False, "It only calls remote models.")
-    if not trial.took_nodes:
+    if not took_nodes:
         problem = "It loads, but left even a tiny model to the CPU."
         return ProviderHealth(provider, True, True, False, problem, advice)
     return ProviderHealth(provider, True, True, True)

@@ -15,20 +15,18 @@ from ortview.analysis.join import exported_modules, join
 from ortview.analysis.scope import Scope
 from ortview.analysis.work import known_work
 from ortview.capture import child
+from ortview.capture.machine import probing
 from ortview.capture.machine.availability import Resolved
 from ortview.capture.machine.processor import this_processor
-from ortview.capture.models import in_child, reasons
-from ortview.capture.models.in_child import Partitions, Profiled
+from ortview.capture.models import reasons
 from ortview.capture.models.ort_log import as_stored, without_secrets
-from ortview.capture.workload import Model
+from ortview.capture.models.session_process import Model, Partitions, Profiled
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Facts, Reason, as_event
 from ortview.core.trace import Trace
 from ortview.model.graph import Graph
 from ortview.ort import names, providers
 from ortview.ort.settings import Settings
-
-_REGISTRY_TIMEOUT_S = 60
 
 
 class Placement(NamedTuple):
@@ -58,7 +56,6 @@ def session_facts(model: Model, resolved: Resolved, raw: Profiled, graph: Graph 
         weights_as_inputs=graph.weights_as_inputs if graph else 0,
         recorded_at=datetime.now(UTC).isoformat(timespec="seconds"),
         origin_unix_ns=raw.origin_unix_ns,
-        run_times=raw.run_times,
         processor=this_processor(),
     )
 
@@ -124,10 +121,10 @@ def _cpu_reasons(trace: Trace, graph: Graph | None, provider: str, log: str) -> 
     nodes = dict(_cpu_nodes(trace, graph))
     own = catalogue(trace).filter(pl.col("provider") == provider)
     compiles = providers.about(provider).compiles or (len(own) > 0 and own["partition"].all())
-    registry: list[in_child.Kernel] = []
+    registry: list[probing.Kernel] = []
     if nodes and not compiles:
         with suppress(OrtviewError):
-            registry = child.run(in_child.registry, timeout_s=_REGISTRY_TIMEOUT_S)[0]
+            registry = child.ask(probing.registry)
     evidence = reasons.Evidence(provider, log, registry, compiles)
     return {name: evidence.reason(node) for name, node in nodes.items()}
 

@@ -3,22 +3,30 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ortview.capture.workload import Feeds, GenerationPlan
+from ortview.capture.models.session_process import Feeds
+from ortview.capture.standalone.runner import RunTime, runners
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.model.graph import GraphInput
 
 if TYPE_CHECKING:
     from ortview.capture.job import Job
-    from ortview.capture.standalone.runner import Runner, RunTime
+
 
 _PROMPT_TOKENS = 128
 _CACHE = re.compile("past|cache(?!_(branch|position))")
 _TOKENS = re.compile("input_ids|tokens|^ids$|inputs_embeds")
+
+
+class GenerationPlan(NamedTuple):
+    prompts: tuple[int, ...]  # their lengths
+    steps: int  # after each
+    tokens: str  # the input
+    caches: dict[str, int]  # inputs, each with the axis that grows
 
 
 def _growing_axis(value: GraphInput) -> int | None:
@@ -49,8 +57,8 @@ def plan_generation(job: "Job", prompts: Sequence[int], steps: int) -> Generatio
 def without_lengths(job: "Job", plan: GenerationPlan) -> "Job":
     """The lengths that were assumed for one run say nothing of a generation."""
     kept = {dim: size for dim, size in job.inputs.assumed_dims.items() if "batch" in dim.lower()}
-    values = {name: text for name, text in job.inputs.assumed_values.items() if name == plan.tokens}
-    return replace(job, inputs=replace(job.inputs, assumed_dims=kept, assumed_values=values))
+    values = {name: made for name, made in job.inputs.synthetic.items() if name == plan.tokens}
+    return replace(job, inputs=replace(job.inputs, assumed_dims=kept, synthetic=values))
 
 
 def _outputs_for_caches(caches: list[str], outputs: list[str]) -> dict[str, int]:
@@ -86,9 +94,11 @@ def _for_tokens(base: Feeds, plan: GenerationPlan, count: int, past: int) -> Fee
 
 
 def generate(
-    runner: "Runner", base: Feeds, plan: GenerationPlan, prompt: int, steps: int
-) -> list["RunTime"]:
-    """The times of the steps."""
+    plan: GenerationPlan, prompt: int, steps: int, device: tuple[str, int]
+) -> list[RunTime]:
+    """Time the steps after one prompt. This runs in the worker of a `SessionProcess`."""
+    runner, (base,) = runners[0]
+    runner.output_device = None if device[0] == "cpu" else device
     places = _outputs_for_caches(list(plan.caches), [o.name for o in runner.session.get_outputs()])
     caches: dict[str, Any] = {
         name: np.take(base[name], [], axis) for name, axis in plan.caches.items()

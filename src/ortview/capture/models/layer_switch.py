@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ortview.capture.workload import Workload
+from ortview.capture.models.session_process import Workload
 from ortview.ort import providers
 from ortview.ort.settings import Settings
 

@@ -15,11 +15,12 @@ from typing import Any, Generic, Self, TypeVar
 import msgspec
 import onnxruntime
 
-from ortview.capture.machine import availability
-from ortview.capture.models import explain, in_child, recording, second_session
+from ortview.capture.machine import availability, probing
+from ortview.capture.models import explain, recording, second_session
 from ortview.capture.models.ort_log import plain_message, scrubbed
+from ortview.capture.models.session_process import Model, Profiled, require_whole
+from ortview.capture.standalone import runner
 from ortview.capture.standalone.watcher.describing import error_without_data
-from ortview.capture.workload import Model
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause, Reason
 from ortview.core.files import Target
@@ -54,7 +55,7 @@ def _size_with_weights(model: Path) -> int:
 
 @cache
 def _register_once(plugin: Plugin) -> list[str]:
-    return in_child.register(plugin)
+    return probing.register(plugin)
 
 
 def _table(
@@ -71,7 +72,7 @@ def _table(
 
 
 def _resolved_here(table: ProviderTable) -> availability.Resolved:
-    build = in_child.build()
+    build = probing.build()
     # Once it is registered, ORT lists a plugin's provider as if it were built in.
     devices = onnxruntime.get_ep_devices() if hasattr(onnxruntime, "get_ep_devices") else []
     registered = {
@@ -204,18 +205,16 @@ class ProfiledSession(onnxruntime.InferenceSession, Generic[Result]):  # type: i
     def _take_profile(self) -> tuple[Trace, Graph | None]:
         from ortview.model.load import load_graph
 
-        origin_unix_ns = in_child.clock_origin(self)
+        origin_unix_ns = runner.clock_origin(self)
         # ORT gives the path only once, and an attempt to save may have failed.
         self._raw_path = self._raw_path or super().end_profiling()
         path = Path(self._raw_path)
-        in_child.require_whole(path)
+        require_whole(path)
         graph = None
         with suppress(OrtviewError):  # ORT also runs .ort files, which onnx cannot read
             graph = load_graph(self._model)
 
-        raw = in_child.Profiled(
-            onnxruntime.__version__, self.get_providers(), path, origin_unix_ns, None
-        )
+        raw = Profiled(onnxruntime.__version__, self.get_providers(), path, origin_unix_ns)
         resolved = self._resolved._replace(settings=self._settings())
         facts = explain.session_facts(self._model, resolved, raw, graph)
         facts = msgspec.structs.replace(facts, run_errors=dict(self._run_errors))

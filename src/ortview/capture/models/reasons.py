@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from ortview.capture.models.in_child import Kernel
+from ortview.capture.machine.probing import Kernel
 from ortview.capture.models.ort_log import plain_message, scrubbed
 from ortview.core import shapes, strings, units
 from ortview.core.facts import Cause, Reason

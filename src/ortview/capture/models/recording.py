@@ -1,11 +1,12 @@
 """Profile a model from start to end."""
 
 import dataclasses
-import statistics
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
@@ -16,17 +17,25 @@ from ortview.capture.feeds.inputs import explaining_failure
 from ortview.capture.job import Job
 from ortview.capture.machine import ceilings
 from ortview.capture.machine.availability import resolve
-from ortview.capture.models import explain, in_child, layer_switch
-from ortview.capture.models.engine_cache import with_engine_cache
-from ortview.capture.workload import GenerationPlan, Workload
+from ortview.capture.models import explain, layer_switch
+from ortview.capture.models.generating import GenerationPlan, generate
+from ortview.capture.models.session_process import (
+    NO_LIMIT,
+    Block,
+    Profiled,
+    SessionProcess,
+    TimeLimit,
+    Workload,
+)
+from ortview.capture.standalone import runner
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.core.facts import Ceilings, Facts
+from ortview.core.facts import Ceilings, Facts, RunTimes
 from ortview.core.files import Target
 from ortview.core.trace import Notice, Trace
 from ortview.core.worker import Progress
 from ortview.model.graph import Graph
-from ortview.ort import providers
+from ortview.ort import providers, session_code
 from ortview.ort.settings import Settings
 from ortview.reader.damage import ORT_EVENT_LIMIT
 from ortview.reader.layer_fit import with_stored_layers
@@ -37,6 +46,8 @@ _MOST_EVENTS_A_NODE = 30
 _HEADROOM = 0.95
 _PLACEMENT_TIMEOUT_S = 900
 _CONTEXT_KEY = "ep.context_enable"
+# Windows counts CPU time in steps of 16 ms.
+_SHORTEST_CPU_TIMED_RUN_US = 200_000 if sys.platform == "win32" else 0
 
 
 @dataclass(frozen=True)
@@ -58,13 +69,40 @@ def without_side_effects(workload: Workload) -> Workload:
     return workload.with_change(Settings(config={_CONTEXT_KEY: "0"}))
 
 
+def _timed_runs(process: SessionProcess, plan: Plan) -> Block:
+    generation = plan.generation
+    if generation is None:
+        return process.block(discard=plan.warmup, passes=plan.repeat)
+    device = session_code.device_of(process.workload.settings)
+    if plan.warmup:
+        process.run(generate, generation, max(generation.prompts), plan.warmup - 1, device)
+    times = []
+    for prompt in generation.prompts:
+        times += process.run(generate, generation, prompt, generation.steps, device)
+    return Block(*np.array(times).T)
+
+
+def _profile(workload: Workload, plan: Plan, folder: Path) -> tuple[Profiled, RunTimes | None]:
+    with SessionProcess(workload, NO_LIMIT, folder) as process:
+        process.add_session(workload)
+        medians = RunTimes(*(round(float(np.median(us)), 1) for us in _timed_runs(process, plan)))
+        is_measurable = medians.wall_us >= _SHORTEST_CPU_TIMED_RUN_US
+        return process.end_profiling(), medians if is_measurable else None
+
+
+def _unprofiled_median_us(workload: Workload, plan: Plan) -> float:
+    with SessionProcess(workload, NO_LIMIT) as process:
+        process.add_session(workload)
+        return round(float(np.median(_timed_runs(process, plan).wall_us)), 1)
+
+
 def _within_event_limit(plan: Plan, workload: Workload, graph: Graph, folder: Path) -> Plan:
     """Where in doubt, profile one run and count its events."""
     wanted = plan.warmup + plan.repeat
     most_events = (len(graph.nodes) + 1) * _MOST_EVENTS_A_NODE * wanted
     if most_events < plan.event_limit and not graph.has_subgraphs:
         return plan
-    trial = read([child.run(in_child.profiled, workload, 0, 1, folder)[0].path])
+    trial = read([_profile(workload, Plan(0, 1), folder)[0].path])
     events = max(trial.events - len(trial.startup) - len(trial.device), 1)
     runs = max(int(plan.event_limit * _HEADROOM) // events, 1)
     if runs >= wanted:
@@ -74,20 +112,20 @@ def _within_event_limit(plan: Plan, workload: Workload, graph: Graph, folder: Pa
 
 
 def ask_ort(workload: Workload) -> explain.Placement:
-    (loaded, partitions), log = child.run(
-        in_child.placement, workload, timeout_s=_PLACEMENT_TIMEOUT_S
-    )
-    return explain.Placement(loaded, partitions, log)
+    """Create a session only to make ORT log where it puts each node, and why."""
+    with SessionProcess(workload, TimeLimit(_PLACEMENT_TIMEOUT_S)) as process:
+        process.add_session(workload, logs_placement=True)
+        partitions = process.run(runner.partitions)
+        return explain.Placement(process.loaded, partitions, child.log_of(process.worker))
 
 
-def _ceilings(trace: Trace, workload: Workload, progress: Progress | None) -> Ceilings | None:
-    """Only where some node could be held against them."""
+def _ceilings(trace: Trace, workload: Workload, progress: Progress) -> Ceilings | None:
+    """Measure peak compute and bandwidth, unless no node has a real time."""
     scope = Scope.of(trace)
     timed = work.by_node(scope).filter(work.is_timed(scope), ~pl.col("partition"))
     if workload.settings.first_provider not in timed["provider"]:
         return None
-    if progress:
-        progress("measuring the machine's peak compute and bandwidth")
+    progress("measuring the machine's peak compute and bandwidth")
     return ceilings.measure(workload.settings)
 
 
@@ -95,24 +133,23 @@ def record(
     job: Job,
     plan: Plan,
     target: Target | None = None,
-    progress: Progress | None = None,
+    progress: Progress = lambda _: None,
 ) -> Trace:
     model, graph, inputs = job.model, job.graph, job.inputs
     resolved = resolve(job.settings)
     resolved = resolved._replace(requested=resolved.requested or [providers.CPU])
-    workload = Workload(model, resolved.settings, [inputs.feeds], generation=plan.generation)
-    workload = with_engine_cache(workload)
+    workload = Workload(model, resolved.settings, [inputs.feeds])
     aside = without_side_effects(workload)
     with tempfile.TemporaryDirectory(prefix="ortview-") as name, explaining_failure(inputs):
         folder = Path(name)
         fitted = plan if plan.generation else _within_event_limit(plan, aside, graph, folder)
-        runs = fitted.warmup, fitted.repeat
-        unprofiled_us, _ = child.run(in_child.timed, aside, *runs, progress=progress)
+        progress("timing the model without the profiler")
+        unprofiled_us = _unprofiled_median_us(aside, fitted)
+        progress("profiling the model")
         with_layers, layer_files = layer_switch.switched_on(workload, folder)
-        raw, _ = child.run(in_child.profiled, with_layers, *runs, folder, progress=progress)
+        raw, run_times = _profile(with_layers, fitted, folder)
         trace = read([raw.path])
-        if progress:
-            progress("finding out why nodes ran where they did")
+        progress("finding out why nodes ran where they did")
         facts = replace(
             explain.session_facts(model, resolved, raw, graph),
             inputs={} if plan.generation else inputs.shapes,
@@ -122,7 +159,8 @@ def record(
             ceilings=_ceilings(trace, workload, progress),
             warmup_runs=fitted.warmup,
             layer_files=layer_switch.collected(layer_files),
-            unprofiled_median_us=round(statistics.median(unprofiled_us), 1),
+            unprofiled_median_us=unprofiled_us,
+            run_times=run_times,
         )
         facts = explain.explained(facts, trace, graph, job.settings, lambda: ask_ort(aside))
         trace = saved(trace, raw.path, facts, target, graph.name)

@@ -14,9 +14,10 @@ from typing import IO, Any
 
 import onnxruntime
 
-from ortview.capture.models import in_child
 from ortview.capture.models.explain import Placement
 from ortview.capture.models.ort_log import decoded, plain_message
+from ortview.capture.models.session_process import ASSIGNMENT_KEY
+from ortview.capture.standalone import runner
 from ortview.core.errors import OrtviewError
 
 _STANDARD_ERROR = 2
@@ -76,12 +77,12 @@ def ask_ort(model: str | bytes, options: Any, providers: Any, **kwargs: Any) -> 
             verbose,
             _writing_no_context_model(options),
         ):
-            options.add_session_config_entry(in_child.ASSIGNMENT_KEY, "1")
+            options.add_session_config_entry(ASSIGNMENT_KEY, "1")
             try:
                 session = onnxruntime.InferenceSession(model, options, providers, **kwargs)
             except Exception as error:  # ORT's own errors share no base class
                 raise OrtviewError(plain_message(error)) from error
-            loaded, partitions = session.get_providers(), in_child.partitions_of(session)
+            loaded, partitions = session.get_providers(), runner.partitions(session)
             del session  # it logs as it goes
         log.seek(0)
         return Placement(loaded, partitions, decoded(log.read()) + printed.getvalue())

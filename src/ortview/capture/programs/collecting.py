@@ -14,13 +14,13 @@ from msgspec.structs import replace
 
 from ortview.capture import child
 from ortview.capture.machine.availability import Resolved, resolve
-from ortview.capture.models import explain, in_child, recording
+from ortview.capture.models import explain, recording
 from ortview.capture.models.ort_log import plain_message, scrubbed
+from ortview.capture.models.session_process import Profiled, Workload
 from ortview.capture.programs import kept_inputs
 from ortview.capture.programs.gil_waits import gil_waits_ns
 from ortview.capture.programs.recording import ProgramSpan, RecordingOptions
 from ortview.capture.programs.watch_logs import Described, LoggedSession, Logs
-from ortview.capture.workload import Workload
 from ortview.core import manifest, processes
 from ortview.core.errors import OrtviewError
 from ortview.core.facts import Cause, Facts, Reason
@@ -99,9 +99,7 @@ def _can_ask_why(about: Described) -> bool:
 
 def _facts(session: LoggedSession, trace: Trace, graph: Graph | None, origin_ns: int) -> Facts:
     about = session.about
-    raw = in_child.Profiled(
-        about.ort_version, about.loaded or _providers_in(trace), Path(), origin_ns, None
-    )
+    raw = Profiled(about.ort_version, about.loaded or _providers_in(trace), Path(), origin_ns)
     resolved = Resolved(list(about.requested), about.settings, _load_errors(session))
     facts = explain.session_facts(Path(about.path) if about.path else b"", resolved, raw, graph)
     errors: Counter[str] = Counter()

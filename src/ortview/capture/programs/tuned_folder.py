@@ -2,15 +2,14 @@
 
 import hashlib
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from ortview.capture.standalone import watcher
 from ortview.core.errors import OrtviewError
+from ortview.core.processes import handling_signals
 
 VERSION = 1
 MANIFEST = "tuned.json"
@@ -25,7 +24,7 @@ class Options(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     enable_mem_pattern: bool | None = None
 
 
-class TunedSession(msgspec.Struct):
+class TunedSession(msgspec.Struct, omit_defaults=True):
     name: str
     original_name: str | None  # the model's file name, without its folder
     original_sha256: str
@@ -36,6 +35,8 @@ class TunedSession(msgspec.Struct):
     options: Options
     config: dict[str, str]
     provider_options: dict[str, str]
+    own_threads: int | None = None  # the program's own count, where the user let that be replaced
+    input_ranges: dict[str, tuple[float, float]] = {}  # that static int8 was calibrated on
 
 
 class _Versioned(msgspec.Struct):
@@ -91,7 +92,7 @@ def write_manifest(folder: Path, sessions: list[TunedSession]) -> None:
     (folder / MANIFEST).write_bytes(msgspec.json.format(content) + b"\n")
 
 
-def _require_replaceable(folder: Path) -> None:
+def require_replaceable(folder: Path) -> None:
     if not folder.exists():
         return
     if not folder.is_dir():
@@ -106,23 +107,16 @@ def _require_replaceable(folder: Path) -> None:
         )
 
 
-@contextmanager
-def scratch_for(folder: Path | None) -> Iterator[Path]:
-    """An empty folder to fill, on the same disk as the one that it may become."""
-    try:
-        if folder:
-            _require_replaceable(folder)
-        beside = folder.absolute().parent if folder else None
-        scratch = tempfile.TemporaryDirectory(prefix=".ortview-", dir=beside)
-    except OSError as error:
-        raise OrtviewError(f"Cannot write {folder}: {error.strerror}.") from error
-    with scratch as name:
-        Path(name, "new").mkdir()
-        yield Path(name, "new")
+def holds_changes(folder: Path) -> bool:
+    with suppress(OrtviewError):
+        return bool(checked(folder).sessions)
+    return False
 
 
 def publish(made: Path, folder: Path) -> None:
-    _require_replaceable(folder)
-    if folder.exists():
-        folder.rename(made.with_name("old"))
-    shutil.move(made, folder)
+    """`made` must be on the same disk, in a folder that is deleted afterwards."""
+    require_replaceable(folder)
+    with handling_signals(("SIGINT", "SIGTERM", "SIGHUP"), lambda _: None):
+        if folder.exists():
+            folder.rename(made.with_name(f"{made.name}-old"))
+        shutil.move(made, folder)

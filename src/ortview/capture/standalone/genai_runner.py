@@ -48,6 +48,11 @@ class GenaiRunner:
     def feed(self, feeds: dict[str, Any]) -> None:
         """The prompt is its only input."""
 
+    def outputs(self) -> dict[str, Any]:
+        import numpy as np
+
+        return {"the generated tokens": np.array(self.generate())}
+
     def timed_run(self) -> tuple[float, float, float]:
         """Microseconds of wall, process and thread time, per generated token."""
         clocks = time.perf_counter_ns, time.process_time_ns, time.thread_time_ns

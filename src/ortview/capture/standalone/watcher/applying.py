@@ -128,8 +128,8 @@ class Applier:
             tuned_for = f"It was tuned for {matching[0]['provider']}, and uses {provider}"
             self._warn(f"{name} was left alone. {tuned_for}")
             return None
-        with suppress(OSError):
-            FileIO(self._marker, "a").close()
+        with suppress(OSError), FileIO(self._marker, "a") as marker:
+            marker.write(f"{entry['name']}\n".encode())
         return entry
 
     def _create_tuned(self, session: Any, given: dict[str, Any], entry: dict[str, Any]) -> None:

@@ -56,7 +56,8 @@ class SessionResults:
             self.checksum = crc32(str(getattr(array, "shape", "")).encode(), self.checksum)
             if array is not None and array.dtype.kind != "f":
                 self.checksum = crc32(array.tobytes(), self.checksum)
-        arrays = {name: _array(value) for name, value in outputs.items()}
+        both = {**{f"input:{name}": value for name, value in feeds.items()}, **outputs}
+        arrays = {name: _array(value) for name, value in both.items()}
         # The program may go on to change these arrays in place.
         self._last = {name: array.copy() for name, array in arrays.items() if array is not None}
         self.runs += 1

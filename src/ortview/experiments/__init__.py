@@ -1,1 +1,0 @@
-"""Time models against one another, to find and prove a gain."""

@@ -1,0 +1,1 @@
+"""Check that a changed model still gives the same outputs."""

@@ -1,0 +1,1 @@
+"""Tune a whole program, and check the program's own results."""

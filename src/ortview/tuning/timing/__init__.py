@@ -1,0 +1,1 @@
+"""Time two ways to run a model against each other."""

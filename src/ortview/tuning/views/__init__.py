@@ -1,0 +1,1 @@
+"""What `tune` found, as text, charts and JSON."""

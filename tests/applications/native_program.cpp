@@ -69,6 +69,12 @@ int main(int, char **arguments) {
     ualarm(300000, 0);
     while (true) run(session, count);
   }
+  if (variant == "failing") {
+    const char *name = "absent";
+    OrtValue *output = nullptr;
+    Ort::GetApi().ReleaseStatus(
+        Ort::GetApi().Run(session, nullptr, nullptr, nullptr, 0, &name, 1, &output));
+  }
   while (variant == "server") {
     run(session, count);
     usleep(10000);

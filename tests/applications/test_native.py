@@ -10,7 +10,7 @@ from pathlib import Path
 import onnx_models
 import pytest
 from programs import profiled_runs
-from support import process, run_program
+from support import cli, process, run_program
 
 import ortview
 from ortview.capture.native import library
@@ -143,3 +143,8 @@ def test_a_preloaded_allocator_with_much_thread_local_storage_starts(tmp_path):
         "run", "--", sys.executable, "-c", "exit(7)", environment=environment, cwd=tmp_path
     )
     assert result.status == 7
+
+
+def test_a_failed_run_fails_the_check(record, tmp_path):
+    record("failing")
+    assert cli("check", tmp_path / "out").status == 1

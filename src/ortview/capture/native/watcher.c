@@ -321,12 +321,13 @@ static Status create_from_array_sharing(In env, In model, size_t size, In option
   return size ? create(&creation, options) : create_with(&creation, options);
 }
 
-static void note_run(In handle, int64_t start_ns) {
+static void note_run(In handle, int64_t start_ns, Status status) {
   int64_t end_ns = clock_ns(CLOCK_MONOTONIC);
   LOCKED;
   Session *session = find_session(handle);
   if (!session) return;
   log_run(session->number, start_ns, end_ns);
+  if (status) log_entry("{\"kind\":\"failed\",\"number\":%d}\n", session->number);
   session->most_events += (end_ns - start_ns) / SHORTEST_EVENT_NS + 2;
 }
 
@@ -335,14 +336,14 @@ static Status run(In handle, In options, In input_names, In inputs, size_t input
   int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
   Status status = ORT(Run, In, In, In, In, size_t, In, size_t, In)(
       handle, options, input_names, inputs, input_count, output_names, output_count, outputs);
-  note_run(handle, start_ns);
+  note_run(handle, start_ns, status);
   return status;
 }
 
 static Status run_with_binding(In handle, In options, In binding) {
   int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
   Status status = ORT(RunWithBinding, In, In, In)(handle, options, binding);
-  note_run(handle, start_ns);
+  note_run(handle, start_ns, status);
   return status;
 }
 
@@ -358,7 +359,7 @@ typedef struct {
 static void after_async_run(void *context, void *outputs, size_t count, Status status) {
   AsyncRun ended = *(AsyncRun *)context;
   free(context);
-  note_run(ended.session, ended.start_ns);
+  note_run(ended.session, ended.start_ns, status);
   ended.callback(ended.user_data, outputs, count, status);
 }
 

@@ -109,7 +109,7 @@ def require_replaceable(folder: Path) -> None:
 
 def holds_changes(folder: Path) -> bool:
     with suppress(OrtviewError):
-        return bool(checked(folder).sessions)
+        return bool(_manifest(folder).sessions)
     return False
 
 

@@ -13,6 +13,8 @@ from ortview.capture.models.ort_log import as_stored
 from ortview.core.manifest import Place
 from ortview.ort.settings import OPTIMISATION_LEVELS, Settings
 
+_NATIVE_ERROR = "ONNX Runtime returned an error"
+
 
 class Described(msgspec.Struct):
     """See `standalone/watcher/describing.py`."""
@@ -126,6 +128,8 @@ def _add_to_session(session: LoggedSession, entry: dict[str, Any]) -> None:
             session.counts, session.errors = entry["counts"], entry["errors"]
         case "untunable":
             session.about.why_not_tunable = entry["why"]
+        case "failed":
+            session.errors[_NATIVE_ERROR] = session.errors.get(_NATIVE_ERROR, 0) + 1
         case "limit":
             session.has_reached_limit = True
 

@@ -104,7 +104,7 @@ RUN = [product("large", 500, 20_000), product("row", 1, 500), node("s", 90, "Sof
 
 def test_bounds_by_hand():
     p = with_facts([RUN] * 2, ceilings=Ceilings(CPU, {"float": 100}, [(1, 10)]))
-    rows = p.nodes().select("bytes", "gflops_per_s", "bound", "of_peak", "headroom_us").rows()
+    rows = p.nodes().select("bytes", "gflops_per_s", "bound", "of_peak", "run_headroom_us").rows()
     assert rows[0] == pytest.approx((8e6, 50, "compute", 0.5, 10_000))
     assert rows[1] == pytest.approx((4_008_000, 4, "memory", 0.8016, 99.2))
     assert rows[2][2:] == (None, None, None)

@@ -25,10 +25,7 @@ def test_a_stall_is_named_set_aside_and_still_adds_up():
     p = with_one([node("a", 500), node("b", 9022)], [node("a", 500), node("b", 22)]).select("all")
     found = p.to_dict()
     assert (found["slowest"], stalls(p)) == (["a", "b"], [(4, "b", 9000)])
-    assert p.nodes().select("typical_us", "stalled_per_run_us", "per_run_us").rows() == [
-        (500, 0, 500),
-        (22, 1000, 1022),
-    ]
+    assert p.nodes()["self_us"].to_list() == [9 * 500, 9 * 1022]
     assert budget(p._scope).total_us == found["runs"]["total_us"]
     assert p.nodes()["run_time_us"].to_list() == [500, 22]
     assert "b took 9.02 ms in run 4 (usually 22 µs)" in finding(p, "stalls").title

@@ -37,10 +37,16 @@ def test_spread_and_share():
         .nodes()
         .row(0, named=True)
     )
-    assert (row["calls"], row["per_run_us"], row["share"], row["median_us"], row["p95_us"]) == (
+    assert (
+        row["calls"],
+        row["run_time_us"],
+        row["run_share"],
+        row["median_us"],
+        row["p95_us"],
+    ) == (
         5,
         100,
-        0.5,
+        100 / 204,
         100,
         108,
     )
@@ -94,7 +100,7 @@ def test_filtered_ops_add_up_the_matching_calls(seed, find):
 def test_ops_are_ranked_by_device_time_where_there_is_any():
     p = built([[node("a", 90, "Add", "CUDA", kernels=[2]), node("b", 5, on="CUDA", kernels=[70])]])
     assert p.ops()["op"].to_list() == ["MatMul", "Add"]
-    assert [row["op"] for row in p.to_dict()["ops"]] == ["Add", "MatMul"]
+    assert [row["op"] for row in p.to_dict()["ops"]] == ["MatMul", "Add"]
 
 
 def test_modules_fold_layers_and_adopt_fused_nodes():
@@ -140,7 +146,7 @@ def test_islands_take_the_copies_around_them():
     ]
     rows = (
         placement.islands(built([run])._scope)
-        .select("ops", "per_run_us", "copies", "copied_bytes", "between")
+        .select("ops", "run_time_us", "copies", "copied_bytes", "between")
         .rows()
     )
     assert rows == [(["Resize", "Det"], 32, 2, 2000, True), (["TopK"], 3, 0, 0, False)]

@@ -32,15 +32,6 @@ def test_every_column_is_in_the_manual(table):
     ] == []
 
 
-@pytest.mark.parametrize("table", EXPORTS)
-def test_new_columns_go_last(table, here):
-    """Scripts read a CSV's columns by position."""
-    lines = (ROOT / "tests/export/released_columns.txt").read_text("utf-8").splitlines()
-    released = dict(line.split(": ") for line in lines)[table].split(",")
-    header = cli("export", FP32, "--table", table, "-o", "-").out.splitlines()[0]
-    assert header.split(",")[: len(released)] == released
-
-
 def test_a_formula_stays_text_in_csv(here):
     (here / "x.json").write_bytes(hostile_profile())
     cli("export", "x.json", "-o", "x.csv", "--table", "nodes")

@@ -275,7 +275,7 @@ def test_overlays_map_fused_nodes_back(here):
     netron = json.loads((here / "t.netron.json").read_text())
     (explorer,) = json.loads((here / "t.explorer.json").read_text()).values()
     nodes = ortview.load(SAMPLES / "mnist_cnn.json", "m.onnx").nodes().drop_nulls("model_node")
-    expected = dict(nodes["model_node", "typical_us"].rows())
+    expected = dict(nodes["model_node", "run_time_us"].rows())
     assert {name: one["value"] for name, one in explorer["results"].items()} == pytest.approx(
         expected, abs=0.01
     )

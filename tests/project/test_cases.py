@@ -28,8 +28,9 @@ def test_verdicts(case, a, b, verdict, status):
 )
 def test_a_stall_is_named_and_not_ranked(case, name, op, typical_us):
     p = ortview.load(case(name))
-    stalled = p.nodes().filter(op=op).sort("stalled_per_run_us").row(-1, named=True)
-    assert stalled["typical_us"] == pytest.approx(typical_us, abs=3)
+    node = p.calls().filter(op=op).sort("stalled_us")["node"][-1]
+    stalled = p.nodes().filter(node=node).row(0, named=True)
+    assert stalled["run_time_us"] == pytest.approx(typical_us, abs=3)
     assert stalled["name"] in finding(p, "stalls").nodes
     assert stalled["name"] not in p.to_dict()["slowest"][:5]
     assert (finding(p, "noisy"), finding(p, "serial-nodes")) == (None, None)

@@ -53,17 +53,14 @@ def check(profile):
     not_nodes = "outliers", "between nodes", "input/output handling"
     nodes_us = sum(time_us for part, time_us in parts.items() if part not in not_nodes)
     nodes, ops = profile.nodes(), profile.ops()
+    for rows in (nodes, ops, profile.providers()):
+        assert rows["run_time_us"].is_sorted(descending=True)
+        assert not {"per_run_us", "share", "typical_us"} & set(rows.columns)
     assert ops["run_host_us"].sum() == pytest.approx(nodes["run_host_us"].sum())
     for section in profile._subject.sections():
         for table in (block for block in section.blocks("") if isinstance(block, Table)):
             rows, shown = table.rows, {column.key for column in table.columns}
-            assert not shown & {
-                "typical_us",
-                "typical_share",
-                "typical_host_us",
-                "share",
-                "self_us",
-            }
+            assert "self_us" not in shown
             if "run_share" in shown:
                 shares = (rows["run_time_us"] / latency_us).to_list()
                 assert rows["run_share"].to_list() == pytest.approx(shares)

@@ -1,12 +1,10 @@
 """Where the time goes: by node, op, shape and provider.
 
-Every table has these totals over the selection: calls, self_us, device_us (null where the
-provider has no device events) and work_us, which is device time where there is any and self time
-elsewhere. typical_us is work_us in the mean run without outliers, and typical_share is its share
-of all nodes.
+run_time_us and run_share are a row's time in the typical run (`typical_run.py`): device time where
+there is any, and self time elsewhere. Rows are ranked by them. calls, self_us and device_us (null
+where the provider has no device events) are totals over the selected runs.
 
-Screens show the run_ columns, which describe the typical run (`typical_run.py`), and rows are
-ranked by them. A filter narrows the rows, but shares stay those of the whole run.
+A filter narrows the rows, but shares stay those of the whole run.
 """
 
 from typing import NamedTuple
@@ -62,42 +60,31 @@ def _with_work(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
     on_device, typical = pl.col("provider").is_in(timed_on_device(scope)), typical_run(scope)
     run_host_us = pl.col("near_host_us") * typical.host_weight
     run_device_us = pl.when(on_device).then(pl.col("near_device_us") * typical.weight)
+    outliers_us = pl.when(on_device).then("stalled_device_us").otherwise("stalled_us")
+    total_us = pl.when(on_device).then("device_us").otherwise("self_us")
     return rows.with_columns(
         run_host_us=run_host_us,
         run_device_us=run_device_us,
         run_time_us=run_device_us.otherwise(run_host_us),
         device_us=pl.when(on_device).then("device_us"),
-        work_us=pl.when(on_device).then("device_us").otherwise("self_us"),
-        stalled_work_us=pl.when(on_device).then("stalled_device_us").otherwise("stalled_us"),
-    )
-
-
-def _with_shares(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
-    work_us, stalled_us = _node_totals(scope).select("work_us", "stalled_work_us").sum().row(0)
-    runs, typical_total_us = scope.node_run_count, pl.col("work_us") - pl.col("stalled_work_us")
-    return rows.with_columns(
-        per_run_us=pl.col("self_us") / runs,
-        calls_per_run=pl.col("calls") / runs,
-        share=pl.col("work_us") / max(work_us, 1),
-        typical_us=typical_total_us / runs,
-        typical_share=typical_total_us / max(work_us - stalled_us, 1),
-        typical_host_us=(pl.col("self_us") - pl.col("stalled_us")) / runs,
-        typical_device_us=(pl.col("device_us") - pl.col("stalled_device_us")) / runs,
-        stalled_per_run_us=pl.col("stalled_work_us") / runs,
-        run_share=pl.col("run_time_us") / (typical_run(scope).latency_us or 1),
+        mean_outliers_us=outliers_us / scope.node_run_count,
+        # Rates and significance tests need every call, and not only those of the typical run.
+        mean_call_us=(total_us - outliers_us) / pl.col("calls"),
     )
 
 
 def _ranked(scope: Scope, rows: pl.DataFrame, *tie_breakers: str) -> pl.DataFrame:
-    descending = [True, True, True] + [False for _ in tie_breakers]
-    keys = ["run_time_us", "typical_us", "typical_host_us", *tie_breakers]
-    return _with_shares(scope, rows).sort(keys, descending=descending)
-
-
-def by_mean_time(rows: pl.DataFrame, *tie_breakers: str) -> pl.DataFrame:
-    """The order of the exported tables."""
+    rows = rows.with_columns(
+        calls_per_run=pl.col("calls") / scope.node_run_count,
+        run_share=pl.col("run_time_us") / (typical_run(scope).latency_us or 1),
+    )
     descending = [True, True] + [False for _ in tie_breakers]
-    return rows.sort("typical_us", "typical_host_us", *tie_breakers, descending=descending)
+    return rows.sort("run_time_us", "self_us", *tie_breakers, descending=descending)
+
+
+def share_of_node_time(scope: Scope, rows: pl.DataFrame) -> float:
+    """Return the share of all nodes' time that some rows have, in the typical run."""
+    return float(rows["run_time_us"].sum()) / (float(by_node(scope)["run_time_us"].sum()) or 1)
 
 
 @cached
@@ -194,8 +181,7 @@ def summed(scope: Scope, nodes: pl.DataFrame, *keys: str) -> pl.DataFrame:
     device_us = pl.col("device_us")
     groups = nodes.group_by(keys).agg(
         pl.col("node").first(),
-        pl.col("calls", "self_us", "work_us", "stalled_us", "stalled_device_us").sum(),
-        pl.col("stalled_work_us", "run_time_us", "run_host_us").sum(),
+        pl.col("calls", "self_us", "mean_outliers_us", "run_time_us", "run_host_us").sum(),
         run_device_us=pl.when(device_us.is_not_null().any()).then(pl.col("run_device_us").sum()),
         device_us=pl.when(device_us.is_not_null().any()).then(device_us.sum()),
         nodes=pl.len().cast(pl.Int64),

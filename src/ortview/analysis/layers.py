@@ -104,11 +104,11 @@ def layers(scope: Scope) -> pl.DataFrame:
     rows = rows.insert_column(COLUMNS.names().index("per_run_us") + 1, share.alias("share"))
     rows = rows.with_columns(run_time_us=_in_typical_run(scope, rows))
     rows = rows.with_columns(run_share=pl.col("run_time_us") / (typical_run(scope).latency_us or 1))
-    return rows.sort("per_run_us", descending=True, maintain_order=True)
+    return rows.sort("run_time_us", "per_run_us", descending=True, maintain_order=True)
 
 
 def matching_layers(scope: Scope, find: str) -> pl.DataFrame:
-    rows = layers(scope).sort("run_time_us", descending=True, maintain_order=True)
+    rows = layers(scope)
     words = pl.concat_str("name", "op", "kernel", pl.col("model_nodes").list.join(" "))
     for word in find.lower().split():
         rows = rows.filter(words.str.to_lowercase().str.contains(word, literal=True))

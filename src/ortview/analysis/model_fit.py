@@ -25,10 +25,8 @@ def joined_share(scope: Scope) -> float | None:
     if scope.graph is None:
         return None
     nodes = _joinable_nodes(scope)
-    total_us = float(nodes["typical_host_us"].sum())
-    return (
-        float(nodes.filter("is_joined")["typical_host_us"].sum()) / total_us if total_us else None
-    )
+    total_us = float(nodes["run_time_us"].sum())
+    return float(nodes.filter("is_joined")["run_time_us"].sum()) / total_us if total_us else None
 
 
 def _wrong_model(scope: Scope) -> str | None:

@@ -23,7 +23,7 @@ _ISLAND_COLUMNS: dict[str, Any] = {
     "members": pl.List(pl.Int32),
     "name": pl.String,
     "ops": pl.List(pl.String),
-    "per_run_us": pl.Float64,
+    "run_time_us": pl.Float64,
     "copies": pl.Int64,
     "copies_per_run_us": pl.Float64,
     "copied_bytes": pl.Float64,
@@ -127,7 +127,7 @@ def islands(scope: Scope) -> pl.DataFrame:
     first, last = min(accelerated, default=0), max(accelerated, default=0)
     rows = [island.row(first < island.nodes[0].node < last) for island in found]
     table = pl.DataFrame(rows, _ISLAND_COLUMNS, orient="row")
-    cost_us = pl.col("per_run_us") + pl.col("copies_per_run_us")
+    cost_us = pl.col("run_time_us") + pl.col("copies_per_run_us")
     return table.with_columns(cost_us=cost_us).sort("cost_us", descending=True, maintain_order=True)
 
 

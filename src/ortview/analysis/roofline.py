@@ -39,7 +39,7 @@ class Whole(NamedTuple):
 
     time_us: float
     at_limit_us: float
-    share: float  # of all node time
+    share: float  # of the run
 
     @property
     def of_peak(self) -> float:
@@ -85,22 +85,17 @@ def _least_times(scope: Scope, nodes: pl.DataFrame, ceilings: Ceilings) -> list[
 
 @cached
 def by_node(scope: Scope) -> pl.DataFrame:
-    """`work.by_node`, with bound, of_peak and headroom_us (per run). Null where unknown."""
+    """`work.by_node`, with bound, of_peak and run_headroom_us. Null where unknown."""
     nodes, ceilings = work.by_node(scope), scope.trace.ceilings
     if ceilings is None or not is_usable(ceilings) or nodes.is_empty():
         unknown = pl.lit(None, pl.Float64)
         return nodes.with_columns(
             bound=pl.lit(None, pl.String),
             of_peak=unknown,
-            headroom_us=unknown,
             run_headroom_us=unknown,
             is_above_peak=False,
         )
-    compute_us, memory_us, call_us = (
-        pl.col("compute_us"),
-        pl.col("memory_us"),
-        pl.col("typical_us") / pl.col("calls_per_run"),
-    )
+    compute_us, memory_us, call_us = map(pl.col, ("compute_us", "memory_us", "mean_call_us"))
     is_known = (
         work.is_timed(scope)
         & (pl.col("provider") == ceilings.provider)
@@ -116,7 +111,6 @@ def by_node(scope: Scope) -> pl.DataFrame:
     return nodes.with_columns(_least_times(scope, nodes, ceilings)).with_columns(
         bound=pl.when(is_known).then(bound.otherwise(pl.lit(Bound.MEMORY.value))),
         of_peak=of_peak,
-        headroom_us=pl.col("typical_us") * (1 - of_peak),
         run_headroom_us=pl.col("run_time_us") * (1 - of_peak),
         is_above_peak=is_above_peak,
     )
@@ -144,6 +138,6 @@ def left_out(scope: Scope) -> dict[str, pl.DataFrame]:
 def whole(scope: Scope) -> Whole | None:
     if scope.trace.ceilings is None or bounded(scope).is_empty():
         return None
-    totals = bounded(scope).select("typical_us", "headroom_us", "typical_share").sum()
+    totals = bounded(scope).select("run_time_us", "run_headroom_us", "run_share").sum()
     time_us, headroom_us, share = totals.row(0)
-    return Whole(time_us, time_us - headroom_us, share)
+    return Whole(time_us, time_us - headroom_us, share) if time_us else None

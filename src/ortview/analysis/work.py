@@ -126,7 +126,7 @@ def _mean_of_calls(column: str) -> pl.Expr:
 def is_timed(scope: Scope) -> pl.Expr:
     """For rows of `hotspots.by_node`: whether the time is that of the work, and not of a launch."""
     launching = [*budget.untimed(scope), *budget.maybe_launching(scope)]
-    return ~pl.col("provider").is_in(launching) & (pl.col("typical_us") > 0)
+    return ~pl.col("provider").is_in(launching) & (pl.col("mean_call_us") > 0)
 
 
 @cached
@@ -138,7 +138,7 @@ def by_node(scope: Scope) -> pl.DataFrame:
         .agg(map(_mean_of_calls, ("flops", "weight_bytes", "activation_bytes")))
     )
     rows = hotspots.by_node(scope).join(means, on="node", maintain_order="left")
-    rate = pl.col("flops") * pl.col("calls_per_run") / pl.col("typical_us") / 1e3
+    rate = pl.col("flops") / pl.col("mean_call_us") / 1e3
     return rows.with_columns(
         bytes=pl.col("weight_bytes") + pl.col("activation_bytes"),
         gflops_per_s=pl.when(is_timed(scope) & (pl.col("flops") > 0)).then(rate),

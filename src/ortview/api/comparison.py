@@ -29,10 +29,8 @@ if TYPE_CHECKING:
 class Comparison(Shown[ComparisonSubject, "ComparisonPlots"]):
     """B against A. Get one from `compare`. It shows itself in a notebook.
 
-    Times are in microseconds. `a_run_us`, `b_run_us` and `run_delta_us` describe the typical run,
-    as the screens do. `a_us`, `b_us` and `delta_us` describe the mean run.
-    In each table, the `delta_us` of the rows and the
-    change outside nodes add up to the change in a run.
+    Times are microseconds in a typical run, as on the screens. In each table, the `delta_us` of
+    the rows and the change outside the nodes add up to the change in that run.
     """
 
     _plots = "ComparisonPlots"

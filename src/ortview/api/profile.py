@@ -22,9 +22,8 @@ class Profile(Shown[ProfileSubject, "ProfilePlots"]):
     """A profile with a selection of its runs. Get one from `load`, `record` or `session`.
 
     It shows itself in a notebook, and prints as the summary. Tables are polars DataFrames, with
-    times in microseconds: `self_us`, `device_us` and `calls` are totals over the selected runs,
-    and `per_run_us` is the mean self time per run.
-    `run_time_us` and `run_share` describe the typical run, and are the figures on screen.
+    times in microseconds: `run_time_us` and `run_share` describe the typical run, as the screens
+    do. `self_us`, `device_us` and `calls` are totals over the selected runs.
     """
 
     _plots = "ProfilePlots"

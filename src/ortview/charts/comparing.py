@@ -102,12 +102,12 @@ def largest_changes(pair: Pair, by: str, top: int) -> Items:
     )
     if rows.is_empty():
         return [heading, muted(table.empty)]
-    deltas_us = rows["run_delta_us"].to_numpy()
+    deltas_us = rows["delta_us"].to_numpy()
     titles = [display_name(name) for name in rows["name"]]
     hovers = [
         hover(
             strings.tail(title, 90),
-            f"{units.duration(row.a_run_us)} → {units.duration(row.b_run_us)}",
+            f"{units.duration(row.a_us)} → {units.duration(row.b_us)}",
             row.change,
             f"matched by {row.matched_by}" if row.matched_by else "",
         )

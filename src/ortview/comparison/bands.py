@@ -14,7 +14,7 @@ from ortview.core.trace import Array
 _MOST_MODULES, _DEEPEST = 48, 8
 # A level of modules says little while one of them has more than this share of the time.
 _LARGEST_SHARE = 0.3
-_SUMMED = ("a_run_us", "b_run_us", "a_typical_us", "b_typical_us")
+_SUMMED = ("a_us", "b_us")
 
 
 def _module_of_each(pair: Pair, rows: pl.DataFrame) -> list[list[str]]:
@@ -48,7 +48,7 @@ def by_module(pair: Pair) -> pl.DataFrame:
     rows = changes(pair, "node")
     if rows.is_empty() or not pair.matches:
         return rows.clear()
-    names = _module_names(_module_of_each(pair, rows), rows["a_run_us"].to_list())
+    names = _module_names(_module_of_each(pair, rows), rows["a_us"].to_list())
     members = pl.col("a_nodes", "b_nodes").explode().drop_nulls()
     modules = rows.with_columns(name=pl.Series(names)).group_by("name", maintain_order=True)
     summed = modules.agg(members, pl.col(_SUMMED).sum())

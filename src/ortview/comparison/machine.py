@@ -79,7 +79,7 @@ def _low_us(scope: Scope) -> pl.Series:
     groups = noise.like_calls(scope).group_by("node")
     total_us = ((pl.col("low_us") + _TRUNCATED_US) * pl.col("calls")).sum()
     host_us = groups.agg(us=total_us).sort("node")["us"] / scope.node_run_count
-    return (timed_nodes(scope)["typical_device_us"] + _TRUNCATED_US).fill_null(host_us)
+    return (timed_nodes(scope)["run_device_us"] + _TRUNCATED_US).fill_null(host_us)
 
 
 def shifts(pair: Pair, ratio: float) -> Shifts:

@@ -35,31 +35,18 @@ def run_count(scope: Scope) -> int:
     return 1 if scope.is_replay else len(scope.runs)
 
 
-def call_times(scope: Scope) -> tuple[Array, Array]:
-    """Each selected call's time, and how much of that was a stall: on the device, where known."""
+def call_times_us(scope: Scope) -> Array:
+    """Return each selected call's time without its outlier: on the device, where that is known."""
     on_device = scope.trace.nodes["provider"].is_in(timed_on_device(scope)).to_numpy()
-    on_device = on_device[scope.calls["node"].to_numpy()]
-    return (
-        np.where(on_device, scope.calls["device_us"], fitted_us(scope, "self_us")),
-        np.where(on_device, scope.calls["stalled_device_us"], fitted_us(scope, "stalled_us")),
-    )
+    host_us = fitted_us(scope, "self_us") - fitted_us(scope, "stalled_us")
+    device_us = (scope.calls["device_us"] - scope.calls["stalled_device_us"]).to_numpy()
+    return np.where(on_device[scope.calls["node"].to_numpy()], device_us, host_us)
 
 
 @cached
 def timed_nodes(scope: Scope) -> pl.DataFrame:
-    """The selected nodes in execution order, with their parts of the mean run: time_us, and
-    typical_us, which leaves the stalls out."""
-    nodes = hotspots.by_node(scope).sort("node")
-
-    def per_run_us(by_call_us: Array) -> Array:
-        total_us = np.bincount(scope.calls["node"], by_call_us, len(scope.trace.nodes))
-        found: Array = total_us[nodes["node"].to_numpy()] / run_count(scope)
-        return found
-
-    time_us, stalled_us = call_times(scope)
-    return nodes.with_columns(
-        time_us=per_run_us(time_us), typical_us=per_run_us(time_us - stalled_us)
-    )
+    """List the selected nodes in execution order."""
+    return hotspots.by_node(scope).sort("node")
 
 
 def _with_layers(scope: Scope) -> set[str]:
@@ -134,7 +121,7 @@ class Pair(HasCache):
 
     def _time_shares(self, matches: list[Match]) -> tuple[float, float]:
         def share(side: int) -> float:
-            time_us = timed_nodes(self.scopes[side])["typical_us"].to_numpy()
+            time_us = timed_nodes(self.scopes[side])["run_time_us"].to_numpy()
             matched = [node.position for found in matches for node in found.sides[side]]
             if not time_us.sum():
                 return len(matched) / max(len(time_us), 1)

@@ -27,8 +27,6 @@ class TimedNode(NamedTuple):
     module: str
     inputs: str | None
     outputs: str | None
-    time_us: float
-    typical_us: float
     run_time_us: float
 
 
@@ -106,7 +104,7 @@ def node_rows(pair: Pair) -> list[Row]:
         of_a = [a[node.position] for node in _main_first(in_a, in_b)]
         of_b = [b[node.position] for node in _main_first(in_b, in_a)]
         if match.how is MatchedBy.MODULE:  # no one node made the match
-            of_a, of_b = (sorted(own, key=lambda node: -node.typical_us) for own in (of_a, of_b))
+            of_a, of_b = (sorted(own, key=lambda node: -node.run_time_us) for own in (of_a, of_b))
         how = f"{match.how} + neighbours" if match.has_absorbed else match.how.value
         rows.append(_matched_row(of_a, of_b, how))
     matched_a = {node.node for row in rows for node in row.a}
@@ -127,8 +125,8 @@ def _merged(named: list[tuple[str, list[TimedNode], list[TimedNode]]]) -> dict[s
         row.a += a
         row.b += b
     for row in rows.values():
-        row.a.sort(key=lambda node: -node.typical_us)
-        row.b.sort(key=lambda node: -node.typical_us)
+        row.a.sort(key=lambda node: -node.run_time_us)
+        row.b.sort(key=lambda node: -node.run_time_us)
     return rows
 
 

@@ -44,7 +44,11 @@ class Timed(NamedTuple):
 class Overlay(NamedTuple):
     graph: Graph
     nodes: dict[int, Timed]  # by position in the graph
-    placed_share: float  # of node time
+    all_us: float  # of the profile's nodes
+
+    @property
+    def placed_share(self) -> float:
+        return sum(one.time_us or 0 for one in self.nodes.values()) / (self.all_us or 1)
 
 
 def overlay(scope: Scope) -> Overlay:
@@ -54,7 +58,7 @@ def overlay(scope: Scope) -> Overlay:
     if joined is None:
         raise OrtviewError("An overlay is for a model. Add --model MODEL.onnx.")
     nodes: dict[int, Timed] = {}
-    columns = "node", "provider", "name", "typical_us", "typical_share", "basis"
+    columns = "node", "provider", "name", "run_time_us", "run_share", "basis"
     for node, provider, name, time_us, share, basis in hotspots.by_node(scope)[columns].rows():
         members = joined.members.get(node, [])
         for member in members:
@@ -64,13 +68,13 @@ def overlay(scope: Scope) -> Overlay:
             nodes[members[0]] = so_far._replace(
                 time_us=(so_far.time_us or 0) + time_us, share=(so_far.share or 0) + share
             )
-    return Overlay(joined.graph, nodes, sum(one.share or 0 for one in nodes.values()))
+    return Overlay(joined.graph, nodes, float(hotspots.by_node(scope)["run_time_us"].sum()))
 
 
 def for_netron(found: Overlay) -> Overlay:
     """Netron can only address a node by its name."""
     nodes = {n: one for n, one in found.nodes.items() if found.graph.nodes[n].name}
-    return Overlay(found.graph, nodes, sum(one.share or 0 for one in nodes.values()))
+    return found._replace(nodes=nodes)
 
 
 def write_netron(found: Overlay, path: Path) -> None:

@@ -12,7 +12,7 @@ from ortview.reader.folder import PROFILE
 _LEADING_COLUMNS = (
     "file run node name op",
     "file node name op provider",
-    "file op provider nodes calls",
+    "file op provider",
     "file run phase selected",
     "file name op partition",
     "program name file pid runs",

@@ -183,7 +183,7 @@ def _cost_of_islands(scope: Scope, islands: pl.DataFrame, run_us: float) -> tupl
     # Whatever the copies waited for, no run can be shorter than the device's own work.
     device_us = float(hotspots.by_node(scope)["run_device_us"].sum())
     if device_us and run_us - device_us < cost_us:
-        cost_us = max(run_us - device_us, float(islands["per_run_us"].sum()))
+        cost_us = max(run_us - device_us, float(islands["run_time_us"].sum()))
         if copies:
             idle = units.duration(cost_us)
             evidence.append(f"A fix can save only the {idle} in which the device is idle.")

@@ -1,11 +1,10 @@
-"""Results as JSON. Keys are a promise to scripts: they are only ever added."""
+"""Results as JSON."""
 
 import math
 from dataclasses import asdict
 from typing import Any
 
 import msgspec
-import polars as pl
 
 from ortview.analysis import (
     budget,
@@ -30,17 +29,13 @@ from ortview.findings.gates import Gate
 from ortview.findings.rules import findings
 from ortview.views import tables
 
-SCHEMA = 1
+SCHEMA = 2
 _CONTEXT_BANDS = 8
 Document = dict[str, Any]
 
 
 def _notices(notices: list[Notice]) -> list[dict[str, str]]:
     return [notice._asdict() for notice in notices]
-
-
-def _by_self_time(rows: pl.DataFrame, top: int | None) -> list[Document]:
-    return rows.sort("self_us", descending=True, maintain_order=True)[:top].to_dicts()
 
 
 def _runs(scope: Scope) -> Document:
@@ -116,10 +111,10 @@ def summary(scope: Scope, top: int | None = None) -> Document:
         },
         "device": device
         and {key: getattr(device, key) for key in ("tied_us", "startup_us", "unattributed_us")},
-        "providers": _by_self_time(tables.providers(scope), None),
-        "ops": _by_self_time(tables.ops(scope), top),
-        "nodes": _by_self_time(tables.nodes(scope), top),
-        "slowest": hotspots.by_mean_time(hotspots.by_node(scope), "node")["name"][:top].to_list(),
+        "providers": tables.providers(scope).to_dicts(),
+        "ops": tables.ops(scope)[:top].to_dicts(),
+        "nodes": tables.nodes(scope)[:top].to_dicts(),
+        "slowest": hotspots.by_node(scope)["name"][:top].to_list(),
         "layers": tables.layers(scope)[:top].to_dicts(),
         "stalls": noise.stalled_calls(scope).drop("call")[:top].to_dicts(),
         "limit": _limit(scope),
@@ -155,12 +150,13 @@ def _experiment(experiment: Experiment | None) -> Document:
 
 
 def comparison(pair: Pair) -> Document:
-    found, (a, b), (came, went) = conclusion(pair), pair.latencies, changed_findings(pair)
+    found, (came, went) = conclusion(pair), changed_findings(pair)
     return {
         "schema": SCHEMA,
         "verdict": found.verdict.value,
-        "a_us": a.mean_us,
-        "b_us": b.mean_us,
+        "a_us": typical_run(pair.a).latency_us,
+        "b_us": typical_run(pair.b).latency_us,
+        "tail": found.tail and found.tail._asdict(),
         "ratio": found.ratio,
         "ratio_interval": found.interval,
         "typical_ratio": found.typical_ratio,

@@ -22,7 +22,7 @@ def _label(name: str, a_us: float, b_us: float) -> str:
 
 def _track(pair: Pair, side: int, rows: pl.DataFrame, level: int) -> Track:
     trace = pair.scopes[side].trace
-    labels = [_label(*row) for row in rows.select("name", "a_run_us", "b_run_us").iter_rows()]
+    labels = [_label(*row) for row in rows.select("name", "a_us", "b_us").iter_rows()]
     colours = rows.select(comparison.CHANGE_COLOUR).to_series().to_list()
     row_of_node = bands.row_of_each_node(rows, side, len(trace.nodes))
     track = stretches(trace, None, row_of_node, labels)

@@ -1,6 +1,6 @@
 """Each column of the node tables, declared once: its key, title, format and meaning.
 
-To show a new one, list it in a view. To export it, add it to the end of `RANKING`.
+To show a new one, list it in a view. To export it, add its key in `tables.py`.
 """
 
 from dataclasses import replace
@@ -84,7 +84,7 @@ OUTPUTS = replace(INPUTS, title="outputs", key="outputs")
 OUTPUT_SIZE = Column("output", "output_bytes", units.size)
 OUTLIERS = Column(
     "outliers add (mean)",
-    "stalled_per_run_us",
+    "mean_outliers_us",
     lambda us: units.duration(us) if us else "",
     rank=4,
     meaning="What unusually slow calls added to the mean run. The other times exclude this",
@@ -116,23 +116,6 @@ HEADROOM = Column(
 )
 
 
-def _data(*keys: str) -> list[Column]:
-    """Columns that no screen shows."""
-    return [Column(key, key) for key in keys]
-
-
-# The exported tables of nodes, ops, providers and modules have those of these columns that apply
-# to them, in this order. Scripts rely on the order, so a new column goes last.
-RANKING = [
-    NODES,
-    *_data("calls", "self_us", "per_run_us", "share", "device_us"),
-    *(MEDIAN, P95, INPUTS, OUTPUTS, OUTPUT_SIZE),
-    *_data("harmless", "cpu_cause", "cpu_reason", "model_node", "opset", "flops"),
-    *(GFLOPS, *_data("typical_us", "typical_share"), OUTLIERS, BYTES, *_data("bound"), OF_PEAK),
-    *(*_data("headroom_us", "run_time_us"), SHARE, TIME, DEVICE_TIME, HEADROOM),
-]
-
-
 def times(scope: Scope) -> list[Column]:
     """Time per run. Device time comes first where there is any, and launch time is called so."""
     if budget.timed_on_device(scope):
@@ -142,7 +125,7 @@ def times(scope: Scope) -> list[Column]:
 
 def outliers(scope: Scope) -> list[Column]:
     """What the other times exclude, where that is enough to notice."""
-    outliers_us = float(hotspots.by_node(scope)["stalled_per_run_us"].sum())
+    outliers_us = float(hotspots.by_node(scope)["mean_outliers_us"].sum())
     return [OUTLIERS] if share_of_run(scope, outliers_us) > _NOTICEABLE_OUTLIERS else []
 
 

@@ -12,7 +12,7 @@ from ortview.analysis.latency import FEWEST_RUNS_FOR_P99
 from ortview.comparison.changes import (
     GROUPINGS,
     Change,
-    largest_first,
+    changes,
     moves,
     run_changes_us,
 )
@@ -55,7 +55,7 @@ _ABOUT_OUTPUTS = {
 CHANGE_COLOUR = (
     pl.when("within_noise")
     .then(pl.lit(palette.NEUTRAL))
-    .when(pl.col("b_run_us") > pl.col("a_run_us"))
+    .when(pl.col("b_us") > pl.col("a_us"))
     .then(pl.lit(palette.SLOWER))
     .otherwise(pl.lit(palette.FASTER))
 )
@@ -201,7 +201,7 @@ def _time(time_us: float) -> str:
 def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     if by not in GROUPINGS:
         raise OrtviewError(f"by={by!r} is not known. Use {', '.join(GROUPINGS)}.")
-    rows = largest_first(pair, by)
+    rows = changes(pair, by)
     text = pl.concat_str(
         "name", "change", pl.col("a").list.join(" "), pl.col("b").list.join(" "), separator=" "
     )
@@ -212,16 +212,16 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     pools_differ = len({threads.pool_size(scope) for scope in pair.scopes}) > 1
     shown = [
         Column(by if by != "node" or is_by_node else "op", "name", display_name, Kind.NAME),
-        Column("A", "a_run_us", _time),
-        Column("B", "b_run_us", _time),
+        Column("A", "a_us", _time),
+        Column("B", "b_us", _time),
         Column(
             "change (~ is noise)" if rows["within_noise"].any() else "change",
-            "run_delta_us",
+            "delta_us",
             _delta,
             Kind.CHANGE,
             also=("within_noise",),
         ),
-        Column("speed-up", "run_speedup", units.times, rank=1 if pools_differ else 3),
+        Column("speed-up", "speedup", units.times, rank=1 if pools_differ else 3),
     ]
     if (rows["change"] != "").any():
         shown.append(
@@ -271,12 +271,12 @@ def _side_of_row(pair: Pair, side: int, nodes: list[int], time_us: float) -> Phr
 def row_detail(pair: Pair, row: Change) -> list[Block]:
     """A and B side by side, and what a narrow table has no room for."""
     sides = [
-        _side_of_row(pair, 0, row.a_nodes, row.a_run_us),
-        _side_of_row(pair, 1, row.b_nodes, row.b_run_us),
+        _side_of_row(pair, 0, row.a_nodes, row.a_us),
+        _side_of_row(pair, 1, row.b_nodes, row.b_us),
     ]
     facts = [Span(row.change, "strong")]
-    if row.run_speedup:
-        facts.append(Span(f"speed-up {units.times(row.run_speedup)}"))
+    if row.speedup:
+        facts.append(Span(f"speed-up {units.times(row.speedup)}"))
     if row.within_noise:
         facts.append(Span("within the noise"))
     if row.matched_by:

@@ -64,7 +64,7 @@ def _islands(scope: Scope, find: str) -> list[Block]:
     shown = [
         Column("ops", "node", lambda _, ops: op_counts(ops), Kind.TEXT, also=("ops",)),
         Column("slowest node", "name", display_name, Kind.NAME, rank=1),
-        Column("CPU/run", "per_run_us", units.duration),
+        Column("CPU/run", "run_time_us", units.duration),
         Column("copies", "copies", units.number),
         Column("copying/run", "copies_per_run_us", units.duration, rank=2),
         Column("copied", "copied_bytes", units.size),

@@ -1,4 +1,4 @@
-"""The tables that users get, from Python and from `ortview export`. Columns are only ever added."""
+"""The tables that users get, from Python and from `ortview export`."""
 
 from collections.abc import Callable
 
@@ -19,14 +19,18 @@ from ortview.analysis.layers import layers as all_layers
 from ortview.analysis.scope import Scope
 from ortview.core.trace import NONE
 from ortview.ort import providers as provider_names
-from ortview.views import columns
+
+# A table has those of these columns that apply to it.
+_FIGURES = (
+    *("run_time_us", "run_share", "run_host_us", "run_device_us", "nodes", "calls", "self_us"),
+    *("device_us", "median_us", "p95_us", "inputs", "outputs", "output_bytes", "harmless"),
+    *("cpu_cause", "cpu_reason", "model_node", "opset", "flops", "bytes", "gflops_per_s"),
+    *("bound", "of_peak", "run_headroom_us"),
+)
 
 
 def _ranking(rows: pl.DataFrame, *identity: str) -> pl.DataFrame:
-    rows = hotspots.by_mean_time(rows, *identity[:3])
-    if "repeats" in identity:
-        rows = module_tree.in_tree_order(rows)
-    figures = [column.key for column in columns.RANKING if column.key in rows.columns]
+    figures = [key for key in _FIGURES if key in rows.columns]
     return rows.select(*dict.fromkeys([*identity, *figures]))
 
 

@@ -65,19 +65,19 @@ class Situation:
             pl.col("op").str.contains(f"^({ops})$"),
             pl.col("inputs").fill_null("").str.contains(f"^({inputs})"),
         )
-        return float(nodes["typical_share"].sum())
+        return hotspots.share_of_node_time(self.scope, nodes)
 
     @property
     def is_opaque(self) -> bool:
         """Most of the time is in partitions, which hide their ops."""
         nodes = hotspots.by_node(self.scope)
-        return float(nodes.filter("partition")["typical_share"].sum()) > 0.5
+        return hotspots.share_of_node_time(self.scope, nodes.filter("partition")) > 0.5
 
     @property
     def streams_weights(self) -> bool:
         """Most of the time is in products that use each weight only once or twice."""
         nodes = work.by_node(self.scope).filter(work.USES_WEIGHTS_ONCE)
-        return float(nodes["typical_share"].sum()) > 0.5
+        return float(nodes["run_share"].sum()) > 0.5
 
     def reach(self, what: str, ops: str, inputs: str = "") -> Reach:
         if self.is_opaque:

@@ -145,7 +145,7 @@ def wide_activations(situation: Situation) -> Reach:
 
 
 def dequantised_weights(situation: Situation) -> Reach:
-    share = float(weight_dequantizers(situation.scope)["typical_share"].sum())
+    share = float(weight_dequantizers(situation.scope)["run_share"].sum())
     return share or Skip("no weight is dequantised in a run")
 
 

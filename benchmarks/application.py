@@ -12,8 +12,8 @@ from pathlib import Path
 import profiles
 from speed import seconds
 
-from ortview.capture.standalone.watcher.log import Log
-from ortview.capture.standalone.watcher.sampler import Sampler
+from ortview.recording.standalone.watcher.log import Log
+from ortview.recording.standalone.watcher.sampler import Sampler
 
 PAIRS = 100
 SESSIONS = 50

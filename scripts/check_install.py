@@ -17,15 +17,14 @@ NATIVE = ROOT / ".envs/native"
 UV = [sys.executable, "-m", "uv"]
 USE = """
 import asyncio, importlib.resources, importlib.util, ortview
-from ortview.tui.app import Viewer
-from ortview.subjects.request import Request
+from ortview.ui.terminal.app import Viewer
 
 assert importlib.util.find_spec("onnxruntime") is None
 assert (importlib.resources.files("ortview") / "py.typed").is_file()
 assert "Hardmax" in ortview.load("p.json")._repr_mimebundle_()["image/svg+xml"]
 
 async def open_it():
-    async with Viewer(Request(["p.json"])).run_test() as pilot:
+    async with Viewer(["p.json"]).run_test() as pilot:
         while pilot.app.is_loading:
             await pilot.pause(0.05)
         await pilot.press("3")
@@ -43,7 +42,7 @@ def check_run(ortview, folder):
     if NATIVE.is_dir():
         headers, libraries = NATIVE / "include/onnxruntime/core/session", NATIVE / "lib"
         linking = [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lonnxruntime", "-pthread"]
-        source = ROOT / "tests/applications/native_program.cpp"
+        source = ROOT / "tests/recording/program/native_program.cpp"
         subprocess.run(["g++", "-I", headers, source, "-o", folder / "app", *linking], check=True)
         programs["native"] = [folder / "app", "m.onnx", "3", "plain"]
     else:

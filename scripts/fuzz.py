@@ -15,7 +15,7 @@ from pathlib import Path
 
 import ortview
 from ortview.render.console import plain
-from ortview.views import detail, findings, memory, provider_use, runs, slowest, threads
+from ortview.views.profile import detail, findings, memory, providers, runs, slowest, threads
 
 SAMPLES = Path(__file__).parent.parent / "sample_profiles"
 NUMBERS = [
@@ -110,7 +110,7 @@ def outcome(raw):
         profile = ortview.load(raw)
         scope = profile._scope
         repr(profile), profile.to_dict(), profile.calls(), profile._repr_mimebundle_()
-        for view in (findings, memory, provider_use, runs, threads):
+        for view in (findings, memory, providers, runs, threads):
             plain(view.view(scope))
         for by in slowest.TITLES:
             plain(slowest.view(scope, by, most=5))

@@ -93,7 +93,7 @@ def here(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_progress(monkeypatch):
     """Or what is on standard error would depend on how busy the machine is."""
-    monkeypatch.setattr("ortview.core.progress._QUIET_S", 1e6)
+    monkeypatch.setattr("ortview.core.streams._QUIET_S", 1e6)
 
 
 @pytest.fixture(autouse=True)

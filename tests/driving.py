@@ -4,8 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 from unittest.mock import patch
 
-from ortview.subjects.request import Request
-from ortview.tui.app import Viewer
+from ortview.ui.terminal.app import Viewer
 
 
 def text_of(app):
@@ -23,10 +22,10 @@ async def loaded(pilot):
 
 
 @asynccontextmanager
-async def viewer(sources, size=(80, 24), folder=None, **request):
-    app = Viewer(Request(sources, **request), folder)
+async def viewer(sources, size=(80, 24), folder=(), **options):
+    app = Viewer(sources, folder, **options)
     # The app freezes the collector, and thaws it for the next profile: slow among all the tests.
-    with patch("ortview.tui.loading.gc"):
+    with patch("ortview.ui.terminal.loading.gc"):
         async with app.run_test(size=size, notifications=True) as pilot:
             await loaded(pilot)
             yield pilot

@@ -18,7 +18,7 @@ import onnx_models
 import ortview
 from ortview.cli.main import main
 from ortview.core import shapes
-from ortview.core.facts import Facts, as_event
+from ortview.core.metadata import Facts, as_event
 
 zstd = importlib.import_module(
     "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"

@@ -20,4 +20,4 @@ jobs:
       - if: runner.os == 'Windows'
         run: pytest tests/windows
       - if: runner.os == 'macOS'
-        run: pytest tests/applications/test_tuning_programs.py tests/capture/test_recording.py
+        run: pytest tests/tuning/test_tuning_programs.py tests/recording/test_recording.py

@@ -14,16 +14,14 @@ from ortview.core.errors import OrtviewError
 from ortview.core.version import __version__
 
 if TYPE_CHECKING:
-    from ortview.api.application import Application
-    from ortview.api.application_comparison import ApplicationComparison
+    from ortview.analysis.findings.finding import Finding
+    from ortview.api.application import Application, ApplicationComparison
     from ortview.api.comparison import Comparison, compare
     from ortview.api.loading import load
     from ortview.api.profile import Profile
     from ortview.api.running import record, session
-    from ortview.api.tuning import tune
-    from ortview.api.tuning_result import Tuning
+    from ortview.api.tuning import Tuning, tune
     from ortview.api.watching import watch
-    from ortview.findings.finding import Finding
 
 __all__ = [
     "Application",
@@ -45,11 +43,11 @@ __all__ = [
 # Imported on first use, so that `ortview --help` and the worker processes need no polars.
 _HOMES = {
     "Application": "api.application",
-    "ApplicationComparison": "api.application_comparison",
+    "ApplicationComparison": "api.application",
     "Comparison": "api.comparison",
-    "Finding": "findings.finding",
+    "Finding": "analysis.findings.finding",
     "Profile": "api.profile",
-    "Tuning": "api.tuning_result",
+    "Tuning": "api.tuning",
     "compare": "api.comparison",
     "load": "api.loading",
     "record": "api.running",

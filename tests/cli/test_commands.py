@@ -167,7 +167,7 @@ def test_files_of_different_models_are_not_merged_in_silence():
 
 
 def test_progress_of_a_long_load_goes_to_standard_error(monkeypatch):
-    monkeypatch.setattr("ortview.core.progress._QUIET_S", 0)
+    monkeypatch.setattr("ortview.core.streams._QUIET_S", 0)
     result = cli("summary", FALLBACK, "--format", "json")
     progress, suggestion = result.err.splitlines()
     assert progress == f"ortview: reading: {result.json['events']:,} events, 100%"

@@ -152,7 +152,7 @@ def test_an_unreadable_folder(files, monkeypatch):
 
 def test_a_fault_of_our_own_is_no_failed_gate(files, monkeypatch):
     monkeypatch.delenv("ORTVIEW_TRACEBACK")
-    monkeypatch.setattr("ortview.findings.gates.check", lambda *_: 1 / 0)
+    monkeypatch.setattr("ortview.analysis.findings.gates.check", lambda *_: 1 / 0)
     result = cli("check", "a.json")
     assert (result.status, "fault in ortview: ZeroDivisionError" in result.err) == (2, True)
 

@@ -8,16 +8,16 @@ import pytest
 from support import SAMPLES, built, cases, node
 
 import ortview
-from ortview.analysis import modules
-from ortview.analysis.budget import timed_on_device
-from ortview.analysis.inside import expand_partitions
-from ortview.analysis.scope import Scope
-from ortview.analysis.typical_run import breakdown, typical_run
-from ortview.comparison.changes import steps
+from ortview.analysis.comparison.changes import steps
+from ortview.analysis.profile import modules
+from ortview.analysis.profile.budget import breakdown, timed_on_device, typical_run
+from ortview.analysis.profile.layers import expand_partitions
+from ortview.analysis.profile.scope import Scope
 from ortview.core import units
-from ortview.views import comparison, header
-from ortview.views.blocks import Table
-from ortview.views.colouring import ColourBy
+from ortview.render.blocks import Table
+from ortview.views.comparison import changes
+from ortview.views.profile import header
+from ortview.views.profile.colouring import ColourBy
 
 SAMPLE_FILES = sorted(path for path in SAMPLES.rglob("*.json*") if path.name != "application.json")
 
@@ -93,6 +93,6 @@ def test_a_comparisons_ratio_and_steps_come_from_its_two_medians(seed):
     pair = ortview.compare(a, b)._subject.pair
     a_us, b_us = (typical_run(scope).latency_us for scope in pair.scopes)
     assert a_us + sum(change_us for _, change_us in steps(pair, 3)) == pytest.approx(b_us)
-    sentence = comparison.sentence(pair)
+    sentence = changes.sentence(pair)
     if (ratio := re.search(r"[\d.]+×", sentence)) and not sentence.startswith("Excluding"):
         assert ratio[0] == units.times(max(a_us / b_us, b_us / a_us))

@@ -13,7 +13,6 @@ from support import FALLBACK, FP32, INT8, cli, warning_ids
 import ortview
 from ortview.cli.main import cli as group
 from ortview.core.manifest import Manifest
-from ortview.notebook.plots import TuningPlots
 
 HERE = Path(__file__).parent
 SURFACE = HERE / "public_surface.txt"
@@ -61,7 +60,6 @@ def test_the_public_surface():
     p, c = ortview.load(FP32), ortview.compare(FP32, INT8)
     app = ortview.load(HERE / "application_version_1")
     lines = [_described(name, member) for name, member in _public_members().items()]
-    lines.append(_described("Tuning.plot", TuningPlots.__call__))
     for name, command in group.commands.items():
         lines.append(
             f"ortview {name} {' '.join(o for param in command.params for o in param.opts)}"

@@ -7,7 +7,7 @@ import pytest
 from support import FALLBACK, as_bytes, chain, cli, event, events_of, node, process, warning_ids
 
 import ortview
-from ortview.reader import damage, limits
+from ortview.reader import damage, schema
 
 CLEAN = as_bytes(events_of([[node("a", 1097), node("b", 20)]] * 3))
 
@@ -119,7 +119,7 @@ def test_missing_file_and_folder(here):
     [("EVENTS", 5, "more than 5 events"), ("DECOMPRESSED_BYTES", 100, "limit")],
 )
 def test_limits_on_size(limit, value, said, monkeypatch):
-    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(schema, limit, value)
     with pytest.raises(ortview.OrtviewError, match=said):
         ortview.load(gzip.compress(CLEAN))
 

@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import FALLBACK, as_bytes, cases, events_of, node, pool
 
-from ortview.analysis.scope import Scope
+from ortview.analysis.profile.scope import Scope
 from ortview.reader import decode
 from ortview.reader.read import read
 from ortview.reader.repair import recover
 from ortview.reader.split import Chunk
-from ortview.render.documents import summary
+from ortview.views.profile.document import summary
 
 leaves = st.builds(
     node,

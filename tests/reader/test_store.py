@@ -12,7 +12,9 @@ from built_layers import on_openvino
 from support import FALLBACK, as_bytes, cases, events_of, node, pool
 
 import ortview
-from ortview.reader import limits, opening, store
+from ortview.reader import cache as opening
+from ortview.reader import cache as store
+from ortview.reader import schema
 from ortview.reader.read import read
 
 
@@ -98,7 +100,7 @@ def test_an_unwritable_cache_costs_only_time(tmp_path, cache):
 
 
 def test_a_file_far_past_the_limit_is_refused_by_its_start(monkeypatch):
-    monkeypatch.setattr(limits, "EVENTS", 3000)
+    monkeypatch.setattr(schema, "EVENTS", 3000)
     monkeypatch.setattr("ortview.reader.read._EVENTS_TO_JUDGE_BY", 100)
     raw = as_bytes(events_of([[node("a", 5)]] * 4000))
     with pytest.raises(ortview.OrtviewError, match="To judge by its start"):

@@ -1,21 +1,26 @@
-"""`ortview.Application`."""
+"""`ortview.Application`, and the comparison of two."""
 
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from ortview.analysis.application import findings, wall_time
+from ortview.analysis.application.application import App
+from ortview.analysis.application.changes import function_changes, part_changes, wall_conclusion
+from ortview.analysis.application.wall_time import host
+from ortview.analysis.findings.finding import Finding
+from ortview.api.comparison import Comparison
 from ortview.api.profile import Profile
 from ortview.api.shown import Shown
-from ortview.applications import findings, tables
-from ortview.applications.application import App
-from ortview.applications.wall_time import host
+from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.trace import Notice
-from ortview.findings.finding import Finding
-from ortview.subjects.application import ApplicationSubject
+from ortview.views.application.pair_subject import ApplicationComparisonSubject
+from ortview.views.application.subject import ApplicationSubject
+from ortview.views.comparison.subject import ComparisonSubject
 
 if TYPE_CHECKING:
-    from ortview.notebook.plots import Plots  # noqa: F401
+    from ortview.ui.notebook.plots import Plots  # noqa: F401
 
 
 class Application(Shown[ApplicationSubject, "Plots[ApplicationSubject]"]):
@@ -42,11 +47,11 @@ class Application(Shown[ApplicationSubject, "Plots[ApplicationSubject]"]):
 
     def sessions(self) -> pl.DataFrame:
         """A row for each session, the slowest first. Every run counts, warm-up included."""
-        return tables.sessions(self._app)
+        return wall_time.sessions(self._app)
 
     def runs(self) -> pl.DataFrame:
         """Every run, in microseconds from the program's start."""
-        return tables.runs(self._app)
+        return wall_time.runs(self._app)
 
     def host(self) -> pl.DataFrame:
         """The time outside ONNX Runtime by function, estimated from samples."""
@@ -64,3 +69,43 @@ class Application(Shown[ApplicationSubject, "Plots[ApplicationSubject]"]):
 
     def __repr__(self) -> str:
         return super().__repr__() if self._loaded else "An application that is still being recorded"
+
+
+class ApplicationComparison(
+    Shown[ApplicationComparisonSubject, "Plots[ApplicationComparisonSubject]"]
+):
+    """Two recordings of a program. Get one from `compare`. It shows itself in a notebook, and
+    `comparison["name"]` is the Comparison of one session's two profiles."""
+
+    def __init__(self, subject: ApplicationComparisonSubject) -> None:
+        self._subject, self._pairs = subject, subject.pairs
+
+    @property
+    def verdict(self) -> str:
+        """What B's wall time is: "faster", "slower", "same" or "unclear"."""
+        return wall_conclusion(self._pairs).verdict.value
+
+    @property
+    def wall_ratio(self) -> float:
+        """B's wall time over A's."""
+        return wall_conclusion(self._pairs).ratio
+
+    @property
+    def caveats(self) -> list[Notice]:
+        """Reasons for doubt, each with an `id` and a `message`."""
+        return list(wall_conclusion(self._pairs).caveats)
+
+    def parts(self) -> pl.DataFrame:
+        """Each session, start-up and the time outside, in microseconds of A's and B's wall time."""
+        return part_changes(self._pairs).drop("session")
+
+    def host(self) -> pl.DataFrame:
+        """The time in each Python function outside the runs, with the largest change first."""
+        return function_changes(self._pairs)
+
+    def __getitem__(self, name: str) -> Comparison:
+        pairs = {paired.name: paired.pair for paired in self._pairs.sessions if paired.pair}
+        if name not in pairs:
+            known = units.listing(list(pairs), 8) or "none"
+            raise OrtviewError(f"{name!r} has no profile on both sides. These do: {known}.")
+        return Comparison(ComparisonSubject(pairs[name]))

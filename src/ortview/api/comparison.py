@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING, Any, cast, overload
 
 import polars as pl
 
-from ortview.analysis.selection import Selection
+from ortview.analysis.comparison.changes import GROUP_COLUMNS, NODE_COLUMNS, changes
+from ortview.analysis.comparison.pair import SMALLEST_CHANGE
+from ortview.analysis.comparison.verdict import conclusion
+from ortview.analysis.profile.scope import Selection
 from ortview.api.loading import load
 from ortview.api.profile import Profile
 from ortview.api.shown import Shown
-from ortview.comparison.changes import GROUP_COLUMNS, NODE_COLUMNS, changes
-from ortview.comparison.pair import SMALLEST_CHANGE
-from ortview.comparison.verdict import conclusion
+from ortview.core.errors import OrtviewError
 from ortview.core.files import is_model
+from ortview.core.streams import progress_line
 from ortview.core.trace import Notice
 from ortview.reader.source import Source
-from ortview.subjects.comparison import ComparisonSubject
-from ortview.subjects.open import folder_of, open_subject
-from ortview.subjects.request import Pairing, Request
+from ortview.views.comparison.subject import ComparisonSubject
+from ortview.views.opening import is_folder, open_two
 
 if TYPE_CHECKING:
-    from ortview.api.application import Application
-    from ortview.api.application_comparison import ApplicationComparison
-    from ortview.notebook.plots import ComparisonPlots  # noqa: F401
-    from ortview.subjects.application_comparison import ApplicationComparisonSubject
+    from ortview.api.application import Application, ApplicationComparison
+    from ortview.ui.notebook.plots import ComparisonPlots  # noqa: F401
+    from ortview.views.application.pair_subject import ApplicationComparisonSubject
 
 
 class Comparison(Shown[ComparisonSubject, "ComparisonPlots"]):
@@ -94,7 +94,7 @@ class Comparison(Shown[ComparisonSubject, "ComparisonPlots"]):
 
 def _source(side: Any) -> Any:
     """Sessions and lists of files are loaded here, since only Python can name them."""
-    if isinstance(side, str | bytes | os.PathLike) and not folder_of(side):
+    if isinstance(side, str | bytes | os.PathLike) and not is_folder(side):
         return side
     return (side if isinstance(side, Shown) else load(side))._subject
 
@@ -131,15 +131,21 @@ def compare(
     >>> c = ortview.compare("fp32.json", "int8.json")
     >>> c.verdict, c.ratio
     """
-    if running and not is_model(a):
+    if b is not None and is_model(a) != is_model(b):
+        raise OrtviewError("Compare two models or two profiles, not one of each.")
+    if is_model(a):
+        from ortview.tuning.comparing import measured_pair
+
+        if a_runs is not None or b_runs is not None:
+            raise OrtviewError("Runs can be selected in profiles, not in models.")
+        return Comparison(ComparisonSubject(measured_pair(a, b, min_change=min_change, **running)))
+    if running:
         raise TypeError(f"compare() of profiles has no argument {next(iter(running))!r}")
     sources = [_source(side) for side in (a, b) if side is not None]
-    request = Request(
-        sources, Pairing.ALWAYS, None, a_runs, b_runs, min_change=min_change, running=running
-    )
-    subject = open_subject(request)
+    with progress_line() as line:
+        subject = open_two(sources, line.reading, False, a_runs, b_runs, min_change=min_change)
     if isinstance(subject, ComparisonSubject):
         return Comparison(subject)
-    from ortview.api.application_comparison import ApplicationComparison
+    from ortview.api.application import ApplicationComparison
 
     return ApplicationComparison(cast("ApplicationComparisonSubject", subject))

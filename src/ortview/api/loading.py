@@ -2,22 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast, overload
+from typing import TYPE_CHECKING, Any, overload
 
-from ortview.analysis.loading import open_graph, open_scope, with_extras
-from ortview.analysis.selection import Selection
+from ortview.analysis.profile.loading import open_graph, scope_of
+from ortview.analysis.profile.scope import Scope, Selection
 from ortview.api.profile import Profile
-from ortview.capture import live
-from ortview.core.extras import Extras
 from ortview.core.files import StrPath
-from ortview.core.progress import progress_line
+from ortview.core.streams import progress_line
 from ortview.reader.source import Source
-from ortview.subjects.open import folder_of, open_subject
-from ortview.subjects.request import Request
+from ortview.recording import live
+from ortview.views.opening import is_folder, open_one
 
 if TYPE_CHECKING:
     from ortview.api.application import Application
-    from ortview.applications.application import App
 
 
 @overload
@@ -55,19 +52,23 @@ def load(
     >>> p = ortview.load("onnxruntime_profile.json")
     >>> p.ops().head(5)
     """
-    extras = Extras(model, ceilings, [layers] if isinstance(layers, str | os.PathLike) else layers)
+    layers = [layers] if isinstance(layers, str | os.PathLike) else layers
     recorded = getattr(source, "profile", None)
     if isinstance(recorded, Profile):  # from ortview.session
         scope = recorded._scope
-        return Profile(with_extras(scope.trace, runs, extras, open_graph(model) or scope.graph))
+        graph = open_graph(model) or scope.graph
+        return Profile(scope_of(scope.trace, graph, runs, ceilings, layers))
     if live.is_session(source):
         with progress_line() as progress:
             trace = live.take_profile(source, progress.reading)
-        return Profile(with_extras(trace, runs, extras, open_graph(model)))
-    if folder_of(source):
-        from ortview.api.application import Application
-
-        return Application(cast("App", open_subject(Request([source], as_app=True)).exported()))
-    sources: Any = source if isinstance(source, list | tuple) else [source]
+        return Profile(scope_of(trace, open_graph(model), runs, ceilings, layers))
+    sources = source if isinstance(source, list | tuple) else [source]
+    options: dict[str, Any] = {"runs": runs, "model": model, "ceilings": ceilings, "layers": layers}
     with progress_line() as progress:
-        return Profile(open_scope(sources, runs, extras, progress.reading))
+        opened = open_one(sources, progress.reading, is_folder(source), **options).exported()
+    if isinstance(opened, Scope):
+        return Profile(opened)
+
+    from ortview.api.application import Application
+
+    return Application(opened)

@@ -1,21 +1,37 @@
 """`ortview.Profile`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ortview.analysis import model_fit
-from ortview.analysis.scope import Scope
-from ortview.analysis.selection import Selection
-from ortview.api.findings import Findings
+from ortview.analysis.findings.finding import Finding
+from ortview.analysis.findings.rules import findings
+from ortview.analysis.profile import join
+from ortview.analysis.profile.scope import Scope, Selection
 from ortview.api.shown import Shown
 from ortview.core.trace import Notice
-from ortview.findings.finding import Finding
-from ortview.subjects.profile import ProfileSubject
-from ortview.views import tables
+from ortview.render import console, html
+from ortview.views.profile import document
+from ortview.views.profile import findings as findings_view
+from ortview.views.profile.subject import ProfileSubject
 
 if TYPE_CHECKING:
-    from ortview.notebook.plots import ProfilePlots  # noqa: F401
+    from ortview.ui.notebook.plots import ProfilePlots  # noqa: F401
+
+
+class Findings(list[Finding]):
+    """A plain list, which a notebook shows with each finding's evidence and remedy."""
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(findings(scope))
+        self._scope = scope
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
+        blocks = findings_view.view(self._scope)
+        return {"text/html": html.for_notebook(blocks), "text/plain": console.plain(blocks)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
 
 
 class Profile(Shown[ProfileSubject, "ProfilePlots"]):
@@ -34,7 +50,7 @@ class Profile(Shown[ProfileSubject, "ProfilePlots"]):
     @property
     def warnings(self) -> list[Notice]:
         """What was repaired or lost when the file was read, each with an `id` and a `message`."""
-        return model_fit.warnings(self._scope)
+        return join.warnings(self._scope)
 
     def select(self, runs: Selection) -> "Profile":
         """A new Profile of other runs, counted from 0 over the whole file.
@@ -46,40 +62,40 @@ class Profile(Shown[ProfileSubject, "ProfilePlots"]):
 
     def runs(self) -> pl.DataFrame:
         """Every run in the file, with its phase, its latency (`dur_us`) and whether `selected`."""
-        return tables.runs(self._scope)
+        return document.runs(self._scope)
 
     def calls(self) -> pl.DataFrame:
         """Each execution of a node in the selected runs, in order of start."""
-        return tables.calls(self._scope)
+        return document.calls(self._scope)
 
     def nodes(self) -> pl.DataFrame:
         """Nodes, slowest first: by device time where the file has it, else by self time."""
-        return tables.nodes(self._scope)
+        return document.nodes(self._scope)
 
     def ops(self, *, by_shape: bool = False) -> pl.DataFrame:
         """Op types on each provider, slowest first. `by_shape` splits them by input shapes."""
-        return tables.ops(self._scope, by_shape)
+        return document.ops(self._scope, by_shape)
 
     def layers(self) -> pl.DataFrame:
         """The layers inside compiled partitions, and the kernels of nodes on a device, largest
         first. `basis` says whether a time is measured, estimated or from another run."""
-        return tables.layers(self._scope)
+        return document.layers(self._scope)
 
     def providers(self) -> pl.DataFrame:
         """The providers that ran nodes. An accelerator's figures include its copy nodes."""
-        return tables.providers(self._scope)
+        return document.providers(self._scope)
 
     def modules(self, *, fold: bool = True) -> pl.DataFrame:
         """The module tree, including submodules. `fold` merges layers into `layer.*`."""
-        return tables.modules(self._scope, fold)
+        return document.modules(self._scope, fold)
 
     def threads(self) -> pl.DataFrame:
         """The pool's threads (0 is the caller), with tasks taken and cores seen. Empty if none."""
-        return tables.threads(self._scope)
+        return document.threads(self._scope)
 
     def memory(self) -> pl.DataFrame:
         """Nodes by the bytes in use after them. Before ORT 1.28, only `output_bytes` is known."""
-        return tables.memory_by_node(self._scope)
+        return document.memory_by_node(self._scope)
 
     def findings(self) -> list[Finding]:
         """What is wrong, what it costs and what to change: warnings first, each by cost."""

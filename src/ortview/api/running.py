@@ -6,23 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ortview.analysis.loading import model_files
-from ortview.analysis.scope import Scope
+from ortview.analysis.profile.loading import model_files
+from ortview.analysis.profile.scope import Scope
 from ortview.api.profile import Profile
-from ortview.capture.child import require_onnxruntime
-from ortview.capture.feeds.input_files import GivenInputs
-from ortview.capture.job import Libraries, make_job, model_source
-from ortview.capture.models import genai, generating, recording
-from ortview.core.errors import OrtviewError
+from ortview.core.errors import OrtviewError, option
 from ortview.core.files import StrPath, Target, user_path
-from ortview.core.interface import option
-from ortview.core.progress import progress_line
-from ortview.model.genai_config import is_genai_folder
-from ortview.ort.settings import ProviderChoice, Settings, provider_table
+from ortview.core.ort.settings import ProviderChoice, Settings, provider_table
+from ortview.core.streams import progress_line
 from ortview.reader.folder import PROFILE
+from ortview.reader.model.genai_config import is_genai_folder
+from ortview.recording.child import require_onnxruntime
+from ortview.recording.inputs.given import GivenInputs
+from ortview.recording.model import genai, generating, recording
+from ortview.recording.model.job import Libraries, make_job, model_source
 
 if TYPE_CHECKING:
-    from ortview.capture.models.profiled_session import ProfiledSession
+    from ortview.recording.model.profiled_session import ProfiledSession
 
 
 def record(
@@ -129,7 +128,7 @@ def session(
     >>> s.profile
     """
     require_onnxruntime()
-    from ortview.capture.models.profiled_session import ProfiledSession
+    from ortview.recording.model.profiled_session import ProfiledSession
 
     source = model_source(model)
     if isinstance(source, Path):

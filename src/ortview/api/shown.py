@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target
 from ortview.render import console
-from ortview.subjects.base import Subject
+from ortview.views.subject import Subject
 
 if TYPE_CHECKING:
-    from ortview.notebook.plots import Plots
+    from ortview.ui.notebook.plots import Plots
 
 OwnSubject = TypeVar("OwnSubject", bound=Subject)
 OwnPlots = TypeVar("OwnPlots", bound="Plots[Any]")
@@ -26,7 +26,7 @@ class Shown(Generic[OwnSubject, OwnPlots]):
     def plot(self) -> OwnPlots:
         """Plotly figures. `plot()` is the overview, and methods such as `plot.timeline()` give
         the others."""
-        from ortview.notebook import plots
+        from ortview.ui.notebook import plots
 
         own: OwnPlots = getattr(plots, self._plots)(self._subject)
         return own
@@ -45,7 +45,7 @@ class Shown(Generic[OwnSubject, OwnPlots]):
                 "explore() needs the `notebook` extra. Run `pip install anywidget` where Jupyter "
                 "runs, then restart Jupyter. The figures of `plot` work without it."
             )
-        from ortview.notebook.explorer import Explorer
+        from ortview.ui.notebook.explorer import Explorer
 
         explorer = Explorer(self._subject)
         if height is not None:
@@ -57,7 +57,7 @@ class Shown(Generic[OwnSubject, OwnPlots]):
 
         It replaces an earlier report; with `force`, any other file but a profile.
         """
-        from ortview.report.page import REPORT, save
+        from ortview.ui.browser.report import REPORT, save
 
         target = Target.checked(path, REPORT, self._subject.files, force)
         save(self._subject, target)
@@ -67,6 +67,6 @@ class Shown(Generic[OwnSubject, OwnPlots]):
         return console.plain(self._subject.summary(None))
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
-        from ortview.notebook.inline import bundle
+        from ortview.ui.notebook.plots import bundle
 
         return bundle(self._subject) | {"text/plain": repr(self)}

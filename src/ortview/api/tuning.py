@@ -1,31 +1,81 @@
-"""`ortview.tune`."""
+"""`ortview.tune` and its result."""
 
 import os
 import shlex
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from ortview.api.tuning_result import Tuning
-from ortview.capture.feeds.input_files import GivenInputs
-from ortview.capture.feeds.inputs import explaining_failure, make_inputs
-from ortview.capture.job import Libraries, make_job
-from ortview.core.errors import OrtviewError
+import polars as pl
+
+from ortview.api.shown import Shown
+from ortview.core.errors import OrtviewError, option
 from ortview.core.files import StrPath, Target, user_path
-from ortview.core.interface import option
-from ortview.core.progress import progress_line
-from ortview.model.genai_config import is_genai_folder
-from ortview.ort.settings import ProviderChoice, Settings, provider_table
+from ortview.core.ort.settings import ProviderChoice, Settings, provider_table
+from ortview.core.streams import progress_line
+from ortview.reader.model.genai_config import is_genai_folder
+from ortview.recording.inputs.given import GivenInputs
+from ortview.recording.inputs.inputs import explaining_failure, make_inputs
+from ortview.recording.model.job import Libraries, make_job
+from ortview.render import figures, html
+from ortview.tuning.bench import GenaiBench
 from ortview.tuning.candidates import declared
-from ortview.tuning.checking import error_metric as metrics
+from ortview.tuning.checking import reference
 from ortview.tuning.comparing import workload_of
-from ortview.tuning.genai import GenaiBench
 from ortview.tuning.model import TUNED_MODEL, baseline_job, ranking, search_one, tune_model
 from ortview.tuning.planning import SearchOptions
 from ortview.tuning.program.whole import tune_program
 from ortview.tuning.timing import sweep as sweeping
-from ortview.tuning.views.subject import of_genai, of_program, of_search, of_sweep
+from ortview.tuning.views.subject import TuningSubject, of_genai, of_program, of_search, of_sweep
+
+if TYPE_CHECKING:
+    from ortview.ui.notebook.plots import Plots  # noqa: F401
+
+
+class Tuning(Shown[TuningSubject, "Plots[TuningSubject]"]):
+    """What `tune` tried, and the best of it. It prints as a table, and in a notebook as a chart."""
+
+    def __init__(self, subject: TuningSubject) -> None:
+        self._subject = subject
+
+    @property
+    def code(self) -> str:
+        """Python that creates a session with the best setting."""
+        return self._subject.code
+
+    def ranking(self) -> pl.DataFrame:
+        """A row for each setting, change or size. `rank` is null unless `status` is "ok"."""
+        contents = self._subject.contents
+        if "sessions" in contents:
+            rows = [
+                {
+                    **candidate,
+                    "sensitive_nodes": list(candidate["sensitive_nodes"]),
+                    "input_ranges": None,
+                    "session": session["name"],
+                }
+                for session in contents["sessions"]
+                for candidate in session["candidates"]
+            ]
+            return pl.DataFrame(rows, infer_schema_length=None)
+        return pl.DataFrame(
+            contents.get("sweep") or contents["candidates"], infer_schema_length=None
+        )
+
+    def _ipython_display_(self) -> None:
+        """Two outputs, since the table and the code are worth copying."""
+        from IPython.display import display
+
+        from ortview.ui.notebook.plots import PLOTLY_TYPE
+
+        chart = {PLOTLY_TYPE: self._subject.figure | {"config": figures.CONFIG}, "text/plain": ""}
+        text = {
+            "text/html": html.for_notebook(self._subject.summary(None)),
+            "text/plain": repr(self),
+        }
+        for output in (chart, text):
+            display(output, raw=True)  # type: ignore[no-untyped-call]
 
 
 def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:
@@ -62,7 +112,7 @@ def tune(
     sweep: Mapping[str, Sequence[int]] | None = None,
     max_latency_us: float | None = None,
     force: bool = False,
-    error_metric: str | metrics.MetricFunction = "max",
+    error_metric: str | reference.MetricFunction = "max",
     prompt_text: str | None = None,
     check: str | Sequence[str] | None = None,
 ) -> Tuning:
@@ -103,7 +153,7 @@ def tune(
     options = SearchOptions(
         names or [default], budget_s, max_error, Settings(), counts, rounds, command or (), force
     )
-    metric = metrics.error_metric(error_metric)
+    metric = reference.error_metric(error_metric)
     folder = user_path(model) if isinstance(model, str | os.PathLike) else None
     if folder and is_genai_folder(folder):
         _refuse("is not for a genai model", save=save, sweep=sweep, inputs=inputs, check=check)

@@ -4,16 +4,20 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ortview.analysis.application.loading import open_folder
 from ortview.api.application import Application
-from ortview.applications.loading import open_folder
-from ortview.capture.programs import application_folder
-from ortview.capture.programs.kept_inputs import DEFAULT_MAX_INPUTS
-from ortview.capture.programs.recording import ProgramSpan, RecordingOptions, write_application
-from ortview.capture.programs.watch_logs import read_logs
-from ortview.capture.programs.watching import watching
-from ortview.capture.scratch import Scratch
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, user_path
+from ortview.recording.program import recording
+from ortview.recording.program.kept_inputs import DEFAULT_MAX_INPUTS
+from ortview.recording.program.recording import (
+    ProgramSpan,
+    RecordingOptions,
+    watching,
+    write_application,
+)
+from ortview.recording.program.watch_logs import read_logs
+from ortview.recording.scratch import Scratch
 
 
 @contextmanager
@@ -45,7 +49,7 @@ def watch(
     with Scratch() as temporary:
         folder = temporary.path / "watched" if output is None else user_path(output).absolute()
         options = RecordingOptions(folder, force, max_inputs if keep_inputs else 0, max_events)
-        with application_folder.scratch_beside(folder, force) as scratch:
+        with recording.scratch_beside(folder, force) as scratch:
             times_ns: list[int] = []
             try:
                 with watching(scratch.path, options.max_inputs, max_events) as times_ns:

@@ -1,14 +1,16 @@
-"""`ortview compare`: what changed from A to B."""
+"""`ortview compare` and `ortview check`: what changed from A to B, and gates for CI."""
 
 from typing import Any
 
 import click
 
+import ortview
 from ortview.cli import model_options, options, output
+from ortview.cli.export import report_target, write_report
 from ortview.cli.options import PATH, Command
-from ortview.cli.report import report_target, write_report
-from ortview.cli.sources import request_of, subject_of
-from ortview.subjects.request import Pairing
+from ortview.cli.output import subject_of
+from ortview.core.files import is_model
+from ortview.views.opening import open_two
 
 
 @click.command(
@@ -78,32 +80,27 @@ def compare(
 
     One profile: its first run against the rest.
     """
-    from ortview.comparison.gates import exit_status
-    from ortview.comparison.pair import SMALLEST_CHANGE
-    from ortview.findings.gates import Limits
-    from ortview.views.blocks import muted
+    from ortview.analysis.comparison.gates import exit_status
+    from ortview.analysis.comparison.pair import SMALLEST_CHANGE
+    from ortview.analysis.findings.gates import Limits
+    from ortview.render.blocks import muted
     from ortview.views.gates import outcome
+    from ortview.views.subject import Subject
 
-    if min_change is None and fail_above is not None:
-        min_change = min(fail_above, SMALLEST_CHANGE)
-    arguments = model_options.as_arguments(**running) | {
-        "limit": fail_above,
-        "max_error": max_error,
-    }
-    if budget is not None:
-        arguments["budget_s"] = budget / 1e6
-    request = request_of(
-        [a, b],
-        Pairing.ALWAYS,
-        a_runs=a_runs,
-        b_runs=b_runs,
-        as_app=as_app,
-        min_change=min_change,
-        running=arguments,
-        model_options=options.given_flags([*running, "max_error", "budget"]),
-    )
-    report = report_target(target, [a, b], force) if target else None
-    subject = subject_of(request)
+    if min_change is None:
+        min_change = SMALLEST_CHANGE if fail_above is None else min(fail_above, SMALLEST_CHANGE)
+    paths = [a] if b is None else [a, b]
+    report = report_target(target, paths, force) if target else None
+    arguments: dict[str, Any] = {"a_runs": a_runs, "b_runs": b_runs, "min_change": min_change}
+    subject: Subject
+    if any(map(is_model, paths)):
+        arguments |= model_options.as_arguments(**running, limit=fail_above, max_error=max_error)
+        if budget is not None:
+            arguments["budget_s"] = budget / 1e6
+        subject = ortview.compare(a, b, **arguments)._subject
+    else:
+        options.refuse_given([*running, "max_error", "budget"], "is for models")
+        subject = subject_of(paths, open_two, as_app=as_app, **arguments)
     output.emit_subject(subject, form, top, by)
     limits = Limits(fail_above=fail_above, fail_unclear=fail_unclear, max_error=max_error)
     gates = subject.gates(limits)
@@ -115,3 +112,74 @@ def compare(
         lead = "passed" if gate.passed else "failed" if gate.was_evaluated else "undecided"
         output.say(f"{lead}: {f'{gate.session}: ' if gate.session else ''}{gate.message}.")
     return exit_status(gates)
+
+
+@click.command(
+    cls=Command,
+    epilog="""
+    ortview check profile.json --provider cuda --max-latency 5ms
+    ortview check profile.json --fail-on cpu-fallback --fail-on noisy""",
+)
+@click.argument("profile", type=PATH)
+@click.option(
+    "--provider",
+    "allowed",
+    multiple=True,
+    metavar="NAME",
+    help="Fail if a node ran on another provider. Repeatable.",
+)
+@click.option(
+    "--max-latency",
+    metavar="TIME",
+    callback=options.duration,
+    help="Fail if the median run takes longer.",
+)
+@click.option(
+    "--max-p95",
+    metavar="TIME",
+    callback=options.duration,
+    help="Fail if p95 is longer. Needs 20 runs.",
+)
+@click.option(
+    "--max-p99",
+    metavar="TIME",
+    callback=options.duration,
+    help="Fail if p99 is longer. Needs 100 runs.",
+)
+@click.option(
+    "--fail-on", multiple=True, metavar="FINDING_ID", help="Fail on this finding. Repeatable."
+)
+@options.runs
+@options.as_app
+@options.output_format
+def check(
+    profile: str,
+    allowed: tuple[str, ...],
+    max_latency: float | None,
+    max_p95: float | None,
+    max_p99: float | None,
+    fail_on: tuple[str, ...],
+    runs: str | None,
+    as_app: bool,
+    form: str,
+) -> int:
+    """Check a profile against limits, and exit with 1 if it fails.
+
+    --provider allows shape arithmetic on the CPU. A profile with no runs never passes. In an
+    application's folder, every session must pass.
+    """
+    from ortview.analysis.findings.gates import Limits
+    from ortview.views import gates
+    from ortview.views.profile import document
+
+    subject = subject_of([profile], runs=runs, as_app=as_app)
+    output.say_warnings(subject)
+    results = subject.gates(
+        Limits(allowed, max_latency, fail_on, max_p95_us=max_p95, max_p99_us=max_p99)
+    )
+    headline = subject.header()[0]
+    output.emit(form, lambda: gates.view(headline, results), lambda: document.gates(results))
+    if all(gate.passed for gate in results):
+        return 0
+    output.suggest("to see the evidence and the remedies", "summary", profile)
+    return 1

@@ -1,19 +1,22 @@
-"""`ortview export`: data for other tools."""
+"""`ortview export` and `ortview report`: files for other tools, and one page that works offline."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
-from ortview.cli.sources import request_of, subject_of
+from ortview.cli.output import input_files, subject_of
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.files import STANDARD_STREAM, Target
-from ortview.subjects.request import Pairing
+from ortview.views.opening import open_one_or_two
 
 if TYPE_CHECKING:
-    from ortview.analysis.scope import Scope
+    from ortview.analysis.profile.scope import Scope
+    from ortview.render.blocks import Block
+    from ortview.views.subject import Subject
 
 _FORM_BY_ENDING = {
     ".parquet": "parquet",
@@ -69,7 +72,7 @@ def export(
     **given: Any,
 ) -> None:
     """Write a table, or times for Perfetto, Netron or Model Explorer."""
-    from ortview.export import overlays, perfetto, tabular
+    from ortview.ui.export import overlays, perfetto, tabular
 
     form = form or _form_by_name(target)
     if form not in ("csv", "parquet") and table:
@@ -83,9 +86,8 @@ def export(
         "csv": tabular.CSV,
         "perfetto": perfetto.PERFETTO,
     }
-    request = request_of(profiles, Pairing.NEVER, runs=runs, as_app=as_app, **given)
-    file = Target.checked(target, kinds[form], [*profiles, *request.extras.files], force)
-    subject = subject_of(request)
+    file = Target.checked(target, kinds[form], input_files(profiles, given), force)
+    subject = subject_of(profiles, runs=runs, as_app=as_app, **given)
     file, recording = file.protecting(subject.files), subject.exported()
     output.say_warnings(subject)
     if form in ("netron", "explorer"):
@@ -103,8 +105,8 @@ def export(
 
 
 def _write_overlay(scope: "Scope", file: Target, form: str, metric: str) -> None:
-    from ortview.analysis.inside import collapse_partitions
-    from ortview.export import overlays
+    from ortview.analysis.profile.layers import collapse_partitions
+    from ortview.ui.export import overlays
 
     found = overlays.overlay(collapse_partitions(scope))
     with file.writing() as scratch:
@@ -130,3 +132,41 @@ def _form_by_name(target: str) -> str:
     raise OrtviewError(
         f"Cannot tell what to write to {target}. End it in .parquet, .csv or .perfetto.json."
     )
+
+
+def report_target(path: str, inputs: Sequence[str | None], force: bool) -> Target:
+    from ortview.ui.browser.report import REPORT
+
+    return Target.checked(path, REPORT, inputs, force)
+
+
+def write_report(subject: "Subject", file: Target, above_header: Sequence["Block"] = ()) -> None:
+    from ortview.ui.browser.report import save
+
+    save(subject, file.protecting(subject.files), above_header)
+    if not file.is_stdout:
+        output.say(
+            f"wrote {file.path} ({units.size(file.path.stat().st_size)}). Open it in a browser."
+        )
+
+
+@click.command(
+    cls=Command,
+    epilog="""
+    ortview report profile.json -o report.html
+    ortview report fp32.json int8.json -o comparison.html""",
+)
+@click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PROFILE [PROFILE_B] | FOLDER")
+@options.target("X.html", "The page to write, or - for standard output.")
+@options.runs
+@options.a_runs
+@options.b_runs
+@options.extras
+@options.as_app
+@options.force
+def report(paths: tuple[str, ...], target: str, force: bool, **given: Any) -> None:
+    """Write one HTML page that works offline."""
+    file = report_target(target, input_files(paths, given), force)
+    subject = subject_of(paths, open_one_or_two, **given)
+    output.say_warnings(subject)
+    write_report(subject, file)

@@ -10,11 +10,10 @@ from types import FrameType
 
 import click
 
-from ortview.cli import check, compare, doctor, export, record, report, run, summary, tune, view
+from ortview.cli import compare, export, record, run, tune, view
 from ortview.cli.options import Command
 from ortview.core import strings
-from ortview.core.errors import OrtviewError
-from ortview.core.interface import on_command_line
+from ortview.core.errors import OrtviewError, on_command_line
 from ortview.core.processes import set_for_ortview
 from ortview.core.streams import write_error
 from ortview.core.version import __version__
@@ -77,15 +76,15 @@ def cli() -> None:
 
 for command in (
     view.view,
-    summary.summary,
+    view.summary,
     compare.compare,
-    check.check,
-    report.report,
+    compare.check,
+    export.report,
     export.export,
     run.run,
     record.record,
     tune.tune,
-    doctor.doctor,
+    record.doctor,
 ):
     cli.add_command(command)
 

@@ -7,7 +7,7 @@ import click
 
 from ortview.cli.options import PATH, key_values
 from ortview.core.errors import OrtviewError
-from ortview.ort import providers
+from ortview.core.ort import providers
 
 Decorator = Callable[[Any], Any]
 

@@ -13,7 +13,7 @@ from ortview.core.errors import OrtviewError
 
 def _with_an_option_for_each_layer_file(args: list[str]) -> list[str]:
     """Click has no option that takes several values."""
-    from ortview.reader.layer_sources import is_layer_file
+    from ortview.reader.layer_files import is_layer_file
 
     expanded: list[str] = []
     for word in args:
@@ -79,17 +79,13 @@ def key_values(ctx: click.Context, _: click.Parameter, texts: tuple[str, ...]) -
     return dict(text.partition("=")[::2] for text in texts)
 
 
-def given_flags(names: list[str]) -> list[str]:
-    """The flags of those of these parameters that are on the command line."""
-    ctx, typed = click.get_current_context(), click.core.ParameterSource.COMMANDLINE
-    parameters = [parameter for parameter in ctx.command.params if parameter.name in names]
-    return [one.opts[-1] for one in parameters if ctx.get_parameter_source(one.name or "") is typed]
-
-
 def refuse_given(names: list[str], why: str) -> None:
-    """An option that does not apply is an error, and not ignored."""
-    for flag in given_flags(names):
-        raise click.UsageError(f"{flag} {why}.")
+    """Raise an error if one of these parameters is on the command line, and so would be ignored."""
+    ctx = click.get_current_context()
+    for parameter in ctx.command.params:
+        source = ctx.get_parameter_source(parameter.name or "")
+        if parameter.name in names and source is click.core.ParameterSource.COMMANDLINE:
+            raise OrtviewError(f"{parameter.opts[-1]} {why}.")
 
 
 PATH = click.Path(allow_dash=True, readable=False)
@@ -138,7 +134,7 @@ _EXTRAS = (
 
 
 def extras(command: Any) -> Any:
-    """The fields of `Extras`."""
+    """Add the options for what a user can give beside a profile."""
     for option in reversed(_EXTRAS):
         command = option(command)
     return command

@@ -1,17 +1,44 @@
-"""Results go to standard output, and warnings to standard error."""
+"""Turn a command's arguments into a subject, and print it. Warnings go to standard error."""
 
 import json
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ortview.cli import options
 from ortview.core import strings
+from ortview.core.files import is_model
 from ortview.core.processes import shell_command
-from ortview.core.streams import is_terminal, write_error, write_text
+from ortview.core.streams import is_terminal, progress_line, write_error, write_text
+from ortview.views.opening import open_one, open_one_or_two
 
 if TYPE_CHECKING:
-    from ortview.subjects.base import Subject
-    from ortview.views.blocks import Block
+    from ortview.render.blocks import Block
+    from ortview.views.subject import Subject
+
+
+def subject_of(
+    paths: Sequence[str], opener: Callable[..., "Subject"] = open_one, **given: Any
+) -> "Subject":
+    """Open the paths with one of the functions of `views.opening`, and show progress meanwhile."""
+    is_pair = len(paths) == 2 and opener is open_one_or_two
+    if not any(map(is_model, paths)) or (len(paths) > 1 and not is_pair):
+        with progress_line() as line:
+            return opener(paths, line.reading, **given)
+
+    import ortview
+
+    why = "is for profiles, not for models"
+    options.refuse_given(["model", "ceilings", "layers", "as_app", "a_runs", "b_runs"], why)
+    if is_pair:
+        options.refuse_given(["runs"], why)
+        return ortview.compare(paths[0], paths[1])._subject
+    return ortview.record(paths[0]).select(given.get("runs"))._subject
+
+
+def input_files(paths: Sequence[str], given: dict[str, Any]) -> list[str | None]:
+    """List every file that the arguments name, so that no output replaces one."""
+    return [*paths, given["model"], *given["layers"]]
 
 
 def say(text: str) -> None:

@@ -1,5 +1,6 @@
-"""`ortview record`: profile a model."""
+"""`ortview record` and `ortview doctor`: profile a model, and check which providers work."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from ortview.cli import model_options, options, output
 from ortview.cli.options import PATH, Command
 from ortview.core.files import STANDARD_STREAM
 from ortview.core.processes import shell_command
+from ortview.core.streams import progress_line
 
 
 @click.command(
@@ -60,3 +62,28 @@ def record(model: str, target: str, form: str, **how: Any) -> None:
     output.emit_subject(profile._subject, form)
     with_model = [] if Path(model).is_dir() else ["--model", model]
     output.say(f"wrote {target}. Open it with: {shell_command(['ortview', target, *with_model])}")
+
+
+@click.command(
+    cls=Command,
+    epilog="""
+    ortview doctor
+    ortview doctor --provider cuda""",
+)
+@model_options.provider("Also say how to install this provider.")
+@model_options.plugin
+@options.output_format
+def doctor(chosen: tuple[str, ...], plugins: tuple[str, ...], form: str) -> None:
+    """Check which providers really load and run here."""
+    from ortview.core.ort.settings import provider_table
+    from ortview.recording.machine import doctor as machine
+    from ortview.recording.machine.availability import library_paths
+    from ortview.recording.machine.doctor import examine
+    from ortview.views.profile.document import SCHEMA
+
+    with progress_line() as line:
+        health = examine(list(provider_table(chosen)), library_paths(plugins), line.say)
+    output.emit(
+        form, lambda: machine.health(health), lambda: {"schema": SCHEMA, **asdict(health)}
+    )
+    output.suggest("to find the fastest provider for a model", "tune", "MODEL.onnx")

@@ -8,14 +8,13 @@ import click
 
 from ortview.cli import options, output
 from ortview.cli.options import PATH, Command
-from ortview.cli.sources import request_of, subject_of
+from ortview.cli.output import subject_of
 from ortview.core.files import user_path
 from ortview.core.processes import shell_command
 from ortview.core.streams import write_error
-from ortview.subjects.request import Pairing
 
 if TYPE_CHECKING:
-    from ortview.capture.programs.recording import Recorded
+    from ortview.recording.program.recording import Recorded
 
 
 _DEFAULT_FOLDER = "ortview-profiles"
@@ -26,7 +25,7 @@ _NOTHING_APPLIED = (
 
 
 def _why_no_session(recorded: "Recorded", command: tuple[str, ...]) -> str:
-    from ortview.capture.native.switches import instructions
+    from ortview.recording.native.library import instructions
 
     lead, logs = "no ONNX Runtime session was seen, so nothing was written.", recorded.logs
     if logs.has_python_ort and not logs.has_unseen_sessions:
@@ -44,11 +43,11 @@ def _why_no_session(recorded: "Recorded", command: tuple[str, ...]) -> str:
 
 def _show(folder: Path, command: tuple[str, ...]) -> None:
     """On standard error, since standard output is the program's."""
-    from ortview.findings.remedy import YOUR_COMMAND
+    from ortview.analysis.findings.finding import YOUR_COMMAND
     from ortview.render import console
-    from ortview.views.blocks import Code
+    from ortview.render.blocks import Code
 
-    summary = subject_of(request_of([str(folder)], Pairing.NEVER)).summary(None)
+    summary = subject_of([str(folder)]).summary(None)
     for number, block in enumerate(summary):
         if isinstance(block, Code):
             lines = [line.replace(YOUR_COMMAND, shell_command(command)) for line in block.lines]
@@ -108,9 +107,9 @@ def run(
 
     It exits with the program's own status.
     """
-    from ortview.capture.programs import tuned_folder
-    from ortview.capture.programs.kept_inputs import DEFAULT_MAX_INPUTS
-    from ortview.capture.programs.recording import RecordingOptions, record_program, run_unprofiled
+    from ortview.recording.program import tuned_folder
+    from ortview.recording.program.kept_inputs import DEFAULT_MAX_INPUTS
+    from ortview.recording.program.recording import RecordingOptions, record_program, run_unprofiled
 
     if not keep_inputs:
         options.refuse_given(["max_inputs"], "needs --keep-inputs")

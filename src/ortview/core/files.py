@@ -11,8 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortview.core.errors import OrtviewError
-from ortview.core.interface import switch
+from ortview.core.errors import OrtviewError, switch
 from ortview.core.streams import write_bytes
 
 StrPath = str | os.PathLike[str]

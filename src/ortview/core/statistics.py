@@ -1,8 +1,9 @@
-"""Intervals and tests. Seeded, and symmetric in the two sides."""
+"""Intervals and tests, which are seeded and symmetric, and the shortening of long series."""
 
 import math
 from collections.abc import Sequence
 from enum import StrEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -171,3 +172,19 @@ def weighted_median(values: Array, weights: Array) -> float:
     reached = np.cumsum(weights[order])
     low, high = (np.searchsorted(reached, reached[-1] / 2, side) for side in ("left", "right"))
     return float(values[order[[low, min(high, len(order) - 1)]]].mean())
+
+
+def peaks(values: Array, most: int) -> tuple[Array, Array]:
+    """At most `most` equal stretches of a series: where each begins, and its largest value."""
+    begins = np.unique(
+        np.arange(min(most, len(values))) * len(values) // min(most, max(len(values), 1))
+    )
+    return begins, np.maximum.reduceat(values, begins) if len(values) else values
+
+
+def peak_rows(values: Array, most: int) -> Array:
+    """The position of the largest value in each of those stretches."""
+    edges = [*peaks(values, most)[0], len(values)]
+    return np.array(
+        [first + values[first:end].argmax() for first, end in pairwise(edges)], np.int64
+    )

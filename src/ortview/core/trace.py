@@ -1,9 +1,9 @@
-"""The tables that a profile is read into. Times are microseconds and sizes are bytes."""
+"""The tables that a profile is read into, and their rows as named tuples."""
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from ortview.core import schemas
 from ortview.core.cache import HasCache
-from ortview.core.facts import Ceilings, Facts
+from ortview.core.metadata import Ceilings, Facts
 
 Array = NDArray[Any]
 NONE = -1  # in a column of row numbers: no such row
+RowType = TypeVar("RowType", bound=tuple[Any, ...])
 
 
 class Basis(StrEnum):
@@ -120,3 +121,22 @@ class Shape(NamedTuple):
     outputs: str | None
     parameter_bytes: int | None
     output_bytes: int | None
+
+
+def typed_rows(table: pl.DataFrame, row_type: type[RowType]) -> list[RowType]:
+    """A field that the table lacks keeps its default."""
+    named: Any = row_type
+    present = [name for name in named._fields if name in table.columns]
+    return [named(**row) for row in table.select(present).iter_rows(named=True)]
+
+
+def typed_row(table: pl.DataFrame, number: int, row_type: type[RowType]) -> RowType:
+    return typed_rows(table.slice(number, 1), row_type)[0]
+
+
+class Part(StrEnum):
+    COPIES = "copies"
+    CONTROL_FLOW = "control flow"
+    OUTLIERS = "outliers"
+    BETWEEN_NODES = "between nodes"
+    INPUT_OUTPUT = "input/output handling"

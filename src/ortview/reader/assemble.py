@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from ortview.core import facts, schemas, units
+from ortview.core import metadata, schemas, units
 from ortview.core.trace import NONE, Array, Notice, PoolStates, Trace
-from ortview.reader import device, identity, nest
-from ortview.reader.batch import CALL_TYPES, DEVICE_TYPES, SPAN_TYPES, Batch, Columns, ShapeKey
+from ortview.reader import device, gather, nest
+from ortview.reader.decode import CALL_TYPES, DEVICE_TYPES, SPAN_TYPES, Batch, Columns, ShapeKey
 from ortview.reader.gather import take_columns, take_rows
 from ortview.reader.layer_fit import with_stored_layers
+from ortview.reader.layers import with_own_layers
 from ortview.reader.nest import Spans
-from ortview.reader.own_layers import with_own_layers
 from ortview.reader.schema import DECODE_ERRORS
 
 
@@ -31,13 +31,13 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
     calls["run"] = np.where(run == NONE, np.int32(len(runs.start_us)), run)
     run_table = _run_table(runs, executors, spans, calls)
 
-    sites = identity.site_table(whole.sites)
+    sites = gather.site_table(whole.sites)
     occurrence = None
     if (sites["index"] < 0).any():
         # An index is unique within a graph, so only nodes without one can collide in a pass.
         passes = nest.find_passes(spans, calls["depth"], executors)
-        occurrence = identity.occurrences(calls["site"], calls["parent"], calls["run"], passes)
-    calls["node"], nodes = identity.find_nodes(
+        occurrence = gather.occurrences(calls["site"], calls["parent"], calls["run"], passes)
+    calls["node"], nodes = gather.find_nodes(
         sites, calls.pop("site"), calls["parent"], calls["depth"], occurrence
     )
     events, labels = take_columns(whole.device, DEVICE_TYPES), list(whole.labels)
@@ -162,12 +162,12 @@ def _shape_table(shapes: dict[ShapeKey, int]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _facts(stored: tuple[bytes, bytes] | None) -> tuple[facts.Facts | None, list[Notice]]:
+def _facts(stored: tuple[bytes, bytes] | None) -> tuple[metadata.Facts | None, list[Notice]]:
     if stored is None:
         return None, []
     try:
-        if msgspec.json.decode(stored[0], type=int, strict=False) <= facts.VERSION:
-            return msgspec.json.decode(stored[1], type=facts.Facts, strict=False), []
+        if msgspec.json.decode(stored[0], type=int, strict=False) <= metadata.VERSION:
+            return msgspec.json.decode(stored[1], type=metadata.Facts, strict=False), []
         problem = "comes from a newer ortview, and was ignored. Upgrade to see it"
     except DECODE_ERRORS:
         problem = "is damaged, and was ignored"

@@ -5,10 +5,9 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
+from ortview.core.ort import providers
 from ortview.core.trace import NONE, Array
-from ortview.ort import providers
-from ortview.reader.batch import Columns, DeviceLabel
-from ortview.reader.decode import CALL_SUFFIX, FENCE_SUFFIXES
+from ortview.reader.decode import CALL_SUFFIX, FENCE_SUFFIXES, Columns, DeviceLabel
 from ortview.reader.nest import groups
 
 _NO_ROWS = np.empty(0, np.int32)

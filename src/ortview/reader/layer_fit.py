@@ -7,11 +7,11 @@ import numpy as np
 
 from ortview.core import units
 from ortview.core.errors import OrtviewError
+from ortview.core.ort import names, providers
 from ortview.core.trace import Array, Basis, Notice, Trace
-from ortview.importers.kinds import read_layer_files
-from ortview.importers.layer_file import Execution, LayerFile
-from ortview.ort import names, providers
 from ortview.reader.layers import Inside, calls_of, inside_of, with_layers
+from ortview.reader.vendors.kinds import read_layer_files
+from ortview.reader.vendors.layer_file import Execution, LayerFile
 
 # Two clocks time a call and its execution.
 _CLOCK_SLACK = 1.05

@@ -7,7 +7,7 @@ import numpy as np
 
 from ortview.core.errors import OrtviewError
 from ortview.core.trace import NONE, Array
-from ortview.reader import limits
+from ortview.reader import schema
 
 # Start and duration are truncated separately, so a child can seem to outlast its parent.
 _SLACK_US = 1
@@ -49,16 +49,16 @@ def find_parents(calls: Spans) -> tuple[Array, Array]:
     parent = np.full(len(calls.start_us), NONE, np.int32)
     depth = np.zeros(len(parent), np.int8)
     for rows in groups(calls.thread).values():
-        for level in range(1, limits.CALL_DEPTH + 2):
+        for level in range(1, schema.CALL_DEPTH + 2):
             start_us, end_us = calls.start_us[rows], calls.end_us[rows]
             reach_us = np.maximum.accumulate(end_us)[:-1]
             inside = np.zeros(len(rows), bool)
             inside[1:] = (start_us[1:] < reach_us) & (end_us[1:] <= reach_us + _SLACK_US)
             if not inside.any():
                 break
-            if level > limits.CALL_DEPTH:
+            if level > schema.CALL_DEPTH:
                 raise OrtviewError(
-                    f"Nodes are nested more than {limits.CALL_DEPTH} deep, which is ortview's "
+                    f"Nodes are nested more than {schema.CALL_DEPTH} deep, which is ortview's "
                     "limit. The file's times are probably damaged."
                 )
             outer = np.maximum.accumulate(np.where(inside, 0, rows))

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from ortview.core.errors import OrtviewError
 from ortview.core.trace import Notice, Trace
-from ortview.importers import kinds
-from ortview.reader import alone, limits, split, workers
+from ortview.reader import layer_files as alone
+from ortview.reader import schema, split, workers
 from ortview.reader.assemble import assemble
-from ortview.reader.batch import Batch
-from ortview.reader.damage import FileReport
-from ortview.reader.foreign import refusal
+from ortview.reader.damage import FileReport, refusal
+from ortview.reader.decode import Batch
 from ortview.reader.gather import Gathered
-from ortview.reader.layer_sources import (
+from ortview.reader.layer_files import (
     Content,
     whole_content,
     with_contents,
@@ -24,6 +23,7 @@ from ortview.reader.layer_sources import (
     with_sample,
 )
 from ortview.reader.source import Opened, Source, opened
+from ortview.reader.vendors import kinds
 
 # Called with the events read so far and, where the size is known, the share done.
 Progress = Callable[[int, float | None], None]
@@ -143,10 +143,10 @@ def _read_file(
 
 
 def _refuse_early(file: Opened, events: int, share: float | None) -> None:
-    if share and events > _EVENTS_TO_JUDGE_BY and events / share > _SURELY_OVER * limits.EVENTS:
+    if share and events > _EVENTS_TO_JUDGE_BY and events / share > _SURELY_OVER * schema.EVENTS:
         raise OrtviewError(
             f"To judge by its start, {file.name} has {events / share / 1e6:,.0f} million events. "
-            f"ortview's limit is {limits.EVENTS:,}. Open fewer runs at a time."
+            f"ortview's limit is {schema.EVENTS:,}. Open fewer runs at a time."
         )
 
 

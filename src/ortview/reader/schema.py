@@ -1,16 +1,21 @@
-"""The parts of ORT's events that are read. Numeric strings arrive as numbers (`strict=False`)."""
+"""The parts of ORT's events that are read, and the sizes past which a file is refused."""
 
 from typing import Annotated
 
 from msgspec import DecodeError, Meta, Raw, Struct, field, json
 
-from ortview.reader import limits
-
+EVENTS = 20_000_000  # ORT stops at 1,000,000 host events a file
+EVENT_BYTES = 32 << 20
+CALL_DEPTH = 100
+WORKERS = 4_096
+DECOMPRESSED_BYTES = 64 << 30
+TIME_US = 1 << 53  # 285 years, and exact as a float
+LAYER_FILE_BYTES = 256 << 20
 # Bounds keep a damaged number from overflowing its column.
 Small = Annotated[int, Meta(ge=-1, lt=1 << 31)]
 Large = Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)]
 Core = Annotated[int, Meta(ge=-1, lt=1 << 15)]
-Instant = Annotated[float, Meta(ge=-limits.TIME_US, le=limits.TIME_US)]
+Instant = Annotated[float, Meta(ge=-TIME_US, le=TIME_US)]
 Duration = Annotated[float, Meta(ge=0, le=1 << 42)]
 ABSENT = Raw(b"")
 

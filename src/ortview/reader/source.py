@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from ortview.core.errors import OrtviewError
 from ortview.core.files import user_path
-from ortview.reader import limits
+from ortview.reader import schema
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | IO[str]
 
@@ -62,9 +62,9 @@ class Opened:
         total = 0
         for block in self._transcoded(self._decompressed()):
             total += len(block)
-            if total > limits.DECOMPRESSED_BYTES:
+            if total > schema.DECOMPRESSED_BYTES:
                 raise OrtviewError(
-                    f"{self.name} holds more than {limits.DECOMPRESSED_BYTES >> 30} GB, which is "
+                    f"{self.name} holds more than {schema.DECOMPRESSED_BYTES >> 30} GB, which is "
                     "ortview's limit and far more than ONNX Runtime writes."
                 )
             yield block

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortview.core.errors import OrtviewError
-from ortview.reader import limits
+from ortview.reader import schema
 
 # No object inside an event opens with one of these keys, except as the value of another key.
 _OPENING = re.compile(rb'\{\s{0,256}"(?:cat|pid|tid|ts|dur|ph|name|args)"\s{0,16}:')
@@ -39,7 +39,7 @@ class FileRange(NamedTuple):
 
 def _too_long() -> OrtviewError:
     return OrtviewError(
-        f"No new event begins within {limits.EVENT_BYTES >> 20} MB, which is ortview's limit "
+        f"No new event begins within {schema.EVENT_BYTES >> 20} MB, which is ortview's limit "
         "for one event. ONNX Runtime's take a few kB."
     )
 
@@ -58,7 +58,7 @@ def find_first_event(blocks: Iterator[bytes]) -> Start:
         start = next(event_starts(buffer, searched), None)
         if start is not None:
             return Start(bytes(buffer[:start]), chain([bytes(buffer[start:])], blocks))
-        if len(buffer) > limits.EVENT_BYTES:
+        if len(buffer) > schema.EVENT_BYTES:
             break
     return Start(bytes(buffer), None)
 
@@ -73,7 +73,7 @@ def chunks(blocks: Iterator[bytes], chunk_bytes: int) -> Iterator[Chunk]:
             cut = next(event_starts(buffer, searched), None)
             if cut is None:
                 searched = max(chunk_bytes, len(buffer) - _OPENING_BYTES)
-                if searched - chunk_bytes > limits.EVENT_BYTES:
+                if searched - chunk_bytes > schema.EVENT_BYTES:
                     raise _too_long()
                 break
             yield Chunk(bytes(memoryview(buffer)[:cut]), is_last=False)
@@ -98,9 +98,9 @@ def file_ranges(path: Path, start: int, range_bytes: int) -> Iterator[FileRange]
                     end = start + range_bytes - lead + cut
                 if cut is not None or len(data) < window:
                     break
-                if window > limits.EVENT_BYTES:
+                if window > schema.EVENT_BYTES:
                     raise _too_long()
-                window = min(window * 8, limits.EVENT_BYTES + 1)
+                window = min(window * 8, schema.EVENT_BYTES + 1)
             yield FileRange(path, start, end, is_last=end == size)
             start = end
 

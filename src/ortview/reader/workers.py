@@ -11,8 +11,7 @@ from contextlib import suppress
 from ortview.core.errors import OrtviewError
 from ortview.core.processes import usable_cores
 from ortview.core.worker import Worker
-from ortview.reader.batch import Batch
-from ortview.reader.decode import decode
+from ortview.reader.decode import Batch, decode
 from ortview.reader.split import Chunk, FileRange, read_range
 
 Job = Chunk | FileRange

@@ -1,20 +1,28 @@
-"""Styled text in terminal cells. Control characters from a profile are made visible here."""
+"""Styled text, stacked bars and charts in terminal cells. Control characters show as pictures."""
 
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
 from ortview.core import strings
-from ortview.ort.labels import shortened
-from ortview.views import palette
-from ortview.views.blocks import Span
+from ortview.core.ort.names import shortened
+from ortview.core.statistics import peaks
+from ortview.render import palette
+from ortview.render.blocks import SWATCH, Bar, Chart, Flame, Span
 
 Line = list[Segment]
+_PATTERNS = "█▓▒░#:"
+_NARROWEST_BAR = 16
+_SLIVER = 0.06
+_CHART_ROWS = 4
+_WIDEST_CHART = 120
 
 
 @dataclass(frozen=True)
@@ -111,4 +119,130 @@ def flow(phrases: list[Line], cells: int, gap: int = 3, indent: int = 0) -> list
             lines[-1] += [Segment(" " * gap), *phrase]
         else:
             lines += wrap(phrase, cells, indent)
+    return lines
+
+
+def _cells_of(values: list[float], cells: int) -> list[int]:
+    """Rounded together, so that they still add up."""
+    edges = np.rint(np.cumsum([0, *values]) / (sum(values) or 1) * cells).astype(int)
+    return [int(width) for width in np.diff(edges)]
+
+
+def _key(bar: Bar, n: int, theme: Theme) -> Line:
+    part, swatch = bar.parts[n], SWATCH if theme.colour else f"{_PATTERNS[n % len(_PATTERNS)]} "
+    return [
+        theme.text(swatch, part.colour),
+        theme.text(f"{part.label} "),
+        theme.text(part.text, "strong"),
+    ]
+
+
+def _width(legend: list[Line]) -> int:
+    return sum(width_of(item) + 2 for item in legend)
+
+
+def _legend(
+    bar: Bar, theme: Theme, cells: int, named: Collection[int] = (), must_fit: bool = False
+) -> list[Line]:
+    """For the parts not `named` in the bar. Minor slivers give way before it gets too long."""
+    total = sum(part.value for part in bar.parts)
+    lead = [[theme.text(bar.total, "strong")]] if bar.total else []
+    keys = {n: _key(bar, n, theme) for n in range(len(bar.parts)) if n not in named}
+    slivers = {n for n in keys if bar.parts[n].is_minor and bar.parts[n].value < _SLIVER * total}
+    for n in sorted(keys, key=lambda n: (n not in slivers, bar.parts[n].value)):
+        if (must_fit or n in slivers) and _width([*lead, *keys.values()]) > cells:
+            del keys[n]
+    return [*lead, *keys.values()]
+
+
+def _stack(
+    bar: Bar, cells: int, theme: Theme, with_figures: bool = False
+) -> tuple[Line, list[int]]:
+    """The bar, and the parts that had room for their label."""
+    values = [part.value for part in bar.parts]
+    used = max(round(cells * sum(values) / bar.extent), 1) if bar.extent else cells
+    line, named = [], []
+    for n, (part, width) in enumerate(zip(bar.parts, _cells_of(values, used), strict=True)):
+        label = f"{part.label} {part.text}" if with_figures else part.label
+        if with_figures and part.is_minor and cell_len(label) >= width:
+            label = f"{part.label.split()[0].rstrip(',')} {part.text}"
+        if not theme.colour:
+            line.append(Segment(_PATTERNS[n % len(_PATTERNS)] * width))
+        elif width:
+            if cell_len(label) < width:
+                named.append(n)
+            text = ("▏" if n else " ") + fit(label if n in named else "", width - 1)
+            line.append(Segment(text, solid(part.colour)))
+    return [*line, Segment(" " * (cells - width_of(line)))], named
+
+
+def _beside(legend: list[Line]) -> Line:
+    return [segment for item in legend for segment in (Segment("  "), *item)]
+
+
+def bar_lines(bars: list[Bar], cells: int, theme: Theme, is_tight: bool = False) -> list[Line]:
+    """Bars that stand together have the same left and right edge."""
+    gutter = max(cell_len(bar.title) for bar in bars) + 1
+    cells -= gutter
+    legends = [_legend(bar, theme, cells + 2) for bar in bars]
+    room = cells - max(map(_width, legends))
+    lines = []
+    for bar, legend in zip(bars, legends, strict=True):
+        title = theme.text(fit(bar.title, gutter), "muted")
+        if room >= _NARROWEST_BAR:
+            lines.append([title, *_stack(bar, room, theme)[0], *_beside(legend)])
+        elif is_tight:
+            stack, named = _stack(bar, cells * 2 // 5, theme, with_figures=True)
+            rest = _legend(bar, theme, cells - width_of(stack), named, must_fit=True)
+            lines.append([title, *stack, *_beside(rest)])
+        else:
+            if not theme.colour:  # a pattern cannot be recognised without its key
+                legend = _legend(bar, theme, sys.maxsize)
+            lines += [
+                [title, *_stack(bar, cells, theme)[0]],
+                *flow(legend, cells + gutter, 2, gutter),
+            ]
+    return lines
+
+
+def chart_lines(chart: Chart, cells: int, theme: Theme) -> list[Line]:
+    low, top, gutter = float(chart.values.min()), float(chart.values.max()), 9
+    title = [theme.text(chart.title, "strong")]
+    if chart.format(low) == chart.format(top):
+        return [[*title, theme.text(f"  {chart.format(top)} throughout", "muted")]]
+    room = max(min(cells - gutter, _WIDEST_CHART), 8)
+    values = peaks(chart.values, room)[1]
+    rows = palette.columns(values[np.arange(room) * len(values) // room], top, _CHART_ROWS)
+    labels = [chart.format(top), *[""] * (_CHART_ROWS - 2), "0"]
+    lines = [
+        [
+            theme.text(fit(label, gutter - 1, right=True) + " ", "muted"),
+            theme.text(row, chart.colour),
+        ]
+        for label, row in zip(labels, rows, strict=True)
+    ]
+    first, last = chart.ends
+    return [
+        title,
+        *lines,
+        [theme.text(" " * gutter + first + last.rjust(room - len(first)), "muted")],
+    ]
+
+
+def flame_lines(flame: Flame, cells: int, theme: Theme) -> list[Line]:
+    lines = []
+    for depth, row in enumerate(flame.rows):
+        colour = palette.LEVELS[len(palette.LEVELS) - 1 - depth % 3].on(theme.dark)
+        line: Line = []
+        for bar in row:
+            start, end = round(bar.start * cells), round((bar.start + bar.length) * cells)
+            if end > start:
+                choices = f"{bar.title} {bar.text}", bar.title, ""
+                label = next(text for text in choices if cell_len(text) < end - start)
+                line += [
+                    Segment(" " * (start - width_of(line))),
+                    Segment("▏", solid(colour, theme.shade("background"))),
+                    Segment(fit(label, end - start - 1), solid(colour, theme.shade("text"))),
+                ]
+        lines += [line] if line else []
     return lines

@@ -5,8 +5,9 @@ from html import escape
 from importlib.resources import files
 
 from ortview.core import strings
-from ortview.views import palette
-from ortview.views.blocks import (
+from ortview.render import palette
+from ortview.render.blocks import (
+    MEANINGS,
     SWATCH,
     Bar,
     Block,
@@ -21,7 +22,6 @@ from ortview.views.blocks import (
     Table,
     Text,
 )
-from ortview.views.glossary import MEANINGS
 
 _LONGEST_CELL = 200
 

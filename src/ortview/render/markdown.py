@@ -3,7 +3,7 @@
 import re
 
 from ortview.core import strings
-from ortview.views.blocks import (
+from ortview.render.blocks import (
     Bar,
     Block,
     Code,

@@ -5,9 +5,9 @@ from rich.cells import cell_len
 from rich.segment import Segment
 
 from ortview.core import strings
+from ortview.render import palette
+from ortview.render.blocks import SWATCH, Cell, Column, Kind, Table
 from ortview.render.cells import Line, Theme, fit
-from ortview.views import glyphs, palette
-from ortview.views.blocks import SWATCH, Cell, Column, Kind, Table
 
 _GAP = 2
 _SAMPLED_ROWS = 60
@@ -124,13 +124,13 @@ class TableLayout:
         number, room = Segment(fit(text, text_cells, right=True) + " "), cells - text_cells - 1
         share = cell.value / self._largest[column.key]
         if column.kind is Kind.BAR:
-            return [number, theme.text(glyphs.bar(share, room), colour)]
+            return [number, theme.text(palette.bar(share, room), colour)]
         return [number, *self._diverging(share, room, colour)]
 
     def _diverging(self, share: float, cells: int, colour: str) -> Line:
         left = (cells - 1) // 2
-        falling = glyphs.bar(-share, left, leftwards=True)
-        rising = glyphs.bar(share, cells - 1 - left)
+        falling = palette.bar(-share, left, leftwards=True)
+        rising = palette.bar(share, cells - 1 - left)
         return [
             self._theme.text(falling, colour),
             self._theme.text("│", "muted"),

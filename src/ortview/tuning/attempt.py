@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ortview.comparison.measured import OutputCheck, SideTimes, Timing
+from ortview.analysis.comparison.measured import OutputCheck, SideTimes, Timing
+from ortview.core.ort.settings import Settings
 from ortview.core.statistics import Estimate, Verdict
-from ortview.ort.settings import Settings
 from ortview.tuning.candidates.candidate import Candidate, Family
 
 # Gains add up, so a search keeps smaller ones than a comparison reports.

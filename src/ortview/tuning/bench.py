@@ -6,26 +6,34 @@ import tempfile
 import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ortview.capture.job import Job
-from ortview.capture.models.session_process import Feeds, SessionProcess, TimeLimit, Workload
-from ortview.capture.scratch import Scratch
-from ortview.comparison.measured import ENOUGH_INPUT_SETS, OutputCheck, Timing
+from ortview.analysis.comparison.measured import ENOUGH_INPUT_SETS, OutputCheck, Timing
 from ortview.core.errors import OrtviewError
-from ortview.core.worker import Progress, Worker
-from ortview.ort.settings import Binding
+from ortview.core.ort.settings import Binding, Settings
+from ortview.core.worker import FunctionRaised, Progress, Worker
+from ortview.reader.model.genai_config import decoder_of
+from ortview.recording.model import genai
+from ortview.recording.model.job import Job
+from ortview.recording.model.session_process import (
+    Feeds,
+    LoadFailed,
+    SessionProcess,
+    TimeLimit,
+    Workload,
+)
+from ortview.recording.scratch import Scratch
+from ortview.recording.standalone import runner
 from ortview.tuning.attempt import Attempt
-from ortview.tuning.candidates import mixing
+from ortview.tuning.candidates import mixing, quantising
 from ortview.tuning.candidates.candidate import Candidate, Family, RewriteInputs, Situation
 from ortview.tuning.candidates.declared import in_rewrite_order
 from ortview.tuning.candidates.editing import rewrite_model
-from ortview.tuning.checking.error_metric import ErrorMetric
-from ortview.tuning.checking.reference import Reference
+from ortview.tuning.checking.reference import ErrorMetric, Reference
 from ortview.tuning.comparing import profiled_scope
 from ortview.tuning.timing import paired
 from ortview.tuning.timing.stopping import StoppingRule
@@ -236,3 +244,30 @@ class ModelBench(Bench):
             scope = profiled_scope(job, process, job.graph.name, len(workload.input_sets), False)
         dims = job.dims if job.inputs.has_fixed_shapes else {}
         return Situation(scope, attempt.settings, dims, len(job.inputs.real_sets))
+
+
+@dataclass(frozen=True)
+class GenaiWorkload(Workload):
+    """Its model is a folder, and the prompt is its only input."""
+
+    prompt: str | None = None
+
+    def load_into(self, process: SessionProcess) -> None:
+        assert isinstance(self.model, Path)
+        wanted = genai.generating(self.model, self.prompt, genai.TOKENS, self.settings)
+        try:
+            process.call(runner.load_genai, wanted, doing="loading the model")
+        except FunctionRaised as error:
+            raise LoadFailed(f"onnxruntime-genai cannot load the model: {error}") from error
+
+
+class GenaiBench(Bench):
+    def __init__(self, folder: Path, prompt: str | None, timeout_s: float) -> None:
+        baseline = GenaiWorkload(folder, Settings(), [{}], prompt=prompt)
+        super().__init__(baseline, ErrorMetric(), timeout_s)
+        self._folder = folder
+
+    def _rewrite(self, changes: list[Candidate], folder: Path) -> Built:
+        """The accuracy level is the only change to the model that this bench is asked for."""
+        file_name, copy = decoder_of(self._folder)["filename"], folder / "model"
+        return Built(copy, quantising.copy_with_int8_arithmetic(self._folder, file_name, copy))

@@ -11,30 +11,33 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from ortview.analysis.scope import Scope
-from ortview.capture.feeds.inputs import explaining_failure
-from ortview.capture.job import Job, make_job
-from ortview.capture.machine import availability
-from ortview.capture.machine.availability import Resolved
-from ortview.capture.models import explain, recording
-from ortview.capture.models.ort_log import as_stored
-from ortview.capture.models.session_process import Feeds, SessionProcess, TimeLimit, Workload
-from ortview.comparison.measured import DEFAULT_MAX_ERROR, Experiment, Metric, OutputCheck
-from ortview.comparison.pair import SIDES, SMALLEST_CHANGE, Pair, require_smallest_change
-from ortview.comparison.sides import blamed_on
+from ortview.analysis.comparison.measured import DEFAULT_MAX_ERROR, Experiment, Metric, OutputCheck
+from ortview.analysis.comparison.pair import (
+    SIDES,
+    SMALLEST_CHANGE,
+    Pair,
+    blamed_on,
+    require_smallest_change,
+)
+from ortview.analysis.profile.scope import Scope
 from ortview.core import units
-from ortview.core.errors import OrtviewError
+from ortview.core.errors import OrtviewError, option
 from ortview.core.files import StrPath, user_path
-from ortview.core.interface import option
-from ortview.core.progress import progress_line
+from ortview.core.ort import providers
+from ortview.core.ort.settings import ProviderChoice
+from ortview.core.streams import progress_line
 from ortview.core.worker import Progress
-from ortview.model.graph import Graph, GraphInput
-from ortview.ort import providers
-from ortview.ort.settings import ProviderChoice
+from ortview.reader.model.graph import Graph, GraphInput
 from ortview.reader.read import read
-from ortview.tuning.checking import error_metric as metrics
-from ortview.tuning.checking.error_metric import ErrorMetric
-from ortview.tuning.checking.reference import Reference
+from ortview.recording.child import as_stored
+from ortview.recording.inputs.inputs import explaining_failure
+from ortview.recording.machine import availability
+from ortview.recording.machine.availability import Resolved
+from ortview.recording.model import explain, recording
+from ortview.recording.model.job import Job, make_job
+from ortview.recording.model.session_process import Feeds, SessionProcess, TimeLimit, Workload
+from ortview.tuning.checking import reference as metrics
+from ortview.tuning.checking.reference import ErrorMetric, Reference
 from ortview.tuning.timing import paired
 from ortview.tuning.timing.stopping import StoppingRule
 
@@ -163,7 +166,7 @@ def interface_changes(a: Graph, b: Graph) -> list[str]:
 
 def _unchanged_outputs(a: Workload, b: Workload) -> list[str]:
     """Name the outputs that both sides compute with the same nodes, weights and arithmetic."""
-    from ortview.model.files import output_fingerprints
+    from ortview.reader.model.load import output_fingerprints
 
     if replace(a.settings, threads=None) != replace(b.settings, threads=None) or b.python:
         return []

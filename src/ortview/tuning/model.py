@@ -5,17 +5,17 @@ import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ortview.capture.job import Job
-from ortview.capture.models.session_process import LoadFailed, RunFailed
 from ortview.core import processes
 from ortview.core.files import FileKind, Target
+from ortview.core.ort.settings import Settings, provider_chain
 from ortview.core.worker import Progress
-from ortview.ort.settings import Settings, provider_chain
+from ortview.recording.model.job import Job
+from ortview.recording.model.session_process import LoadFailed, RunFailed
 from ortview.tuning.attempt import SMALLEST_GAIN, Attempt, SearchResult, is_proven_gain
 from ortview.tuning.bench import Bench, ModelBench
 from ortview.tuning.candidates import declared
 from ortview.tuning.candidates.editing import MARK
-from ortview.tuning.checking.error_metric import ErrorMetric
+from ortview.tuning.checking.reference import ErrorMetric
 from ortview.tuning.comparing import workload_of
 from ortview.tuning.planning import SearchOptions, thread_counts
 from ortview.tuning.program.choosing import CheckJudge, Choice, Trial, fastest_accepted
@@ -69,7 +69,7 @@ _WEIGHTS = FileKind("a model's weights", (".data",), lambda _: False, is_text=Fa
 
 
 def save(built: Path, target: Target) -> None:
-    from ortview.model.files import data_file
+    from ortview.reader.model.load import data_file
 
     if data_file(built).exists():
         may_replace = target.force or target.path.exists()

@@ -5,12 +5,12 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from ortview.capture import child
-from ortview.capture.machine import availability
-from ortview.comparison.measured import DEFAULT_MAX_ERROR, ROUNDING_ERROR
+from ortview.analysis.comparison.measured import DEFAULT_MAX_ERROR, ROUNDING_ERROR
 from ortview.core import processes
-from ortview.ort import providers
-from ortview.ort.settings import Settings, provider_chain
+from ortview.core.ort import providers
+from ortview.core.ort.settings import Settings, provider_chain
+from ortview.recording import child
+from ortview.recording.machine import availability
 from ortview.tuning.attempt import Attempt, Status
 from ortview.tuning.candidates import declared
 from ortview.tuning.candidates.candidate import Candidate, Family, Situation, Skip

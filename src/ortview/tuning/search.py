@@ -11,22 +11,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum, auto
 
-from ortview.analysis import hotspots, placement
-from ortview.analysis.scope import Scope
-from ortview.analysis.threads import pool_size
-from ortview.capture.models.session_process import NotLoaded, OutOfTime
-from ortview.comparison.measured import OutputCheck, Timing
+from ortview.analysis.comparison.measured import OutputCheck, Timing
+from ortview.analysis.profile import hotspots, placement
+from ortview.analysis.profile.scope import Scope
+from ortview.analysis.profile.threads import pool_size
 from ortview.core import units
 from ortview.core.errors import OrtviewError
+from ortview.core.ort import providers
+from ortview.core.ort.settings import Settings
 from ortview.core.statistics import Estimate
 from ortview.core.worker import Progress
-from ortview.ort import providers
-from ortview.ort.settings import Settings
+from ortview.recording.model.session_process import NotLoaded, OutOfTime
 from ortview.tuning import planning
 from ortview.tuning.attempt import SMALLEST_GAIN, TIE, Attempt, SearchResult, Status, is_proven_gain
 from ortview.tuning.bench import Bench
 from ortview.tuning.candidates import declared, mixing
-from ortview.tuning.checking.error_metric import MetricFailed
+from ortview.tuning.checking.reference import MetricFailed
 from ortview.tuning.planning import SearchOptions
 from ortview.tuning.timing.stopping import FEWEST_ROUNDS, StoppingRule
 

@@ -1,10 +1,10 @@
 """The result of `ortview check`, and of a comparison's checks."""
 
-from ortview.analysis import placement
-from ortview.comparison.gates import exit_status
-from ortview.findings.gates import Gate
-from ortview.views import columns
-from ortview.views.blocks import Block, Span, Table, Text, muted
+from ortview.analysis.comparison.gates import exit_status
+from ortview.analysis.findings.gates import Gate
+from ortview.analysis.profile import placement
+from ortview.render.blocks import Block, Span, Table, Text, muted
+from ortview.views.profile import columns
 
 _MOST_NODES = 20
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from ortview.analysis import hotspots, work
-from ortview.analysis.scope import Scope
-from ortview.capture.models.session_process import Feeds
-from ortview.ort import providers
-from ortview.ort.providers import Provider
-from ortview.ort.settings import Settings
+from ortview.analysis.profile import hotspots, work
+from ortview.analysis.profile.scope import Scope
+from ortview.core.ort import providers
+from ortview.core.ort.providers import Provider
+from ortview.core.ort.settings import Settings
+from ortview.recording.model.session_process import Feeds
 
 if TYPE_CHECKING:
     from onnx import ModelProto

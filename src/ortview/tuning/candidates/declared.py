@@ -6,8 +6,8 @@ from typing import Any
 
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.ort import providers
-from ortview.ort.settings import (
+from ortview.core.ort import providers
+from ortview.core.ort.settings import (
     DENORMALS_AS_ZERO,
     FOLD_DEQUANTIZE,
     SPINNING,
@@ -15,7 +15,7 @@ from ortview.ort.settings import (
     Settings,
     provider_chain,
 )
-from ortview.tuning.candidates import editing, quantising, reach, requantising, rewriting
+from ortview.tuning.candidates import editing, quantising, reach, rewriting
 from ortview.tuning.candidates.candidate import Candidate, Family, Situation
 
 PROVIDERS, THREADS, TENSORRT_FP16 = "providers", "threads", "tensorrt-fp16"
@@ -253,7 +253,7 @@ CANDIDATES = (
         Family.LOSSY,
         "MatMulNBits with accuracy_level=4",
         reach.int4_products,
-        rewrite=requantising.int8_arithmetic,
+        rewrite=quantising.int8_arithmetic,
         group="int4",
         likely_gain=_gain(0.7),
     ),
@@ -262,7 +262,7 @@ CANDIDATES = (
         Family.LOSSY,  # without VNNI, the faster kernels can overflow
         "uint8 activations",
         reach.signed_activations,
-        rewrite=requantising.unsigned_activations,
+        rewrite=quantising.unsigned_activations,
         likely_gain=_gain(0.7),
     ),
     Candidate(
@@ -270,7 +270,7 @@ CANDIDATES = (
         Family.LOSSY,
         "8-bit activations",
         reach.wide_activations,
-        rewrite=requantising.eight_bit_activations,
+        rewrite=quantising.eight_bit_activations,
         slot="precision",
         likely_gain=_gain(0.6),
     ),

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ortview.capture.models.session_process import Model
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
+from ortview.core.ort import ops
 from ortview.core.trace import Array
-from ortview.ort import ops
+from ortview.recording.model.session_process import Model
 from ortview.tuning.candidates.candidate import Rewrite, RewriteInputs
 
 if TYPE_CHECKING:
@@ -163,7 +163,7 @@ def _outline(model: ModelProto) -> Counter[tuple[object, ...]]:
 
 
 def read_for_editing(source: Model) -> ModelProto:
-    from ortview.model.files import read_model
+    from ortview.reader.model.load import read_model
 
     model = read_model(source)
     if model.ir_version < _IR_WITH_OPTIONAL_INPUTS:
@@ -179,7 +179,7 @@ def rewrite_model(
 
     Returns whether it was written, and which inputs are gone.
     """
-    from ortview.model.files import write_model
+    from ortview.reader.model.load import write_model
 
     model = read_for_editing(source)
     input_names = [value.name for value in model.graph.input]

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ortview.capture.models.session_process import Model
 from ortview.core import units
 from ortview.core.worker import Progress
+from ortview.recording.model.session_process import Model
 from ortview.tuning.candidates import reach
 from ortview.tuning.candidates.candidate import Candidate, Family, RewriteInputs
 from ortview.tuning.candidates.editing import (
@@ -96,7 +96,7 @@ def write_switchable(source: Model, path: Path) -> dict[str, int]:
     """
     from onnx import TensorProto, helper
 
-    from ortview.model.files import write_model
+    from ortview.reader.model.load import write_model
 
     model = _prepared(read_for_editing(source))
     weights = {tensor.name: tensor for tensor in model.graph.initializer}

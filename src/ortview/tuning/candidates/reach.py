@@ -1,8 +1,8 @@
 """How much of a run each candidate affects, or why it cannot apply."""
 
-from ortview.analysis.quantisation import weight_dequantizers
-from ortview.ort import providers
-from ortview.ort.settings import SPINNING
+from ortview.analysis.profile.patterns import weight_dequantizers
+from ortview.core.ort import providers
+from ortview.core.ort.settings import SPINNING
 from ortview.tuning.candidates.candidate import Reach, Situation, Skip
 
 _MATMULS = "(Fused)?(MatMul|Gemm)|LSTM"

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ortview.capture.standalone.arrays import Unreadable
-from ortview.comparison.measured import Difference, Measure
+from ortview.analysis.comparison.measured import Difference, Measure
 from ortview.core.trace import Array
+from ortview.recording.standalone.arrays import Unreadable
 
 Outputs = Mapping[str, Any]
 

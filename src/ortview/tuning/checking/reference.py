@@ -1,28 +1,95 @@
-"""Check that a changed model still gives the baseline's outputs."""
+"""Check that a changed model still gives the baseline's outputs, by the chosen metric."""
 
+import math
+import runpy
 import statistics
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
-from ortview.capture.feeds.inputs import described_shapes
-from ortview.capture.feeds.varied_inputs import batched, resized_input_sets, varied_input_sets
-from ortview.capture.job import Job
-from ortview.capture.models.session_process import (
+from ortview.analysis.comparison.measured import (
+    ENOUGH_INPUT_SETS,
+    ROUNDING_ERROR,
+    Metric,
+    OutputCheck,
+)
+from ortview.core.errors import OrtviewError
+from ortview.core.files import user_path
+from ortview.recording.inputs.inputs import (
+    batched,
+    described_shapes,
+    resized_input_sets,
+    varied_input_sets,
+)
+from ortview.recording.model.job import Job
+from ortview.recording.model.session_process import (
     Feeds,
     RunFailed,
     SessionProcess,
     TimeLimit,
     Workload,
 )
-from ortview.capture.scratch import Scratch
-from ortview.comparison.measured import ENOUGH_INPUT_SETS, ROUNDING_ERROR, Metric, OutputCheck
+from ortview.recording.scratch import Scratch
 from ortview.tuning.checking.differences import BaselineOutputs, Outputs
-from ortview.tuning.checking.error_metric import ErrorMetric
 
+Tensors = Mapping[str, Any]
+MetricFunction = Callable[[dict[str, Any], dict[str, Any], dict[str, Any]], float]
+_SIGNATURE = (
+    "It is called as function(baseline, candidate, inputs), with three dictionaries of arrays by "
+    "name, and must return a number. 0 means equal."
+)
 _NONDETERMINISTIC = "it differs between two runs of the baseline"
+
+
+class ErrorMetric(NamedTuple):
+    name: str = Metric.MAX
+    function: MetricFunction | None = None
+    file: str | None = None
+
+    def measure(self, baseline: Tensors, candidate: Tensors, inputs: Tensors) -> float:
+        """The user's function gets copies, since it may change its arguments."""
+        from copy import deepcopy
+
+        assert self.function
+        try:
+            error = float(
+                self.function(*(deepcopy(dict(t)) for t in (baseline, candidate, inputs)))
+            )
+        except Exception as cause:
+            message = f"The error metric {self.name} raised {type(cause).__name__}: {cause}"
+            raise MetricFailed(f"{message}. {_SIGNATURE}") from cause
+        if error < 0:
+            raise MetricFailed(
+                f"The error metric {self.name} returned {error:g}, but an error cannot be "
+                "negative. If a negative value means an improvement, return max(value, 0)."
+            )
+        return math.inf if math.isnan(error) else error
+
+
+class MetricFailed(OrtviewError):
+    """The user's function is at fault, and not the candidate that it was given."""
+
+
+def error_metric(choice: str | MetricFunction) -> ErrorMetric:
+    if callable(choice):
+        return ErrorMetric(f"{getattr(choice, '__name__', 'function')}()", choice)
+    if choice in list(Metric):
+        return ErrorMetric(choice)
+    file, _, name = choice.rpartition(":")
+    if not file.endswith(".py"):
+        raise OrtviewError(
+            f"{choice!r} is not an error metric. Use {', '.join(Metric)} or FILE.py:FUNCTION."
+        )
+    try:
+        function = runpy.run_path(str(user_path(file))).get(name)
+    except Exception as error:
+        raise OrtviewError(f"Cannot load the error metric from {file}: {error}") from error
+    if not callable(function):
+        raise OrtviewError(f"{file} has no function called {name!r}.")
+    return ErrorMetric(f"{name}()", function, file)
 
 
 class Reference:
@@ -86,7 +153,7 @@ class Reference:
         """Start a fresh process for `check`. A model that draws random numbers is seeded."""
         with ExitStack() as stack:
             if self._is_random:
-                from ortview.model.files import write_seeded
+                from ortview.reader.model.load import write_seeded
 
                 seeded = stack.enter_context(Scratch()).path / "seeded.onnx"
                 write_seeded(workload.model, seeded)

@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ortview.capture.scratch import Scratch
-from ortview.capture.standalone import watcher
 from ortview.core import strings
-from ortview.core.errors import OrtviewError
-from ortview.core.interface import option
+from ortview.core.errors import OrtviewError, option
+from ortview.recording.scratch import Scratch
+from ortview.recording.standalone import watcher
 from ortview.tuning.attempt import Attempt
-from ortview.tuning.checking.error_metric import ErrorMetric
+from ortview.tuning.checking.reference import ErrorMetric
 from ortview.tuning.program.results import Judgement, Results, judge
 from ortview.tuning.program.running import Ended, Form, Program, undo
 

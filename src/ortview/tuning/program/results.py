@@ -20,14 +20,14 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from ortview.capture.feeds.input_files import read_input_sets
-from ortview.comparison.measured import ROUNDING_ERROR, OutputCheck
+from ortview.analysis.comparison.measured import ROUNDING_ERROR, OutputCheck
 from ortview.core import units
 from ortview.core.trace import Array
+from ortview.recording.inputs.given import read_input_sets
 from ortview.tuning.checking.differences import BaselineOutputs
-from ortview.tuning.checking.error_metric import ErrorMetric
+from ortview.tuning.checking.reference import ErrorMetric
 from ortview.tuning.program.running import Ended
-from ortview.views.experiment import error_text
+from ortview.views.comparison.experiment import error_text
 
 _LARGEST_FILE_BYTES = 1 << 28
 _TOKEN = re.compile(r"[-+]?(?:\d+\.\d*|\.\d+|\d+)(?:[eE][-+]?\d+)?|\S")

@@ -14,14 +14,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ortview.capture.programs import launching, tuned_folder
-from ortview.capture.scratch import Scratch
-from ortview.capture.standalone import watcher
-from ortview.comparison.measured import SideTimes
+from ortview.analysis.comparison.measured import SideTimes
 from ortview.core import strings
 from ortview.core.statistics import Estimate
 from ortview.core.streams import write_error
 from ortview.core.worker import Progress
+from ortview.recording.program import launching, tuned_folder
+from ortview.recording.scratch import Scratch
+from ortview.recording.standalone import watcher
 from ortview.tuning.attempt import SMALLEST_GAIN
 from ortview.tuning.timing.stopping import FEWEST_ROUNDS, StoppingRule
 

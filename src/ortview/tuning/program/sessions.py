@@ -11,21 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ortview.applications.application import App, Session, shortest_name
-from ortview.capture.child import installed_version
-from ortview.capture.feeds.input_files import input_files
-from ortview.capture.job import Job, make_job
-from ortview.capture.models.session_process import SessionProcess, TimeLimit, Workload
-from ortview.capture.programs import tuned_folder
-from ortview.capture.programs.kept_inputs import DEFAULT_MAX_INPUTS, kept_session
-from ortview.capture.programs.tuned_folder import Options, TunedSession
+from ortview.analysis.application.application import App, Session, shortest_name
 from ortview.core import processes, units
-from ortview.core.errors import OrtviewError
-from ortview.core.interface import switch
+from ortview.core.errors import OrtviewError, switch
+from ortview.core.ort import providers
+from ortview.core.ort.settings import OPTIMISATION_LEVELS, SPINNING, Settings
 from ortview.core.statistics import Estimate
 from ortview.core.worker import Progress
-from ortview.ort import providers
-from ortview.ort.settings import OPTIMISATION_LEVELS, SPINNING, Settings
+from ortview.recording.child import installed_version
+from ortview.recording.inputs.given import input_files
+from ortview.recording.model.job import Job, make_job
+from ortview.recording.model.session_process import SessionProcess, TimeLimit, Workload
+from ortview.recording.program import tuned_folder
+from ortview.recording.program.kept_inputs import DEFAULT_MAX_INPUTS, kept_session
+from ortview.recording.program.tuned_folder import Options, TunedSession
 from ortview.tuning.attempt import SMALLEST_GAIN, Attempt, SearchResult
 from ortview.tuning.candidates import declared
 from ortview.tuning.comparing import workload_of

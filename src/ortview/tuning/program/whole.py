@@ -9,25 +9,24 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from ortview.applications import findings
-from ortview.applications.application import App
-from ortview.applications.loading import open_folder
-from ortview.capture.models.session_process import TimeLimit
-from ortview.capture.programs import tuned_folder
-from ortview.capture.programs.kept_inputs import DEFAULT_MAX_INPUTS
-from ortview.capture.programs.recording import RecordingOptions, record_program
-from ortview.capture.programs.tuned_folder import TunedSession
-from ortview.capture.scratch import Scratch
-from ortview.comparison.measured import ROUNDING_ERROR
+from ortview.analysis.application import findings
+from ortview.analysis.application.application import App
+from ortview.analysis.application.loading import open_folder
+from ortview.analysis.comparison.measured import ROUNDING_ERROR
 from ortview.core.errors import OrtviewError
 from ortview.core.files import free_name
-from ortview.core.progress import progress_line
 from ortview.core.statistics import Verdict
-from ortview.core.streams import write_error
+from ortview.core.streams import progress_line, write_error
+from ortview.recording.model.session_process import TimeLimit
+from ortview.recording.program import tuned_folder
+from ortview.recording.program.kept_inputs import DEFAULT_MAX_INPUTS
+from ortview.recording.program.recording import RecordingOptions, record_program
+from ortview.recording.program.tuned_folder import TunedSession
+from ortview.recording.scratch import Scratch
 from ortview.tuning.attempt import SMALLEST_GAIN, Attempt, is_proven_gain
 from ortview.tuning.bench import ModelBench
 from ortview.tuning.candidates import declared
-from ortview.tuning.checking.error_metric import ErrorMetric, MetricFailed
+from ortview.tuning.checking.reference import ErrorMetric, MetricFailed
 from ortview.tuning.comparing import workload_of
 from ortview.tuning.planning import SearchOptions
 from ortview.tuning.program import sessions

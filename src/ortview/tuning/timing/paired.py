@@ -10,20 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ortview.capture.models.session_process import (
+from ortview.analysis.comparison.measured import SideTimes, Timing
+from ortview.analysis.comparison.pair import blamed_on
+from ortview.core import statistics, units
+from ortview.core.ort import providers
+from ortview.core.ort.settings import SPINNING
+from ortview.core.statistics import Estimate
+from ortview.core.worker import Progress
+from ortview.recording.model.session_process import (
     Block,
     OutOfTime,
     SessionProcess,
     TimeLimit,
     Workload,
 )
-from ortview.comparison.measured import SideTimes, Timing
-from ortview.comparison.sides import blamed_on
-from ortview.core import statistics, units
-from ortview.core.statistics import Estimate
-from ortview.core.worker import Progress
-from ortview.ort import providers
-from ortview.ort.settings import SPINNING
 from ortview.tuning.timing.stopping import FEWEST_ROUNDS, StoppingRule
 
 Round = list[tuple[Block, Block]]

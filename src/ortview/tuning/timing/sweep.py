@@ -6,9 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ortview.capture.models.session_process import Block, Feeds, SessionProcess, TimeLimit, Workload
 from ortview.core.errors import OrtviewError
 from ortview.core.worker import Progress
+from ortview.recording.model.session_process import (
+    Block,
+    Feeds,
+    SessionProcess,
+    TimeLimit,
+    Workload,
+)
 from ortview.tuning.timing import paired
 from ortview.tuning.timing.paired import BLOCK_S
 from ortview.tuning.timing.stopping import FEWEST_ROUNDS

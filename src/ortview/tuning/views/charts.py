@@ -2,19 +2,18 @@
 
 import math
 
-from ortview.charts import style
-from ortview.charts.style import Spec, hover, safe
 from ortview.core import units
+from ortview.render import figures, palette
+from ortview.render.figures import Spec, hover, safe
 from ortview.tuning.attempt import Attempt, SearchResult
 from ortview.tuning.timing.sweep import Size, best_size
 from ortview.tuning.views import search
-from ortview.views import palette
-from ortview.views.experiment import error_text, metric_title
+from ortview.views.comparison.experiment import error_text, metric_title
 
 _MOST_BARS = 12
 _ROW_PX = 28
 _BARS: Spec = {"type": "bar", "orientation": "h", "textposition": "outside", "cliponaxis": False}
-_ROWS = style.axis(autorange="reversed", automargin=True, type="category")
+_ROWS = figures.axis(autorange="reversed", automargin=True, type="category")
 _LINE: Spec = {
     "type": "line",
     "line": {"color": palette.NEUTRAL, "width": 1, "dash": "dot"},
@@ -34,7 +33,7 @@ def speed_against_error(result: SearchResult) -> Spec:
     labels of all the lossless candidates on one spot."""
     attempts = search.listed(result)[:_MOST_BARS]
     if not attempts:
-        return style.message("Nothing was timed.", "Speed and error")
+        return figures.message("Nothing was timed.", "Speed and error")
     errors = list(map(_error, attempts))
     finite = [error for error in errors if error and math.isfinite(error)]
     longest_error = (
@@ -48,7 +47,7 @@ def speed_against_error(result: SearchResult) -> Spec:
             hover(search.title(one, result), search.outcome(one, result), search.interval_text(one))
             for one in attempts
         ],
-        "hovertemplate": style.HOVER,
+        "hovertemplate": figures.HOVER,
     }
     error_bars = [min(error or 0, longest_error) * 100 for error in errors]
     data = [
@@ -57,16 +56,16 @@ def speed_against_error(result: SearchResult) -> Spec:
     ]
     metric = next((attempt.outputs.metric for attempt in attempts if attempt.outputs), "max")
     limit = min(result.max_error, 2 * longest_error) * 100
-    layout = style.layout(
+    layout = figures.layout(
         120 + _ROW_PX * len(attempts),
         "Speed and error of each candidate",
-        xaxis=style.axis(
+        xaxis=figures.axis(
             "speed-up (dotted: baseline)",
             ticksuffix="×",
             domain=[0, 0.55],
             range=[0, max(*speedups, 1) * 1.22],
         ),
-        xaxis2=style.axis(
+        xaxis2=figures.axis(
             f"{safe(metric_title(metric))} (dotted: limit)",
             ticksuffix="%",
             domain=[0.62, 1],
@@ -95,11 +94,11 @@ def throughput_against_latency(sizes: list[Size], max_latency_us: float | None) 
         bars | {"x": latencies, "text": list(map(units.duration, p95s_us)), "xaxis": "x2"},
     ]
     limit = (max_latency_us or 0) / scale_us
-    layout = style.layout(
+    layout = figures.layout(
         120 + _ROW_PX * len(timed),
         "Throughput and latency of each size",
-        xaxis=style.axis("items per second", domain=[0, 0.55], range=[0, max(rates) * 1.25]),
-        xaxis2=style.axis(
+        xaxis=figures.axis("items per second", domain=[0, 0.55], range=[0, max(rates) * 1.25]),
+        xaxis2=figures.axis(
             f"p95 latency ({unit}{'; dotted: limit' if limit else ''})",
             domain=[0.62, 1],
             range=[0, longest_us / scale_us * 1.4],

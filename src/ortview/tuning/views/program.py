@@ -5,19 +5,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from ortview.applications.findings import diagnoses
-from ortview.comparison.measured import Metric
+from ortview.analysis.application.findings import diagnoses
+from ortview.analysis.comparison.measured import Metric
+from ortview.analysis.findings.finding import YOUR_COMMAND
 from ortview.core import units
-from ortview.core.interface import option
+from ortview.core.errors import option
+from ortview.core.ort import session_code
 from ortview.core.processes import shell_command
 from ortview.core.statistics import Verdict
-from ortview.findings.remedy import YOUR_COMMAND
-from ortview.ort import session_code
-from ortview.tuning.attempt import SMALLEST_GAIN, Attempt, is_proven_gain
-from ortview.tuning.program.sessions import TunedModel, change_of
-from ortview.tuning.program.whole import ProgramResult
-from ortview.tuning.views import search
-from ortview.views.blocks import (
+from ortview.render.blocks import (
     Block,
     Code,
     Column,
@@ -32,9 +28,13 @@ from ortview.views.blocks import (
     muted,
     warning,
 )
-from ortview.views.comparison import interval_phrase
-from ortview.views.experiment import error_text, metric_title
-from ortview.views.findings import in_brief, needs_action
+from ortview.tuning.attempt import SMALLEST_GAIN, Attempt, is_proven_gain
+from ortview.tuning.program.sessions import TunedModel, change_of
+from ortview.tuning.program.whole import ProgramResult
+from ortview.tuning.views import search
+from ortview.views.comparison.changes import interval_phrase
+from ortview.views.comparison.experiment import error_text, metric_title
+from ortview.views.profile.findings import in_brief, needs_action
 
 
 def _headline(result: ProgramResult) -> Phrases:

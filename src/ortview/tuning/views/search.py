@@ -8,22 +8,17 @@ from pathlib import Path
 
 import polars as pl
 
-from ortview.capture.models import genai
-from ortview.capture.models.genai import config_change
-from ortview.comparison.measured import Metric
+from ortview.analysis.comparison.measured import Metric
 from ortview.core import strings, units
-from ortview.core.interface import option, switch
+from ortview.core.errors import option, switch
+from ortview.core.ort import providers
+from ortview.core.ort.names import display_name
+from ortview.core.ort.settings import Settings
 from ortview.core.statistics import Verdict
-from ortview.ort import providers
-from ortview.ort.labels import display_name
-from ortview.ort.settings import Settings
-from ortview.tuning.attempt import Attempt, SearchResult, Status, is_proven_gain
-from ortview.tuning.candidates import declared
-from ortview.tuning.model import ModelResult
-from ortview.tuning.program.choosing import Trial
-from ortview.tuning.program.results import Judgement
-from ortview.views import experiment, palette
-from ortview.views.blocks import (
+from ortview.recording.model import genai
+from ortview.recording.model.genai import config_change
+from ortview.render import palette
+from ortview.render.blocks import (
     Block,
     Code,
     Column,
@@ -39,7 +34,13 @@ from ortview.views.blocks import (
     prose,
     warning,
 )
-from ortview.views.experiment import error_text, metric_title
+from ortview.tuning.attempt import Attempt, SearchResult, Status, is_proven_gain
+from ortview.tuning.candidates import declared
+from ortview.tuning.model import ModelResult
+from ortview.tuning.program.choosing import Trial
+from ortview.tuning.program.results import Judgement
+from ortview.views.comparison import experiment
+from ortview.views.comparison.experiment import error_text, metric_title
 
 _NOTABLE_RATIO = 1.1
 _USELESS_ERROR = 0.5  # no task is likely to work with this

@@ -3,9 +3,19 @@
 import polars as pl
 
 from ortview.core import units
+from ortview.render import palette
+from ortview.render.blocks import (
+    Block,
+    Column,
+    Heading,
+    Kind,
+    Phrases,
+    Span,
+    Table,
+    figure,
+    warning,
+)
 from ortview.tuning.timing.sweep import Size, best_size
-from ortview.views import palette
-from ortview.views.blocks import Block, Column, Heading, Kind, Phrases, Span, Table, figure, warning
 
 
 def _headline(sizes: list[Size], max_latency_us: float | None) -> Phrases:

@@ -1,0 +1,231 @@
+"""Pair the sessions of two applications, and account for the change in wall time.
+
+Each program ran once, so its wall time has no interval. A change counts only if it lies mostly in
+parts that changed by more than one recording differs from the next.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from ortview.analysis.application.application import App, Session
+from ortview.analysis.application.wall_time import host, startup_functions, wall_time
+from ortview.analysis.comparison.pair import Pair
+from ortview.analysis.comparison.verdict import conclusion
+from ortview.analysis.profile import noise
+from ortview.core.cache import HasCache, cached
+from ortview.core.statistics import Verdict
+from ortview.core.trace import Notice
+
+STARTUP, OUTSIDE = "start-up", "outside the sessions"
+# The factor by which a part may differ between two recordings of one unchanged program.
+_QUIET_DOUBT, _NOISY_DOUBT = 1.5, 3.5
+_COLD_START_DOUBT = 2  # on top of that, because the first start reads everything from disk
+_LEAST_SAMPLED_US = 50_000
+_LEAST_TIMED_US = 5_000
+_IS_IMPORT = pl.col("function").str.starts_with("import ")
+_PARTS = pl.Schema(
+    {
+        "name": pl.String(),
+        "session": pl.Int64(),
+        "a_us": pl.Float64(),
+        "b_us": pl.Float64(),
+        "is_clear": pl.Boolean(),
+    }
+)
+
+
+class SessionPair(NamedTuple):
+    name: str
+    a: Session | None
+    b: Session | None
+    pair: Pair | None  # if both have a profile with runs
+
+
+@dataclass(frozen=True, eq=False)
+class AppPair(HasCache):
+    a: App
+    b: App
+    sessions: list[SessionPair]  # the largest change first
+    smallest_change: float
+
+    @property
+    def apps(self) -> tuple[App, App]:
+        return self.a, self.b
+
+    @property
+    def names(self) -> list[str]:
+        """Two recordings of one program differ only in their folders."""
+        return [f"{app.paths[0].absolute().parent.name} ({app.name})" for app in self.apps]
+
+
+def _total_us(session: Session | None) -> int:
+    return session.total_us if session else 0
+
+
+def _in_order_of_creation(sessions: dict[str, Session], names: set[str]) -> list[str]:
+    return sorted(names, key=lambda name: (sessions[name].created or (0, 0), name))
+
+
+def pair_applications(a: App, b: App, smallest_change: float) -> AppPair:
+    """By name. If as many are left on both sides, models were swapped for others, in order."""
+    in_a, in_b = ({session.name: session for session in app.sessions} for app in (a, b))
+    only_in_a = _in_order_of_creation(in_a, in_a.keys() - in_b.keys())
+    only_in_b = _in_order_of_creation(in_b, in_b.keys() - in_a.keys())
+    if len(only_in_a) == len(only_in_b):
+        for was, now in zip(only_in_a, only_in_b, strict=True):
+            in_a[f"{was} → {now}"], in_b[f"{was} → {now}"] = in_a.pop(was), in_b.pop(now)
+    pairs = []
+    for name in in_a | in_b:
+        sides = in_a.get(name), in_b.get(name)
+        scopes = [one.scope for one in sides if one and one.scope and len(one.scope.selected)]
+        pair = Pair(scopes[0], scopes[1], smallest_change) if len(scopes) == 2 else None
+        pairs.append(SessionPair(name, *sides, pair))
+    pairs.sort(key=lambda one: -abs(_total_us(one.b) - _total_us(one.a)))
+    return AppPair(a, b, pairs, smallest_change)
+
+
+class WallConclusion(NamedTuple):
+    verdict: Verdict
+    ratio: float  # B's wall time over A's
+    caveats: list[Notice]
+
+    @property
+    def has_failed(self) -> bool:
+        return any(caveat.id == "failed" for caveat in self.caveats)
+
+
+def _functions(app: App) -> pl.DataFrame:
+    """By name alone, since a changed program may be a copy under another file name."""
+    both = pl.concat([host(app), startup_functions(app)])
+    return both.group_by("function", maintain_order=True).agg(
+        pl.col("file", "line").first(), pl.col("us").sum()
+    )
+
+
+def _is_noisy(pairs: AppPair) -> bool:
+    scopes = [scope for paired in pairs.sessions if paired.pair for scope in paired.pair.scopes]
+    return any(map(noise.is_noisy, scopes))
+
+
+@cached
+def _doubt(pairs: AppPair, is_slower: bool) -> float:
+    """Imports do the same work in both, so they show how the machine's speed changed."""
+    a_us, b_us = (float(_functions(app).filter(_IS_IMPORT)["us"].sum()) for app in pairs.apps)
+    shift = b_us / a_us if min(a_us, b_us) >= _LEAST_SAMPLED_US else 1
+    machine = min(max(shift if is_slower else 1 / shift, 1), _NOISY_DOUBT)
+    return max(_QUIET_DOUBT * machine, _NOISY_DOUBT if _is_noisy(pairs) else 0)
+
+
+def _is_clear(pairs: AppPair, a_us: float, b_us: float, least_us: float, more: float = 1) -> bool:
+    doubt = _doubt(pairs, b_us > a_us) * more
+    return abs(b_us - a_us) >= least_us and max(a_us, b_us) > doubt * min(a_us, b_us)
+
+
+@cached
+def function_changes(pairs: AppPair) -> pl.DataFrame:
+    """The sampled time outside the sessions, with the largest change first."""
+    a, b = map(_functions, pairs.apps)
+    rows = b.join(a, on="function", how="full", suffix="_a", coalesce=True).select(
+        "function",
+        a_us=pl.col("us_a").fill_null(0),
+        b_us=pl.col("us").fill_null(0),
+        file=pl.coalesce("file", "file_a"),
+        line=pl.coalesce("line", "line_a"),
+    )
+    are_sampled = all(app.places for app in pairs.apps)
+    is_clear = [
+        are_sampled and _is_clear(pairs, a_us, b_us, _LEAST_SAMPLED_US)
+        for a_us, b_us in rows.select("a_us", "b_us").iter_rows()
+    ]
+    rows = rows.with_columns(is_clear=pl.Series(is_clear, dtype=pl.Boolean) & ~_IS_IMPORT)
+    return rows.sort((pl.col("b_us") - pl.col("a_us")).abs(), "function", descending=[True, False])
+
+
+def _wall_us(app: App, session: Session | None) -> float:
+    return wall_time(app).by_session_us[app.sessions.index(session)] if session else 0
+
+
+def _has_session_changed(pairs: AppPair, paired: SessionPair, a_us: float, b_us: float) -> bool:
+    if paired.a is None or paired.b is None:
+        return True
+    if paired.pair and len(paired.a.runs) == len(paired.b.runs):
+        direction = Verdict.SLOWER if b_us > a_us else Verdict.FASTER
+        return conclusion(paired.pair).verdict is direction
+    return _is_clear(pairs, a_us, b_us, _LEAST_TIMED_US)
+
+
+@cached
+def part_changes(pairs: AppPair) -> pl.DataFrame:
+    """Each session, start-up and the time outside. On each side they add up to the wall time."""
+    rows: list[tuple[str, int | None, float, float, bool]] = []
+    for number, paired in enumerate(pairs.sessions):
+        a_us, b_us = _wall_us(pairs.a, paired.a), _wall_us(pairs.b, paired.b)
+        rows.append(
+            (paired.name, number, a_us, b_us, _has_session_changed(pairs, paired, a_us, b_us))
+        )
+    a, b = map(wall_time, pairs.apps)
+    for name, a_us, b_us, more in (
+        (STARTUP, a.startup_us, b.startup_us, _COLD_START_DOUBT),
+        (OUTSIDE, a.outside_us, b.outside_us, 1),
+    ):
+        rows.append((name, None, a_us, b_us, _is_clear(pairs, a_us, b_us, _LEAST_SAMPLED_US, more)))
+    parts = pl.DataFrame(rows, _PARTS, orient="row")
+    return parts.sort((pl.col("b_us") - pl.col("a_us")).abs(), descending=True, maintain_order=True)
+
+
+def _clear_change_us(rows: pl.DataFrame) -> float:
+    clear = rows.filter("is_clear")
+    return float(clear["b_us"].sum()) - float(clear["a_us"].sum())
+
+
+def _failures(pairs: AppPair) -> list[Notice]:
+    notices = []
+    for side, app in zip("AB", pairs.apps, strict=True):
+        if app.has_crashed:
+            notices.append(Notice("failed", f"{side} ended with exit status {app.exit_status}."))
+    failed_runs = [sum(session.failed_runs for session in app.sessions) for app in pairs.apps]
+    if failed_runs[1] > failed_runs[0]:
+        notices.append(Notice("failed", f"In B, {failed_runs[1]:,} runs raised an error."))
+    return notices
+
+
+def _differences(pairs: AppPair) -> list[Notice]:
+    a, b = (sum(len(session.runs) for session in app.sessions) for app in pairs.apps)
+    if a == b:
+        return []
+    message = f"A has {a:,} runs and B has {b:,}, so the two may have done different work."
+    return [Notice("run-count", message)]
+
+
+@cached
+def wall_conclusion(pairs: AppPair) -> WallConclusion:
+    a_us, b_us = (max(app.wall_us, 1) for app in pairs.apps)
+    ratio, caveats = b_us / a_us, _failures(pairs)
+    if pairs.a.was_stopped or pairs.b.was_stopped:
+        message = (
+            "A recording was stopped before its program ended, so compare the sessions instead."
+        )
+        caveats.append(Notice("stopped", message))
+    if caveats:
+        return WallConclusion(Verdict.UNCLEAR, ratio, caveats + _differences(pairs))
+    if max(ratio, 1 / ratio) <= 1 + pairs.smallest_change:
+        return WallConclusion(Verdict.SAME, ratio, _differences(pairs))
+    parts, is_session = part_changes(pairs), pl.col("session").is_not_null()
+    # Sampled time can move between functions, so they explain no more than their parts changed.
+    whole_us = float(parts.filter(~is_session).select(pl.col("b_us") - pl.col("a_us")).sum().item())
+    in_functions_us = _clear_change_us(function_changes(pairs))
+    if abs(whole_us) < _LEAST_SAMPLED_US or in_functions_us * whole_us < 0:
+        in_functions_us = 0
+    elsewhere_us = _clear_change_us(parts.filter(~is_session)), in_functions_us
+    clear_us = _clear_change_us(parts.filter(is_session)) + max(elsewhere_us, key=abs)
+    if clear_us / (b_us - a_us) > 0.5:
+        verdict = Verdict.SLOWER if ratio > 1 else Verdict.FASTER
+        return WallConclusion(verdict, ratio, _differences(pairs))
+    cause = "the machine was busy" if _is_noisy(pairs) else "each program ran only once"
+    message = (
+        f"The change is no larger than two recordings of one program can differ, and {cause}. "
+        "Record more work, or record both again."
+    )
+    return WallConclusion(Verdict.UNCLEAR, ratio, [Notice("noise", message), *_differences(pairs)])

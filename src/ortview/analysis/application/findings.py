@@ -1,0 +1,223 @@
+"""Rules about a program as a whole."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ortview.analysis.application import usage
+from ortview.analysis.application.application import App, Session, shortest_name
+from ortview.analysis.application.wall_time import host, profiling_us, session_wall_us, wall_time
+from ortview.analysis.findings import rules
+from ortview.analysis.findings.finding import Diagnosis, Finding, Remedy
+from ortview.core import units
+from ortview.core.cache import cached
+
+_MOST = 0.5
+_FEWEST_LOADS = 3
+_NOTICEABLE = 0.1
+_LEAST_US = 20_000
+_MOSTLY_WAITING = 0.25
+_FEWEST_DIAGNOSED, _MOST_DIAGNOSED, _MOST_NODES = 3, 12, 8_000
+
+
+def _functions(app: App, most: int) -> str:
+    rows = host(app).head(most).iter_rows()
+    return units.listing([f"{name} ({file}, {units.duration(us)})" for name, file, _, us in rows])
+
+
+def _is_mostly_waiting(app: App) -> bool:
+    """Whether the process's CPU time leaves little for the time outside the sessions."""
+    if app.cpu_us is None:
+        return False
+    spent = wall_time(app)
+    in_sessions_us = sum(
+        session.total_us * session.pool_size + session.usage.cpu_between_runs_us
+        for session in app.sessions
+    )
+    return app.cpu_us - in_sessions_us - spent.startup_us < _MOSTLY_WAITING * spent.outside_us
+
+
+def outside_sessions(app: App) -> Diagnosis | None:
+    spent = wall_time(app)
+    outside_us = spent.outside_us - profiling_us(app)
+    working_us = outside_us + spent.in_runs_us
+    if app.has_unseen_sessions or gil_wait(app):  # either would be counted as the program's work
+        return None
+    if outside_us < max(_MOST * working_us, _LEAST_US) or not spent.in_runs_us:
+        return None
+    share = units.share(spent.outside_us / max(app.wall_us, 1))
+    detail = "The files do not say what the program did. For Python, `ortview run` does."
+    is_waiting = _is_mostly_waiting(app)
+    if len(host(app)):
+        detail = f"It is mostly in {_functions(app, 3)}. "
+        detail += "The program is mostly waiting there." if is_waiting else "That includes waiting."
+    return Diagnosis(
+        "warning" if len(host(app)) and not is_waiting else "note",
+        f"The program spends {units.duration(spent.outside_us)} ({share}) outside the sessions",
+        Remedy(
+            "Speed up the program's own code first. All the runs together take only "
+            f"{units.duration(spent.in_runs_us)}."
+        ),
+        detail,
+        spent.outside_us,
+    )
+
+
+def gil_wait(app: App) -> Diagnosis | None:
+    session = max(app.sessions, key=lambda session: session.gil_wait_us, default=None)
+    if session is None or session.gil_wait_us < max(_MOST * session.total_us, _LEAST_US):
+        return None
+    wait, run = (us / len(session.runs) for us in (session.gil_wait_us, session.total_us))
+    return Diagnosis(
+        "warning",
+        f"{session.name} waits {units.duration(wait)} per run for Python's GIL, on average",
+        Remedy("Move the busy Python threads into another process, or use fewer, larger runs."),
+        f"ONNX Runtime itself needs {units.duration(run)} per run, on average. Before run() can "
+        "return, it must get the GIL back from the program's other threads. The session's times "
+        "do not include this wait.",
+        session.gil_wait_us,
+    )
+
+
+def session_churn(app: App) -> Diagnosis | None:
+    loads: dict[tuple[int | None, str], list[Session]] = defaultdict(list)
+    for session in app.sessions:
+        if session.created:
+            loads[session.pid, session.model_key].append(session)
+
+    def wasted_us(sessions: list[Session]) -> int:
+        return sum(length_us for _, length_us in sorted(s.created or (0, 0) for s in sessions)[1:])
+
+    repeated = [
+        own for own in loads.values() if len(own) >= _FEWEST_LOADS and _are_consecutive(own)
+    ]
+    if not repeated:
+        return None
+    repeated.sort(key=wasted_us, reverse=True)
+    cost_us = sum(map(wasted_us, repeated))
+    names = list(dict.fromkeys(map(shortest_name, repeated)))
+    count = sum(map(len, repeated))
+    loading = f"{names[0]} is loaded {count:,} times"
+    if len(names) > 1:
+        loading = f"{units.listing(names)} are loaded {count:,} times in all"
+    return Diagnosis(
+        "warning" if cost_us >= _NOTICEABLE * app.wall_us else "note",
+        f"{loading}, which wastes {units.duration(cost_us)}",
+        Remedy("Create each session once, and reuse it."),
+        "Each new session also has a slow first run.",
+        cost_us,
+    )
+
+
+def _are_consecutive(sessions: list[Session]) -> bool:
+    """Whether most were done with before the next was made. Others are a pool, kept on purpose."""
+    ordered = sorted(sessions, key=lambda session: session.created or (0, 0))
+    done = [
+        len(earlier.runs) > 0 and earlier.runs["start_us"][-1] < (following.created or (0, 0))[0]
+        for earlier, following in pairwise(ordered)
+    ]
+    return sum(done) > _MOST * len(done)
+
+
+def mostly_startup(app: App) -> Diagnosis | None:
+    spent = wall_time(app)
+    if spent.startup_us < _MOST * app.wall_us or session_churn(app):
+        return None
+    return Diagnosis(
+        "note",
+        f"Start-up takes {units.duration(spent.startup_us)} "
+        f"({units.share(spent.startup_us / max(app.wall_us, 1))})",
+        Remedy("If the program is run again and again, keep it running instead."),
+        f"Creating the sessions takes {units.duration(spent.creating_us)}. The rest is imports "
+        "and whatever else comes before them.",
+        spent.startup_us,
+    )
+
+
+RULES: dict[str, Callable[[App], Diagnosis | None]] = {
+    "outside-sessions": outside_sessions,
+    "session-churn": session_churn,
+    "pool-contention": usage.pool_contention,
+    "padding": usage.padding,
+    "small-batches": usage.small_batches,
+    "idle-spinning": usage.idle_spinning,
+    "mostly-startup": mostly_startup,
+    "gil-wait": gil_wait,
+}
+
+
+@cached
+def diagnoses(app: App) -> dict[str, Diagnosis]:
+    """Their costs are of the whole program, and not of a run."""
+    stated = {rule_id: result for rule_id, rule in RULES.items() if (result := rule(app))}
+    if "pool-contention" in stated:
+        stated.pop("idle-spinning", None)
+    return dict(sorted(stated.items(), key=lambda item: _rank(app, Ranked(item[0], item[1], None))))
+
+
+class Ranked(NamedTuple):
+    rule_id: str
+    diagnosis: Diagnosis
+    session: Session | None  # None if it is about the program
+    repeats: int = 0  # in so many more sessions of the same model
+
+
+def _rank(app: App, ranked: Ranked) -> tuple[bool, bool, bool, float]:
+    rule_id, diagnosis, session, _ = ranked
+    cost_us = diagnosis.cost_us or 0
+    if session:
+        cost_us = diagnosis.once_us or min(cost_us * len(session.runs), session.total_us)
+    if diagnosis.cost_us is None:  # it may affect every run
+        cost_us = session.total_us if session else wall_time(app).in_runs_us
+    if session and session.total_us and not diagnosis.once_us:  # overlapping runs count once
+        cost_us *= session_wall_us(app, session) / session.total_us
+    is_note = diagnosis.severity != "warning" and session is None
+    return rule_id not in rules.FIRST, is_note, rule_id == "noisy", -cost_us
+
+
+def diagnosed(app: App) -> list[Session]:
+    """The sessions whose own findings are shown. Those take time, so only the slowest."""
+    nodes = np.cumsum([len(s.trace.nodes) if s.trace else 0 for s in app.sessions])
+    count = max(int(np.count_nonzero(nodes <= _MOST_NODES)), _FEWEST_DIAGNOSED)
+    return app.sessions[: min(count, _MOST_DIAGNOSED)]
+
+
+def of_session(app: App, session: Session) -> dict[str, Diagnosis]:
+    """Without its guesses and its generic advice, where the application knows better."""
+    hidden = {"pool-contention"}
+    if diagnoses(app).keys() & {"pool-contention", "idle-spinning"}:
+        hidden |= {"noisy", "stalls"}
+    if diagnoses(app).keys() & {"pool-contention", "padding", "small-batches"}:
+        hidden.add(rules.NEXT_STEP)
+    stated = rules.diagnoses(session.scope) if session.scope else {}
+    return {rule_id: value for rule_id, value in stated.items() if rule_id not in hidden}
+
+
+def ranked(app: App) -> list[Ranked]:
+    """The program's findings and the important ones of its sessions, the largest cost first."""
+    every = [Ranked(rule_id, diagnosis, None) for rule_id, diagnosis in diagnoses(app).items()]
+    for session in diagnosed(app):
+        for rule_id, diagnosis in of_session(app, session).items():
+            is_cause = rule_id in rules.QUANTISED or rule_id == "tail-latency"
+            if diagnosis.severity == "warning" or is_cause:
+                every.append(Ranked(rule_id, diagnosis, session))
+    alike: dict[tuple[str, str | None], list[Ranked]] = defaultdict(list)
+    for item in sorted(every, key=lambda item: _rank(app, item)):
+        alike[item.rule_id, item.session.model_key if item.session else None].append(item)
+    return [items[0]._replace(repeats=len(items) - 1) for items in alike.values()]
+
+
+def all_findings(app: App) -> list[Finding]:
+    """The program's own, and the warnings of its sessions."""
+    every = [diagnosis.finding(rule_id) for rule_id, diagnosis in diagnoses(app).items()]
+    for session in app.sessions:
+        every += [
+            replace(diagnosis.finding(rule_id), session=session.name)
+            for rule_id, diagnosis in of_session(app, session).items()
+            if diagnosis.severity == "warning"
+        ]
+    return every

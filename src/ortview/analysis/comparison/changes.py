@@ -1,0 +1,210 @@
+"""The change between the typical runs. Any table's delta_us, and `other_delta_us`, add up to it."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ortview.analysis.comparison import rows as grouping
+from ortview.analysis.comparison.pair import (
+    FEWEST_RUNS,
+    Pair,
+    call_times_us,
+    run_count,
+    timed_nodes,
+)
+from ortview.analysis.comparison.rows import Row
+from ortview.analysis.profile.budget import breakdown, typical_run
+from ortview.analysis.profile.catalogue import ancestors, catalogue
+from ortview.analysis.profile.scope import Scope
+from ortview.core import statistics
+from ortview.core.cache import cached
+from ortview.core.trace import Array, Part
+
+GROUPINGS = {
+    "node": grouping.node_rows,
+    "op": grouping.op_rows,
+    "module": grouping.module_rows,
+    "provider": grouping.provider_rows,
+}
+OUTSIDE_NODES = "outside the nodes"
+_TIMES = ("a_us", "b_us", "delta_us", "speedup", "within_noise")
+NODE_COLUMNS = ("name", "a", "b", *_TIMES, "matched_by", "change")
+GROUP_COLUMNS = ("name", *_TIMES, "change")
+_MOST_MODULES, _DEEPEST = 48, 8
+# A level of modules says little while one of them has more than this share of the time.
+_LARGEST_SHARE = 0.3
+_SUMMED = ("a_us", "b_us")
+
+
+class Change(NamedTuple):
+    """A row of `changes`."""
+
+    name: str
+    a: list[str]
+    b: list[str]
+    a_nodes: list[int]
+    b_nodes: list[int]
+    a_us: float
+    b_us: float
+    delta_us: float
+    speedup: float | None
+    within_noise: bool | None
+    matched_by: str | None
+    change: str
+
+
+def _table(rows: list[Row]) -> pl.DataFrame:
+    columns = {
+        "name": pl.Series([row.name for row in rows], dtype=pl.String),
+        "matched_by": pl.Series([row.matched_by for row in rows], dtype=pl.String),
+        "change": pl.Series([row.change for row in rows], dtype=pl.String),
+    }
+    for side, members in (("a", [row.a for row in rows]), ("b", [row.b for row in rows])):
+        names = [[node.name for node in nodes] for nodes in members]
+        numbers = [[node.node for node in nodes] for nodes in members]
+
+        run_us = [sum(node.run_time_us for node in nodes) for nodes in members]
+        columns |= {
+            f"{side}_us": pl.Series(np.array(run_us, float)),
+            side: pl.Series(names, dtype=pl.List(pl.String)),
+            f"{side}_nodes": pl.Series(numbers, dtype=pl.List(pl.Int32)),
+        }
+    return pl.DataFrame(columns)
+
+
+def _spread(scope: Scope, members: pl.Series) -> tuple[Array, tuple[Array, int]]:
+    """Return each row's mean without outliers, its variance between runs, and the runs' count."""
+    row_of = np.full(len(scope.trace.nodes), len(members), np.int32)
+    listed = members.to_frame("node").with_row_index().explode("node").drop_nulls()
+    row_of[listed["node"].to_numpy()] = listed["index"].to_numpy()
+    calls = scope.calls.select("run").with_columns(
+        row=row_of[scope.calls["node"].to_numpy()], us=call_times_us(scope)
+    )
+    by_run, runs = calls.group_by("row", "run").sum(), run_count(scope)
+    total_us, squares = (
+        np.bincount(by_run["row"], by_run["us"] ** power, len(members) + 1)[:-1] for power in (1, 2)
+    )
+    return total_us / runs, ((squares - total_us**2 / runs) / (runs - 1), runs)
+
+
+def within_noise(pair: Pair, rows: pl.DataFrame) -> pl.Series:
+    if min(map(run_count, pair.scopes)) < FEWEST_RUNS:
+        return pl.repeat(None, len(rows), dtype=pl.Boolean, eager=True)
+    (a_us, a), (b_us, b) = _spread(pair.a, rows["a_nodes"]), _spread(pair.b, rows["b_nodes"])
+    is_real = statistics.discoveries(statistics.welch_p_values(b_us - a_us, a, b))
+    # Two processes differ by more than the runs within one do.
+    is_large = np.abs(b_us - a_us) > pair.smallest_change * np.minimum(a_us, b_us)
+    is_on_one_side = (a_us > 0) != (b_us > 0)
+    return pl.Series(~((is_real & is_large) | is_on_one_side))
+
+
+@cached
+def changes(pair: Pair, by: str = "node") -> pl.DataFrame:
+    """List the largest change first. Nodes that cannot be matched are compared by op type."""
+    rows = _table(GROUPINGS["op" if by == "node" and not pair.matches else by](pair))
+    a_us, b_us = pl.col("a_us"), pl.col("b_us")
+    rows = rows.with_columns(
+        delta_us=b_us - a_us,
+        speedup=pl.when((a_us > 0) & (b_us > 0)).then(a_us / b_us),
+        within_noise=within_noise(pair, rows),
+    )
+    return rows.sort(pl.col("delta_us").abs(), descending=True, maintain_order=True)
+
+
+def run_changes_us(pair: Pair) -> dict[str, float]:
+    """The change in the typical run, in parts that add up to it."""
+    a_us, b_us = (typical_run(scope).latency_us for scope in pair.scopes)
+    a, b = map(breakdown, pair.scopes)
+    a_nodes_us, b_nodes_us = (float(timed_nodes(s)["run_time_us"].sum()) for s in pair.scopes)
+    nodes_us = b_nodes_us - a_nodes_us
+    outliers_us = b.get(Part.OUTLIERS, 0) - a.get(Part.OUTLIERS, 0)
+    return {
+        "nodes": nodes_us,
+        Part.OUTLIERS: outliers_us,
+        OUTSIDE_NODES: b_us - a_us - nodes_us - outliers_us,
+    }
+
+
+def other_delta_us(pair: Pair) -> float:
+    """Return the change in all that no row has: outliers, and the time outside the nodes."""
+    parts = run_changes_us(pair)
+    return parts[Part.OUTLIERS] + parts[OUTSIDE_NODES]
+
+
+def moves(pair: Pair) -> list[tuple[str, int]]:
+    """Each route between providers and the nodes that took it, the most first.
+
+    A row counts once, but a partition counts for each node that it took over.
+    """
+    counts: Counter[str] = Counter()
+    for row in grouping.node_rows(pair):
+        route = grouping.route(row.a[0], row.b[0]) if row.is_matched else None
+        if route and row.a[0].partition:
+            counts[route] += sum(node.provider != row.a[0].provider for node in row.b)
+        elif route and row.b[0].partition:
+            counts[route] += sum(node.provider != row.b[0].provider for node in row.a)
+        elif route:
+            counts[route] += 1
+    return sorted(counts.items(), key=lambda item: (item[1], item[0]), reverse=True)
+
+
+def steps(pair: Pair, most: int) -> list[tuple[str, float]]:
+    """From A's typical run to B's: the ops that changed most, the other ops, and the rest."""
+    rows, parts = changes(pair, "op").select("name", "delta_us"), run_changes_us(pair)
+    listed: list[tuple[str, float]] = rows.head(most).rows()
+    if len(rows) > most:
+        listed.append((f"{len(rows) - most} more ops", float(rows["delta_us"][most:].sum())))
+    if round(parts[Part.OUTLIERS]):
+        listed.append((Part.OUTLIERS, parts[Part.OUTLIERS]))
+    return [*listed, (OUTSIDE_NODES, parts[OUTSIDE_NODES])]
+
+
+def _module_of_each(pair: Pair, rows: pl.DataFrame) -> list[list[str]]:
+    """The ancestors of each row's module, in A where it has a node there."""
+    a, b = (catalogue(scope.trace)["module"].to_list() for scope in pair.scopes)
+    return [
+        ancestors(a[a_nodes[0]] if a_nodes else b[b_nodes[0]])
+        for a_nodes, b_nodes in rows.select("a_nodes", "b_nodes").iter_rows()
+    ]
+
+
+def _module_names(lines: list[list[str]], times_us: list[float]) -> list[str]:
+    """At the first level that divides the run finely enough."""
+    chosen = [""] * len(lines)
+    for depth in range(1, _DEEPEST):
+        names = [line[:depth][-1] if line else "" for line in lines]
+        totals: dict[str, float] = defaultdict(float)
+        for name, time_us in zip(names, times_us, strict=True):
+            totals[name] += time_us
+        if len(totals) > _MOST_MODULES:
+            break
+        chosen = names
+        if max(totals.values()) <= _LARGEST_SHARE * sum(times_us):
+            break
+    return chosen
+
+
+@cached
+def by_module(pair: Pair) -> pl.DataFrame:
+    """Like `changes`, for modules that are not folded. Empty if there are too few to help."""
+    rows = changes(pair, "node")
+    if rows.is_empty() or not pair.matches:
+        return rows.clear()
+    names = _module_names(_module_of_each(pair, rows), rows["a_us"].to_list())
+    members = pl.col("a_nodes", "b_nodes").explode().drop_nulls()
+    modules = rows.with_columns(name=pl.Series(names)).group_by("name", maintain_order=True)
+    summed = modules.agg(members, pl.col(_SUMMED).sum())
+    summed = summed.with_columns(within_noise=within_noise(pair, summed))
+    named = summed.filter(pl.col("name") != "")
+    return named if len(named) > 1 else named.clear()
+
+
+def row_of_each_node(rows: pl.DataFrame, side: int, nodes: int) -> Array:
+    """-1 for a node in no row."""
+    members = rows.select(node="b_nodes" if side else "a_nodes").with_row_index()
+    members = members.explode("node").drop_nulls()
+    row = np.full(nodes, -1, np.int32)
+    row[members["node"].to_numpy()] = members["index"].to_numpy()
+    return row

@@ -1,0 +1,199 @@
+"""What a rule returns: a diagnosis, with its cost and its remedy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from ortview.analysis.profile import hotspots, placement
+from ortview.analysis.profile.scope import Scope
+from ortview.core import strings, units
+from ortview.core.metadata import NOT_STORED, Facts
+from ortview.core.ort import providers, session_code
+from ortview.core.ort.names import display_name
+from ortview.core.ort.settings import Plugin, Settings, provider_chain
+from ortview.core.processes import shell_command
+
+# A recording does not keep a program's command, whose arguments may be private.
+YOUR_COMMAND = "YOUR_COMMAND"
+_NEED_NEW_CODE = {"io-binding", "graph-capture", "denormals"}
+Severity = Literal["warning", "note"]
+
+# Below this much per run, nothing is worth a change to a model.
+TRIVIAL_US = 100
+
+
+@dataclass(frozen=True)
+class Remedy:
+    advice: str
+    change: Settings | None = None  # `Settings.changed_by` applies it, and `code` prints it
+    statements: tuple[str, ...] = ()  # Python, for what is no setting of the session
+    command: str = ""  # one that measures it
+
+    @property
+    def code(self) -> list[str]:
+        lines = session_code.change_lines(self.change) if self.change else []
+        return [*lines, *self.statements]
+
+    @property
+    def text(self) -> str:
+        """Fit to paste: where there is code, the advice is a comment above it."""
+        advice = strings.visible(self.advice)
+        command = strings.visible(self.command)
+        if not self.code:
+            return f"{advice}\n{command}" if command else advice
+        measuring = [f"# To measure it: {command}"] if command else []
+        return "\n".join([f"# {advice}", *self.code, *measuring])
+
+
+def on_provider(scope: Scope, provider: str, options: Mapping[str, str]) -> Settings:
+    """A provider with these options, and those that it was recorded with."""
+    facts = scope.trace.facts
+    recorded = facts.provider_options.get(provider, {}) if facts else {}
+    recorded = {key: "..." if value == NOT_STORED else value for key, value in recorded.items()}
+    source = facts.plugins.get(provider) if facts else None
+    if source is None:
+        return Settings(provider_chain(provider, recorded | dict(options)))
+    plugin = Plugin(module=source) if source.isidentifier() else Plugin(library=source)
+    return Settings({provider: recorded | dict(options)}, {provider: plugin})
+
+
+def _model(scope: Scope) -> str:
+    facts = scope.trace.facts or Facts()
+    model = scope.graph.path if scope.graph and scope.graph.path else facts.model_name
+    if facts.in_application and model and not scope.graph:  # it lies inside some library
+        model = f"PATH/TO/{model}"
+    return str(model or "MODEL.onnx")
+
+
+def record_command(scope: Scope, provider: str, target: str = "why.json") -> str:
+    key = providers.key(provider)
+    return shell_command(["ortview", "record", _model(scope), "--provider", key, "-o", target])
+
+
+def tune_command(scope: Scope, *names: str) -> str:
+    """With the model, the provider, the threads and the sizes of the profile, where known."""
+    facts = scope.trace.facts or Facts()
+    if facts.is_genai:
+        return "ortview tune GENAI_FOLDER"
+    # This form has the session's real settings and inputs. It cannot change how tensors are bound.
+    if facts.in_application and not facts.is_native and not _NEED_NEW_CODE & set(names):
+        words = ["ortview", "tune", "--try", ",".join(names), "--save", "tuned"]
+        return shell_command([*words, "--", YOUR_COMMAND])
+    words = ["ortview", "tune", _model(scope), "--try", ",".join(names)]
+    if accelerators := placement.accelerators(scope):
+        words += ["--provider", providers.key(accelerators[0])]
+        for key, value in facts.provider_options.get(accelerators[0], {}).items():
+            if value != NOT_STORED:
+                words += ["--provider-option", f"{key}={value}"]
+    for key, value in facts.options.items():
+        if key.startswith(("session.", "ep.", "optimization.")) and value != NOT_STORED:
+            words += ["--config", f"{key}={value}"]
+    if threads := facts.options.get("intra_op_num_threads"):
+        words += ["--threads", threads]
+    for dim, size in facts.dims.items():
+        if dim not in facts.assumed_dims and "+" not in dim:
+            words += ["--dim", f"{dim}={size}"]
+    return shell_command(words)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong with a profile, or that its reader should know.
+
+    id        the rule, such as "cpu-fallback"
+    severity  "warning" deserves action; "note" explains how to read the profile
+    title     one sentence
+    cost_us   microseconds per run, or None where the file cannot tell
+    detail    the evidence, in words
+    nodes     the names of the nodes concerned, slowest first
+    remedy    advice; where there is code, the advice is its first line, as a comment
+    session   in an application, the session that it is about
+    """
+
+    id: str
+    severity: Severity
+    title: str
+    cost_us: float | None
+    detail: str
+    nodes: list[str]
+    remedy: str
+    session: str | None = None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A finding as a rule states it. Its id is the rule's, in `rules.py`."""
+
+    severity: Severity
+    title: str
+    remedy: Remedy
+    detail: str = ""
+    cost_us: float | None = None
+    nodes: pl.DataFrame | None = None  # with the columns node and name
+    run: int | None = None  # where the evidence is, if not in the typical run
+    once_us: float = 0  # what it costs a session, and not each run
+
+    def finding(self, rule_id: str) -> Finding:
+        return Finding(
+            id=rule_id,
+            severity=self.severity,
+            title=strings.visible(self.title),
+            cost_us=self.cost_us,
+            detail=strings.visible(self.detail),
+            nodes=[] if self.nodes is None else self.nodes["name"].to_list(),
+            remedy=self.remedy.text,
+        )
+
+
+@dataclass(frozen=True)
+class NotEvaluated:
+    """A rule's answer where the profile lacks what it needs. That is not the same as all clear."""
+
+    reason: str
+
+
+Outcome = Diagnosis | NotEvaluated | None
+
+NO_NODES = NotEvaluated("the selected runs have no node events")
+NO_SHAPES = NotEvaluated("the file has no shapes, which need ONNX Runtime 1.11")
+LAUNCH_TIMES = NotEvaluated("the node times may cover only the launch of each node")
+
+
+def severity_of(cost_us: float) -> Severity:
+    return "warning" if cost_us >= TRIVIAL_US else "note"
+
+
+def op_names(nodes: pl.DataFrame) -> str:
+    """`Resize and Det`, in the order of the rows."""
+    return units.listing([display_name(op) for op in nodes["op"].unique(maintain_order=True)])
+
+
+def per_run(cost_us: float) -> str:
+    return f"{units.duration(cost_us)} per run"
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(part for part in parts if part)
+
+
+class Share(NamedTuple):
+    nodes: pl.DataFrame
+    cost_us: float
+    share: float  # of the typical run
+
+    @classmethod
+    def of(cls, scope: Scope, which: pl.Expr) -> "Share":
+        nodes = hotspots.by_node(scope).filter(which)
+        return cls(nodes, *nodes.select("run_time_us", "run_share").sum().row(0))
+
+    @classmethod
+    def of_nodes(cls, scope: Scope, numbers: list[int]) -> "Share":
+        return cls.of(scope, pl.col("node").is_in(numbers))
+
+    def __str__(self) -> str:
+        return f"{per_run(self.cost_us)} ({units.share(self.share)})"
+
+    def diagnosis(self, title: str, remedy: Remedy, detail: str = "") -> Diagnosis:
+        return Diagnosis(severity_of(self.cost_us), title, remedy, detail, self.cost_us, self.nodes)

@@ -1,0 +1,1 @@
+"""Statistics of one profile. Each is a pure function of a scope."""

@@ -1,0 +1,147 @@
+"""Whether other work disturbed the selected runs, and how long they would have taken without."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ortview.analysis.profile import threads
+from ortview.analysis.profile.budget import providers_seen
+from ortview.analysis.profile.outliers import LEAST_STALL_US
+from ortview.analysis.profile.phases import Phase, has_concurrent_runs, in_phase
+from ortview.analysis.profile.scope import Scope
+from ortview.core.cache import cached
+from ortview.core.ort import ops, providers
+
+# Quiet captures give 1.03 to 1.35, and very busy ones over 2.
+WIDE_SPREAD = 1.5
+FEWEST_RUNS_FOR_SPREAD = 8
+# Quiet captures stall in up to a fifth of their runs.
+_MOST_RUNS, _FEWEST_STALLED_RUNS, _MUCH_STALLED = 0.6, 5, 0.1
+_MUCH_WAITING = 0.2
+# A call this long is interrupted nearly every time, so none of its times is clean.
+_ALWAYS_INTERRUPTED_US = 3_000
+# ORT truncates times to whole microseconds.
+_TRUNCATED_US = 0.5
+
+
+class Noise(NamedTuple):
+    spread: float | None  # typical node time over lower-quartile node time
+    stalled_runs: int
+    is_stalled_steadily: bool
+    waiting_share: float | None  # of the calling thread's wall time, in which it had no processor
+
+    @property
+    def is_spread_widely(self) -> bool:
+        return (self.spread or 0) > WIDE_SPREAD
+
+    @property
+    def was_kept_waiting(self) -> bool:
+        return (self.waiting_share or 0) > _MUCH_WAITING
+
+    @property
+    def is_high(self) -> bool:
+        return self.is_spread_widely or self.is_stalled_steadily or self.was_kept_waiting
+
+
+@cached
+def stalled_calls(scope: Scope) -> pl.DataFrame:
+    """The selected stalls, longest first, with took_us and excess_us (on the device, if there)."""
+    on_device = pl.col("stalled_device_us") > pl.col("stalled_us")
+    calls = scope.calls.filter((pl.col("stalled_us") > 0) | on_device).select(
+        *("call", "run", "node"),
+        took_us=pl.when(on_device).then("device_us").otherwise("self_us"),
+        excess_us=pl.max_horizontal("stalled_us", "stalled_device_us"),
+    )
+    described = scope.trace.nodes.select("name", "op")[calls["node"]]
+    return calls.hstack(described).sort("excess_us", descending=True, maintain_order=True)
+
+
+@cached
+def stalled_us_by_run(scope: Scope) -> pl.Series:
+    """The host's stalled time in each selected run."""
+    stalls = scope.calls.select("run", "stalled_us").filter(pl.col("stalled_us") > 0)
+    by_run = np.bincount(stalls["run"], stalls["stalled_us"], len(scope.trace.runs))
+    return pl.Series(by_run[scope.selected])
+
+
+def typical_run_us(scope: Scope) -> pl.Series:
+    """Each selected run's latency without its stalls."""
+    return (scope.runs["dur_us"] - stalled_us_by_run(scope)).clip(lower_bound=0)
+
+
+@cached
+def like_calls(scope: Scope) -> pl.DataFrame:
+    """For each node and shapes: calls, total_us, stalled_us and low_us (the lower quartile)."""
+    calls = scope.calls.select("node", "shape", "self_us", "stalled_us")
+    return calls.group_by("node", "shape").agg(
+        pl.col("stalled_us").sum(),
+        calls=pl.len(),
+        total_us=pl.col("self_us").sum(),
+        low_us=pl.col("self_us").quantile(0.25),
+    )
+
+
+def _spread(scope: Scope) -> float | None:
+    if len(scope.node_runs) < FEWEST_RUNS_FOR_SPREAD:
+        return None
+    groups = like_calls(scope).with_columns(typical_us=pl.col("total_us") - pl.col("stalled_us"))
+    varies = scope.trace.nodes["op"].is_in(ops.VALUE_DEPENDENT).gather(groups["node"])
+    repeated = groups.filter(~varies, pl.col("calls") >= FEWEST_RUNS_FOR_SPREAD)
+    if repeated.is_empty() or repeated["typical_us"].sum() < groups["typical_us"].sum() / 2:
+        return None
+    typical_us = repeated["typical_us"] + _TRUNCATED_US * repeated["calls"]
+    low_us = (repeated["low_us"] + _TRUNCATED_US) * repeated["calls"]
+    return float(typical_us.sum()) / float(low_us.sum())
+
+
+def _waiting_share(scope: Scope) -> float | None:
+    """On the CPU, the calling thread works or spins throughout, unless it is pushed aside."""
+    times = scope.trace.facts.run_times if scope.trace.facts else None
+    if times is None or times.wall_us <= 0 or providers_seen(scope) != [providers.CPU]:
+        return None
+    if threads.in_parallel_mode(scope):
+        return None
+    return min(max(1 - times.caller_cpu_us / times.wall_us, 0), 0.99)
+
+
+@cached
+def noise(scope: Scope) -> Noise:
+    warm = scope.runs.filter(~in_phase(Phase.WARM_UP, Phase.INCOMPLETE))
+    if 0 < len(warm) < len(scope.runs):
+        return noise(scope.select(warm["run"].to_list()))
+    if warm.is_empty():
+        return Noise(None, 0, False, None)
+    stalled_us = stalled_us_by_run(scope)
+    stalled_runs = int((stalled_us > 0).sum())
+    is_steady = (
+        stalled_runs >= max(_FEWEST_STALLED_RUNS, _MOST_RUNS * len(warm))
+        and np.median(stalled_us / warm["dur_us"].clip(lower_bound=1)) >= _MUCH_STALLED
+    )
+    return Noise(_spread(scope), stalled_runs, bool(is_steady), _waiting_share(scope))
+
+
+def is_noisy(scope: Scope) -> bool:
+    """A session can also disturb itself, on a quiet machine, by its pool or by overlapping runs."""
+    if has_concurrent_runs(scope.trace) or not noise(scope).is_high:
+        return False
+    pool = threads.pool(scope)
+    return pool is None or not pool.is_oversubscribed
+
+
+@cached
+def undisturbed_run_us(scope: Scope) -> float:
+    """An estimate, on the high side, of a run's length with the machine to itself."""
+    dur_us = scope.runs["dur_us"].to_numpy()
+    if scope.is_replay or not len(scope.calls):
+        return float(np.quantile(dur_us, 0.25))
+    groups, found = like_calls(scope), noise(scope)
+    time_us = (groups["low_us"] * groups["calls"] / scope.node_run_count).to_numpy().copy()
+    if found.is_stalled_steadily and found.waiting_share is None:
+        # Short calls show how much of any stretch of time was lost.
+        short = groups.filter(pl.col("low_us") < LEAST_STALL_US)
+        lost_share = float(short["stalled_us"].sum()) / max(float(short["total_us"].sum()), 1)
+        time_us[(groups["low_us"] > _ALWAYS_INTERRUPTED_US).to_numpy()] *= 1 - min(lost_share, 0.75)
+    around_nodes_us = np.quantile(dur_us - scope.runs["busy_us"].to_numpy(), 0.25)
+    on_processor_us = np.median(dur_us) * (1 - (found.waiting_share or 0))
+    return float(min(time_us.sum() + around_nodes_us, on_processor_us))

@@ -1,0 +1,150 @@
+"""One row of a timeline, as columns. Every renderer draws these, and knows of nothing else.
+
+A track's bars never overlap, so a window costs a binary search a cell, whatever the file's size.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ortview.analysis.timeline.viewport import Window
+from ortview.core.trace import NONE, Array, Trace
+
+_ROUNDING_US = 1
+
+
+class TrackKind(StrEnum):
+    SESSION = "session"
+    MODULE = "module"
+    HOST = "host"
+    DEVICE = "device"
+    LAYERS = "layers"  # laid end to end, since their starts are not known
+    RUNS = "runs"  # of one of an application's sessions
+    NODES = "nodes"  # of those runs
+    PROGRAM = "program"  # its own time
+    GAUGE = "gauge"  # each bar has a height
+    CHANGE = "change"  # in a comparison
+
+
+class Gauge(NamedTuple):
+    values: Array  # one for each bar
+    top: float
+    unit: str  # threads or bytes
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    trace: Trace
+    kind: TrackKind
+    title: str
+    colour_key: str  # a provider, or another part of a run's time
+    start_us: Array
+    end_us: Array
+    call: Array  # that each bar stands for, or NONE
+    label: Array | None = None  # positions in `labels`; a bar without one goes by its node's name
+    labels: Sequence[str] | pl.Series = ()
+    level: int = 0  # of a row of modules, from 1
+    label_colours: Array | None = None  # beside `labels`, where one colour is not enough
+    gauge: Gauge | None = None
+
+    def __post_init__(self) -> None:
+        # ORT's rounding can make a bar begin just before the last one ends.
+        if np.any(self.start_us[1:] < self.end_us[:-1]):
+            end_us = np.maximum.accumulate(self.end_us)
+            start_us = np.maximum(self.start_us, np.concatenate([self.start_us[:1], end_us[:-1]]))
+            object.__setattr__(self, "start_us", start_us)
+            object.__setattr__(self, "end_us", end_us)
+
+    def __len__(self) -> int:
+        return len(self.start_us)
+
+    @property
+    def is_outline(self) -> bool:
+        """Whether it only says where one is, and shows no work."""
+        return self.kind in (TrackKind.SESSION, TrackKind.MODULE)
+
+    def own_label(self, bar: int) -> str:
+        return "" if self.label is None else self.labels[int(self.label[bar])]
+
+    def own_colours(self, bars: Array) -> list[str] | None:
+        if self.label is None or self.label_colours is None:
+            return None
+        return list(self.label_colours[self.label[bars]])
+
+    def nodes(self, bars: Array) -> Array:
+        """The node behind each of these bars, or NONE."""
+        calls = self.call[bars]
+        if not len(self.trace.calls):
+            return calls
+        return np.where(calls == NONE, NONE, self.trace.calls["node"].to_numpy()[calls])
+
+    def within(self, window: Window) -> range:
+        """The bars that touch a window."""
+        first = np.searchsorted(self.end_us, int(np.ceil(window.start_us)), "left")
+        last = np.searchsorted(self.start_us, int(np.floor(window.end_us)), "right")
+        return range(int(first), int(last))
+
+    def take(self, bars: Array | slice) -> "Track":
+        return replace(
+            self,
+            start_us=self.start_us[bars],
+            end_us=self.end_us[bars],
+            call=self.call[bars],
+            label=None if self.label is None else self.label[bars],
+            gauge=self.gauge and self.gauge._replace(values=self.gauge.values[bars]),
+        )
+
+    def as_kind(
+        self, kind: TrackKind, title: str, level: int, colours: Array | None = None
+    ) -> "Track":
+        return replace(self, kind=kind, title=title, level=level, label_colours=colours)
+
+    def only(self, window: Window) -> "Track":
+        """Without the bars that lie outside a window."""
+        bars = self.within(window)
+        return self.take(slice(bars.start, bars.stop))
+
+    @cached_property
+    def _filled_before_us(self) -> Array:
+        return np.concatenate([[0], np.cumsum(self.end_us - self.start_us)])
+
+    def cells(self, window: Window, count: int) -> tuple[Array, Array]:
+        """For each of `count` equal cells: the share filled, and its main bar (or NONE)."""
+        if not len(self):
+            return np.zeros(count), np.full(count, NONE)
+        edges_us = np.linspace(window.start_us, window.end_us, count + 1)
+        # Whole numbers, or numpy would convert the track to floats for every search.
+        begun = np.searchsorted(self.start_us, np.ceil(edges_us).astype(np.int64), "left")
+        latest = np.maximum(begun - 1, 0)
+        unreached_us = np.where(begun > 0, np.maximum(self.end_us[latest] - edges_us, 0), 0)
+        filled = np.diff(self._filled_before_us[begun] - unreached_us) / np.diff(edges_us)
+
+        def overlap_us(bar: Array) -> Array:
+            until_us = np.minimum(self.end_us[bar], edges_us[1:])
+            found: Array = until_us - np.maximum(self.start_us[bar], edges_us[:-1])
+            return found
+
+        options = np.stack([latest[:-1], np.minimum(begun[:-1], latest[1:]), latest[1:]])
+        bar = options[overlap_us(options).argmax(axis=0), np.arange(count)]
+        is_touched = (filled > 1e-9) | (np.diff(begun) > 0)
+        return np.clip(filled, 0, 1), np.where(is_touched, bar, NONE)
+
+
+def pack_rows(start_us: Array, end_us: Array) -> Array:
+    """A row for each bar, in order of start: the first in which it overlaps no other."""
+    row = np.zeros(len(start_us), np.int32)
+    if np.all(start_us[1:] + _ROUNDING_US >= end_us[:-1]):
+        return row
+    busy_until_us: list[int] = []
+    for bar, (start, end) in enumerate(zip(start_us.tolist(), end_us.tolist(), strict=True)):
+        free = (n for n, until_us in enumerate(busy_until_us) if until_us <= start + _ROUNDING_US)
+        row[bar] = next(free, len(busy_until_us))
+        if row[bar] == len(busy_until_us):
+            busy_until_us.append(end)
+        busy_until_us[row[bar]] = end
+    return row

@@ -1,0 +1,139 @@
+"""Windows of time, the viewport that moves one about, and where a run or a call lies."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ortview.core.cache import cached
+from ortview.core.ort import providers
+from ortview.core.trace import NONE, Array, Trace
+
+ZOOM_STEP = 1.6
+PAN_STEP = 0.15
+CLOSE_UP = 3  # a call's length, times this, shows it with its neighbours
+
+
+class Window(NamedTuple):
+    start_us: float
+    end_us: float
+
+    @property
+    def span_us(self) -> float:
+        return self.end_us - self.start_us
+
+    @property
+    def middle_us(self) -> float:
+        return (self.start_us + self.end_us) / 2
+
+    def shifted(self, by_us: float) -> "Window":
+        return Window(self.start_us + by_us, self.end_us + by_us)
+
+    def around(self, factor: float) -> "Window":
+        """This window in the middle of a longer one."""
+        half_us = max(self.span_us, 1) * factor / 2
+        return Window(self.middle_us - half_us, self.middle_us + half_us)
+
+    def touches(self, other: "Window") -> bool:
+        return self.start_us <= other.end_us and other.start_us <= self.end_us
+
+
+class Viewport:
+    """The window on screen. It stays within its bounds, and spans at least a microsecond."""
+
+    def __init__(self, bounds: Window) -> None:
+        self.bounds = self.window = bounds
+
+    def show(self, window: Window) -> None:
+        span_us = min(window.span_us, self.bounds.span_us)
+        start_us = min(max(window.start_us, self.bounds.start_us), self.bounds.end_us - span_us)
+        self.window = Window(start_us, start_us + span_us)
+
+    def centre_on(self, middle_us: float, span_us: float) -> None:
+        self.show(Window(middle_us - span_us / 2, middle_us + span_us / 2))
+
+    def pan(self, share: float) -> None:
+        self.show(self.window.shifted(share * self.window.span_us))
+
+    def zoom(self, factor: float, about_us: float) -> None:
+        """Show `factor` times as long. `about_us` stays where it is."""
+        factor = max(factor, 1 / self.window.span_us)
+        start_us = about_us - (about_us - self.window.start_us) * factor
+        self.show(Window(start_us, start_us + self.window.span_us * factor))
+
+    def time_at(self, share: float) -> float:
+        return self.window.start_us + share * self.window.span_us
+
+
+def ticks(window: Window, origin_us: float, most: int) -> list[float]:
+    """Round offsets from `origin_us` that lie in a window, at least a microsecond apart."""
+    rough_us = max(window.span_us / max(most, 1), 1)
+    power = 10 ** np.floor(np.log10(rough_us))
+    step_us = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough_us)
+    first = np.ceil((window.start_us - origin_us) / step_us)
+    offsets = (first + np.arange(most + 2)) * step_us + 0.0
+    return [float(offset) for offset in offsets if offset + origin_us <= window.end_us]
+
+
+def run_window(trace: Trace, run: int) -> Window:
+    start_us, dur_us = trace.runs.select("start_us", "dur_us").row(run)
+    return Window(start_us, start_us + max(dur_us, 1))
+
+
+def run_at(trace: Trace, time_us: float) -> int:
+    """The last run that began before an instant, or else the first."""
+    return max(int(np.searchsorted(trace.runs["start_us"].to_numpy(), time_us, "right")) - 1, 0)
+
+
+@cached
+def session_window(trace: Trace) -> Window:
+    tables = [table for table in (trace.startup, trace.runs, trace.device) if len(table)]
+    # A run of no length still gets a microsecond.
+    ends = [(table["start_us"] + table["dur_us"].clip(1)).to_numpy().max() for table in tables]
+    start_us = min((int(table["start_us"][0]) for table in tables), default=0)
+    return Window(start_us, max([start_us + 1, *map(int, ends)]))
+
+
+def call_window(trace: Trace, call: int) -> Window:
+    start_us = trace.calls["start_us"][call]
+    return Window(start_us, start_us + trace.calls["dur_us"][call])
+
+
+def visible_middle_us(trace: Trace, call: int, window: Window) -> float | None:
+    """The middle of the part of a call that lies in a window, if any does."""
+    if call == NONE or not (own := call_window(trace, call)).touches(window):
+        return None
+    return (max(own.start_us, window.start_us) + min(own.end_us, window.end_us)) / 2
+
+
+def device_windows(trace: Trace, calls: Array) -> dict[int, Window]:
+    """From the first to the last device event of each of these calls that has any."""
+    own = trace.device.filter(pl.col("call").is_in(calls.tolist()))
+    ends = own.group_by("call").agg(
+        pl.col("start_us").min(), end_us=(pl.col("start_us") + pl.col("dur_us")).max()
+    )
+    return {call: Window(start_us, end_us) for call, start_us, end_us in ends.iter_rows()}
+
+
+def call_to_show(trace: Trace, run: int, node: int | None = None) -> int:
+    """The costliest call in a run, or a node's: in that run if it ran there, else the nearest."""
+    calls = calls_in_run(trace, run).select("call", "node", "run", "self_us", "device_us")
+    if node is not None:
+        calls = calls.filter(pl.col("node") == node)
+        if calls.is_empty():
+            calls = trace.calls.select(calls.columns).filter(pl.col("node") == node)
+            distance = (pl.col("run") - run).abs()
+            calls = calls.filter(distance == distance.min())
+    cost_us = calls["self_us"]
+    if calls["device_us"].sum():
+        on_cpu = (trace.nodes["provider"] == providers.CPU).gather(calls["node"])
+        cost_us = cost_us.zip_with(on_cpu, calls["device_us"])
+    return int(calls["call"][int(cost_us.arg_max() or 0)]) if len(calls) else NONE
+
+
+def calls_in_run(trace: Trace, run: int) -> pl.DataFrame:
+    start_us, end_us = map(int, run_window(trace, run))
+    first, last = np.searchsorted(trace.calls["start_us"].to_numpy(), [start_us, end_us + 1])
+    calls = trace.calls.slice(int(first), int(last - first))
+    is_own = calls["run"] == run
+    return calls if is_own.all() else calls.filter(is_own)

@@ -1,1 +1,0 @@
-"""Plotly figures as plain dictionaries, which build many times faster than Plotly's objects."""

@@ -1,1 +1,0 @@
-"""One self-contained page about a profile or a comparison."""

@@ -1,1 +1,0 @@
-"""The things that ortview can show. Every frontend knows them only as a `Subject`."""

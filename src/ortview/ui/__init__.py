@@ -1,0 +1,1 @@
+"""The frontends. Each knows what it shows only as a `Subject`."""

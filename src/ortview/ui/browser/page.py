@@ -1,0 +1,221 @@
+"""All that the browser shows of a subject, as packed data. Python writes every cell."""
+
+import heapq
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ortview.analysis.profile.latency import opening_run
+from ortview.core import strings
+from ortview.core.ort.names import display_name
+from ortview.core.trace import NONE, Array
+from ortview.render import figures, html, palette
+from ortview.render.blocks import Block, Column, Kind, Table, natural_order
+from ortview.ui.browser.packing import Json, Packer
+from ortview.ui.browser.session_data import session_data
+from ortview.ui.browser.track_data import notable_runs, track_data
+from ortview.views.profile.colouring import ColourBy, default_colouring
+from ortview.views.subject import Figure, Section, Side, Subject
+
+# The page measures so many of a column's longest texts, to find its width.
+_SAMPLES = 12
+_WIDEST_CHARACTERS = 120
+
+
+def _column(packer: Packer, table: Table, column: Column) -> Json:
+    values = table.rows[column.running_total_of or column.key]
+    texts = table.texts(column)
+    longest = heapq.nlargest(_SAMPLES, set(texts), key=lambda text: (len(text), text))
+    data = {
+        "title": column.title,
+        "meaning": column.meaning,
+        "isOp": column.key == "op",
+        "kind": column.kind,
+        "rank": column.rank,
+        "longest": [strings.visible(text[:_WIDEST_CHARACTERS]) for text in longest],
+        "isRunningTotal": not column.sortable,
+        "isSorted": table.order is not None and table.order[0] == column.key,
+        "texts": packer.texts(texts if column.sortable else []),
+    }
+    if values.dtype.is_numeric():
+        data["values"] = packer.numbers(values.cast(pl.Float64).fill_null(np.nan).to_numpy())
+    elif values.dtype == pl.String:
+        data["ranks"] = packer.numbers(natural_order(values).rank("dense").fill_null(0).to_numpy())
+    if column.kind.has_bar:
+        data["fullBar"] = table.bar_scale(column)
+    if column.kind is Kind.PROVIDER:
+        colours = {name: palette.colour(name) for name in values.unique()}
+        data["swatches"] = packer.texts(colours[name] for name in values)
+    return data
+
+
+def _references(values: pl.Series) -> Array:
+    if values.dtype.is_nested():
+        values = values.list.first()
+    return values.fill_null(NONE).to_numpy()
+
+
+def _table(packer: Packer, table: Table) -> Json:
+    rows = table.rows
+    # For each session, the node that a row leads to.
+    node_keys = [key for key in ("node", "a_nodes", "b_nodes") if key in rows.columns]
+    data = {
+        "length": len(rows),
+        "hidden": table.hidden,
+        "empty": table.empty,
+        "columns": [_column(packer, table, column) for column in table.columns],
+        "colours": packer.texts(table.colours()),
+        "nodes": [packer.numbers(_references(rows[key])) for key in node_keys],
+        "isOfSingleNodes": "node" in rows.columns and "nodes" not in rows.columns,
+    }
+    if "op" in rows.columns and "nodes" in rows.columns:
+        data["ops"] = packer.texts(map(display_name, rows["op"]))
+    if "run" in rows.columns:
+        data["runs"] = packer.numbers(_references(rows["run"]), as_steps=True)
+    if "session" in rows.columns:
+        data["opens"] = packer.numbers(_references(rows["session"]))
+    if table.is_tree:
+        row_of = {module: row for row, module in enumerate(rows["module"])}
+        data["parents"] = packer.numbers(np.array([row_of.get(p, NONE) for p in rows["parent"]]))
+    return data
+
+
+def section_data(
+    packer: Packer, section: Section, contents: list[Block | Figure], most_rows: int | None
+) -> Json:
+    items: list[Json] = []
+    for is_text, alike in groupby(contents, lambda item: not isinstance(item, Table | Figure)):
+        texts: list[Block] = []
+        for item in alike:
+            if isinstance(item, Table):
+                items.append({"table": _table(packer, item.head(most_rows))})
+            elif isinstance(item, Figure):
+                items.append({"figure": item.spec | {"config": figures.CONFIG}, "link": item.link})
+            else:
+                texts.append(item)
+        if is_text:
+            items.append({"html": html.fragment(texts)})
+    return {
+        "title": section.own_tab or (f"by {section.title}" if section.group else section.title),
+        "group": section.own_tab or section.group or section.title,
+        "covers": section.covers,
+        "followsRun": section.follows_run,
+        "items": items,
+    }
+
+
+class PageSize(NamedTuple):
+    calls: int
+    rows: int | None  # in a table, and the nodes that keep their names
+    run_rows: int  # over all the runs whose own tables are carried
+
+
+# Each is tried in turn, until the page is small enough.
+_SIZES = (
+    PageSize(400_000, None, 6_000),
+    PageSize(120_000, 60_000, 0),
+    PageSize(60_000, 10_000, 0),
+    PageSize(10_000, 1_000, 0),
+    PageSize(1_000, 50, 0),
+)
+_MOST_RUNS_WITH_TABLES = 24
+Contents = list[tuple[Section, list[Block | Figure]]]
+
+
+def _contents(sections: list[Section]) -> Contents:
+    return [(section, [*section.figures(), *section.blocks("")]) for section in sections]
+
+
+class Page:
+    def __init__(self, subject: Subject, above_header: Sequence[Block] = ()) -> None:
+        self.header = [*above_header, *subject.header()]
+        self.subject, self.sides = subject, subject.sides()
+        self.contents = _contents(subject.sections())
+
+    @cached_property
+    def children(self) -> list["Page | None"]:
+        return [Page(child.open()) if child.open else None for child in self.subject.children()]
+
+    @property
+    def opening_runs(self) -> list[int]:
+        return [opening_run(side.scope) or 0 for side in self.sides]
+
+    def pack(self, most_bytes: int, with_tables_of_runs: bool) -> bytes:
+        for size in _SIZES:
+            packed = self._packed(size if with_tables_of_runs else size._replace(run_rows=0))
+            if len(packed) <= most_bytes:
+                break
+        return packed
+
+    def _side(self, packer: Packer, side: Side, most_calls: int, most_nodes: int | None) -> Json:
+        data = session_data(packer, side.scope, side.name, most_nodes)
+        data["detail"] = track_data(packer, side, most_calls)
+        if side.length_us is not None:
+            data["extent"] = [0, side.length_us]
+        if side.matches is not None:
+            data["match"] = packer.numbers(side.matches)
+        return data
+
+    def _children(self, packer: Packer, size: PageSize) -> list[Json]:
+        each = size._replace(calls=size.calls // max(len(self.children), 1), run_rows=0)
+        return [
+            {
+                "name": strings.visible(child.name),
+                "packed": page and packer.raw(page._packed(each)),
+            }
+            for child, page in zip(self.subject.children(), self.children, strict=True)
+        ]
+
+    def _packed(self, size: PageSize) -> bytes:
+        packer = Packer()
+        if self.children:
+            size = size._replace(calls=size.calls // 2)
+        most_calls = size.calls // max(len(self.sides), 1)
+        colourings = {default_colouring(side.scope) for side in self.sides}
+        return packer.pack(
+            {
+                "header": html.fragment(self.header),
+                "firstTab": self.subject.first_tab,
+                "colourBy": colourings.pop() if len(colourings) == 1 else ColourBy.PROVIDER,
+                "sessions": [
+                    self._side(packer, side, most_calls, size.rows) for side in self.sides
+                ],
+                "sections": [
+                    section_data(packer, *content, size.rows) for content in self.contents
+                ],
+                "sectionsOfRuns": {
+                    " ".join(map(str, runs)): self._run_sections(packer, runs)
+                    for runs in self._runs_with_tables(size)
+                },
+                "pages": self._children(packer, size) or None,
+            }
+        )
+
+    def _runs_with_tables(self, size: PageSize) -> list[list[int]]:
+        notable = [notable_runs(side.scope) for side in self.sides]
+        if len(self.sides) == 1:
+            count = min(len(self.sides[0].scope.trace.runs), _MOST_RUNS_WITH_TABLES)
+            wanted = [[run] for run in dict.fromkeys([*notable[0], *range(count)])]
+        else:
+            wanted = [[runs[0] for runs in notable]] if notable and all(notable) else []
+        nodes = sum(len(side.scope.trace.nodes) for side in self.sides)
+        return wanted[: min(size.run_rows // max(nodes, 1), _MOST_RUNS_WITH_TABLES)]
+
+    def _run_sections(self, packer: Packer, runs: list[int]) -> list[Json]:
+        sections = [
+            section for section in self.subject.at_runs(runs).sections() if section.follows_run
+        ]
+        return [section_data(packer, *content, None) for content in _contents(sections)]
+
+    def pack_run_sections(self, runs: list[int]) -> bytes:
+        """For a page that has a kernel to ask, like the next."""
+        packer = Packer()
+        return packer.pack({"sections": self._run_sections(packer, runs)})
+
+    def pack_tracks(self, side: int, run: int) -> bytes:
+        packer = Packer()
+        return packer.pack(track_data(packer, self.sides[side], _SIZES[0].calls, run))

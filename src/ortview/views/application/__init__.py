@@ -1,0 +1,1 @@
+"""A whole program, or two recordings of one."""

@@ -1,0 +1,322 @@
+"""A program's wall time, its sessions, and its own functions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ortview.analysis.application import findings
+from ortview.analysis.application import wall_time as tables
+from ortview.analysis.application.application import App, Session
+from ortview.analysis.application.lanes import LOADING, STARTUP, Lane
+from ortview.analysis.application.wall_time import (
+    PROFILING,
+    by_model,
+    host,
+    outside_samples,
+    session_wall_us,
+    startup_functions,
+    wall_time,
+)
+from ortview.analysis.findings.finding import YOUR_COMMAND, Diagnosis
+from ortview.analysis.findings.rules import NEXT_STEP
+from ortview.analysis.profile.latency import FEWEST_RUNS_FOR_P99, generation
+from ortview.analysis.profile.scope import Scope
+from ortview.analysis.timeline.track import Track, TrackKind
+from ortview.core import strings, units
+from ortview.render import palette
+from ortview.render.blocks import (
+    Bar,
+    Block,
+    Code,
+    Column,
+    Destination,
+    Heading,
+    Kind,
+    Phrases,
+    Portion,
+    Span,
+    Table,
+    Text,
+    figure,
+    muted,
+    warning,
+)
+from ortview.views.profile import columns
+from ortview.views.profile import findings as findings_view
+
+TOP, TOP_FUNCTIONS = 8, 5
+_MODELS_IN_THE_BAR = 4
+_MOST_NOTICES = 4
+_FEW_SAMPLES = 20
+_OVERLAPPING = 0.95
+_OTHERS = "#9fb0bd"
+
+
+def session_colour(number: int | None) -> str:
+    return _OTHERS if number is None else palette.SESSIONS[number % len(palette.SESSIONS)]
+
+
+def coloured(lane: Lane) -> Track:
+    """Start-up has one colour, in whichever lane."""
+    own = palette.PROGRAM if lane.track.kind is TrackKind.PROGRAM else session_colour(lane.session)
+    is_startup = pl.Series(lane.track.labels).str.contains(f"({LOADING}|{STARTUP})$").to_numpy()
+    colours = np.where(is_startup, palette.STARTUP, own).astype(object)
+    return replace(lane.track, colour_key=own, label_colours=colours)
+
+
+def headline(app: App) -> Phrases:
+    runs = sum(len(session.runs) for session in app.sessions)
+    items = [
+        [Span(strings.tail(app.name, 48), "accent")],
+        figure("wall time", units.duration(app.wall_us)),
+        [Span(f"{units.count(len(app.sessions), 'session')}, {units.count(runs, 'run')}")],
+    ]
+    if (processes := len({session.pid for session in app.sessions})) > 1:
+        items.append([Span(f"{processes} processes")])
+    if app.exit_status:
+        items.append([Span(f"exit status {app.exit_status}", "warning")])
+    return Phrases(items)
+
+
+def bar(app: App, title: str = "wall time", colour_numbers: Sequence[int] = range(1 << 30)) -> Bar:
+    spent = wall_time(app)
+    models = by_model(app)
+
+    def portion(label: str, time_us: float, colour: str, opens: int | None = None) -> Portion:
+        share = units.share(time_us / max(app.wall_us, 1))
+        target = None if opens is None else Destination(session=opens)
+        return Portion(label, time_us, share, colour, target=target)
+
+    startup = "start-up and reloading" if "session-churn" in findings.diagnoses(app) else "start-up"
+    parts = [portion(startup, float(spent.startup_us), palette.STARTUP)]
+    for model in models[:_MODELS_IN_THE_BAR]:
+        sessions = [app.sessions[number] for number in model.session_numbers]
+        name = strings.tail(min(map(app.short_name, sessions), key=len), 24)
+        if len(sessions) > 1:
+            name += f" ({len(sessions):,} sessions)"
+        slowest = colour_numbers[model.session_numbers[0]]
+        parts.append(portion(name, model.wall_us, session_colour(slowest), slowest))
+    others_us = sum(model.wall_us for model in models[_MODELS_IN_THE_BAR:])
+    parts.append(portion("other sessions", others_us, _OTHERS))
+    parts.append(portion("outside the sessions", spent.outside_us, palette.PROGRAM))
+    return Bar(title, [part for part in parts if part.value > 0])
+
+
+def answer(app: App) -> Text:
+    if not app.sessions:
+        return warning("The program did not create or run any session.")
+    slowest, functions = app.sessions[0], host(app)
+    took = f"{units.duration(slowest.total_us)} in {units.count(len(slowest.runs), 'run')}"
+    if (wall_us := session_wall_us(app, slowest)) < _OVERLAPPING * slowest.total_us:
+        took += f", which overlap and so take {units.duration(wall_us)} of the wall time"
+    # The bar above adds up the sessions of a model, and this does not.
+    has_repeats = len(by_model(app)) < len(app.sessions)
+    spans = [
+        Span("Most time in one session: " if has_repeats else "Most time: ", "muted"),
+        Span(slowest.name, "strong"),
+        Span(f", {took}. "),
+        Span("Outside the sessions: ", "muted"),
+        Span(units.duration(wall_time(app).outside_us), "strong"),
+    ]
+    if len(outside_samples(app)) >= _FEW_SAMPLES:
+        largest = functions["function"][0]
+        if largest == PROFILING:
+            largest = "profiling"
+        spans.append(Span(f", of which {largest} takes the most"))
+    return Text(spans, target=_target(app, slowest))
+
+
+def generation_times(app: App) -> list[Block]:
+    """For the slowest decoder. Between two steps, the program chooses the next token."""
+    for session in findings.diagnosed(app):
+        decoding = generation(session.scope) if session.scope else None
+        if session.scope is None or decoding is None or decoding.steps.is_empty():
+            continue
+        previous_end_us = (pl.col("start_us") + pl.col("dur_us")).shift()
+        runs = session.scope.all_runs.with_columns(gap_us=pl.col("start_us") - previous_end_us)
+        steps = runs.filter(phase="decode").select("dur_us", "gap_us").median()
+        step_us, gap_us = (time_us or 0 for time_us in steps.row(0))
+        items = [
+            figure("tokens per second", units.number(1e6 / max(step_us + gap_us, 1))),
+            figure("median decode run", units.duration(step_us)),
+            figure("between runs", units.duration(gap_us)),
+        ]
+        if decoding.prefill_median_us:
+            items.insert(0, figure("first token after", units.duration(decoding.prefill_median_us)))
+        return [Phrases(items)]
+    return []
+
+
+def notices(app: App, most: int | None = _MOST_NOTICES) -> list[Block]:
+    blocks: list[Block] = [warning(notice.message) for notice in app.warnings[:most]]
+    if len(app.warnings) > len(blocks):
+        blocks.append(muted(f"and {units.count(len(app.warnings) - len(blocks), 'more warning')}"))
+    return [*blocks, muted(app.clock_note)] if app.clock_note else blocks
+
+
+def _target(app: App, session: Session | None) -> Destination:
+    """A finding that leads nowhere can still be selected, so that its remedy can be copied."""
+    if session and session.trace:
+        return Destination(session=app.sessions.index(session))
+    return Destination()
+
+
+def _named(item: findings.Ranked) -> Diagnosis:
+    if item.session is None:
+        return item.diagnosis
+    name = item.session.name
+    if item.repeats:
+        name += f" (and {units.count(item.repeats, 'more session')} of the same model)"
+    return replace(item.diagnosis, title=f"{name}: {item.diagnosis.title}")
+
+
+def _is_warning(item: findings.Ranked) -> bool:
+    return item.diagnosis.severity == "warning"
+
+
+def header(app: App) -> list[Block]:
+    warnings = [_named(item).title for item in findings.ranked(app) if _is_warning(item)]
+    return [
+        headline(app),
+        bar(app),
+        *generation_times(app),
+        *notices(app),
+        answer(app),
+        *map(warning, warnings[:1]),
+    ]
+
+
+def top_finding(app: App, session: Session) -> str:
+    """Its slowest warning, or else what is worth trying."""
+    diagnoses = findings.of_session(app, session)
+    for diagnosis in diagnoses.values():
+        if diagnosis.severity == "warning":
+            return f"! {diagnosis.title}"
+    if NEXT_STEP in diagnoses and len(session.runs) > 1:  # a first run is a poor guide
+        return diagnoses[NEXT_STEP].title
+    return ""
+
+
+def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
+    rows = tables.sessions(app).with_row_index("session")
+    diagnosed = findings.diagnosed(app)
+    tops = [
+        top_finding(app, session) if session in diagnosed else "(open the session to see)"
+        for session in app.sessions
+    ]
+    rows = rows.with_columns(
+        pl.col("provider").fill_null("unknown"),
+        finding=pl.Series(tops, dtype=pl.String),
+        colour=pl.Series(list(map(session_colour, range(len(rows)))), dtype=pl.String),
+    )
+    for word in find.lower().split():
+        rows = rows.filter(pl.col("name").str.to_lowercase().str.contains(word, literal=True))
+    has_tail = bool((rows["runs"] >= FEWEST_RUNS_FOR_P99).any())
+    tail = [Column("p99", "p99_us", units.duration, rank=2)] if has_tail else []
+    shown = [
+        Column("session", "name", kind=Kind.NAME),
+        replace(columns.PROVIDER, rank=2),
+        Column("runs", "runs", units.number, rank=1),
+        Column("total", "total_us", units.duration),
+        Column("share", "share", units.share, Kind.BAR),
+        Column("median", "median_us", units.duration, rank=1),
+        *tail,
+        Column("start-up", "startup_us", units.duration, rank=4),
+        Column("top finding", "finding", kind=Kind.TEXT, rank=3, narrowest=24),
+    ]
+    if len({session.pid for session in app.sessions}) > 1:
+        shown.insert(-1, Column("pid", "pid", rank=5))
+    return Table(shown, rows, "No session matches.").head(most)
+
+
+def source_line(file: str, line: int) -> str:
+    return f"{file}:{line}" if file else ""
+
+
+def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
+    during = [(host(app), "after start-up"), (startup_functions(app), "start-up")]
+    rows = pl.concat(table.with_columns(when=pl.lit(when)) for table, when in during)
+    rows = rows.sort("us", descending=True, maintain_order=True)
+    if rows.is_empty():
+        return []
+    rows = rows.with_columns(
+        share=pl.col("us") / max(app.wall_us, 1), colour=pl.lit(palette.PROGRAM)
+    )
+    for word in find.lower().split():
+        text = pl.concat_str("function", "file", separator=" ").str.to_lowercase()
+        rows = rows.filter(text.str.contains(word, literal=True))
+    shown = [
+        Column("function", "function", kind=Kind.NAME),
+        Column("where", "file", source_line, Kind.TEXT, 2, ("line",)),
+        Column("when", "when", kind=Kind.TEXT, rank=1, narrowest=12),
+        Column("time", "us", units.duration),
+        Column("share", "share", units.share, Kind.BAR),
+    ]
+    note = "outside the runs, estimated by sampling every 10 ms"
+    return [Heading("Python functions", note), Table(shown, rows).head(most)]
+
+
+def findings_of(app: App, in_full: bool, find: str = "") -> list[Block]:
+    """The first is always explained."""
+    blocks: list[Block] = []
+    for item in findings.ranked(app):
+        diagnosis = _named(item)
+        if not strings.has_words(f"{item.rule_id} {diagnosis.title} {diagnosis.detail}", find):
+            continue
+        if in_full or not blocks:
+            blocks += findings_view.explained(
+                item.rule_id, diagnosis, in_full, _target(app, item.session)
+            )
+        else:
+            blocks += findings_view.in_brief(item.rule_id, diagnosis)
+    if find and not blocks:
+        return [Heading("Findings"), muted("Nothing matches the filter.")]
+    return [Heading("Findings", findings_view.note_on(warning_count(app), blocks)), *blocks]
+
+
+def _next_step(app: App) -> list[Block]:
+    """Generic advice, for when no specific cause is known."""
+    if warning_count(app) or not any(len(session.runs) for session in app.sessions):
+        return []
+    trace = app.sessions[0].trace
+    is_native = bool(trace and trace.facts and trace.facts.is_native)
+    if is_native or findings.diagnoses(app).keys() & {"outside-sessions", "mostly-startup"}:
+        return []
+    text = "This command looks for faster settings and models, on the program's own inputs:"
+    return [Heading("Next", text), Code([f"ortview tune --save tuned -- {YOUR_COMMAND}"], indent=2)]
+
+
+def summary(app: App, top: int | None = None) -> list[Block]:
+    return [
+        headline(app),
+        bar(app),
+        *generation_times(app),
+        *notices(app),
+        answer(app),
+        *findings_of(app, in_full=False),
+        *_next_step(app),
+        Heading("Sessions", "all runs, including warm-up; shares are of the wall time"),
+        sessions_table(app, TOP if top is None else top),
+        *functions(app, TOP_FUNCTIONS if top is None else top),
+    ]
+
+
+def node_names(scope: Scope) -> pl.Series:
+    nodes = scope.trace.nodes
+    return nodes["name"].zip_with(nodes["name"] != "", nodes["op"])
+
+
+def functions_view(app: App, find: str = "") -> list[Block]:
+    if app.places:
+        return functions(app, find=find) or [muted("No sample fell outside the sessions' runs.")]
+    return [muted("These files do not say what the program did. For Python, `ortview run` does.")]
+
+
+def warning_count(app: App) -> int:
+    return sum(map(_is_warning, findings.ranked(app)))
+
+
+def findings_in_full(app: App, find: str = "") -> list[Block]:
+    return [*notices(app, None), *findings_of(app, in_full=True, find=find)]

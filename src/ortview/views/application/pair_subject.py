@@ -1,0 +1,102 @@
+"""Two recordings of a program."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ortview.analysis.application import gates
+from ortview.analysis.application.changes import AppPair, SessionPair, pair_applications
+from ortview.analysis.findings.gates import Gate, Limits
+from ortview.render.blocks import Block
+from ortview.views.application import document as application_documents
+from ortview.views.application import overview, pair
+from ortview.views.application.subject import ApplicationSubject, application_side
+from ortview.views.comparison.subject import ComparisonSubject
+from ortview.views.profile.colouring import ColourBy
+from ortview.views.profile.subject import ProfileSubject
+from ortview.views.subject import Action, Child, Section, Side, Subject
+
+if TYPE_CHECKING:
+    from ortview.render.board import Board
+
+
+def _child(paired: SessionPair) -> Child:
+    """The comparison of its two profiles, or else the one profile that it has."""
+    profiled = [session for session in (paired.a, paired.b) if session and session.scope]
+    if paired.pair:
+        offsets_us = [session.offset_us for session in profiled]
+        return Child(paired.name, partial(ComparisonSubject, paired.pair), offsets_us)
+    if profiled and profiled[-1].scope:
+        return Child(paired.name, partial(ProfileSubject, profiled[-1].scope), ())
+    return Child(paired.name, None)
+
+
+class ApplicationComparisonSubject(Subject):
+    def __init__(self, pairs: AppPair) -> None:
+        self.pairs, self.title = pairs, " → ".join(pairs.names)
+
+    @property
+    def files(self) -> list[Path]:
+        return self.pairs.a.paths + self.pairs.b.paths
+
+    @property
+    def warnings(self) -> list[str]:
+        return [notice.message for app in self.pairs.apps for notice in app.warnings]
+
+    def header(self, colour_by: ColourBy | None = None) -> list[Block]:
+        return pair.header(self.pairs)
+
+    def summary(self, top: int | None, groupings: Sequence[str] = ()) -> list[Block]:
+        return pair.view(self.pairs, pair.TOP if top is None else top)
+
+    def document(self, top: int | None = None) -> dict[str, Any]:
+        return application_documents.comparison(self.pairs)
+
+    def _changes(self, find: str) -> list[Block]:
+        functions = pair.functions(self.pairs, find, overview.TOP_FUNCTIONS)
+        return [*pair.parts(self.pairs, find), *functions]
+
+    def sections(self) -> list[Section]:
+        pairs, covers = self.pairs, "every run, with the profiler on"
+        return [
+            Section("Changes", covers, self._changes),
+            Section("Functions", "the time outside the runs", partial(pair.functions, pairs)),
+            Section("Findings", covers, partial(pair.changed_findings, pairs)),
+        ]
+
+    def board(self, most_bars: int) -> "Board":
+        from ortview.views.application.charts import comparison_overview
+
+        return comparison_overview(self.pairs)
+
+    def still_timeline(self) -> "Board":
+        from ortview.render.board import Board
+        from ortview.views.application.charts import timelines
+
+        return Board().add(*timelines(self.pairs))
+
+    def sides(self) -> list[Side]:
+        names = pair.side_names(self.pairs)
+        return [
+            application_side(app, names[side], pair.session_numbers(self.pairs, side))
+            for side, app in enumerate(self.pairs.apps)
+        ]
+
+    def children(self) -> list[Child]:
+        return list(map(_child, self.pairs.sessions))
+
+    def actions(self, run: int | None) -> list[Action]:
+        a, b = self.pairs.apps
+
+        def swap(_: str) -> Subject:
+            return ApplicationComparisonSubject(pair_applications(b, a, self.pairs.smallest_change))
+
+        return [
+            Action("x", "Swap A and B", "swap", swap, replaces=True),
+            Action("A", "Open A alone", "open A", lambda _: ApplicationSubject(a)),
+            Action("B", "Open B alone", "open B", lambda _: ApplicationSubject(b)),
+        ]
+
+    def gates(self, limits: Limits) -> list[Gate]:
+        return gates.compare(self.pairs, limits)

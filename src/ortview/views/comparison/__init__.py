@@ -1,0 +1,1 @@
+"""Two profiles, or two models that were timed against each other."""

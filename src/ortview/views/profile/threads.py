@@ -1,0 +1,136 @@
+"""The intra-op thread pool, with each figure in plain words."""
+
+from ortview.analysis.profile import hotspots, threads
+from ortview.analysis.profile.budget import breakdown, share_of_run
+from ortview.analysis.profile.scope import Scope
+from ortview.analysis.profile.threads import Pool
+from ortview.core import units
+from ortview.core.ort import providers
+from ortview.render import palette
+from ortview.render.blocks import (
+    POOL_PARTS,
+    SWATCH,
+    Bar,
+    Block,
+    Heading,
+    Phrases,
+    Portion,
+    Span,
+    Table,
+    Text,
+    muted,
+)
+from ortview.views.profile import columns
+from ortview.views.profile.header import no_nodes
+
+_TASK_BAR_CELLS = 8
+
+
+def parts(scope: Scope, pool: Pool) -> list[Portion]:
+    """What the calling thread did in the CPU nodes of a typical run."""
+    times_us = (pool.distribution_us, pool.own_us, pool.wait_us, pool.serial_us)
+    scale = breakdown(scope).get(providers.CPU, 0) / max(sum(times_us), 1)
+    return [
+        Portion(label, time_us * scale, units.share(share_of_run(scope, time_us * scale)), colour)
+        for label, time_us, colour in zip(POOL_PARTS, times_us, palette.POOL_PARTS, strict=True)
+    ]
+
+
+def core_list(cores: list[int]) -> str:
+    """`0-3,8`."""
+    stretches: list[list[int]] = []
+    for core in cores:
+        if stretches and core == stretches[-1][-1] + 1:
+            stretches[-1].append(core)
+        else:
+            stretches.append([core])
+    written: list[str] = []
+    for stretch in stretches:
+        written += [f"{stretch[0]}-{stretch[-1]}"] if len(stretch) > 2 else map(str, stretch)
+    return ",".join(written)
+
+
+def description(pool: Pool) -> str:
+    workers = units.count(pool.size - 1, "worker")
+    text = f"The session has {pool.size} threads: the calling thread and {workers}."
+    if idle := pool.size - pool.active_threads:
+        text += f" {units.count(idle, 'worker')} did no work."
+    if pool.knows_cores:
+        text += f" They ran on {units.count(len(pool.cores), 'core')}."
+    return text
+
+
+def absence(scope: Scope) -> str:
+    if threads.has_one_thread(scope):
+        return "The session has one thread, so there are no thread-pool statistics."
+    return (
+        "There are no thread-pool statistics. Either the session had one thread, or ONNX Runtime "
+        "was older than 1.8."
+    )
+
+
+def _workers(pool: Pool) -> Phrases:
+    rows = pool.threads.slice(1).rows()
+    most = max((tasks for _, tasks, _ in rows), default=0)
+    seen = [core_list(cores) if len(cores) < 5 else f"{len(cores)} cores" for _, _, cores in rows]
+    seen = [f"core {text}" if text[-1:].isdigit() else text for text in seen]
+    items = [
+        [
+            Span(f"#{thread:<{len(str(len(rows)))}} ", "muted"),
+            Span(palette.bar(tasks / max(most, 1), _TASK_BAR_CELLS), palette.colour(providers.CPU)),
+            Span(f" {tasks:>{len(f'{most:,}')},} "),
+            Span(text.ljust(max(map(len, seen))), "muted"),
+        ]
+        for (thread, tasks, _), text in zip(rows, seen, strict=True)
+    ]
+    return Phrases(items, is_grid=True)
+
+
+def pool_bar(scope: Scope, pool: Pool) -> Bar:
+    return Bar("CPU nodes", parts(scope, pool))
+
+
+def view(scope: Scope, find: str = "") -> list[Block]:
+    pool = threads.pool(scope)
+    if pool is None:
+        return [no_nodes(scope) or muted(absence(scope))]
+    blocks: list[Block] = [Heading("Threads", description(pool))]
+    if not pool.cpu_us:
+        return [*blocks, muted("No node ran on the CPU, and other providers do not use the pool.")]
+    blocks.append(pool_bar(scope, pool))
+    for part in parts(scope, pool):
+        figures = Span(f"{part.label:<20}{units.duration(part.value):>8}  ")
+        blocks.append(
+            Text(
+                [Span(SWATCH, part.colour), figures, Span(POOL_PARTS[part.label], "muted")], hang=32
+            )
+        )
+    blocks.append(
+        muted(
+            "These are the calling thread's times in a typical run. ONNX Runtime does not "
+            "time the workers."
+        )
+    )
+    if pool.active_threads > 1:
+        blocks += [
+            Heading("Tasks per worker", "and the cores that each worker ran on"),
+            _workers(pool),
+            muted("A task is one worker joining one parallel loop, not a fixed amount of work."),
+        ]
+    blocks.append(Heading("Nodes that ran mostly on one thread", "this is normal for small ops"))
+    shown = [
+        columns.NODE,
+        columns.OP,
+        columns.TIME,
+        columns.SHARE,
+    ]
+    empty = "Nothing matches the filter." if find else "Every CPU node used the pool."
+    return [
+        *blocks,
+        Table(
+            [*shown, columns.INPUTS],
+            threads.serial_nodes(scope, find),
+            empty,
+            full_bar=hotspots.by_node(scope)["run_share"][0],
+        ),
+    ]

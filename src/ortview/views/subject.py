@@ -1,0 +1,168 @@
+"""What a frontend needs in order to show anything."""
+
+from collections.abc import Callable, Mapping, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import polars as pl
+
+from ortview.analysis.findings.gates import Gate, Limits
+from ortview.analysis.profile.scope import Scope
+from ortview.core.errors import OrtviewError
+from ortview.render.blocks import Block
+from ortview.views.profile.colouring import ColourBy
+
+if TYPE_CHECKING:
+    from ortview.analysis.application.application import App
+    from ortview.analysis.timeline.track import Track
+    from ortview.core.trace import Array
+    from ortview.render.board import Board
+    from ortview.render.figures import Spec
+    from ortview.views.application.subject import SessionLane
+
+TableValues = Mapping[str, Any]  # one row of a table, by its columns' keys
+
+
+class FigureLink(StrEnum):
+    """What a click on a figure selects."""
+
+    NODE = "node"  # the point's customdata
+    RUN = "run"  # the point's customdata
+    OP = "op"  # the label of its row
+
+
+class Figure(NamedTuple):
+    title: str
+    spec: "Spec"
+    link: FigureLink | None = None
+    still: "Board | None" = None  # for where no script runs
+
+
+class Section(NamedTuple):
+    """A tab, or one of the choices in a tab. Nothing is computed until it is shown."""
+
+    title: str
+    covers: str  # which runs
+    blocks: Callable[[str], list[Block]]  # given the filter
+    figures: Callable[[], Sequence[Block | Figure]] = list  # above the blocks, in a browser
+    group: str = ""  # sections of one group share a tab
+    own_tab: str = ""  # but where there is room for more tabs, it gets this one
+    follows_run: bool = False  # it can be shown for the run on screen
+    warnings: int = 0
+
+
+class Side(NamedTuple):
+    """What lies on one clock. A comparison has two."""
+
+    name: str
+    scope: Scope  # its runs and nodes, if it has any
+    lanes: Sequence["SessionLane"] = ()  # tracks that are not its scope's
+    length_us: int | None = None  # if its scope does not tell
+    changes: Sequence["Track"] = ()  # in a comparison: by module, and then by node
+    matches: "Array | None" = None  # by node: a number that its matches on the other side have too
+
+
+class Child(NamedTuple):
+    """A subject inside another. A table's `session` column and a lane's `opens` point at these."""
+
+    name: str
+    open: Callable[[], "Subject"] | None  # None if there is nothing to show of it
+    offsets_us: Sequence[int] = (0,)  # where its clocks start on those of the parent
+
+
+class Action(NamedTuple):
+    """A key that leads to another subject."""
+
+    key: str
+    description: str
+    hint: str
+    result: Callable[[str], "Subject"]  # given the answer to the question
+    question: str | None = None  # it asks for a selection of runs
+    replaces: bool = False  # otherwise Escape leads back
+
+
+class Subject:
+    """To add a kind of subject, subclass this, and return it from `open.open_subject`."""
+
+    title: str
+
+    @property
+    def files(self) -> list[Path]:
+        """What it was read from, which no output may replace."""
+        return []
+
+    @property
+    def warnings(self) -> list[str]:
+        return []
+
+    def header(self, colour_by: ColourBy | None = None) -> list[Block]:
+        """The answer, above every tab."""
+        raise NotImplementedError
+
+    def summary(self, top: int | None, groupings: Sequence[str] = ()) -> list[Block]:
+        """One screen of text, with `top` rows in each table."""
+        raise NotImplementedError
+
+    def document(self, top: int | None = None) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def sections(self) -> list[Section]:
+        raise NotImplementedError
+
+    def board(self, most_bars: int) -> "Board":
+        """One picture, for a notebook."""
+        raise NotImplementedError
+
+    def still_timeline(self) -> "Board | None":
+        return None
+
+    def sides(self) -> list[Side]:
+        return []
+
+    @property
+    def first_tab(self) -> str:
+        return self.sections()[0].title
+
+    def children(self) -> list[Child]:
+        return []
+
+    def actions(self, run: int | None) -> list[Action]:
+        """`run` is the one on screen."""
+        return []
+
+    def at_runs(self, runs: Sequence[int]) -> "Subject":
+        """With only these runs selected, one for each side."""
+        return self
+
+    # A subject whose rows say more than a table has room for replaces this with a method.
+    row_details: Callable[[TableValues], list[Block]] | None = None
+
+    def gates(self, limits: Limits) -> list[Gate]:
+        raise OrtviewError(f"There is nothing to check in {self.title}.")
+
+    def exported(self) -> "Scope | App":
+        """What `export` writes."""
+        raise OrtviewError("A comparison cannot be exported. Name one profile or application.")
+
+    def table(self, name: str) -> pl.DataFrame:
+        raise OrtviewError("A comparison cannot be exported. Name one profile or application.")
+
+    def overview_figure(self) -> "Spec":
+        from ortview.views.profile.timeline import MOST_BARS
+
+        return self.board(MOST_BARS).figure()
+
+
+def figures_of(items: Sequence[Any], link: FigureLink | None = None) -> list[Block | Figure]:
+    """From a board's headings and panels. Headings stay text, which can wrap on a narrow screen."""
+    from ortview.render.board import Board, Panel
+
+    converted: list[Block | Figure] = []
+    for item in filter(None, items):
+        if isinstance(item, Panel):
+            board = Board().add(item)
+            converted.append(Figure("a chart", board.figure(), link, board))
+        else:
+            converted.append(item)
+    return converted

@@ -21,7 +21,7 @@ from ortview.ui.terminal.app import Viewer
 
 assert importlib.util.find_spec("onnxruntime") is None
 assert (importlib.resources.files("ortview") / "py.typed").is_file()
-assert "Hardmax" in ortview.load("p.json")._repr_mimebundle_()["image/svg+xml"]
+assert "Hardmax" in ortview.load("p.json")._repr_mimebundle_()["text/html"]
 
 async def open_it():
     async with Viewer(["p.json"]).run_test() as pilot:

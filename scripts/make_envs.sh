@@ -27,3 +27,8 @@ uv pip install --quiet --python "$envs/library/bin/python" magika==1.0.3 onnxrun
 # ONNX Runtime as a C library, with its headers.
 micromamba create --yes --quiet --prefix "$(realpath "$envs")/native" --channel conda-forge \
     onnxruntime-cpp=1.24.2
+
+# The oldest release of each dependency that pyproject.toml allows. ONNX Runtime's is above.
+uv venv --quiet --clear "$envs/lowest"
+uv pip install --quiet --compile-bytecode --python "$envs/lowest" --resolution lowest-direct --editable "$project"
+uv pip install --quiet --python "$envs/lowest" onnxruntime==1.32.0 pytest pytest-xdist hypothesis psutil duckdb

@@ -63,7 +63,7 @@ def main(seed, count, packages):
         places = [
             (path, number)
             for package in packages
-            for path in sorted((source / "ortview" / package).glob("*.py"))
+            for path in sorted((source / "ortview" / package).rglob("*.py"))
             for number, node in enumerate(ast.walk(ast.parse(path.read_text("utf-8"))))
             if mutate(node)
         ]

@@ -18,7 +18,7 @@ import onnx_models
 import ortview
 from ortview.cli.main import main
 from ortview.core import shapes
-from ortview.core.metadata import Facts, as_event
+from ortview.core.metadata import Metadata, as_event
 
 zstd = importlib.import_module(
     "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
@@ -131,9 +131,9 @@ def built(runs, **settings):
     return ortview.load(as_bytes(events_of(runs, **settings)))
 
 
-def with_facts(runs, startup=100, **facts):
+def with_metadata(runs, startup=100, **metadata):
     raw = as_bytes(events_of(runs, startup=startup))
-    return ortview.load(raw.replace(b"[\n", b"[\n" + as_event(Facts(**facts)) + b",\n", 1))
+    return ortview.load(raw.replace(b"[\n", b"[\n" + as_event(Metadata(**metadata)) + b",\n", 1))
 
 
 def steady(*times_us):

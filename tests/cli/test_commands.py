@@ -202,3 +202,13 @@ def test_help_starts_with_an_example_and_fits_a_screen(command, monkeypatch):
 def test_a_person_is_told_the_next_command(monkeypatch):
     monkeypatch.setattr("ortview.cli.output.is_terminal", lambda _: True)
     assert cli("check", FP32, "--provider", "cuda").err.endswith(f"ortview summary {FP32}\n")
+
+
+def test_a_report_takes_three_files_as_one_application(here):
+    assert cli("report", "--app", FP32, INT8, FALLBACK, "-o", "r.html").status == 0
+
+
+@pytest.mark.parametrize("given", [{"runs": "nonsense"}, {"model": "missing.onnx"}])
+def test_load_refuses_a_profiles_arguments_for_an_application(given):
+    with pytest.raises(ortview.OrtviewError, match="is for one profile"):
+        ortview.load(SAMPLES / "ocr", **given)

@@ -11,7 +11,7 @@ from ortview.core.cache import HasCache, cached
 @pytest.mark.parametrize("source", [FALLBACK, FP32, None])
 def test_every_table_has_its_declared_columns(source):
     trace = (ortview.load(source) if source else built([]))._scope.trace
-    for name in ("nodes", "shapes", "runs", "device", "startup", "layers", "layer_times"):
+    for name in ("nodes", "shapes", "runs", "device", "startup", "layers"):
         assert dict(getattr(trace, name).schema) == dict(getattr(schemas, name.upper())), name
     memory = schemas.CALL_MEMORY if source == FP32 else {}
     assert dict(trace.calls.schema) == {**schemas.CALLS, **memory}

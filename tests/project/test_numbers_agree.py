@@ -11,7 +11,6 @@ import ortview
 from ortview.analysis.comparison.changes import steps
 from ortview.analysis.profile import modules
 from ortview.analysis.profile.budget import breakdown, timed_on_device, typical_run
-from ortview.analysis.profile.layers import expand_partitions
 from ortview.analysis.profile.scope import Scope
 from ortview.core import units
 from ortview.render.blocks import Table
@@ -43,7 +42,7 @@ def generated(seed):
 
 
 def check(profile):
-    scope: Scope = expand_partitions(profile._scope)
+    scope: Scope = profile._scope
     latency_us, parts = typical_run(scope).latency_us, breakdown(scope)
     assert latency_us == profile.to_dict()["runs"]["median_us"]
     for by in ColourBy:
@@ -67,7 +66,9 @@ def check(profile):
             if section.title in ("node", "op", "shape"):
                 assert rows["run_host_us"].sum() == pytest.approx(nodes_us)
     if not timed_on_device(scope):
-        assert modules.whole_model(scope).run_time_us == pytest.approx(nodes_us)
+        assert modules.by_module(scope).filter(depth=0)["run_time_us"].sum() == pytest.approx(
+            nodes_us
+        )
     for found in profile.findings():
         if stated := re.search(r"([\d.,]+ \S+) per run \(([<\d.]+%)\)", found.title):
             assert stated.groups() == (

@@ -72,7 +72,7 @@ def test_the_warning_is_in_every_view(here):
     p, printed = ortview.load("cut.json"), cli("summary", "cut.json", "--format", "markdown")
     views = [
         repr(p),
-        str(p._repr_mimebundle_()["image/svg+xml"]),
+        str(p._repr_mimebundle_()["text/html"]),
         p.save_html("r.html").read_text("utf-8"),
         printed.out,
         printed.err,

@@ -24,7 +24,7 @@ from support import (
     events_of,
     node,
     warning_ids,
-    with_facts,
+    with_metadata,
 )
 
 import ortview
@@ -51,7 +51,9 @@ def test_openvinos_running_means_become_each_calls_time():
     assert conv == [60_000, 900, 1200]
     assert p.layers().row(0, named=True)["model_nodes"] == ["/a/Conv"]
     assert set(p.layers()["basis"]) == {"measured"}
-    assert (p.to_dict()["device"], len(p.nodes())) == (None, 1)
+    assert p.to_dict()["device"] is None
+    assert p.nodes()["run_time_us"].sum() == pytest.approx(p.providers()["run_time_us"][0])
+    assert len(p.nodes()) == 4  # the partition and its three layers
 
 
 def test_rounding_does_not_swamp_small_layers_in_a_long_profile():
@@ -143,8 +145,8 @@ def test_tensorrt_rtx_is_tied_by_name_and_order(here):
 def test_trtexecs_layers_are_from_another_run(here):
     p = with_file(here, [[partition("Tensorrt", 300)]] * 2, trtexec(ENGINE))
     assert p.layers()["per_run_us", "share", "basis", "is_copy"].rows() == [
-        (300, 0.75, "other-run", False),
-        (100, 0.25, "other-run", True),
+        (225, 0.75, "other-run", False),
+        (75, 0.25, "other-run", True),
     ]
     assert "225 µs" in repr(p)  # scaled to fit its call
     assert "Only its time suggests" in p.warnings[0].message
@@ -160,7 +162,7 @@ def test_a_file_that_does_not_fit_is_refused_or_warned_of(here):
         with_file(here, two, trtexec(ENGINE))
     named = with_file(here, two, trtexec(ENGINE), f"{two[0][1]['name']}_sm86.json")
     assert named.layers()["partition"][0] == two[0][1]["name"]
-    recorded = with_facts([two[0][:1]], partitions={two[0][0]["name"]: [("/other/Mul", "Mul")]})
+    recorded = with_metadata([two[0][:1]], partitions={two[0][0]["name"]: [("/other/Mul", "Mul")]})
     with pytest.raises(ortview.OrtviewError, match="does not fit"):
         ortview.load(SimpleNamespace(profile=recorded), layers="layers.txt")
     with pytest.raises(ortview.OrtviewError, match="not a layer profile"):
@@ -188,7 +190,7 @@ def test_a_recording_sets_the_switch_and_stores_the_file(tmp_path):
         "profiling_file_path": str(file),
     }
     file.write_bytes(qnn_csv(qnn_rows(CYCLES)))
-    p = with_facts([[partition("QNN", 1000)]], layer_files=recording.collected([file]))
+    p = with_metadata([[partition("QNN", 1000)]], layer_files=recording.collected([file]))
     assert times(p) == {"/a/Conv_token_1": 300, "/b/Add": 100}
 
 

@@ -39,9 +39,9 @@ def test_minilms_layers_on_openvinos_plugin(python, with_openvino_plugin, minilm
     )
     assert "measured in these runs" in result.out
     p = ortview.load("ov.json", minilm, runs="all")
-    facts = p.to_dict()["facts"]
-    assert facts["plugins"] == {OPENVINO: "onnxruntime_ep_openvino"}
-    assert "Softmax" in str(facts["partitions"])
+    metadata = p.to_dict()["facts"]
+    assert metadata["plugins"] == {OPENVINO: "onnxruntime_ep_openvino"}
+    assert "Softmax" in str(metadata["partitions"])
     for run, dur_us in p.calls().filter(provider=OPENVINO)["run", "dur_us"].rows():
         assert 0 < p.select(run).layers()["per_run_us"].sum() <= dur_us + 0.01
     products = p.layers().filter(op="FullyConnected")

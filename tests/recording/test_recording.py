@@ -53,17 +53,17 @@ def test_record_stores_its_facts_in_one_event(cnn, scratch):
     )
     assert (found["runs"]["count"], found["threads"]["pool_size"]) == (9, 2)
     assert "Relu" in [row["op"] for row in found["ops"]]
-    facts = found["facts"]
-    assert (facts["ort_version"], facts["model_name"], facts["opsets"]) == (
+    metadata = found["facts"]
+    assert (metadata["ort_version"], metadata["model_name"], metadata["opsets"]) == (
         onnxruntime.__version__,
         "cnn.onnx",
         {"ai.onnx": 17},
     )
-    assert facts["options"]["x.path"] == "(not stored)"
-    assert facts["model_sha256"] == hashlib.sha256(cnn.read_bytes()).hexdigest()
-    recorded_s = datetime.fromisoformat(facts["recorded_at"]).timestamp()
-    assert began_s <= facts["origin_unix_ns"] / 1e9 <= recorded_s + 1 <= time.time() + 1
-    assert 0 < facts["run_times"]["caller_cpu_us"] <= facts["run_times"]["cpu_us"]
+    assert metadata["options"]["x.path"] == "(not stored)"
+    assert metadata["model_sha256"] == hashlib.sha256(cnn.read_bytes()).hexdigest()
+    recorded_s = datetime.fromisoformat(metadata["recorded_at"]).timestamp()
+    assert began_s <= metadata["origin_unix_ns"] / 1e9 <= recorded_s + 1 <= time.time() + 1
+    assert 0 < metadata["run_times"]["caller_cpu_us"] <= metadata["run_times"]["cpu_us"]
     assert [
         (e["cat"], e["dur"], e["args"]["version"])
         for e in json.loads(text)

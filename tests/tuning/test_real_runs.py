@@ -12,7 +12,7 @@ import pytest
 from support import chain, cli, run_program
 
 import ortview
-from ortview.recording.model.session_process import Block, SessionProcess, TimeLimit, Workload
+from ortview.recording.model.session_process import RunBlock, SessionProcess, TimeLimit, Workload
 from ortview.tuning.timing.sweep import Size, best_size
 
 pytestmark = pytest.mark.slow
@@ -191,7 +191,7 @@ def test_a_sweep_goes_on_past_a_size_that_fails():
 
 def test_a_sweep_recommends_the_highest_throughput_within_the_latency_limit():
     def size(batch, run_us):
-        return Size("batch", batch, {}, [Block(*np.full((3, 5), run_us))])
+        return Size("batch", batch, {}, [RunBlock(*np.full((3, 5), run_us))])
 
     sizes = [size(1, 100), size(4, 200), size(16, 400), size(64, 6400)]
     assert [best_size(sizes, limit).size for limit in (None, 300)] == [16, 4]

@@ -7,7 +7,7 @@ import pytest
 from support import cases
 
 from ortview.core.statistics import Verdict, from_log_ratios, t_quantile
-from ortview.recording.model.session_process import Block
+from ortview.recording.model.session_process import RunBlock
 from ortview.tuning.timing.paired import log_times
 from ortview.tuning.timing.stopping import StoppingRule
 
@@ -68,7 +68,7 @@ def test_it_goes_on_while_the_gates_limit_is_in_the_interval():
 
 def test_drift_and_a_stall_cancel_within_a_round():
     def block(wall_us):
-        return Block(*np.full((3, 4), wall_us))
+        return RunBlock(*np.full((3, 4), wall_us))
 
     pairs = [(block(machine), block(1.2 * machine)) for machine in range(100, 1000, 100)]
     pairs.append((block(100), block(50_000)))

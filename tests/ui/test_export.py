@@ -80,15 +80,6 @@ def test_a_failed_write_leaves_the_old_file(here, monkeypatch):
     }
 
 
-@pytest.mark.parametrize("header", ["file,status", "file,time_us", "program,us"])
-def test_a_users_own_table_is_not_taken_for_an_export(here, header):
-    (here / "mine.csv").write_text(f"{header}\nthesis.tex,1\n")
-    pl.read_csv("mine.csv").write_parquet("mine.parquet")
-    assert [
-        cli("export", FALLBACK, "-o", name).status for name in ("mine.csv", "mine.parquet")
-    ] == [2, 2]
-
-
 def test_every_export_replaces_an_earlier_one(here):
     tables = [(FALLBACK, name) for name in EXPORTS]
     tables += [
@@ -98,3 +89,10 @@ def test_every_export_replaces_an_earlier_one(here):
     assert {
         cli("export", source, "-o", "x.csv", "--table", name).status for source, name in tables
     } == {0}
+
+
+def test_a_file_of_another_kind_is_replaced_only_by_force(here):
+    (here / "notes").write_text("thesis")
+    assert cli("export", FALLBACK, "-o", "notes", "--to", "csv").status == 2
+    assert (here / "notes").read_text() == "thesis"
+    assert cli("export", FALLBACK, "-o", "notes", "--to", "csv", "--force").status == 0

@@ -16,7 +16,6 @@ from ortview.analysis.application.application import RUNS, App, Session
 from ortview.analysis.application.lanes import lanes
 from ortview.analysis.application.wall_time import wall_time
 from ortview.render import palette
-from ortview.views.application import charts
 
 
 @pytest.fixture
@@ -204,5 +203,5 @@ def test_a_model_that_was_swapped_for_another_is_paired_with_it(folder, tmp_path
 
 
 def test_start_up_has_its_own_colour_in_the_notebooks_figure(folder):
-    program = charts.timeline(ortview.load(folder)._app).marks[0]
-    assert program.colour[:2] == [palette.STARTUP, palette.PROGRAM]
+    program = ortview.load(folder).plot().data[0]
+    assert program.marker.color[:2] == (palette.STARTUP, palette.PROGRAM)

@@ -3,10 +3,13 @@ import json
 from xml.etree import ElementTree
 
 import plotly.graph_objects as go
+import polars as pl
 import pytest
 from support import FALLBACK, FP32, HOSTILE_NAMES, INT8, built, cases, node
 
 import ortview
+from ortview.render.svg import svg
+from ortview.ui.notebook import inline
 
 PLOTLY = "application/vnd.plotly.v1+json"
 
@@ -19,7 +22,8 @@ def test_every_figure_is_a_plain_figure_with_no_cloud_button():
     for plots in (ortview.load(FALLBACK).plot, built([]).plot, ortview.compare(FP32, INT8).plot):
         for name in (name for name in dir(plots) if not name.startswith("_")):
             figure = getattr(plots, name)()
-            assert type(figure) is go.Figure
+            assert isinstance(figure, go.Figure)
+            ElementTree.fromstring(svg(figure.to_dict()))
             assert "sendChartToCloud" in figure.layout.modebar.remove
 
 
@@ -43,8 +47,8 @@ def test_other_figures_equal_their_tables():
     assert sorted(y * 1000 for trace in p.plot.runs().data for y in trace.y) == pytest.approx(
         sorted(p.runs()["dur_us"])
     )
-    drawn_ns = sorted(p.plot.modules().data[0].values[1:])
-    assert drawn_ns == pytest.approx(sorted(p.modules()["run_time_us"] * 1000), abs=20)
+    large = p.modules().filter(pl.col("run_share") >= 0.001)
+    assert p.plot.modules().data[0].x == pytest.approx((large["run_time_us"] / 1000).to_list())
     assert list(p.plot.threads().data[-1].x) == p.threads()["tasks"][1:].to_list()
     assert max(p.plot.memory().data[0].y) * 1e6 == pytest.approx(p.memory()["in_use_bytes"].max())
 
@@ -64,25 +68,33 @@ def test_a_figure_does_not_grow_with_the_file():
 def test_the_overview_and_the_report_stay_small(name, tmp_path):
     p = long_run(2_000, name)
     for shown in (p, ortview.compare(p, p)):
-        assert len(json.dumps(shown._repr_mimebundle_(), indent=1)) < 700_000
+        assert len(json.dumps(inline.outputs(shown._subject), indent=1)) < 700_000
         assert shown.save_html(tmp_path / "r.html").stat().st_size < 8e6
 
 
-def test_the_overview_has_a_figure_a_picture_and_text():
-    bundle = ortview.load(FALLBACK)._repr_mimebundle_()
-    go.Figure(bundle[PLOTLY]["data"], bundle[PLOTLY]["layout"])
-    picture = "".join(ElementTree.fromstring(bundle["image/svg+xml"]).itertext())
-    for said in ("Hardmax nodes fell back to the CPU", "Slowest ops"):
-        assert said in picture
-        assert said in bundle["text/plain"]
-        assert said in json.dumps(bundle[PLOTLY])
+def test_the_overviews_text_is_html_and_its_charts_have_still_pictures():
+    first, chart, last = inline.outputs(ortview.load(FALLBACK)._subject)
+    go.Figure(chart[PLOTLY]["data"], chart[PLOTLY]["layout"])
+    assert "Timeline" in "".join(ElementTree.fromstring(chart["image/svg+xml"]).itertext())
+    assert "per run" in first["text/html"]
+    for said in ("Hardmax nodes fell back to the CPU", "Export Hardmax"):
+        assert said in last["text/html"]
+        assert said not in json.dumps(chart)
 
 
 def test_names_stay_text_in_the_picture():
     p = built([[node(name, 500, name) for name in HOSTILE_NAMES[:7]]])
-    picture = "".join(ElementTree.fromstring(p._repr_mimebundle_()["image/svg+xml"]).itertext())
+    picture = "".join(ElementTree.fromstring(svg(p.plot.slowest().to_dict())).itertext())
     for text in ("<b>x</b>", "$x$", "%{y}", '">y</a>', "/script>", "[bold]z"):
         assert text in picture
+
+
+def test_a_shape_is_charted_with_its_op_and_its_kernel_size():
+    shapes = "float[1,512,128,128] float[512,512,{0},{0}] float[512]"
+    p = built([[node(f"c{k}", 500 * k, "ConvTranspose", inputs=shapes.format(k)) for k in (3, 5)]])
+    labels = p.plot.slowest(by="shape").layout.yaxis.ticktext
+    assert [label.split()[0] for label in labels] == ["ConvTranspose"] * 2
+    assert [label[-3:] for label in labels] == ["5×5", "3×3"]
 
 
 def test_explore_says_what_to_install(monkeypatch):
@@ -90,11 +102,6 @@ def test_explore_says_what_to_install(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(ortview.OrtviewError, match="pip install anywidget"):
         p.explore()
-
-
-def test_the_overview_gives_the_top_findings_remedy():
-    picture = ortview.load(FALLBACK)._repr_mimebundle_()["image/svg+xml"]
-    assert "Export Hardmax" in picture
 
 
 def test_findings_are_a_list_that_displays():

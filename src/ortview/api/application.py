@@ -1,7 +1,5 @@
 """`ortview.Application`, and the comparison of two."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
 from ortview.analysis.application import findings, wall_time
@@ -11,7 +9,7 @@ from ortview.analysis.application.wall_time import host
 from ortview.analysis.findings.finding import Finding
 from ortview.api.comparison import Comparison
 from ortview.api.profile import Profile
-from ortview.api.shown import Shown
+from ortview.api.result import Result
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.trace import Notice
@@ -19,11 +17,8 @@ from ortview.views.application.pair_subject import ApplicationComparisonSubject
 from ortview.views.application.subject import ApplicationSubject
 from ortview.views.comparison.subject import ComparisonSubject
 
-if TYPE_CHECKING:
-    from ortview.ui.notebook.plots import Plots  # noqa: F401
 
-
-class Application(Shown[ApplicationSubject, "Plots[ApplicationSubject]"]):
+class Application(Result):
     """A program's sessions on one clock. Get one from `watch`, or `load` a folder that `ortview
     run` wrote. It shows itself in a notebook, and `app["name"]` is a session's Profile."""
 
@@ -71,9 +66,7 @@ class Application(Shown[ApplicationSubject, "Plots[ApplicationSubject]"]):
         return super().__repr__() if self._loaded else "An application that is still being recorded"
 
 
-class ApplicationComparison(
-    Shown[ApplicationComparisonSubject, "Plots[ApplicationComparisonSubject]"]
-):
+class ApplicationComparison(Result):
     """Two recordings of a program. Get one from `compare`. It shows itself in a notebook, and
     `comparison["name"]` is the Comparison of one session's two profiles."""
 

@@ -11,7 +11,7 @@ from ortview.analysis.comparison.verdict import conclusion
 from ortview.analysis.profile.scope import Selection
 from ortview.api.loading import load
 from ortview.api.profile import Profile
-from ortview.api.shown import Shown
+from ortview.api.result import Result
 from ortview.core.errors import OrtviewError
 from ortview.core.files import is_model
 from ortview.core.streams import progress_line
@@ -22,21 +22,28 @@ from ortview.views.opening import is_folder, open_two
 
 if TYPE_CHECKING:
     from ortview.api.application import Application, ApplicationComparison
-    from ortview.ui.notebook.plots import ComparisonPlots  # noqa: F401
+    from ortview.ui.notebook.plots import ComparisonPlots
     from ortview.views.application.pair_subject import ApplicationComparisonSubject
 
 
-class Comparison(Shown[ComparisonSubject, "ComparisonPlots"]):
+class Comparison(Result):
     """B against A. Get one from `compare`. It shows itself in a notebook.
 
     Times are microseconds in a typical run, as on the screens. In each table, the `delta_us` of
     the rows and the change outside the nodes add up to the change in that run.
     """
 
-    _plots = "ComparisonPlots"
+    _subject: ComparisonSubject
 
     def __init__(self, subject: ComparisonSubject) -> None:
         self._subject, self._pair = subject, subject.pair
+
+    @property
+    def plot(self) -> "ComparisonPlots":
+        """Plotly figures. `plot()` gives the overview, and its methods the others."""
+        from ortview.ui.notebook.plots import ComparisonPlots
+
+        return ComparisonPlots(self._subject)
 
     @property
     def verdict(self) -> str:
@@ -96,7 +103,7 @@ def _source(side: Any) -> Any:
     """Sessions and lists of files are loaded here, since only Python can name them."""
     if isinstance(side, str | bytes | os.PathLike) and not is_folder(side):
         return side
-    return (side if isinstance(side, Shown) else load(side))._subject
+    return (side if isinstance(side, Result) else load(side))._subject
 
 
 @overload

@@ -8,15 +8,15 @@ from ortview.analysis.findings.finding import Finding
 from ortview.analysis.findings.rules import findings
 from ortview.analysis.profile import join
 from ortview.analysis.profile.scope import Scope, Selection
-from ortview.api.shown import Shown
+from ortview.api.result import Result
 from ortview.core.trace import Notice
-from ortview.render import console, html
+from ortview.ui.notebook.inline import text_bundle
 from ortview.views.profile import document
 from ortview.views.profile import findings as findings_view
 from ortview.views.profile.subject import ProfileSubject
 
 if TYPE_CHECKING:
-    from ortview.ui.notebook.plots import ProfilePlots  # noqa: F401
+    from ortview.ui.notebook.plots import ProfilePlots
 
 
 class Findings(list[Finding]):
@@ -27,14 +27,13 @@ class Findings(list[Finding]):
         self._scope = scope
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
-        blocks = findings_view.view(self._scope)
-        return {"text/html": html.for_notebook(blocks), "text/plain": console.plain(blocks)}
+        return text_bundle(findings_view.view(self._scope))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
 
 
-class Profile(Shown[ProfileSubject, "ProfilePlots"]):
+class Profile(Result):
     """A profile with a selection of its runs. Get one from `load`, `record` or `session`.
 
     It shows itself in a notebook, and prints as the summary. Tables are polars DataFrames, with
@@ -42,10 +41,17 @@ class Profile(Shown[ProfileSubject, "ProfilePlots"]):
     do. `self_us`, `device_us` and `calls` are totals over the selected runs.
     """
 
-    _plots = "ProfilePlots"
+    _subject: ProfileSubject
 
     def __init__(self, scope: Scope) -> None:
         self._scope, self._subject = scope, ProfileSubject(scope)
+
+    @property
+    def plot(self) -> "ProfilePlots":
+        """Plotly figures. `plot()` gives the overview, and its methods the others."""
+        from ortview.ui.notebook.plots import ProfilePlots
+
+        return ProfilePlots(self._subject)
 
     @property
     def warnings(self) -> list[Notice]:

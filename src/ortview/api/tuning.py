@@ -5,11 +5,11 @@ import shlex
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import polars as pl
 
-from ortview.api.shown import Shown
+from ortview.api.result import Result
 from ortview.core.errors import OrtviewError, option
 from ortview.core.files import StrPath, Target, user_path
 from ortview.core.ort.settings import ProviderChoice, Settings, provider_table
@@ -18,7 +18,6 @@ from ortview.reader.model.genai_config import is_genai_folder
 from ortview.recording.inputs.given import GivenInputs
 from ortview.recording.inputs.inputs import explaining_failure, make_inputs
 from ortview.recording.model.job import Libraries, make_job
-from ortview.render import figures, html
 from ortview.tuning.bench import GenaiBench
 from ortview.tuning.candidates import declared
 from ortview.tuning.checking import reference
@@ -29,12 +28,11 @@ from ortview.tuning.program.whole import tune_program
 from ortview.tuning.timing import sweep as sweeping
 from ortview.tuning.views.subject import TuningSubject, of_genai, of_program, of_search, of_sweep
 
-if TYPE_CHECKING:
-    from ortview.ui.notebook.plots import Plots  # noqa: F401
 
-
-class Tuning(Shown[TuningSubject, "Plots[TuningSubject]"]):
+class Tuning(Result):
     """What `tune` tried, and the best of it. It prints as a table, and in a notebook as a chart."""
+
+    _subject: TuningSubject
 
     def __init__(self, subject: TuningSubject) -> None:
         self._subject = subject
@@ -62,20 +60,6 @@ class Tuning(Shown[TuningSubject, "Plots[TuningSubject]"]):
         return pl.DataFrame(
             contents.get("sweep") or contents["candidates"], infer_schema_length=None
         )
-
-    def _ipython_display_(self) -> None:
-        """Two outputs, since the table and the code are worth copying."""
-        from IPython.display import display
-
-        from ortview.ui.notebook.plots import PLOTLY_TYPE
-
-        chart = {PLOTLY_TYPE: self._subject.figure | {"config": figures.CONFIG}, "text/plain": ""}
-        text = {
-            "text/html": html.for_notebook(self._subject.summary(None)),
-            "text/plain": repr(self),
-        }
-        for output in (chart, text):
-            display(output, raw=True)  # type: ignore[no-untyped-call]
 
 
 def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:

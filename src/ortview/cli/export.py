@@ -1,6 +1,7 @@
 """`ortview export` and `ortview report`: files for other tools, and one page that works offline."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,7 +11,8 @@ from ortview.cli.options import PATH, Command
 from ortview.cli.output import input_files, subject_of
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.core.files import STANDARD_STREAM, Target
+from ortview.core.files import STANDARD_STREAM, FileKind, Target
+from ortview.reader.folder import PROFILE
 from ortview.views.opening import open_one_or_two
 
 if TYPE_CHECKING:
@@ -18,6 +20,13 @@ if TYPE_CHECKING:
     from ortview.render.blocks import Block
     from ortview.views.subject import Subject
 
+_KINDS = {
+    "netron": FileKind("an overlay for Netron", (".json",)),
+    "explorer": FileKind("an overlay for Model Explorer", (".json",)),
+    "parquet": FileKind("a Parquet export", (".parquet",), is_text=False),
+    "csv": FileKind("a CSV export", (".csv",)),
+    "perfetto": FileKind("an export for Perfetto", (".json",)),
+}
 _FORM_BY_ENDING = {
     ".parquet": "parquet",
     ".csv": "csv",
@@ -72,21 +81,15 @@ def export(
     **given: Any,
 ) -> None:
     """Write a table, or times for Perfetto, Netron or Model Explorer."""
-    from ortview.ui.export import overlays, perfetto, tabular
+    from ortview.ui.export import perfetto, tabular
 
     form = form or _form_by_name(target)
     if form not in ("csv", "parquet") and table:
         raise OrtviewError("--table is for .parquet and .csv.")
     if form != "explorer":
         options.refuse_given(["metric"], "is for Model Explorer")
-    kinds = {
-        "netron": overlays.NETRON,
-        "explorer": overlays.EXPLORER,
-        "parquet": tabular.PARQUET,
-        "csv": tabular.CSV,
-        "perfetto": perfetto.PERFETTO,
-    }
-    file = Target.checked(target, kinds[form], input_files(profiles, given), force)
+    kind = replace(_KINDS[form], never_replaces=PROFILE)
+    file = Target.checked(target, kind, input_files(profiles, given), force)
     subject = subject_of(profiles, runs=runs, as_app=as_app, **given)
     file, recording = file.protecting(subject.files), subject.exported()
     output.say_warnings(subject)
@@ -105,10 +108,9 @@ def export(
 
 
 def _write_overlay(scope: "Scope", file: Target, form: str, metric: str) -> None:
-    from ortview.analysis.profile.layers import collapse_partitions
     from ortview.ui.export import overlays
 
-    found = overlays.overlay(collapse_partitions(scope))
+    found = overlays.overlay(scope)
     with file.writing() as scratch:
         if form == "netron":
             found = overlays.for_netron(found)

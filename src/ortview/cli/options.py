@@ -11,30 +11,12 @@ from ortview.core import units
 from ortview.core.errors import OrtviewError
 
 
-def _with_an_option_for_each_layer_file(args: list[str]) -> list[str]:
-    """Click has no option that takes several values."""
-    from ortview.reader.layer_files import is_layer_file
-
-    expanded: list[str] = []
-    for word in args:
-        if expanded[-2:-1] == ["--layers"] and is_layer_file(word):
-            expanded.append("--layers")
-        expanded.append(word)
-    return expanded
-
-
 class Command(click.Command):
     """A command whose help starts with its epilog, which is its examples."""
 
     def __init__(self, *args: Any, as_in_record: Sequence[str] = (), **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.as_in_record = as_in_record
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        takes_layers = any(parameter.name == "layers" for parameter in self.params)
-        if takes_layers and "--layers" in args:
-            args = _with_an_option_for_each_layer_file(args)
-        return super().parse_args(ctx, args)
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         formatter.write_heading("Examples")
@@ -173,7 +155,7 @@ error_metric = click.option(
 as_app = click.option(
     "--app", "as_app", is_flag=True, help="The files are the sessions of one program."
 )
-force = click.option("--force", is_flag=True, help="Replace an output that ortview did not write.")
+force = click.option("--force", is_flag=True, help="Replace a file of another kind.")
 
 
 def target(metavar: str, help_text: str) -> Callable[[Any], Any]:

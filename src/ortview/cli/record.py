@@ -83,7 +83,5 @@ def doctor(chosen: tuple[str, ...], plugins: tuple[str, ...], form: str) -> None
 
     with progress_line() as line:
         health = examine(list(provider_table(chosen)), library_paths(plugins), line.say)
-    output.emit(
-        form, lambda: machine.health(health), lambda: {"schema": SCHEMA, **asdict(health)}
-    )
+    output.emit(form, lambda: machine.health(health), lambda: {"schema": SCHEMA, **asdict(health)})
     output.suggest("to find the fastest provider for a model", "tune", "MODEL.onnx")

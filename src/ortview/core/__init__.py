@@ -1,1 +1,1 @@
-"""The tables, the stored facts, units, errors, files and progress. Nothing here knows the rest."""
+"""Tables, stored formats, units, errors, files and processes. Nothing here knows the rest."""

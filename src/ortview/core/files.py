@@ -20,17 +20,11 @@ STANDARD_STREAM = "-"
 # Formats that `mimetypes` does not know on every system.
 _FORMAT_SUFFIXES = (".parquet", ".onnx", ".ort", ".npz", ".npy", ".zst", ".md", ".xlsx", ".ipynb")
 _COMPRESSED_SUFFIXES = (".gz", ".zst", ".bz2", ".xz")
-_FIRST_BYTES = 4096
 
 
 def user_path(path: StrPath) -> Path:
     """Path.expanduser would raise on a name such as `~$a.json`, which Office leaves behind."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
-
-
-def first_bytes(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(_FIRST_BYTES)
 
 
 @contextmanager
@@ -53,8 +47,9 @@ class FileKind:
 
     title: str  # such as "an ortview report"
     suffixes: tuple[str, ...]
-    recognises: Callable[[Path], bool]
     is_text: bool = True
+    # Whether an existing file with the right suffix may be replaced without `force`.
+    may_replace: Callable[[Path], bool] = lambda _: True
     never_replaces: "FileKind | None" = None  # not even when forced
 
 
@@ -148,12 +143,11 @@ class Target:
                 )
         if not path.stat().st_size:
             return
-        if kind.never_replaces and kind.never_replaces.recognises(path):
+        if (kept := kind.never_replaces) and kept.may_replace(path):
             raise OrtviewError(
-                f"Will not overwrite {path}: it is {kind.never_replaces.title}. "
-                "Choose another name."
+                f"Will not overwrite {path}: it is {kept.title}. Choose another name."
             )
-        if not self.force and not kind.recognises(path):
+        if not self.force and not (path.suffix.lower() in kind.suffixes and kind.may_replace(path)):
             raise OrtviewError(
                 f"Will not overwrite {path}: it is not {kind.title}. Choose another name, or add "
                 f"{switch('--force')}."

@@ -19,11 +19,22 @@ class Cause(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Reason(msgspec.Struct, frozen=True):
+class Obstacle(StrEnum):
+    """What would have to change for a provider to take a node."""
+
+    OP = "op"
+    OPSET = "opset"
+    TYPE = "type"
+    OPTION = "option"
+
+
+class Reason(msgspec.Struct, frozen=True, omit_defaults=True):
     """Why a node ran on the CPU."""
 
     cause: str  # a Cause, or one that a later release added
     detail: str
+    obstacle: str | None = None  # an Obstacle, where it is known
+    nearest_opset: int | None = None  # of those for which the provider has the op
 
 
 class RunTimes(msgspec.Struct, frozen=True):
@@ -34,7 +45,7 @@ class RunTimes(msgspec.Struct, frozen=True):
     caller_cpu_us: float  # of the thread that called Run()
 
 
-class Ceilings(msgspec.Struct, frozen=True):
+class Peaks(msgspec.Struct, frozen=True):
     """The most that one provider got out of the machine."""
 
     provider: str
@@ -67,7 +78,7 @@ class Processor(msgspec.Struct, frozen=True):
         return f"{self.architecture} with {instructions}"
 
 
-class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
+class Metadata(msgspec.Struct, frozen=True, omit_defaults=True):
     in_application: bool = False  # first, so that a file's first bytes show it
     ort_version: str | None = None
     requested_providers: list[str] = []
@@ -92,7 +103,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     run_errors: dict[str, int] = {}  # how many runs raised each message
     plugins: dict[str, str] = {}  # by provider: its module, or its library's file name
     dims: dict[str, int] = {}  # every symbolic size, assumed or given
-    ceilings: Ceilings | None = None
+    peaks: Peaks | None = msgspec.field(default=None, name="ceilings")
     work: dict[str, NodeWork] = {}  # by the node's name in the profile
     weights_as_inputs: int = 0
     layer_files: dict[str, str] = {}  # by name: what a provider wrote about its layers
@@ -101,9 +112,9 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True):
     is_genai: bool = False  # its model belongs to a folder of onnxruntime-genai
 
 
-def as_event(facts: Facts) -> bytes:
+def as_event(metadata: Metadata) -> bytes:
     """One line in ORT's own style, without the comma that follows it."""
     return (
         b'{"cat" : "Session","pid" :0,"tid" :0,"dur" :0,"ts" :0,"ph" : "X","name" :"%s",'
         b'"args" : {"version" : "%d","facts" : %s}}'
-    ) % (EVENT_NAME.encode(), VERSION, msgspec.json.encode(facts))
+    ) % (EVENT_NAME.encode(), VERSION, msgspec.json.encode(metadata))

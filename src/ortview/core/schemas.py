@@ -1,6 +1,6 @@
 """The columns of a Trace's tables. Times are microseconds and sizes are bytes.
 
-A column named after a table (`node`, `run`, `shape`, `call`, `layer`) holds row numbers in that
+A column named after a table (`node`, `run`, `shape`, `call`) holds row numbers in that
 table, or NONE.
 """
 
@@ -76,13 +76,11 @@ DEVICE = pl.Schema(
 )
 # Loading and initialisation.
 STARTUP = pl.Schema({"name": pl.String(), "start_us": _US, "dur_us": _US})
-# What a provider ran inside one of ORT's nodes.
+# What a provider ran inside a partition. Each layer is also a node, numbered after ORT's own.
 LAYERS = pl.Schema(
     {
-        "layer": _ROW,
-        "node": _ROW,  # the partition that holds it
-        "name": pl.String(),
-        "op": pl.String(),
+        "node": _ROW,
+        "partition": _ROW,  # the node that holds it
         "model_nodes": pl.List(pl.String()),
         "kernel": pl.String(),
         "precision": pl.String(),
@@ -90,5 +88,3 @@ LAYERS = pl.Schema(
         "basis": pl.String(),
     }
 )
-# A layer's time in one call of its partition.
-LAYER_TIMES = pl.Schema({"layer": _ROW, "call": _ROW, "dur_us": pl.Float64()})

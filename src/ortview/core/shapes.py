@@ -38,3 +38,8 @@ def compact(shapes: str | None) -> str:
     """`float[8] ×3` for three equal tensors in a row."""
     repeats = [(shape, len(list(same))) for shape, same in groupby((shapes or "").split())]
     return " ".join(shape if n == 1 else f"{shape} ×{n}" for shape, n in repeats)
+
+
+def brief(shapes: str | None) -> str:
+    """Write only the sizes of the first two tensors, as `1×64×56×56, 64×64×3×3`."""
+    return ", ".join("×".join(map(str, tensor.dims)) or "scalar" for tensor in parse(shapes)[:2])

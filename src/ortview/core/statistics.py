@@ -174,7 +174,7 @@ def weighted_median(values: Array, weights: Array) -> float:
     return float(values[order[[low, min(high, len(order) - 1)]]].mean())
 
 
-def peaks(values: Array, most: int) -> tuple[Array, Array]:
+def stretch_maxima(values: Array, most: int) -> tuple[Array, Array]:
     """At most `most` equal stretches of a series: where each begins, and its largest value."""
     begins = np.unique(
         np.arange(min(most, len(values))) * len(values) // min(most, max(len(values), 1))
@@ -184,7 +184,15 @@ def peaks(values: Array, most: int) -> tuple[Array, Array]:
 
 def peak_rows(values: Array, most: int) -> Array:
     """The position of the largest value in each of those stretches."""
-    edges = [*peaks(values, most)[0], len(values)]
+    edges = [*stretch_maxima(values, most)[0], len(values)]
     return np.array(
         [first + values[first:end].argmax() for first, end in pairwise(edges)], np.int64
     )
+
+
+def round_numbers(low: float, high: float, most: float) -> list[float]:
+    """List about `most` evenly spaced round numbers in a range, for the ticks of an axis."""
+    rough = (high - low) / max(most, 1) or 1
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    return [round(n * step, 12) for n in range(math.ceil(low / step), math.floor(high / step) + 1)]

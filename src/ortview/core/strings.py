@@ -29,8 +29,3 @@ def tail(text: str, most: int) -> str:
 
 def head(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def has_words(text: str, words: str) -> bool:
-    """Whether a text passes a filter."""
-    return all(word in text.lower() for word in words.lower().split())

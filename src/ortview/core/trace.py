@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ortview.core import schemas
 from ortview.core.cache import HasCache
-from ortview.core.metadata import Ceilings, Facts
+from ortview.core.metadata import Metadata, Peaks
 
 Array = NDArray[Any]
 NONE = -1  # in a column of row numbers: no such row
@@ -59,15 +59,15 @@ class Trace(HasCache):
     events: int
     device_shift_us: int  # added to the device's clock where it was not the host's
     warnings: tuple[Notice, ...]
-    facts: Facts | None
-    modules: dict[str, str]  # by node name: from the facts or the model, where names have no path
-    ceilings: Ceilings | None = None  # from the facts, or from the user
+    metadata: Metadata | None
+    modules: dict[
+        str, str
+    ]  # by node name: from the metadata or the model, where names have no path
+    peaks: Peaks | None = None  # from the metadata, or from the user
     origin_unix_ns: int | None = None  # when start_us was 0, if that is known
     layers: pl.DataFrame = field(default_factory=schemas.LAYERS.to_frame)
-    layer_times: pl.DataFrame = field(default_factory=schemas.LAYER_TIMES.to_frame)
+
     is_layer_file: bool = False  # a vendor's file that was opened alone
-    # In a trace whose layers have become nodes, numbered after ORT's: the trace as ORT saw it.
-    outer: "Trace | None" = None
 
     @property
     def has_shapes(self) -> bool:
@@ -75,6 +75,11 @@ class Trace(HasCache):
 
     def with_warnings(self, *more: Notice) -> "Trace":
         return replace(self, warnings=(*self.warnings, *more))
+
+    @property
+    def ort_nodes(self) -> pl.DataFrame:
+        """The nodes that ORT itself called, without the layers inside partitions."""
+        return self.nodes.head(len(self.nodes) - len(self.layers))
 
 
 def empty_trace(name: str) -> Trace:
@@ -92,7 +97,7 @@ def empty_trace(name: str) -> Trace:
         events=0,
         device_shift_us=0,
         warnings=(),
-        facts=None,
+        metadata=None,
         modules={},
     )
 

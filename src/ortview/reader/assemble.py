@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from ortview.core import metadata, schemas, units
+from ortview.core import schemas, units
+from ortview.core.metadata import VERSION, Metadata
 from ortview.core.trace import NONE, Array, Notice, PoolStates, Trace
 from ortview.reader import device, gather, nest
 from ortview.reader.decode import CALL_TYPES, DEVICE_TYPES, SPAN_TYPES, Batch, Columns, ShapeKey
@@ -51,7 +52,7 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
     calls["call"] = np.arange(len(run), dtype=np.int32)
     del calls["order"]
 
-    stored_facts, fact_warnings = _facts(whole.stored_facts)
+    stored_metadata, metadata_warnings = _metadata(whole.stored_metadata)
     trace = Trace(
         name=name,
         paths=paths,
@@ -69,11 +70,11 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
         ),
         events=whole.events,
         device_shift_us=shift_us,
-        warnings=(*warnings, *fact_warnings, *_ambiguity(len(ambiguous))),
-        facts=stored_facts,
-        modules=stored_facts.modules if stored_facts else {},
-        ceilings=stored_facts.ceilings if stored_facts else None,
-        origin_unix_ns=stored_facts.origin_unix_ns if stored_facts else None,
+        warnings=(*warnings, *metadata_warnings, *_ambiguity(len(ambiguous))),
+        metadata=stored_metadata,
+        modules=stored_metadata.modules if stored_metadata else {},
+        peaks=stored_metadata.peaks if stored_metadata else None,
+        origin_unix_ns=stored_metadata.origin_unix_ns if stored_metadata else None,
     )
     return with_stored_layers(with_own_layers(trace, _rows(events, is_layer), labels))
 
@@ -162,12 +163,12 @@ def _shape_table(shapes: dict[ShapeKey, int]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _facts(stored: tuple[bytes, bytes] | None) -> tuple[metadata.Facts | None, list[Notice]]:
+def _metadata(stored: tuple[bytes, bytes] | None) -> tuple[Metadata | None, list[Notice]]:
     if stored is None:
         return None, []
     try:
-        if msgspec.json.decode(stored[0], type=int, strict=False) <= metadata.VERSION:
-            return msgspec.json.decode(stored[1], type=metadata.Facts, strict=False), []
+        if msgspec.json.decode(stored[0], type=int, strict=False) <= VERSION:
+            return msgspec.json.decode(stored[1], type=Metadata, strict=False), []
         problem = "comes from a newer ortview, and was ignored. Upgrade to see it"
     except DECODE_ERRORS:
         problem = "is damaged, and was ignored"

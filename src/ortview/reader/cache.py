@@ -24,7 +24,7 @@ import polars as pl
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.files import replacing, user_path
-from ortview.core.metadata import Facts
+from ortview.core.metadata import Metadata
 from ortview.core.trace import Array, Notice, PoolStates, Trace
 from ortview.core.version import __version__
 from ortview.reader import workers
@@ -34,7 +34,7 @@ from ortview.reader.source import Source, opened
 SWITCH = "ORTVIEW_NO_CACHE"
 FEWEST_EVENTS = 50_000
 MOST_BYTES = 2 << 30
-_TABLES = ("calls", "nodes", "shapes", "runs", "device", "startup", "layers", "layer_times")
+_TABLES = ("calls", "nodes", "shapes", "runs", "device", "startup", "layers")
 _SAMPLED_BYTES, _CHECKSUM_BYTES = 1 << 16, 4
 _ABANDONED_AFTER_S = 3600
 _PREVIEW_BYTES, _MOST_PREVIEW_BYTES = 6 << 20, 24 << 20
@@ -47,7 +47,7 @@ class _Header(msgspec.Struct):
     events: int
     device_shift_us: int
     warnings: list[tuple[str, str]]
-    facts: Facts | None
+    metadata: Metadata | None
     counts_from_zero: bool
     session_number: int | None
 
@@ -104,7 +104,7 @@ def load(entry: Path, path: Path) -> Trace | None:
         tables = {name: pl.read_ipc(next(parts)).rechunk() for name in _TABLES}
         with suppress(OSError):
             entry.touch()  # the least recently used go first
-        facts = header.facts
+        metadata = header.metadata
         return Trace(
             name=path.name,
             paths=(path,),
@@ -112,10 +112,10 @@ def load(entry: Path, path: Path) -> Trace | None:
             events=header.events,
             device_shift_us=header.device_shift_us,
             warnings=tuple(Notice(*notice) for notice in header.warnings),
-            facts=facts,
-            modules=facts.modules if facts else {},
-            ceilings=facts.ceilings if facts else None,
-            origin_unix_ns=facts.origin_unix_ns if facts else None,
+            metadata=metadata,
+            modules=metadata.modules if metadata else {},
+            peaks=metadata.peaks if metadata else None,
+            origin_unix_ns=metadata.origin_unix_ns if metadata else None,
             **tables,  # type: ignore[arg-type]
         )
     return None
@@ -123,7 +123,12 @@ def load(entry: Path, path: Path) -> Trace | None:
 
 def _parts(trace: Trace) -> Iterator[bytes | memoryview]:
     pool = trace.pool
-    about = trace.events, trace.device_shift_us, [tuple(one) for one in trace.warnings], trace.facts
+    about = (
+        trace.events,
+        trace.device_shift_us,
+        [tuple(one) for one in trace.warnings],
+        trace.metadata,
+    )
     yield msgspec.json.encode(_Header(*about, pool.counts_from_zero, pool.session_number))  # type: ignore[arg-type]
     arrays: list[Array] = [pool.tasks, pool.cores]
     for array in arrays:

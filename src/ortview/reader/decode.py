@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import Raw
 from numpy.typing import NDArray
 
-from ortview.core import metadata
 from ortview.core.errors import OrtviewError
+from ortview.core.metadata import EVENT_NAME
 from ortview.core.ort import providers
 from ortview.reader import schema
 from ortview.reader.repair import DOTTED_TID, Damage, recover
@@ -56,7 +56,7 @@ FENCE_SUFFIXES = ("_fence_before", "_fence_after")
 CHUNK_BYTES = 1 << 18
 
 _TAIL_BYTES = 256  # enough for the comma and indentation after an event
-_MARKERS = ("profile_truncated", metadata.EVENT_NAME)  # these do not count towards ORT's limit
+_MARKERS = ("profile_truncated", EVENT_NAME)  # these do not count towards ORT's limit
 
 
 class DeviceLabel(NamedTuple):
@@ -87,7 +87,7 @@ class Batch:
     events: int = 0
     host_events: int = 0  # those that count towards ORT's limit
     dropped_events: int | None = None
-    stored_facts: tuple[bytes, bytes] | None = None  # version and content
+    stored_metadata: tuple[bytes, bytes] | None = None  # version and content
     damage: Counter[Damage] = field(default_factory=Counter)
     ending: bytes | None = None  # what follows the file's last event
 
@@ -293,8 +293,8 @@ def _add_session_event(batch: Batch, event: Event) -> None:
     """Keep an event that is neither run nor pass."""
     if event.name == "profile_truncated":
         batch.dropped_events = event.args.dropped_event_count
-    elif event.name == metadata.EVENT_NAME:
-        batch.stored_facts = bytes(event.args.version), bytes(event.args.facts)
+    elif event.name == EVENT_NAME:
+        batch.stored_metadata = bytes(event.args.version), bytes(event.args.metadata)
     elif event.name.startswith(("model_loading", "session_initialization")):
         batch.startup.append((event.name, round(event.ts), round(event.dur)))
     else:

@@ -43,7 +43,7 @@ def _is_profile(path: Path) -> bool:
     return has_events(path) or ("profile" in path.name and _start_of(path) == b"")
 
 
-PROFILE = FileKind("an ONNX Runtime profile", (".json",), has_events)
+PROFILE = FileKind("an ONNX Runtime profile", (".json",), may_replace=has_events)
 
 
 def profiles_in(folder: Path) -> list[Entry]:

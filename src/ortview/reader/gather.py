@@ -62,7 +62,7 @@ class Gathered:
         whole.startup += [(name, at + self._shift_us, dur) for name, at, dur in batch.startup]
         whole.has_global_pool |= batch.has_global_pool
         whole.session_number = whole.session_number or batch.session_number
-        whole.stored_facts = whole.stored_facts or batch.stored_facts
+        whole.stored_metadata = whole.stored_metadata or batch.stored_metadata
         self._pool_states += sum(map(len, batch.pool_tasks))
         whole.events += batch.events
         if whole.events > limits.EVENTS:

@@ -52,9 +52,9 @@ def content_of(path: StrPath) -> Content:
         return whole_content(file, file.blocks())
 
 
-def is_layer_file(path: str) -> bool:
+def is_layer_file(path: object) -> bool:
     with suppress(OrtviewError, OSError):
-        if Path(path).is_file():
+        if isinstance(path, str) and Path(path).is_file():
             with opened(path) as file:
                 return kinds.is_layer_file(with_sample(file)[0])
     return False

@@ -9,7 +9,7 @@ from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.ort import names, providers
 from ortview.core.trace import Array, Basis, Notice, Trace
-from ortview.reader.layers import Inside, calls_of, inside_of, with_layers
+from ortview.reader.layers import Inside, calls_of, inside_of, with_layers, without_layers
 from ortview.reader.vendors.kinds import read_layer_files
 from ortview.reader.vendors.layer_file import Execution, LayerFile
 
@@ -20,7 +20,7 @@ _LEAST_KNOWN = 0.5
 
 
 def _partitions(trace: Trace, provider: str) -> dict[int, str]:
-    rows = trace.nodes.select("node", "name", "op", "provider").iter_rows()
+    rows = trace.ort_nodes.select("node", "name", "op", "provider").iter_rows()
     return {
         node: name
         for node, name, op, own in rows
@@ -37,7 +37,7 @@ def _fits_in_order(trace: Trace, calls: Array, executions: list[Execution]) -> b
 
 def _known_share(trace: Trace, partition: str, executions: list[Execution]) -> float | None:
     """How many of the layers name a node that the recording lists in a partition."""
-    contents = trace.facts.partitions.get(partition, []) if trace.facts else []
+    contents = trace.metadata.partitions.get(partition, []) if trace.metadata else []
     known = {names.plain(name) for name, _ in contents if name}
     named = [layer for layer in executions[0].times_us if layer.model_nodes]
     if not known or not named:
@@ -126,8 +126,10 @@ def _doubt(
 
 
 def with_layer_file(trace: Trace, file: LayerFile) -> Trace:
-    insides, notices = [], list(file.notices)
-    for node, executions in _by_partition(trace, file).items():
+    """Add a file's layers to their partitions, in place of any layers that those had."""
+    insides, notices, by_partition = [], list(file.notices), _by_partition(trace, file)
+    trace = without_layers(trace, by_partition)
+    for node, executions in by_partition.items():
         calls = calls_of(trace, node)
         basis = file.basis if _fits_in_order(trace, calls, executions) else Basis.OTHER_RUN
         insides.append(inside_of(node, calls, executions, basis))
@@ -138,7 +140,7 @@ def with_layer_file(trace: Trace, file: LayerFile) -> Trace:
 
 def with_stored_layers(trace: Trace) -> Trace:
     """Those that a recording collected."""
-    for name, text in (trace.facts.layer_files if trace.facts else {}).items():
+    for name, text in (trace.metadata.layer_files if trace.metadata else {}).items():
         try:
             trace = with_layer_file(trace, read_layer_files([(name, text.encode())])[0])
         except OrtviewError as error:

@@ -1,6 +1,6 @@
 """Put layers under the calls of their partitions, including those in ORT's own profile."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from ortview.reader.nest import groups
 from ortview.reader.vendors import openvino, qnn
 from ortview.reader.vendors.layer_file import Execution, Layer
 
+_UNKNOWN_IN_A_LAYER = ("pool_state", "core", "in_use_bytes", "held_bytes", "peak_bytes")
+_ZERO_IN_A_LAYER = ("device_us", "pooled", "distribution_us", "own_us", "wait_us", "grown_bytes")
 # The share of a partition's time by which its layers may miss its calls.
 _MOST_MISFIT = 0.05
 
@@ -37,42 +39,87 @@ def inside_of(node: int, calls: Array, executions: list[Execution], basis: Basis
     return Inside(node, layers, calls, times_us, basis)
 
 
+def _with_calls(trace: Trace, calls: pl.DataFrame) -> Trace:
+    """Sort these calls by their start, number them anew, and make them the trace's calls."""
+    calls = calls.sort("start_us", "call")
+    new_numbers = np.full(max(len(calls), len(trace.calls)) + 1, NONE, np.int32)
+    new_numbers[calls["call"].to_numpy()] = np.arange(len(calls))
+    return replace(
+        trace,
+        calls=calls.with_columns(
+            call=new_numbers[calls["call"].to_numpy()],
+            parent=new_numbers[calls["parent"].to_numpy()],
+        ),
+        device=trace.device.with_columns(call=new_numbers[trace.device["call"].to_numpy()]),
+    )
+
+
+def without_layers(trace: Trace, partitions: Collection[int]) -> Trace:
+    """Remove the layers of some partitions, whose calls get their whole time back."""
+    is_removed = trace.layers["partition"].is_in(list(partitions))
+    if not is_removed.any():
+        return trace
+    is_kept = ~trace.nodes["node"].is_in(trace.layers["node"].filter(is_removed).implode())
+    numbers = is_kept.cum_sum().cast(pl.Int32) - 1
+
+    def renumbered(table: pl.DataFrame) -> pl.DataFrame:
+        kept = table.filter(is_kept.gather(table["node"]))
+        return kept.with_columns(node=numbers.gather(kept["node"]))
+
+    self_us = pl.when(pl.col("node").is_in(list(partitions))).then("dur_us").otherwise("self_us")
+    trace = _with_calls(trace, renumbered(trace.calls.with_columns(self_us=self_us)))
+    return replace(trace, nodes=renumbered(trace.nodes), layers=renumbered(trace.layers))
+
+
+def _layer_calls(around: pl.DataFrame, times_us: Array, first_node: int) -> pl.DataFrame:
+    """Lay layers end to end in the calls `around` them, because their starts are not known."""
+    count = times_us.shape[1]
+    ends_us = times_us.cumsum(axis=1)
+    starts_us, ends_us = np.rint(ends_us - times_us).ravel(), np.rint(ends_us).ravel()
+    absent = dict.fromkeys(_UNKNOWN_IN_A_LAYER, NONE) | dict.fromkeys(_ZERO_IN_A_LAYER, 0)
+    calls = around[np.repeat(np.arange(len(around)), count)].with_columns(
+        *(pl.lit(value).alias(name) for name, value in absent.items()),
+        node=first_node + np.tile(np.arange(count), len(around)),
+        depth=pl.col("depth") + 1,
+        parent="call",
+        start_us=pl.col("start_us") + pl.Series(starts_us),
+        dur_us=ends_us - starts_us,
+        self_us=times_us.ravel(),
+    )
+    return calls.select(pl.col(name).cast(dtype) for name, dtype in around.schema.items())
+
+
 def with_layers(trace: Trace, insides: Iterable[Inside]) -> Trace:
-    """They replace any that a partition had."""
-    for node, layers, calls, times_us, basis in (one for one in insides if one.layers):
-        is_kept = trace.layers["node"] != node
-        kept = trace.layer_times.filter(is_kept.gather(trace.layer_times["layer"]))
-        numbers = is_kept.cum_sum().cast(pl.Int32) - 1
-        first = int(is_kept.sum())
-        rows = [
-            (
-                first + n,
-                node,
-                one.name,
-                one.op,
-                list(one.model_nodes),
-                one.kernel,
-                one.precision,
-                one.is_copy,
-                basis.value,
-            )
-            for n, one in enumerate(layers)
-        ]
-        own = {
-            "layer": np.tile(first + np.arange(len(layers)), len(calls)),
-            "call": np.repeat(calls, len(layers)),
-            "dur_us": times_us.ravel(),
-        }
-        tables = (
-            trace.layers.filter(is_kept).with_columns(layer=numbers.filter(is_kept)),
-            pl.DataFrame(rows, schemas.LAYERS, orient="row"),
-        )
-        times = (
-            kept.with_columns(layer=numbers.gather(kept["layer"])),
-            pl.DataFrame(own, schemas.LAYER_TIMES),
-        )
-        trace = replace(trace, layers=pl.concat(tables), layer_times=pl.concat(times))
-    return trace
+    """Make each layer a node that is called inside its partition, as a Loop's body is.
+
+    Layers are scaled down where they do not fit their call. What they leave is the partition's.
+    """
+    insides = [inside for inside in insides if inside.layers]
+    if not insides:
+        return trace
+    calls = trace.calls.cast({"self_us": pl.Float64})  # a layer can take less than a microsecond
+    self_us, layers, inner = calls["self_us"].to_numpy().copy(), [], []
+    nodes: list[tuple[object, ...]] = []
+    for partition, own, numbers, times_us, basis in insides:
+        total_us = times_us.sum(axis=1)
+        scale = np.minimum(self_us[numbers] / np.maximum(total_us, 1e-9), 1)
+        self_us[numbers] = np.maximum(self_us[numbers] - total_us, 0)
+        first = len(trace.nodes) + len(nodes)
+        inner.append(_layer_calls(calls[numbers], times_us * scale[:, None], first))
+        provider, depth = trace.nodes.select("provider", "depth").row(partition)
+        for node, one in enumerate(own, first):
+            nodes.append((node, one.name, one.op, provider, NONE, partition, depth + 1))
+            about = list(one.model_nodes), one.kernel, one.precision, one.is_copy, basis.value
+            layers.append((node, partition, *about))
+    added = pl.concat(inner).with_columns(
+        call=len(calls) + pl.int_range(pl.len(), dtype=pl.Int32), shape=len(trace.shapes)
+    )
+    return replace(
+        _with_calls(trace, pl.concat([calls.with_columns(self_us=self_us), added])),
+        nodes=trace.nodes.vstack(pl.DataFrame(nodes, schemas.NODES, orient="row")),
+        layers=trace.layers.vstack(pl.DataFrame(layers, schemas.LAYERS, orient="row")),
+        shapes=trace.shapes.vstack(trace.shapes.clear(1)),
+    )
 
 
 def calls_of(trace: Trace, node: int) -> Array:
@@ -97,9 +144,7 @@ def _of_openvino(trace: Trace, node: int, events: Columns, labels: list[DeviceLa
     misfit_us = np.maximum(times_us.sum(axis=1) - call_us, 0).sum() - times_us[times_us < 0].sum()
     if misfit_us > _MOST_MISFIT * call_us.sum():  # the means began before the file did
         times_us, basis = means_us, Basis.ESTIMATED
-    times_us = np.maximum(times_us, 0)
-    scale = np.minimum(call_us / np.maximum(times_us.sum(axis=1), 1), 1)
-    return Inside(node, layers, calls, times_us * scale[:, None], basis)
+    return Inside(node, layers, calls, np.maximum(times_us, 0), basis)
 
 
 def _of_qnn(trace: Trace, node: int, events: Columns, labels: list[DeviceLabel]) -> Inside:

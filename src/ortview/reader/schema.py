@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import msgspec
 from msgspec import DecodeError, Meta, Raw, Struct, field, json
 
 EVENTS = 20_000_000  # ORT stops at 1,000,000 host events a file
@@ -65,7 +66,7 @@ class Args(Struct, gc=False):
     value: Raw = ABSENT
     dropped_event_count: Large = -1
     version: Raw = ABSENT
-    facts: Raw = ABSENT
+    metadata: Raw = msgspec.field(default=ABSENT, name="facts")
 
 
 class Event(Struct, gc=False):

@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ortview.core.errors import OrtviewError
-from ortview.core.metadata import Facts
+from ortview.core.metadata import Metadata
 from ortview.core.ort import providers
 from ortview.core.trace import Notice, Trace
 from ortview.reader.read import Progress, read
@@ -45,7 +45,7 @@ def take_profile(session: Any, progress: Progress | None) -> Trace:
             "as in onnxruntime.InferenceSession(model, options), and run it again."
         )
     loaded: list[str] = session.get_providers()
-    facts = Facts(
+    metadata = Metadata(
         ort_version=onnxruntime.__version__,
         origin_unix_ns=origin_unix_ns,
         loaded_providers=loaded,
@@ -54,6 +54,6 @@ def take_profile(session: Any, progress: Progress | None) -> Trace:
         requested_providers=loaded if any(map(providers.is_accelerator, loaded)) else [],
     )
     _taken[session] = replace(
-        read([Path(path)], progress), facts=facts, origin_unix_ns=origin_unix_ns
+        read([Path(path)], progress), metadata=metadata, origin_unix_ns=origin_unix_ns
     )
     return _taken[session]

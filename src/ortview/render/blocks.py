@@ -122,18 +122,20 @@ class Chart:
     ends: tuple[str, str]
 
 
-class FlameBar(NamedTuple):
-    start: float  # as a share of the width, like the next
-    length: float
-    title: str
-    text: str
+class FigureLink(StrEnum):
+    """What a click on a figure selects."""
+
+    NODE = "node"  # the point's customdata
+    RUN = "run"  # the point's customdata
+    OP = "op"  # the label of its row
 
 
 @dataclass(frozen=True)
-class Flame:
-    """Rows of bars, each under its parent. Only the terminal draws it."""
+class Figure:
+    """A Plotly figure. Only pages and notebooks draw it."""
 
-    rows: list[list[FlameBar]]
+    spec: dict[str, Any]
+    link: FigureLink | None = None
 
 
 class Kind(StrEnum):
@@ -251,7 +253,7 @@ def natural_order(values: pl.Series) -> pl.Series:
     return padded.str.replace_all(r"0*(\d{12})", "${1}")
 
 
-Block = Heading | Text | Phrases | Code | Bar | Chart | Flame | Table
+Block = Heading | Text | Phrases | Code | Bar | Chart | Figure | Table
 
 
 def muted(text: str, indent: int = 0) -> Text:

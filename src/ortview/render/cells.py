@@ -13,9 +13,9 @@ from rich.style import Style
 
 from ortview.core import strings
 from ortview.core.ort.names import shortened
-from ortview.core.statistics import peaks
+from ortview.core.statistics import stretch_maxima
 from ortview.render import palette
-from ortview.render.blocks import SWATCH, Bar, Chart, Flame, Span
+from ortview.render.blocks import SWATCH, Bar, Chart, Span
 
 Line = list[Segment]
 _PATTERNS = "█▓▒░#:"
@@ -211,7 +211,7 @@ def chart_lines(chart: Chart, cells: int, theme: Theme) -> list[Line]:
     if chart.format(low) == chart.format(top):
         return [[*title, theme.text(f"  {chart.format(top)} throughout", "muted")]]
     room = max(min(cells - gutter, _WIDEST_CHART), 8)
-    values = peaks(chart.values, room)[1]
+    values = stretch_maxima(chart.values, room)[1]
     rows = palette.columns(values[np.arange(room) * len(values) // room], top, _CHART_ROWS)
     labels = [chart.format(top), *[""] * (_CHART_ROWS - 2), "0"]
     lines = [
@@ -227,22 +227,3 @@ def chart_lines(chart: Chart, cells: int, theme: Theme) -> list[Line]:
         *lines,
         [theme.text(" " * gutter + first + last.rjust(room - len(first)), "muted")],
     ]
-
-
-def flame_lines(flame: Flame, cells: int, theme: Theme) -> list[Line]:
-    lines = []
-    for depth, row in enumerate(flame.rows):
-        colour = palette.LEVELS[len(palette.LEVELS) - 1 - depth % 3].on(theme.dark)
-        line: Line = []
-        for bar in row:
-            start, end = round(bar.start * cells), round((bar.start + bar.length) * cells)
-            if end > start:
-                choices = f"{bar.title} {bar.text}", bar.title, ""
-                label = next(text for text in choices if cell_len(text) < end - start)
-                line += [
-                    Segment(" " * (start - width_of(line))),
-                    Segment("▏", solid(colour, theme.shade("background"))),
-                    Segment(fit(label, end - start - 1), solid(colour, theme.shade("text"))),
-                ]
-        lines += [line] if line else []
-    return lines

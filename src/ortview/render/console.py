@@ -8,8 +8,8 @@ from typing import NamedTuple, TextIO
 from rich.segment import Segment, Segments
 
 from ortview.core.streams import is_terminal
-from ortview.render.blocks import Bar, Block, Chart, Code, Flame, Heading, Phrases, Table, Text
-from ortview.render.cells import Line, Theme, bar_lines, chart_lines, flame_lines, flow, wrap
+from ortview.render.blocks import Bar, Block, Chart, Code, Heading, Phrases, Table, Text
+from ortview.render.cells import Line, Theme, bar_lines, chart_lines, flow, wrap
 from ortview.render.table import TableLayout
 
 _PLAIN_CELLS = 100
@@ -80,8 +80,7 @@ class Sheet:
                 )
             case Chart():
                 self._add(block, chart_lines(block, cells, theme))
-            case Flame():
-                self._add(block, flame_lines(block, cells, theme))
+
             case Table():
                 if len(block.rows):
                     self._add(block, TableLayout(block, cells, theme))

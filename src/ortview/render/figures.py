@@ -1,12 +1,13 @@
-"""What every Plotly figure has in common, and the marks that figures are made of."""
+"""Plotly figures as plain dictionaries, which are many times quicker to build than its classes."""
 
 import html
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
-from ortview.core import strings
+from ortview.core import strings, units
+from ortview.core.ort.names import shortened
 from ortview.render import palette
 
 Spec = dict[str, Any]  # a trace, a layout or a whole figure, as Plotly's JSON has it
@@ -20,7 +21,12 @@ CONFIG = {"displaylogo": False, "showSendToCloud": False}
 LEGEND = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
 MOST_POINTS = 1_000
 HOVER = "%{hovertext}<extra></extra>"
-BAR_HEIGHT = 0.8
+BAR_HEIGHT = 0.8  # of a row
+CHARACTER_PX = 7
+# Room after the longest bar for its label.
+HEADROOM = 1.45
+_TITLE_PX, _ROW_PX, _AXIS_PX = 26, 22, 26
+_LABEL_CHARACTERS = 44
 
 
 def safe(text: str) -> str:
@@ -84,7 +90,7 @@ def layout(height: int, title: str = "", **settings: Any) -> Spec:
 def message(text: str, title: str = "") -> Spec:
     """A figure that says why it is empty."""
     note = {
-        "text": "<br>".join(map(safe, text.split("\n"))),
+        "text": "<br>".join(map(safe, textwrap.wrap(text.replace("`", ""), 80))),
         "showarrow": False,
         "xref": "paper",
         "yref": "paper",
@@ -98,117 +104,127 @@ def message(text: str, title: str = "") -> Spec:
     }
 
 
-class LabelPlace(Enum):
-    INSIDE = auto()
-    AFTER = auto()
+def bars(
+    rows: Sequence[float],
+    starts: Sequence[float],
+    lengths: Sequence[float],
+    colours: str | Sequence[str],
+    hovers: Sequence[str],
+    labels: Sequence[str],
+    has_labels_inside: bool = False,
+    **settings: Any,
+) -> Spec:
+    """Make a trace of horizontal bars. Labels are plain text, and hovers come from `hover`."""
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "y": list(rows),
+        "base": list(starts),
+        "x": list(lengths),
+        "width": BAR_HEIGHT,
+        "marker": {"color": colours, "line": {"width": 0}},
+        "hovertext": list(hovers),
+        "hovertemplate": HOVER,
+        "text": list(map(safe, labels)),
+        "constraintext": "none",
+        "textposition": "outside",
+        "cliponaxis": has_labels_inside,
+    }
+    if has_labels_inside:
+        font = {"color": palette.ON_COLOUR, "size": FONT_PX - 1}
+        trace |= {"textposition": "inside", "insidetextanchor": "start"}
+        trace |= {"textangle": 0, "textfont": font}
+    return trace | settings
 
 
-@dataclass(frozen=True)
-class Bars:
-    """Horizontal ones. Labels are plain text; hovers come from `style.hover`."""
+@dataclass
+class Panel:
+    """A chart with named rows. Row n is at y = n, counted from the top."""
 
-    rows: Sequence[float]
-    starts: Sequence[float]
-    lengths: Sequence[float]
-    colour: str | Sequence[str]
-    hovers: Sequence[str]
-    labels: Sequence[str]
-    label_place: LabelPlace = LabelPlace.AFTER
-    name: str | None = None
-    references: Sequence[float] | None = None  # what each stands for, for a click
-    outline: str | None = None
+    title: str
+    rows: list[str]
+    traces: list[Spec]
+    x_range: tuple[float, float]
+    unit: str
+    note: str = ""
+    can_zoom: bool = False
+    follows_previous: bool = False  # it shares the x axis of the panel above
 
-    @classmethod
-    def ranked(
-        cls,
-        lengths: Sequence[float],
-        colour: str | Sequence[str],
-        hovers: Sequence[str],
-        labels: Sequence[str],
-        references: Sequence[float] | None = None,
-    ) -> "Bars":
-        """One in each row, from zero."""
-        count = len(lengths)
-        return cls(
-            range(count), [0] * count, lengths, colour, hovers, labels, references=references
+
+def ranking(
+    title: str,
+    rows: Sequence[str],
+    values: Sequence[float],
+    colours: str | Sequence[str],
+    labels: Sequence[str],
+    *,
+    note: str = "",
+    details: Sequence[Sequence[str]] | None = None,
+    unit_of: Callable[[float], tuple[str, float]] = units.time_unit,
+    **settings: Any,
+) -> Panel:
+    """Make a panel with one bar from zero in each row. `details` are lines for each hover."""
+    low, high = min(0, *values, 0), max(0, *values, 0)
+    unit, scale = unit_of(reach := max(high, -low) or 1)
+    details = details or [[label] for label in labels]
+    hovers = [
+        hover(strings.tail(row, 90), *lines) for row, lines in zip(rows, details, strict=True)
+    ]
+    lengths = [value / scale for value in values]
+    trace = bars(range(len(rows)), [0] * len(rows), lengths, colours, hovers, labels, **settings)
+    margin = reach * max(HEADROOM - 1, max(map(len, labels), default=0) / 36)
+    ends = low - margin * (low < 0), high + margin * (high > 0 or low == 0)
+    return Panel(title, list(rows), [trace], (ends[0] / scale, ends[1] / scale), unit, note)
+
+
+def _row_axis(labels: list[str]) -> Spec:
+    return {
+        "type": "linear",
+        "range": [max(len(labels), 1) - 0.5, -0.5],
+        "tickvals": list(range(len(labels))),
+        "ticktext": [safe(label) or " " for label in labels],
+        "ticklabelstandoff": 6,
+        "showgrid": False,
+        "ticks": "",
+        "zeroline": False,
+        "fixedrange": True,
+    }
+
+
+def _title(panel: Panel, y: float, left_px: int) -> Spec:
+    place = {"xref": "paper", "yref": "paper", "x": 0, "y": y, "xanchor": "left", "yanchor": "top"}
+    text = f"<b>{safe(panel.title)}</b>  {safe(strings.head(panel.note, 80))}"
+    return {"text": text, "showarrow": False, "xshift": 4 - left_px, **place}
+
+
+def stacked(*panels: Panel) -> Spec:
+    """Make one figure of panels that lie above one another."""
+    labels = [[shortened(row, _LABEL_CHARACTERS) for row in panel.rows] for panel in panels]
+    left_px = 20 + CHARACTER_PX * max((len(label) for own in labels for label in own), default=0)
+    rows_px = [_ROW_PX * max(len(own), 1) for own in labels]
+    height = sum(rows_px) + sum(_AXIS_PX + _TITLE_PX * bool(panel.title) for panel in panels)
+    margin = {"l": left_px, "r": 24, "t": 0, "b": 0, "autoexpand": False}
+    settings = layout(height, barmode="overlay", showlegend=False, margin=margin, annotations=[])
+    data, top_px = [], 0
+    for number, panel in enumerate(panels):
+        own, before = (str(n + 1) if n > 0 else "" for n in (number, number - 1))
+        if panel.title:
+            settings["annotations"].append(_title(panel, 1 - (top_px + 2) / height, left_px))
+            top_px += _TITLE_PX
+        settings[f"xaxis{own}"] = axis(
+            anchor=f"y{own}",
+            type="linear",
+            range=list(panel.x_range),
+            ticksuffix=f" {panel.unit}",
+            exponentformat="none",
+            fixedrange=not panel.can_zoom,
+            **({"matches": f"x{before}"} if panel.follows_previous else {}),
         )
-
-    def trace(self) -> Spec:
-        outline = {"width": 0.5, "color": self.outline} if self.outline else {"width": 0}
-        trace: Spec = {
-            "type": "bar",
-            "orientation": "h",
-            "y": list(self.rows),
-            "base": list(self.starts),
-            "x": list(self.lengths),
-            "width": BAR_HEIGHT,
-            "marker": {"color": self.colour, "line": outline},
-            "hovertext": list(self.hovers),
-            "hovertemplate": HOVER,
-            "text": [safe(label) for label in self.labels],
-            "constraintext": "none",
+        domain = [1 - (top_px + rows_px[number]) / height, 1 - top_px / height]
+        settings[f"yaxis{own}"] = _row_axis(labels[number]) | {
+            "anchor": f"x{own}",
+            "domain": domain,
         }
-        if self.label_place is LabelPlace.INSIDE:
-            font = {"color": palette.ON_COLOUR, "size": FONT_PX - 1}
-            trace |= {"textposition": "inside", "insidetextanchor": "start"}
-            trace |= {"textangle": 0, "textfont": font}
-        else:
-            trace |= {"textposition": "outside", "cliponaxis": False}
-        if self.name is not None:
-            trace["name"] = safe(self.name)
-        if self.references is not None:
-            trace["customdata"] = list(self.references)
-        return trace
-
-
-@dataclass(frozen=True)
-class Bins:
-    """Equal stretches of one row, each shaded by how much of it is filled."""
-
-    row: int
-    start: float
-    step: float
-    filled: Sequence[float | None]
-    colour: str
-    name: str
-
-    def trace(self) -> Spec:
-        faint = "rgba({},{},{},0.3)".format(*bytes.fromhex(self.colour[1:]))
-        return {
-            "type": "heatmap",
-            "name": safe(self.name),
-            "z": [list(self.filled)],
-            "x0": self.start + self.step / 2,
-            "dx": self.step,
-            "y": [self.row - BAR_HEIGHT / 2, self.row + BAR_HEIGHT / 2],
-            "zmin": 0,
-            "zmax": 1,
-            "colorscale": [[0, faint], [1, self.colour]],
-            "showscale": False,
-            "hoverongaps": False,
-            "hovertemplate": "busy for %{z:.0%} of this bin<extra></extra>",
-        }
-
-
-@dataclass(frozen=True)
-class Dots:
-    rows: Sequence[float]
-    values: Sequence[float]
-    colour: str
-    hovers: Sequence[str]
-    name: str
-
-    def trace(self) -> Spec:
-        return {
-            "type": "scatter",
-            "mode": "markers",
-            "name": safe(self.name),
-            "x": list(self.values),
-            "y": list(self.rows),
-            "marker": {"color": self.colour, "size": 7, "opacity": 0.6},
-            "hovertext": list(self.hovers),
-            "hovertemplate": HOVER,
-        }
-
-
-Mark = Bars | Bins | Dots
+        data += [trace | {"xaxis": f"x{own}", "yaxis": f"y{own}"} for trace in panel.traces]
+        top_px += rows_px[number] + _AXIS_PX
+    return {"data": data, "layout": settings}

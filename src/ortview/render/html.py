@@ -15,6 +15,7 @@ from ortview.render.blocks import (
     Code,
     Column,
     Destination,
+    Figure,
     Heading,
     Kind,
     Phrase,
@@ -22,6 +23,7 @@ from ortview.render.blocks import (
     Table,
     Text,
 )
+from ortview.render.svg import svg
 
 _LONGEST_CELL = 200
 
@@ -136,6 +138,8 @@ def _block(block: Block) -> str:
             return _bar(block)
         case Table():
             return _table(block)
+        case Figure():
+            return svg(block.spec)
     return ""
 
 

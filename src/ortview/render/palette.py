@@ -7,7 +7,7 @@ import numpy as np
 
 from ortview.core.ort import providers
 from ortview.core.ort.ops import Category
-from ortview.core.statistics import peaks
+from ortview.core.statistics import stretch_maxima
 from ortview.core.trace import Array, Part
 
 LEFT_EIGHTHS = " ▏▎▍▌▋▊▉█"
@@ -138,5 +138,5 @@ def columns(values: Array, top: float, rows: int) -> list[str]:
 
 
 def sparkline(values: Array, most: int) -> str:
-    shown = peaks(values, most)[1]
+    shown = stretch_maxima(values, most)[1]
     return columns(shown, float(shown.max(initial=0)), 1)[0]

@@ -1,113 +1,162 @@
-"""A board as a still picture, for wherever a notebook is shown without JavaScript."""
+"""Draw a Plotly figure of ortview's as a still picture, for print and wherever no script runs."""
 
-from collections.abc import Callable, Iterator
+import html
+import math
+import re
+from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Any, NamedTuple
 
-from ortview.analysis.timeline.viewport import Window, ticks
+from ortview.core.statistics import round_numbers
 from ortview.render import figures, palette
-from ortview.render.blocks import Phrase
-from ortview.render.board import BOLD_TONES, RIGHT_PX, ROW_PX, Board, Panel, row_label, tone_colour
-from ortview.render.figures import BAR_HEIGHT, Bars, Bins, Dots, LabelPlace
+from ortview.render.figures import Spec
 
 _WIDTH_PX = 760
-_CHARACTER_PX = 6.6
-_TICKS = 8
-# `ticks` never steps by less than 1.
-_TICK_PRECISION = 1e6
-Scale = Callable[[float], float]
+_TICKS = 7
 
 
-def _text(x: float, y: float, content: str, attributes: str = "") -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" {attributes}>{content}</text>'
+class _Axis(NamedTuple):
+    settings: Spec
+    ends: tuple[float, float]  # in the data's unit, or its logarithm
+    ends_px: tuple[float, float]
 
+    @property
+    def is_log(self) -> bool:
+        return self.settings.get("type") == "log"
 
-def _line(top_px: int, line: Phrase) -> str:
-    pieces = []
-    for text, tone in line:
-        attributes = ""
-        if colour := tone_colour(tone):
-            attributes += f' fill="{colour}"'
-        if tone in BOLD_TONES:
-            attributes += ' font-weight="bold"'
-        pieces.append(f"<tspan{attributes}>{figures.safe(text)}</tspan>")
-    return _text(5, top_px + 14, "".join(pieces), 'xml:space="preserve"')
+    def px(self, value: float) -> float:
+        (low, high), (low_px, high_px) = self.ends, self.ends_px
+        share = ((math.log10(max(value, 1e-9)) if self.is_log else value) - low) / (high - low or 1)
+        return low_px + min(max(share, 0), 1) * (high_px - low_px)
 
-
-def _box(left: float, right: float, middle_px: float, attributes: str) -> str:
-    height = ROW_PX * BAR_HEIGHT
-    size = f'width="{max(right - left, 0.5):.1f}" height="{height:.0f}"'
-    return f'<rect x="{left:.1f}" y="{middle_px - height / 2:.0f}" {size} {attributes}/>'
-
-
-def _bars(bars: Bars, x: Scale, y: Scale) -> Iterator[str]:
-    for n, (row, start, length) in enumerate(
-        zip(bars.rows, bars.starts, bars.lengths, strict=True)
-    ):
-        left, right = sorted((x(start), x(start + length)))
-        colour = bars.colour if isinstance(bars.colour, str) else bars.colour[n]
-        seam_px = 0.6 if right - left > 3 else 0
-        yield _box(left, right - seam_px, y(row), f'fill="{colour}"')
-        label, baseline = figures.safe(bars.labels[n]), y(row) + 4
-        if bars.label_place is LabelPlace.INSIDE:
-            if label and len(bars.labels[n]) * _CHARACTER_PX + 4 < right - left:
-                yield _text(left + 3, baseline, label, f'font-size="11" fill="{palette.ON_COLOUR}"')
-        elif length < 0:
-            yield _text(left - 4, baseline, label, 'text-anchor="end"')
+    def ticks(self) -> list[tuple[float, str]]:
+        if "tickvals" in self.settings:
+            return list(zip(self.settings["tickvals"], self.settings["ticktext"], strict=True))
+        low, high = self.ends
+        if self.is_log:
+            values = [10.0**power for power in range(math.ceil(low), math.floor(high) + 1)]
         else:
-            yield _text(right + 4, baseline, label)
+            values = round_numbers(low, high, _TICKS)
+        return [(value, f"{value:,g}{self.settings.get('ticksuffix', '')}") for value in values]
 
 
-def _bins(bins: Bins, x: Scale, y: Scale) -> Iterator[str]:
-    shades = [round(share * 0.7 + 0.3, 1) if share else 0 for share in bins.filled]
-    first = 0
-    for shade, alike in groupby(shades):
-        end = first + len(list(alike))
+def _axis(figure: Spec, name: str, ends_px: tuple[float, float]) -> _Axis:
+    """Lay out the axis that traces call `name`, such as x2. Without a range, it fits its data."""
+    letter, settings = name[0], figure["layout"].get(f"{name[0]}axis{name[1:]}", {})
+    traces = [trace for trace in figure["data"] if trace.get(f"{letter}axis", letter) == name]
+    values = [value for trace in traces for value in trace.get(letter, ())] or [1]
+    ends = 0.0, max(values) * 1.05
+    if settings.get("type") == "log":
+        ends = math.log10(max(min(values), 1e-9)) - 0.2, math.log10(max(*values, 1e-9)) + 0.2
+    start, end = (
+        ends_px[0] + at * (ends_px[1] - ends_px[0]) for at in settings.get("domain", (0, 1))
+    )
+    return _Axis(settings, tuple(settings.get("range", ends)), (start, end))
+
+
+def _text(x: float, y: float, content: str, anchor: str = "start", attributes: str = "") -> str:
+    """Write a label of Plotly's, whose only markup is for bold text."""
+    content = re.sub(r"<b>(.*?)</b>", "\0\\1\0", content)
+    pieces = [html.escape(html.unescape(piece)) for piece in content.split("\0")]
+    pieces[1::2] = [f'<tspan font-weight="bold">{piece}</tspan>' for piece in pieces[1::2]]
+    place = f'x="{x:.0f}" y="{y + 4:.0f}" text-anchor="{anchor}"'
+    return f"<text {place} {attributes}>{''.join(pieces)}</text>"
+
+
+def _box(left: float, right: float, row: float, y: _Axis, attributes: str) -> str:
+    top, bottom = (y.px(row + side * figures.BAR_HEIGHT / 2) for side in (-1, 1))
+    size = f'width="{max(right - left, 0.5):.1f}" height="{bottom - top:.0f}"'
+    return f'<rect x="{left:.1f}" y="{top:.0f}" {size} {attributes}/>'
+
+
+def _of_each(value: Any, count: int) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value] * count
+
+
+def _bars(trace: Spec, x: _Axis, y: _Axis) -> Iterator[str]:
+    colours = _of_each(trace["marker"]["color"], len(trace["x"]))
+    columns = trace["y"], trace["base"], trace["x"], colours, trace["text"]
+    for row, start, length, colour, label in zip(*columns, strict=True):
+        left, right = sorted((x.px(start), x.px(start + length)))
+        yield _box(left, right - 0.6 * (right - left > 3), row, y, f'fill="{colour}"')
+        if trace["textposition"] != "inside":
+            at, anchor = (left - 4, "end") if length < 0 else (right + 4, "start")
+            yield _text(at, y.px(row), label, anchor)
+        elif label and len(label) * figures.CHARACTER_PX < right - left:
+            ink = f'font-size="11" fill="{palette.ON_COLOUR}"'
+            yield _text(left + 3, y.px(row), label, attributes=ink)
+
+
+def _bins(trace: Spec, x: _Axis, y: _Axis) -> Iterator[str]:
+    start, colour = trace["x0"] - trace["dx"] / 2, trace["colorscale"][1][1]
+    for shade, alike in groupby(
+        round(share * 0.7 + 0.3, 1) if share else 0 for share in trace["z"][0]
+    ):
+        end = start + len(list(alike)) * trace["dx"]
         if shade:
-            left, right = x(bins.start + first * bins.step), x(bins.start + end * bins.step)
-            yield _box(left, right, y(bins.row), f'fill="{bins.colour}" opacity="{shade}"')
-        first = end
+            row, fill = sum(trace["y"]) / 2, f'fill="{colour}" opacity="{shade}"'
+            yield _box(x.px(start), x.px(end), row, y, fill)
+        start = end
 
 
-def _dots(dots: Dots, x: Scale, y: Scale) -> Iterator[str]:
-    for value, row in zip(dots.values, dots.rows, strict=True):
-        place = f'cx="{x(value):.1f}" cy="{y(row):.1f}"'
-        yield f'<circle {place} r="3" opacity="0.6" fill="{dots.colour}"/>'
+def _points(trace: Spec, x: _Axis, y: _Axis) -> Iterator[str]:
+    points = [(x.px(a), y.px(b)) for a, b in zip(trace["x"], trace["y"], strict=True)]
+    if trace["mode"] == "lines":
+        line = trace["line"]
+        step = "H{:.1f}V{:.1f}" if line.get("shape") == "hv" else "L{:.1f} {:.1f}"
+        path = "M{:.1f} {:.1f}".format(*points[0]) + "".join(step.format(*at) for at in points)
+        dashes = "none" if line.get("dash", "solid") == "solid" else "3 3"
+        yield f'<path d="{path}" fill="none" stroke="{line["color"]}" stroke-dasharray="{dashes}"/>'
+        return
+    look = trace.get("marker") or trace["line"]
+    for (left, top), size in zip(points, _of_each(look.get("size", 6), len(points)), strict=True):
+        place = f'cx="{left:.1f}" cy="{top:.1f}" r="{size / 2:.1f}"'
+        yield f'<circle {place} opacity="0.7" fill="{look["color"]}"/>'
 
 
-def _panel(top_px: int, panel: Panel, left_px: int) -> Iterator[str]:
-    low, high = panel.x_range
-    bottom_px = top_px + panel.rows_px
-
-    def x(value: float) -> float:
-        return left_px + min(max((value - low) / (high - low), 0), 1) * (
-            _WIDTH_PX - left_px - RIGHT_PX
-        )
-
-    def y(row: float) -> float:
-        return top_px + (row + 0.5) * ROW_PX
-
-    precise = Window(low * _TICK_PRECISION, high * _TICK_PRECISION)
-    for tick in ticks(precise, 0, _TICKS) if panel.unit else []:
-        value = tick / _TICK_PRECISION
-        yield f'<path d="M{x(value):.0f} {top_px}V{bottom_px}" stroke="{figures.GRID}"/>'
-        yield _text(x(value), bottom_px + 15, f"{value:g} {panel.unit}", 'text-anchor="middle"')
-    for row, label in enumerate(panel.rows):
-        yield _text(left_px - 8, y(row) + 4, figures.safe(row_label(label)), 'text-anchor="end"')
-    for mark in panel.marks:
-        match mark:
-            case Bars():
-                yield from _bars(mark, x, y)
-            case Bins():
-                yield from _bins(mark, x, y)
-            case Dots():
-                yield from _dots(mark, x, y)
+def _frame(x: _Axis, y: _Axis, has_y_labels: bool) -> Iterator[str]:
+    (left, right), (bottom, top) = x.ends_px, y.ends_px
+    for value, label in x.ticks():
+        yield f'<path d="M{x.px(value):.0f} {top:.0f}V{bottom:.0f}" stroke="{figures.GRID}"/>'
+        yield _text(x.px(value), bottom + 11, label, "middle")
+    for value, label in y.ticks() if has_y_labels else []:
+        yield _text(left - 8, y.px(value), label, "end")
+    x_title, y_title = (axis.settings.get("title", {}).get("text", "") for axis in (x, y))
+    yield _text((left + right) / 2, bottom + 30, x_title, "middle")
+    if has_y_labels:
+        yield _text(-(top + bottom) / 2, 10, y_title, "middle", 'transform="rotate(-90)"')
 
 
-def svg(board: Board) -> str:
-    parts = [_line(top, line) for top, line in board.lines]
-    parts += [part for top, panel in board.panels for part in _panel(top, panel, board.left_px)]
-    width, height = _WIDTH_PX, board.height_px
-    size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
+def _legend(figure: Spec) -> Iterator[str]:
+    right = _WIDTH_PX - 20
+    for trace in reversed(figure["data"]):
+        if trace.get("showlegend", figure["layout"].get("showlegend", True)):
+            right -= (len(trace["name"]) + 3) * figures.CHARACTER_PX
+            colour = (trace.get("marker") or trace["line"])["color"]
+            yield _text(right, 24, "■", attributes=f'fill="{colour}"')
+            yield _text(right + 12, 24, trace["name"])
+
+
+def svg(figure: Spec) -> str:
+    layout = figure["layout"]
+    height, margin = layout["height"], layout["margin"]
+    across, up = (margin["l"], _WIDTH_PX - margin["r"]), (height - margin["b"], margin["t"])
+    parts = [_text(4, 14, layout["title"]["text"]), *_legend(figure)]
+    for note in layout.get("annotations", []):
+        x_px = across[0] + note["x"] * (across[1] - across[0]) + note.get("xshift", 0)
+        for number, line in enumerate(note["text"].split("<br>")):
+            y_px = up[0] + note["y"] * (up[1] - up[0]) + 8 + 16 * number
+            parts.append(_text(x_px, y_px, line, "middle" if note["x"] else "start"))
+    axes: dict[str, _Axis] = {}
+    for trace in figure["data"]:
+        x_name, y_name = trace.get("xaxis", "x"), trace.get("yaxis", "y")
+        if x_name not in axes:
+            is_new_row = y_name not in axes
+            axes |= {x_name: _axis(figure, x_name, across), y_name: _axis(figure, y_name, up)}
+            parts += _frame(axes[x_name], axes[y_name], is_new_row)
+        draw = {"bar": _bars, "heatmap": _bins, "scatter": _points}[trace["type"]]
+        parts += draw(trace, axes[x_name], axes[y_name])
+    size = f'width="{_WIDTH_PX}" height="{height}" viewBox="0 0 {_WIDTH_PX} {height}"'
     font = (
         f'font-family="{figures.FONT}" font-size="{figures.FONT_PX}" fill="{palette.TEXT_ON_ANY}"'
     )

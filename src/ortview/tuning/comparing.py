@@ -66,8 +66,8 @@ def profiled_scope(
     raw, workload = process.end_profiling(), process.workload
     path = raw.path
     resolved = Resolved(list(workload.settings.providers) or [providers.CPU], workload.settings, {})
-    facts = msgspec.structs.replace(
-        explain.session_facts(job.model, resolved, raw, job.graph),
+    metadata = msgspec.structs.replace(
+        explain.session_metadata(job.model, resolved, raw, job.graph),
         inputs=job.inputs.shapes if job.inputs.has_fixed_shapes else {},
         assumed_dims=job.inputs.assumed_dims,
         assumed_values=job.inputs.assumed_values,
@@ -75,10 +75,10 @@ def profiled_scope(
     )
     trace = read([path])
     if with_reasons:
-        facts = explain.explained(
-            facts, trace, job.graph, job.settings, lambda: recording.ask_ort(workload)
+        metadata = explain.explained(
+            metadata, trace, job.graph, job.settings, lambda: recording.ask_ort(workload)
         )
-    return Scope.of(recording.saved(trace, path, facts, None, name), None, job.graph)
+    return Scope.of(recording.saved(trace, path, metadata, None, name), None, job.graph)
 
 
 def _names(jobs: list[Job], workloads: list[Workload], versions: list[str]) -> list[str]:

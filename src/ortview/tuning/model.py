@@ -64,8 +64,10 @@ def _was_tuned(path: Path) -> bool:
 
 
 # Any other model may be someone's only copy.
-TUNED_MODEL = FileKind("a model that ortview saved", (".onnx",), _was_tuned, is_text=False)
-_WEIGHTS = FileKind("a model's weights", (".data",), lambda _: False, is_text=False)
+TUNED_MODEL = FileKind(
+    "a model that ortview saved", (".onnx",), is_text=False, may_replace=_was_tuned
+)
+_WEIGHTS = FileKind("a model's weights", (".data",), is_text=False, may_replace=lambda _: False)
 
 
 def save(built: Path, target: Target) -> None:

@@ -38,6 +38,16 @@ def _refuse_for_application(**options: Any) -> None:
             raise OrtviewError(f"{flag} is for one profile. Name the file of a session.")
 
 
+def _without_layer_files(sources: Sequence[Any], options: dict[str, Any]) -> Sequence[Any]:
+    """Move the second file of `--layers times.json info.json` from the sources to the option."""
+    from ortview.reader.layer_files import is_layer_file
+
+    if options.get("layers") and len(sources) > 1 and is_layer_file(sources[-1]):
+        options["layers"] = [*options["layers"], sources[-1]]
+        return _without_layer_files(sources[:-1], options)
+    return sources
+
+
 def open_one(
     sources: Sequence[Any], progress: "Progress | None" = None, as_app: bool = False, **options: Any
 ) -> "Subject":
@@ -46,6 +56,7 @@ def open_one(
 
     if isinstance(sources[0], Subject):
         return sources[0]
+    sources = _without_layer_files(sources, options)
     if not as_app and not any(map(is_recorded_folder, sources)):
         from ortview.analysis.profile.loading import open_scope
         from ortview.views.profile.subject import ProfileSubject
@@ -112,6 +123,7 @@ def open_one_or_two(
     **options: Any,
 ) -> "Subject":
     """Compare exactly two sources, unless they are files of one application. Open others as one."""
+    sources = _without_layer_files(sources, options)
     is_one_application = as_app and not all(map(is_folder, sources))
     if a_runs is None and b_runs is None and (len(sources) != 2 or is_one_application):
         return open_one(sources, progress, as_app, **options)

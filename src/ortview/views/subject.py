@@ -1,7 +1,6 @@
 """What a frontend needs in order to show anything."""
 
 from collections.abc import Callable, Mapping, Sequence
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,33 +9,17 @@ import polars as pl
 from ortview.analysis.findings.gates import Gate, Limits
 from ortview.analysis.profile.scope import Scope
 from ortview.core.errors import OrtviewError
-from ortview.render.blocks import Block
+from ortview.render.blocks import Block, Figure
+from ortview.render.figures import Panel, Spec
 from ortview.views.profile.colouring import ColourBy
 
 if TYPE_CHECKING:
     from ortview.analysis.application.application import App
     from ortview.analysis.timeline.track import Track
     from ortview.core.trace import Array
-    from ortview.render.board import Board
-    from ortview.render.figures import Spec
     from ortview.views.application.subject import SessionLane
 
 TableValues = Mapping[str, Any]  # one row of a table, by its columns' keys
-
-
-class FigureLink(StrEnum):
-    """What a click on a figure selects."""
-
-    NODE = "node"  # the point's customdata
-    RUN = "run"  # the point's customdata
-    OP = "op"  # the label of its row
-
-
-class Figure(NamedTuple):
-    title: str
-    spec: "Spec"
-    link: FigureLink | None = None
-    still: "Board | None" = None  # for where no script runs
 
 
 class Section(NamedTuple):
@@ -45,7 +28,7 @@ class Section(NamedTuple):
     title: str
     covers: str  # which runs
     blocks: Callable[[str], list[Block]]  # given the filter
-    figures: Callable[[], Sequence[Block | Figure]] = list  # above the blocks, in a browser
+    figures: Callable[[], Sequence[Figure]] | None = None  # above the blocks, in a browser
     group: str = ""  # sections of one group share a tab
     own_tab: str = ""  # but where there is room for more tabs, it gets this one
     follows_run: bool = False  # it can be shown for the run on screen
@@ -110,12 +93,17 @@ class Subject:
     def sections(self) -> list[Section]:
         raise NotImplementedError
 
-    def board(self, most_bars: int) -> "Board":
-        """One picture, for a notebook."""
+    def timeline_panels(self, most_bars: int) -> list[Panel]:
+        """Chart the timeline. With more than `most_bars` bars in view, it shows time bins."""
+        return []
+
+    def overview(self, most_bars: int) -> list[Block]:
+        """Give the text and the charts that a notebook shows."""
         raise NotImplementedError
 
-    def still_timeline(self) -> "Board | None":
-        return None
+    def overview_figure(self, most_bars: int) -> Spec:
+        """Chart the timeline, and where the time goes."""
+        raise NotImplementedError
 
     def sides(self) -> list[Side]:
         return []
@@ -147,22 +135,3 @@ class Subject:
 
     def table(self, name: str) -> pl.DataFrame:
         raise OrtviewError("A comparison cannot be exported. Name one profile or application.")
-
-    def overview_figure(self) -> "Spec":
-        from ortview.views.profile.timeline import MOST_BARS
-
-        return self.board(MOST_BARS).figure()
-
-
-def figures_of(items: Sequence[Any], link: FigureLink | None = None) -> list[Block | Figure]:
-    """From a board's headings and panels. Headings stay text, which can wrap on a narrow screen."""
-    from ortview.render.board import Board, Panel
-
-    converted: list[Block | Figure] = []
-    for item in filter(None, items):
-        if isinstance(item, Panel):
-            board = Board().add(item)
-            converted.append(Figure("a chart", board.figure(), link, board))
-        else:
-            converted.append(item)
-    return converted

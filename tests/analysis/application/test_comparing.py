@@ -38,7 +38,7 @@ def test_the_document(before, slower):
     assert document["host"][0]["function"] == "<b>save"
     assert comparison.parts()["a_us", "b_us"].sum().row(0) == pytest.approx((130_000, 1_130_000))
     assert comparison["detect"].verdict == "same"
-    assert "image/svg+xml" in comparison._repr_mimebundle_()
+    assert "<svg" in comparison._repr_mimebundle_()["text/html"]
 
 
 def test_a_small_change_in_one_recording_is_unclear(before, tmp_path):

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from support import FP32, INT8, SAMPLES, built, node, with_facts
+from support import FP32, INT8, SAMPLES, built, node, with_metadata
 
 import ortview
 
@@ -92,7 +92,7 @@ def test_a_partition_matches_whatever_its_hash():
 def partition_of(middle, first, second):
     """The nodes of B in the row of each of `middle`, which in A run between /a and /b."""
     unfused = built([[node("/a", 90), *(node(name, 9, op) for name, op in middle), node("/b", 90)]])
-    fused = with_facts(
+    fused = with_metadata(
         [[node(f"p{n}", 50, f"OpenVINO-EP-subgraph_{n}", "OpenVINO") for n in (1, 2)]],
         partitions={"p1": [("/a", "MatMul"), *first], "p2": [*second, ("/b", "MatMul")]},
     )
@@ -124,7 +124,7 @@ def test_a_node_that_ort_named_joins_the_partition_that_holds_it(middle, first, 
 def test_a_partitions_row_has_its_name_and_counts_every_node_that_moved():
     inside = [("/Shape", "Shape"), ("/a", "MatMul"), GELU]
     unfused = built([[node(name, 90, op, outputs="int64[2]") for name, op in inside]])
-    fused = with_facts(
+    fused = with_metadata(
         [[node("p", 50, "OpenVINO-EP-subgraph_1", "OpenVINO")]], partitions={"p": inside}
     )
     for found, route, counts in (

@@ -13,7 +13,7 @@ from support import (
     pool,
     retimed,
     steady,
-    with_facts,
+    with_metadata,
 )
 
 import ortview
@@ -236,7 +236,7 @@ def test_steady_preemption_is_recognised():
 
 def test_cpu_time_shows_preemption_that_the_events_cannot():
     def side(wall_us, cpu_us, op="Conv"):
-        return with_facts(
+        return with_metadata(
             [[node("a", wall_us, op)]] * 9, run_times=RunTimes(wall_us, cpu_us, cpu_us)
         )
 
@@ -248,7 +248,7 @@ def test_cpu_time_shows_preemption_that_the_events_cannot():
 def test_one_model_file_must_change_much_to_be_slower():
     def side(conv_us, sha256):
         run = [node("c", conv_us, "Conv"), node("r", 100, "Relu"), node("s", 100, "Softmax")]
-        return with_facts([run] * 9, model_sha256=sha256)
+        return with_metadata([run] * 9, model_sha256=sha256)
 
     assert ortview.compare(side(1000, "a"), side(1500, "b")).verdict == "slower"
     assert ortview.compare(side(1000, "a"), side(1500, "a")).verdict == "unclear"

@@ -4,7 +4,7 @@ import pytest
 import rule_cases
 from built_layers import partition as compiled
 from rule_cases import apart, equal_convs, in_types, layered, overlapping, products, stalling
-from support import built, finding, node, pool, steady, with_facts
+from support import built, finding, node, pool, steady, with_metadata
 
 from ortview.analysis.findings.rules import RULES
 from ortview.core.metadata import RunTimes
@@ -47,7 +47,7 @@ EXPECTED = {
         ("warning", None, ["r"]),
     ),
     "provider-not-loaded": (
-        lambda: with_facts([[node("a", 9)]], requested_providers=[CUDA], loaded_providers=[CPU]),
+        lambda: with_metadata([[node("a", 9)]], requested_providers=[CUDA], loaded_providers=[CPU]),
         ("warning", None, []),
     ),
     "all-cpu": (
@@ -172,7 +172,7 @@ EXPECTED = {
 
 
 def test_every_rule_is_pinned():
-    assert set(EXPECTED) == set(RULES)
+    assert set(EXPECTED) == {rule.id for rule in RULES}
 
 
 @pytest.mark.parametrize("rule", EXPECTED)
@@ -183,6 +183,6 @@ def test_severity_cost_and_nodes(rule):
 
 
 def test_waiting_for_a_processor_costs_what_the_cpu_time_leaves():
-    p = with_facts([[node("a", 9997)]] * 9, run_times=RunTimes(10_000, 4000, 4000))
+    p = with_metadata([[node("a", 9997)]] * 9, run_times=RunTimes(10_000, 4000, 4000))
     found = finding(p, "noisy")
     assert (found.cost_us, "60% of the time" in found.title) == (6000, True)

@@ -12,7 +12,7 @@ import onnx_models
 import onnxruntime
 import pytest
 from record_samples import vulkan_environment
-from support import built, chain, finding, node, ones, pool, run_program, with_facts
+from support import built, chain, finding, node, ones, pool, run_program, with_metadata
 
 import ortview
 from ortview.core.ort.session_code import session_lines
@@ -126,9 +126,9 @@ def test_binding_on_webgpu(here, envs):
     )
 
 
-def launch_bound(provider, **facts):
+def launch_bound(provider, **metadata):
     run = [node(f"g{n}", 30, on=provider, kernels=[4]) for n in range(20)]
-    return finding(with_facts([run] * 2, **facts), "launch-bound").remedy
+    return finding(with_metadata([run] * 2, **metadata), "launch-bound").remedy
 
 
 def test_graph_capture_on_webgpus_plugin(here, envs):
@@ -139,8 +139,8 @@ def test_graph_capture_on_webgpus_plugin(here, envs):
     assert "replay" in ortview.load(next(here.glob("onnxruntime_profile*"))).runs()["phase"]
 
 
-def slow_partition(op, provider, **facts):
-    profile = with_facts([[node("p", 9, op, provider)]], startup=9_000_000, **facts)
+def slow_partition(op, provider, **metadata):
+    profile = with_metadata([[node("p", 9, op, provider)]], startup=9_000_000, **metadata)
     return finding(profile, "slow-startup").remedy
 
 

@@ -29,7 +29,7 @@ from support import (
     recorded,
     retimed,
     steady,
-    with_facts,
+    with_metadata,
 )
 
 import ortview
@@ -118,7 +118,7 @@ def new_shape(first_us):
 
 def asked_for_cuda(loaded):
     error = {CUDA: Reason("not-loaded", "libcudnn is missing")}
-    return with_facts(
+    return with_metadata(
         [[node("a", 500)]], requested_providers=[CUDA], loaded_providers=loaded, load_errors=error
     )
 
@@ -159,7 +159,7 @@ CASES = {
     "provider-not-loaded": (lambda: asked_for_cuda([CPU]), lambda: asked_for_cuda([CUDA, CPU])),
     "all-cpu": (
         lambda: real(chain("a"), [ones(9)]),
-        lambda: with_facts([[node("a", 5)]], requested_providers=[CPU], loaded_providers=[CPU]),
+        lambda: with_metadata([[node("a", 5)]], requested_providers=[CPU], loaded_providers=[CPU]),
     ),
     "cpu-fallback": (
         lambda: ortview.load(FALLBACK),
@@ -246,7 +246,7 @@ CASES = {
 
 
 def test_every_rule_has_a_case():
-    assert set(CASES) == set(RULES)
+    assert set(CASES) == {rule.id for rule in RULES}
 
 
 @pytest.mark.parametrize("rule", CASES)
@@ -288,7 +288,7 @@ def test_one_cause_gives_one_finding():
 
 
 def test_order():
-    profile = with_facts(
+    profile = with_metadata(
         [[node("t", 900, "Transpose")]], requested_providers=[CUDA], loaded_providers=[CPU]
     )
     assert [found.id for found in profile.findings()][:2] == [
@@ -312,7 +312,7 @@ def test_the_manual_explains_every_rule():
         for line in (ROOT / "docs/findings.md").read_text("utf-8").splitlines()
         if line.startswith("## `")
     ]
-    assert headings == list(RULES)
+    assert headings == [rule.id for rule in RULES]
 
 
 def test_a_fallback_cannot_cost_more_than_the_device_is_idle():
@@ -389,7 +389,7 @@ def test_a_browsers_core_count_is_no_core():
 
 
 def test_no_reason_is_claimed_where_ort_was_not_asked():
-    p = with_facts([[gpu(), node("r", 300, "Resize"), gpu("h")]], loaded_providers=[CUDA, CPU])
+    p = with_metadata([[gpu(), node("r", 300, "Resize"), gpu("h")]], loaded_providers=[CUDA, CPU])
     assert finding(p, "cpu-fallback").detail.startswith("The file does not say why")
 
 
@@ -455,8 +455,8 @@ def test_transposes_that_ort_added_are_not_blamed_on_the_export():
 
 
 def test_the_next_step_is_a_command_that_runs_as_recorded():
-    facts = {"model_name": "m.onnx", "dims": {"n": 8}, "options": {"intra_op_num_threads": "2"}}
-    text = repr(with_facts([[node("a", 900)]] * 2, **facts))
+    metadata = {"model_name": "m.onnx", "dims": {"n": 8}, "options": {"intra_op_num_threads": "2"}}
+    text = repr(with_metadata([[node("a", 900)]] * 2, **metadata))
     assert "  ortview tune m.onnx --try int4,int8 --threads 2 --dim n=8" in text.splitlines()
 
 

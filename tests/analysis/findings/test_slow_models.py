@@ -4,10 +4,10 @@ import numpy as np
 import onnxruntime
 import pytest
 import slow_models
-from support import evenly_timed, finding, node, recorded, with_facts
+from support import evenly_timed, finding, node, recorded, with_metadata
 
 import ortview
-from ortview.core.metadata import Processor, Reason
+from ortview.core.metadata import Obstacle, Processor, Reason
 from ortview.core.ort.settings import FOLD_DEQUANTIZE
 from ortview.tuning.candidates.candidate import RewriteInputs
 from ortview.tuning.candidates.declared import CANDIDATES
@@ -73,30 +73,33 @@ def test_a_costly_op_is_named_until_it_is_cured(make, op, tmp_path):
 @pytest.mark.parametrize(("machine", "severity"), [("x86_64", "warning"), ("aarch64", None)])
 def test_signed_activations_are_slow_only_on_x86(machine, severity):
     runs = [[node("c", 900, "QLinearConv", inputs="int8[1,8,8,8]")]] * 2
-    found = finding(with_facts(runs, processor=Processor(machine, [])), "signed-activations")
+    found = finding(with_metadata(runs, processor=Processor(machine, [])), "signed-activations")
     assert (found and found.severity) == severity
 
 
 @pytest.mark.parametrize(
     ("op", "why", "advice"),
     [
-        ("Resize", "CUDA has Resize for opsets 10 to 18; the model uses 21", "with opset 18"),
-        ("Resize", "CUDA has Resize for float; this node has double", "Cast the input of Resize"),
-        ("Det", "CUDA has no kernel for Det in any opset", "Replace Det"),
+        ("Resize", (Obstacle.OPSET, 18), "with opset 18"),
+        ("Resize", (Obstacle.TYPE,), "Cast the input of Resize"),
+        ("Det", (Obstacle.OP,), "Replace Det"),
+        ("Det", (None,), "Export Det with an opset and a type that CUDA supports"),
         ("QLinearConv", None, "QDQ model on TensorRT"),
         ("Attention", None, "ortview record MODEL.onnx --provider cuda"),
     ],
 )
 def test_the_remedy_for_a_fallback_follows_from_its_reason(op, why, advice):
     run = [node("a", 500, on="CUDA"), node("n", 900, op), node("b", 500, on="CUDA")]
-    reasons = {"n": Reason("no-kernel", why)} if why else {}
-    assert advice in finding(with_facts([run] * 2, cpu_reasons=reasons), "cpu-fallback").remedy
+    reasons = {"n": Reason("no-kernel", "", *why)} if why else {}
+    assert advice in finding(with_metadata([run] * 2, cpu_reasons=reasons), "cpu-fallback").remedy
 
 
 def test_the_summary_says_why_a_harmless_node_is_on_the_cpu():
     run = [node("size", 5, "Shape", inputs="int64[2]"), node("a", 500, on="WebGpu")]
     reasons = {"size": Reason("no-kernel", "WebGPU has no kernel for Shape")}
-    assert "Why: WebGPU has no kernel for Shape" in repr(with_facts([run] * 2, cpu_reasons=reasons))
+    assert "Why: WebGPU has no kernel for Shape" in repr(
+        with_metadata([run] * 2, cpu_reasons=reasons)
+    )
 
 
 def test_a_small_node_without_a_kernel_is_a_fallback_if_the_device_is_waited_for():
@@ -107,7 +110,7 @@ def test_a_small_node_without_a_kernel_is_a_fallback_if_the_device_is_waited_for
         node("n", 10, "ArrayFeatureExtractor", inputs=labels),
     ]
     reasons = {"n": Reason("no-kernel", "WebGPU has no kernel for ArrayFeatureExtractor")}
-    found = finding(with_facts([run] * 2, cpu_reasons=reasons), "cpu-fallback")
+    found = finding(with_metadata([run] * 2, cpu_reasons=reasons), "cpu-fallback")
     assert found.title.startswith("1 ArrayFeatureExtractor node fell back")
     assert "Run the model on the CPU alone" in found.remedy
 
@@ -115,5 +118,5 @@ def test_a_small_node_without_a_kernel_is_a_fallback_if_the_device_is_waited_for
 def test_int8_ops_without_a_kernel_need_the_float_model_on_any_provider():
     run = [node("a", 500, on="WebGpu"), node("n", 900, "ConvInteger"), node("b", 500, on="WebGpu")]
     reasons = {"n": Reason("no-kernel", "WebGPU has no kernel for ConvInteger (opset 12, uint8)")}
-    remedy = finding(with_facts([run] * 2, cpu_reasons=reasons), "cpu-fallback").remedy
+    remedy = finding(with_metadata([run] * 2, cpu_reasons=reasons), "cpu-fallback").remedy
     assert "Run the float or fp16 model on WebGPU" in remedy

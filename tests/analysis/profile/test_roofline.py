@@ -5,10 +5,10 @@ import onnx
 import onnx_models
 import polars as pl
 import pytest
-from support import as_bytes, built, cli, events_of, node, recorded, with_facts
+from support import as_bytes, built, cli, events_of, node, recorded, with_metadata
 
 import ortview
-from ortview.core.metadata import Ceilings
+from ortview.core.metadata import Peaks
 from ortview.render import console
 from ortview.views.profile import roofline
 
@@ -103,7 +103,7 @@ RUN = [product("large", 500, 20_000), product("row", 1, 500), node("s", 90, "Sof
 
 
 def test_bounds_by_hand():
-    p = with_facts([RUN] * 2, ceilings=Ceilings(CPU, {"float": 100}, [(1, 10)]))
+    p = with_metadata([RUN] * 2, peaks=Peaks(CPU, {"float": 100}, [(1, 10)]))
     rows = p.nodes().select("bytes", "gflops_per_s", "bound", "of_peak", "run_headroom_us").rows()
     assert rows[0] == pytest.approx((8e6, 50, "compute", 0.5, 10_000))
     assert rows[1] == pytest.approx((4_008_000, 4, "memory", 0.8016, 99.2))
@@ -117,7 +117,7 @@ def test_bounds_by_hand():
 
 def test_nodes_above_the_peak_and_quantised_nodes_are_named_as_left_out():
     run = [*RUN, node("q", 700, "QLinearSoftmax")]
-    p = with_facts([run] * 2, ceilings=Ceilings(CPU, {"float": 12}, [(1, 10)]))
+    p = with_metadata([run] * 2, peaks=Peaks(CPU, {"float": 12}, [(1, 10)]))
     assert p.nodes().filter(name="large")["of_peak"][0] is None
     text = " ".join(console.plain(roofline.whole_run(p._scope)).split())
     assert "1 node (MatMul) with 20.0 ms per run, because they seem faster than the peak" in text

@@ -17,14 +17,14 @@ def with_one(odd_run, usual_run, runs=9):
     return built([usual_run] * 4 + [odd_run] + [usual_run] * (runs - 5))
 
 
-def stalls(profile):
+def outliers(profile):
     return [(row["run"], row["name"], row["excess_us"]) for row in profile.to_dict()["stalls"]]
 
 
 def test_a_stall_is_named_set_aside_and_still_adds_up():
     p = with_one([node("a", 500), node("b", 9022)], [node("a", 500), node("b", 22)]).select("all")
     found = p.to_dict()
-    assert (found["slowest"], stalls(p)) == (["a", "b"], [(4, "b", 9000)])
+    assert (found["slowest"], outliers(p)) == (["a", "b"], [(4, "b", 9000)])
     assert p.nodes()["self_us"].to_list() == [9 * 500, 9 * 1022]
     assert budget(p._scope).total_us == found["runs"]["total_us"]
     assert p.nodes()["run_time_us"].to_list() == [500, 22]
@@ -32,8 +32,8 @@ def test_a_stall_is_named_set_aside_and_still_adds_up():
 
 
 def test_a_long_steady_node_stalls_at_a_lower_ratio():
-    assert stalls(with_one([node("a", 9000)], [node("a", 3000)])) == [(4, "a", 6000)]
-    assert stalls(with_one([node("a", 5000)], [node("a", 3000)])) == []
+    assert outliers(with_one([node("a", 9000)], [node("a", 3000)])) == [(4, "a", 6000)]
+    assert outliers(with_one([node("a", 5000)], [node("a", 3000)])) == []
 
 
 def test_a_stall_on_the_device():
@@ -52,7 +52,7 @@ def test_shapes_that_never_repeat_are_judged_by_size():
         return [node("a", time_us, inputs=f"float[{length}]", **sizes)]
 
     p = built([step(1000 + 2 * n, 9000 if n == 5 else 100) for n in range(9)])
-    assert stalls(p) == [(5, "a", 8900)]
+    assert outliers(p) == [(5, "a", 8900)]
 
 
 @pytest.mark.parametrize(
@@ -69,12 +69,12 @@ def test_shapes_that_never_repeat_are_judged_by_size():
     ids=["under a millisecond", "another shape", "by value", "a longer loop"],
 )
 def test_work_that_varies_is_no_stall(odd, usual):
-    assert stalls(with_one([odd], [usual])) == []
+    assert outliers(with_one([odd], [usual])) == []
 
 
 def test_a_node_that_alone_is_often_slow_varies_by_itself():
     runs = [[node("a", 9000 if n % 3 == 2 else 100), node("b", 5000)] for n in range(15)]
-    assert stalls(built(runs)) == []
+    assert outliers(built(runs)) == []
 
 
 @settings(max_examples=cases(25))

@@ -18,6 +18,7 @@ import ortview
 from ortview.analysis.profile import hotspots, placement
 from ortview.analysis.profile.scope import Scope
 from ortview.render.console import plain
+from ortview.views.filtering import wanted_nodes
 from ortview.views.profile import header
 
 
@@ -89,7 +90,7 @@ def test_filtered_ops_add_up_the_matching_calls(seed, find):
             provider = f"{on}ExecutionProvider"
             if all(word in f"{name} {op} {provider}".lower() for word in find.split()):
                 times_us[op, provider, *[inputs] * len(keys)].append(us)
-        rows = table(scope, find)
+        rows = table(scope, wanted_nodes(scope, find))
         figures = rows.select("op", "provider", *keys, "calls", "self_us", "median_us").rows()
         assert sorted(figures) == sorted(
             (*key, len(us), sum(us), np.median(us)) for key, us in times_us.items()

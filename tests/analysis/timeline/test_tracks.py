@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +17,7 @@ import ortview
 from ortview.analysis.timeline import tracks
 from ortview.analysis.timeline.viewport import Viewport, Window, run_window
 from ortview.core.ort import providers
+from ortview.core.ort.ops import OPENED_PARTITION
 from ortview.render import palette
 
 
@@ -68,8 +70,8 @@ def test_module_bars_nest_as_the_names_of_their_nodes_do(path):
             if inner.end_us[bar] > inner.start_us[bar]:
                 assert inner.end_us[bar] <= outer.end_us[parent]
                 assert inner.own_label(bar).startswith(outer.own_label(parent))
-    calls = profile.select("all").calls().filter(depth=0)
-    assert len(calls)
+    calls = profile.select("all").calls().filter(pl.col("op") != OPENED_PARTITION, depth=0)
+    assert len(calls) or len(profile.layers())
     for track in levels if not len(profile._scope.trace.device) else ():
         middles_us = (calls["start_us"] + calls["dur_us"] / 2).to_numpy()
         bars = np.searchsorted(track.start_us, middles_us, "right") - 1

@@ -158,7 +158,7 @@ def test_time_outside_goes_to_the_programs_function(pipeline):
     assert "of which prepare takes the most" in " ".join(result.err.split())
 
 
-def test_a_session_is_an_ordinary_profile_with_facts(pipeline):
+def test_a_session_is_an_ordinary_profile_with_metadata(pipeline):
     folder, _, _ = pipeline
     assert ortview.load(folder / "out/mnist.json").findings()[0].id == "provider-not-loaded"
     assert all(str(folder) not in path.read_text() for path in (folder / "out").glob("*.json"))
@@ -222,7 +222,7 @@ def test_the_cell_magic_awaits_and_shows_the_last_value(shell, tmp_path):
     cell = f"%%ortview app -o {tmp_path / 'kept'}\nimport asyncio\nrun = mnist()\nrun()\n"
     assert shell.run_cell(f"{cell}await asyncio.sleep(0)\n6 * 7").result == 42
     assert profiled_runs(shell.user_ns["app"]) == {"mnist": (1, 1)}
-    assert "image/svg+xml" in shell.user_ns["app"]._repr_mimebundle_()
+    assert "<svg" in shell.user_ns["app"]._repr_mimebundle_()["text/html"]
     assert (tmp_path / "kept/application.json").is_file()
 
 

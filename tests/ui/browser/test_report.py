@@ -110,7 +110,6 @@ def test_sorting_keeps_the_running_total_and_the_tree(tab, report):
     assert tab.column("node") == list(times)
     assert tab.column("running total") == ["10%", "50%", "70%", "100%"]
     tab.click(".ov-tabs button", "Modules")
-    tab.until(lambda: tab.texts(".ov-chart .slice"))
     tab.click(".ov-head button", "module")
     assert tab.column("module") == ["a", "  x", "  y", "b", "  x", "  z"]
     tab.click(".ov-head button", "module")
@@ -237,7 +236,7 @@ def test_the_still_version_says_what_it_leaves_out(browser, large_report, how):
         page.wait_for_selector("canvas[data-window]")
         page.emulate_media(media="print")
     shown = page.locator("body").inner_text()
-    for text in ("median", "Findings", "Slowest nodes", "2,975 more rows", "The interactive page"):
+    for text in ("median", "Findings", "Slowest nodes", "2,975 more rows"):
         assert text in shown
     assert page.locator("#still svg").first.is_visible()
     assert not page.locator(".ov").is_visible()

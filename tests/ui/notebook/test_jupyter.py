@@ -16,7 +16,7 @@ from nbconvert import HTMLExporter
 from support import FALLBACK, FP32, INT8, ROOT, as_bytes, events_of, node
 
 DRAWN = ".ov canvas[data-window]"
-STILL = "[class^=ortview-still] img"
+STILL = "[class^=ortview-still] svg"
 KERNEL = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
 
 
@@ -123,7 +123,7 @@ def test_the_overview_and_the_widget_survive_what_users_do(browser, lab, tmp_pat
         command(tab, name, **arguments)
         page.wait_for_timeout(700)
     page.wait_for_selector("#jupyterlab-splash", state="detached")
-    assert figure.bounding_box()["height"] == height > 300
+    assert figure.bounding_box()["height"] == height > 150
     tab.until(lambda: tab.texts(".ov-dark"))
 
     tab.click(".ov-tabs button", "Slowest")
@@ -198,7 +198,7 @@ def test_an_export_shows_a_picture_offline(browser, tmp_path, with_state):
     page = browser.new_page()
     page.route("**/*", lambda route: route.abort())
     page.set_content(HTMLExporter().from_notebook_node(notebook)[0])
-    assert page.locator(STILL).bounding_box()["height"] > 300
+    assert page.locator(STILL).bounding_box()["height"] > 200
 
 
 @pytest.mark.slow

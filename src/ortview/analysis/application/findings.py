@@ -1,7 +1,6 @@
 """Rules about a program as a whole."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,7 +11,16 @@ from ortview.analysis.application import usage
 from ortview.analysis.application.application import App, Session, shortest_name
 from ortview.analysis.application.wall_time import host, profiling_us, session_wall_us, wall_time
 from ortview.analysis.findings import rules
-from ortview.analysis.findings.finding import Diagnosis, Finding, Remedy
+from ortview.analysis.findings.finding import (
+    Diagnosis,
+    Finding,
+    Outcome,
+    Remedy,
+    Rule,
+    RuleKind,
+    evaluate,
+    unexplained,
+)
 from ortview.core import units
 from ortview.core.cache import cached
 
@@ -138,86 +146,77 @@ def mostly_startup(app: App) -> Diagnosis | None:
     )
 
 
-RULES: dict[str, Callable[[App], Diagnosis | None]] = {
-    "outside-sessions": outside_sessions,
-    "session-churn": session_churn,
-    "pool-contention": usage.pool_contention,
-    "padding": usage.padding,
-    "small-batches": usage.small_batches,
-    "idle-spinning": usage.idle_spinning,
-    "mostly-startup": mostly_startup,
-    "gil-wait": gil_wait,
-}
+RULES = [
+    Rule("outside-sessions", outside_sessions),
+    # Loading a model again and again is always a mistake, even where it costs little.
+    Rule("session-churn", session_churn, is_notable=True),
+    Rule("pool-contention", usage.pool_contention),
+    Rule("padding", usage.padding),
+    Rule("small-batches", usage.small_batches),
+    Rule("idle-spinning", usage.idle_spinning, explained_by=("pool-contention",)),
+    Rule("mostly-startup", mostly_startup),
+    Rule("gil-wait", gil_wait),
+]
 
 
 @cached
 def diagnoses(app: App) -> dict[str, Diagnosis]:
-    """Their costs are of the whole program, and not of a run."""
-    stated = {rule_id: result for rule_id, rule in RULES.items() if (result := rule(app))}
-    if "pool-contention" in stated:
-        stated.pop("idle-spinning", None)
-    return dict(sorted(stated.items(), key=lambda item: _rank(app, Ranked(item[0], item[1], None))))
+    """Give the program's own findings by their ids. Their costs are totals, and not per run."""
+    stated = sorted(
+        unexplained(evaluate(RULES, app)), key=lambda one: _rank(app, Ranked(one, None))
+    )
+    return {diagnosis.rule.id: diagnosis for diagnosis in stated}
 
 
 class Ranked(NamedTuple):
-    rule_id: str
     diagnosis: Diagnosis
     session: Session | None  # None if it is about the program
     repeats: int = 0  # in so many more sessions of the same model
 
 
 def _rank(app: App, ranked: Ranked) -> tuple[bool, bool, bool, float]:
-    rule_id, diagnosis, session, _ = ranked
-    cost_us = diagnosis.cost_us or 0
+    diagnosis, session, _ = ranked
+    cost_us, kind = diagnosis.cost_us or 0, diagnosis.rule.kind
     if session:
         cost_us = diagnosis.once_us or min(cost_us * len(session.runs), session.total_us)
     if diagnosis.cost_us is None:  # it may affect every run
         cost_us = session.total_us if session else wall_time(app).in_runs_us
     if session and session.total_us and not diagnosis.once_us:  # overlapping runs count once
         cost_us *= session_wall_us(app, session) / session.total_us
-    is_note = diagnosis.severity != "warning" and session is None
-    return rule_id not in rules.FIRST, is_note, rule_id == "noisy", -cost_us
+    is_note = not diagnosis.is_warning and session is None
+    return kind is not RuleKind.FAILURE, is_note, kind is RuleKind.DISTURBANCE, -cost_us
 
 
 def diagnosed(app: App) -> list[Session]:
-    """The sessions whose own findings are shown. Those take time, so only the slowest."""
+    """List the sessions whose own findings are shown. Those take time, so only the slowest."""
     nodes = np.cumsum([len(s.trace.nodes) if s.trace else 0 for s in app.sessions])
     count = max(int(np.count_nonzero(nodes <= _MOST_NODES)), _FEWEST_DIAGNOSED)
     return app.sessions[: min(count, _MOST_DIAGNOSED)]
 
 
-def of_session(app: App, session: Session) -> dict[str, Diagnosis]:
-    """Without its guesses and its generic advice, where the application knows better."""
-    hidden = {"pool-contention"}
-    if diagnoses(app).keys() & {"pool-contention", "idle-spinning"}:
-        hidden |= {"noisy", "stalls"}
-    if diagnoses(app).keys() & {"pool-contention", "padding", "small-batches"}:
-        hidden.add(rules.NEXT_STEP)
+def of_session(app: App, session: Session) -> list[Diagnosis]:
+    """List a session's findings, apart from those about which the application knows better."""
     stated = rules.diagnoses(session.scope) if session.scope else {}
-    return {rule_id: value for rule_id, value in stated.items() if rule_id not in hidden}
+    own_ids = {rule.id for rule in RULES}
+    kept: dict[str, Outcome] = {key: one for key, one in stated.items() if key not in own_ids}
+    return unexplained(kept, diagnoses(app))
 
 
 def ranked(app: App) -> list[Ranked]:
-    """The program's findings and the important ones of its sessions, the largest cost first."""
-    every = [Ranked(rule_id, diagnosis, None) for rule_id, diagnosis in diagnoses(app).items()]
+    """List the program's findings and the important ones of its sessions, by their cost."""
+    every = [Ranked(diagnosis, None) for diagnosis in diagnoses(app).values()]
     for session in diagnosed(app):
-        for rule_id, diagnosis in of_session(app, session).items():
-            is_cause = rule_id in rules.QUANTISED or rule_id == "tail-latency"
-            if diagnosis.severity == "warning" or is_cause:
-                every.append(Ranked(rule_id, diagnosis, session))
+        every += [Ranked(one, session) for one in of_session(app, session) if one.needs_action]
     alike: dict[tuple[str, str | None], list[Ranked]] = defaultdict(list)
     for item in sorted(every, key=lambda item: _rank(app, item)):
-        alike[item.rule_id, item.session.model_key if item.session else None].append(item)
+        alike[item.diagnosis.rule.id, item.session.model_key if item.session else None].append(item)
     return [items[0]._replace(repeats=len(items) - 1) for items in alike.values()]
 
 
 def all_findings(app: App) -> list[Finding]:
-    """The program's own, and the warnings of its sessions."""
-    every = [diagnosis.finding(rule_id) for rule_id, diagnosis in diagnoses(app).items()]
+    """List the program's own findings, and then the warnings of its sessions."""
+    every = [diagnosis.finding() for diagnosis in diagnoses(app).values()]
     for session in app.sessions:
-        every += [
-            replace(diagnosis.finding(rule_id), session=session.name)
-            for rule_id, diagnosis in of_session(app, session).items()
-            if diagnosis.severity == "warning"
-        ]
+        warnings = [one for one in of_session(app, session) if one.is_warning]
+        every += [replace(one.finding(), session=session.name) for one in warnings]
     return every

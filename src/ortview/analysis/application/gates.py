@@ -17,6 +17,7 @@ from ortview.analysis.comparison.pair import FEWEST_RUNS
 from ortview.analysis.comparison.verdict import conclusion, is_beyond_the_machine, own_tail_change
 from ortview.analysis.findings import gates
 from ortview.analysis.findings.gates import Gate, Limits
+from ortview.analysis.findings.rules import RULES
 from ortview.core import statistics, units
 from ortview.core.statistics import Verdict
 
@@ -35,8 +36,8 @@ def _of_session(session: Session, limits: Limits) -> list[Gate]:
 
 def check(app: App, limits: Limits) -> list[Gate]:
     """A session that never ran has nothing to check."""
-    fail_on = limits.fail_on
-    gates.require_known_findings(fail_on, findings.RULES)
+    fail_on, own_ids = limits.fail_on, {rule.id for rule in findings.RULES}
+    gates.require_known_findings(fail_on, [*RULES, *findings.RULES])
     ran = [session for session in app.sessions if len(session.runs)]
     results = [] if ran else [Gate("runs", False, "No session ran")]
     if app.has_crashed:
@@ -46,10 +47,10 @@ def check(app: App, limits: Limits) -> list[Gate]:
     for notice in app.warnings:
         if notice.id == "no-manifest":
             results.append(undecided("exit-status", f"Not evaluated: {notice.message}"))
-    for rule_id in (one for one in dict.fromkeys(fail_on) if one in findings.RULES):
+    for rule_id in (one for one in dict.fromkeys(fail_on) if one in own_ids):
         found = findings.diagnoses(app).get(rule_id)
         results.append(Gate(rule_id, found is None, found.title if found else "Not found"))
-    own = limits._replace(fail_on=[one for one in fail_on if one not in findings.RULES])
+    own = limits._replace(fail_on=[one for one in fail_on if one not in own_ids])
     for session in ran:
         results += [gate._replace(session=session.name) for gate in _of_session(session, own)]
     return results

@@ -86,8 +86,8 @@ def _plain_name(path: Path, trace: Trace, taken: list[str]) -> str:
     stem = named[1] if named else path.name.partition(".json")[0]
     if stem in ("", _DEFAULT_PREFIX):
         stem = (
-            Path(trace.facts.model_name).stem
-            if trace.facts and trace.facts.model_name
+            Path(trace.metadata.model_name).stem
+            if trace.metadata and trace.metadata.model_name
             else "session"
         )
     name, number = stem, 1
@@ -106,7 +106,7 @@ def _plain_session(name: str, path: Path, trace: Trace, offset_us: int) -> Sessi
     used.sort(key=lambda provider: not providers.is_accelerator(provider))
     # A session that never ran has no nodes to know its model by.
     model_key = str(trace.nodes["name"].hash().sum()) if len(trace.nodes) else name
-    is_spinning = not (trace.facts and trace.facts.options.get(SPINNING) == "0")
+    is_spinning = not (trace.metadata and trace.metadata.options.get(SPINNING) == "0")
     runs = own_runs(trace, offset_us)
     return Session(
         name,

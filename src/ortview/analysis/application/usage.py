@@ -85,8 +85,10 @@ def _small_batches(app: App, session: Session) -> Diagnosis | None:
         return None
     command = ""
     if usage.batch_dimension:
-        facts = session.trace.facts if session.trace else None
-        model = f"PATH/TO/{facts.model_name}" if facts and facts.model_name else "MODEL.onnx"
+        metadata = session.trace.metadata if session.trace else None
+        model = (
+            f"PATH/TO/{metadata.model_name}" if metadata and metadata.model_name else "MODEL.onnx"
+        )
         sweep = f"{usage.batch_dimension}=1,8,64,512"
         command = shell_command(["ortview", "tune", model, "--sweep", sweep])
     cost_us = session_wall_us(app, session)

@@ -11,7 +11,6 @@ from ortview.analysis.comparison.measured import Experiment, Timing
 from ortview.analysis.comparison.pair import FEWEST_RUNS, SIDES, Pair, timed_nodes
 from ortview.analysis.findings.trust import noise_evidence
 from ortview.analysis.profile import budget, failures, noise, threads
-from ortview.analysis.profile.layers import collapse_partitions
 from ortview.analysis.profile.scope import Scope
 from ortview.core import statistics, units
 from ortview.core.cache import cached
@@ -72,7 +71,7 @@ def is_unchanged(pair: Pair) -> bool:
 
 def is_identical(pair: Pair) -> bool:
     """Whether two recordings are of one model file, release, settings and input shapes."""
-    a, b = pair.a.trace.facts, pair.b.trace.facts
+    a, b = pair.a.trace.metadata, pair.b.trace.metadata
     if a is None or b is None or a.model_sha256 is None:
         return False
     if any(NOT_STORED in own.values() for own in (a.options, *a.provider_options.values())):
@@ -166,7 +165,7 @@ def stopped_early(pair: Pair) -> Notice | None:
 
 
 def _top_level_nodes(scope: Scope) -> list[tuple[str, str]]:
-    nodes = timed_nodes(collapse_partitions(scope))["node"]
+    nodes = timed_nodes(scope)["node"]
     return scope.trace.nodes[nodes].filter(depth=0).select("name", "op").rows()
 
 
@@ -252,7 +251,7 @@ def _shapes(pair: Pair) -> Notice | None:
 def _unmatched(pair: Pair) -> Notice | None:
     if pair.matches or not all(pair.nodes):
         return None
-    fused = [not s.trace.outer and bool(timed_nodes(s)["partition"].any()) for s in pair.scopes]
+    fused = [s.trace.layers.is_empty() and timed_nodes(s)["partition"].any() for s in pair.scopes]
     if any(fused):
         message = f"{_sides(fused)} ran as fused partitions, whose contents the file does not list"
         return Notice("fused", f"{message}, so the comparison is by op type.")
@@ -289,10 +288,7 @@ def _replay(pair: Pair) -> Notice | None:
 
 
 def _layers(pair: Pair) -> Notice | None:
-    unmeasured = [
-        bool(scope.trace.outer) and bool((scope.trace.layers["basis"] != Basis.MEASURED).any())
-        for scope in pair.scopes
-    ]
+    unmeasured = [(scope.trace.layers["basis"] != Basis.MEASURED).any() for scope in pair.scopes]
     if not any(unmeasured):
         return None
     message = "are estimated or from another run. The latency is more reliable than the table."

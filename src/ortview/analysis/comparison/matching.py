@@ -62,7 +62,7 @@ def in_one_layer(first: ComparedNode, second: ComparedNode) -> bool:
 
 def nodes_of(scope: Scope) -> list[ComparedNode]:
     every_op, parents = scope.trace.nodes["op"].to_list(), scope.trace.nodes["parent"].to_list()
-    partitions = scope.trace.facts.partitions if scope.trace.facts else {}
+    partitions = scope.trace.metadata.partitions if scope.trace.metadata else {}
 
     def inside(node: int) -> tuple[str, ...]:
         return () if parents[node] == NONE else (*inside(parents[node]), every_op[parents[node]])
@@ -71,13 +71,13 @@ def nodes_of(scope: Scope) -> list[ComparedNode]:
     rows = hotspots.by_node(scope).sort("node").select(columns).iter_rows()
     found = []
     # A layer goes by its main node's name, and takes that node from its partition's contents.
-    main_names: dict[int, str] = {}
-    if outer := scope.trace.outer:
-        rows_of_layers = outer.layers.select("name", "model_nodes").iter_rows()
-        for number, (name, named) in enumerate(rows_of_layers, len(outer.nodes)):
-            main_names[number] = named[0] if named else name
-        have_layers = set(outer.nodes["name"].gather(outer.layers["node"]))
-        partitions = {key: own for key, own in partitions.items() if key not in have_layers}
+    layers, every_name = scope.trace.layers, scope.trace.nodes["name"]
+    main_names = {
+        node: named[0] if named else every_name[node]
+        for node, named in layers.select("node", "model_nodes").iter_rows()
+    }
+    have_layers = set(every_name.gather(layers["partition"]))
+    partitions = {key: own for key, own in partitions.items() if key not in have_layers}
     for position, (number, name, op, module, outputs, is_partition, is_inserted) in enumerate(rows):
         plain, tensors = names.plain(main_names.get(number, name)), shapes.parse(outputs)
         is_own = names.is_orts_own(name, op) or (is_partition and not names.has_hash(name))

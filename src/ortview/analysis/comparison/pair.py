@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +14,11 @@ from ortview.analysis.profile import hotspots
 from ortview.analysis.profile.budget import fitted_us, timed_on_device
 from ortview.analysis.profile.catalogue import catalogue
 from ortview.analysis.profile.latency import Latency, latency
-from ortview.analysis.profile.layers import collapse_partitions, expand_partitions
 from ortview.analysis.profile.scope import Scope, Selection
 from ortview.core.cache import HasCache, cached
 from ortview.core.errors import OrtviewError
 from ortview.core.trace import Array
+from ortview.reader.layers import without_layers
 
 SMALLEST_CHANGE = 0.05
 FEWEST_RUNS = 5
@@ -39,8 +39,8 @@ def run_count(scope: Scope) -> int:
 def call_times_us(scope: Scope) -> Array:
     """Return each selected call's time without its outlier: on the device, where that is known."""
     on_device = scope.trace.nodes["provider"].is_in(timed_on_device(scope)).to_numpy()
-    host_us = fitted_us(scope, "self_us") - fitted_us(scope, "stalled_us")
-    device_us = (scope.calls["device_us"] - scope.calls["stalled_device_us"]).to_numpy()
+    host_us = fitted_us(scope, "self_us") - fitted_us(scope, "outlier_us")
+    device_us = (scope.calls["device_us"] - scope.calls["device_outlier_us"]).to_numpy()
     return np.where(on_device[scope.calls["node"].to_numpy()], device_us, host_us)
 
 
@@ -72,11 +72,11 @@ class Pair(HasCache):
             if not len(scope.selected):
                 raise OrtviewError(f"{side}: {scope.trace.name} has no runs to compare.")
         # A partition that is open on one side only is compared whole.
-        a, b = collapse_partitions(self.a), collapse_partitions(self.b)
-        if not (_with_layers(a) & _without_layers(b) or _with_layers(b) & _without_layers(a)):
-            a, b = expand_partitions(self.a), expand_partitions(self.b)
-        object.__setattr__(self, "a", a)
-        object.__setattr__(self, "b", b)
+        a, b = self.scopes
+        if _with_layers(a) & _without_layers(b) or _with_layers(b) & _without_layers(a):
+            for side, scope in (("a", a), ("b", b)):
+                whole = without_layers(scope.trace, set(scope.trace.layers["partition"]))
+                object.__setattr__(self, side, replace(scope, trace=whole))
 
     @property
     def scopes(self) -> tuple[Scope, Scope]:

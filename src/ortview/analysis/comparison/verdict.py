@@ -7,8 +7,8 @@ import numpy as np
 from ortview.analysis.comparison import caveats
 from ortview.analysis.comparison.measured import Experiment
 from ortview.analysis.comparison.pair import FEWEST_RUNS, Pair
-from ortview.analysis.findings.finding import Finding, NotEvaluated
-from ortview.analysis.findings.rules import NEXT_STEP, findings, outcomes
+from ortview.analysis.findings.finding import Finding, NotEvaluated, Rule, RuleKind
+from ortview.analysis.findings.rules import diagnoses, outcomes
 from ortview.analysis.profile import noise
 from ortview.analysis.profile.scope import Scope
 from ortview.core import statistics
@@ -37,7 +37,7 @@ class Conclusion:
     verdict: Verdict
     ratio: float  # median B over median A
     interval: tuple[float, float] | None
-    typical_ratio: float  # what was judged: without stalls, or the delays of a noisy machine
+    typical_ratio: float  # what was judged: without outliers, or the delays of a noisy machine
     caveats: list[Notice]
     advice: str | None = None  # how to get a clear result, if this one is not
     judged_us: tuple[float, float] = (1, 1)  # A's and B's times behind `typical_ratio`
@@ -51,10 +51,10 @@ class Conclusion:
 
 
 def _judged_run_us(scope: Scope) -> Array:
-    """Stalls that a session causes itself, run after run, are part of its speed."""
-    if noise.noise(scope).is_stalled_steadily and not noise.is_noisy(scope):
+    """Outliers that a session causes itself, run after run, are part of its speed."""
+    if noise.noise(scope).has_steady_outliers and not noise.is_noisy(scope):
         return scope.runs["dur_us"].to_numpy()
-    return noise.typical_run_us(scope).to_numpy()
+    return noise.latencies_without_outliers_us(scope).to_numpy()
 
 
 def _judged_times_us(pair: Pair) -> tuple[float, float]:
@@ -169,21 +169,27 @@ def _profiled_conclusion(pair: Pair) -> Conclusion:
     return replace(found, advice=advice or _MORE_RUNS)
 
 
+def _is_comparable(pair: Pair, rule: Rule) -> bool:
+    """Whether it says anything about a change that one side has a finding and the other has not."""
+    if any(isinstance(outcomes(scope)[rule.id], NotEvaluated) for scope in pair.scopes):
+        return False
+    if rule.kind in (
+        RuleKind.NEXT_STEP,
+        RuleKind.DISTURBANCE,
+    ):  # the caveats tell of a busy machine
+        return False
+    # The verdict of an experiment does not rest on how its profiles happened to go.
+    return not (pair.experiment and rule.depends_on_the_moment)
+
+
 def changed_findings(pair: Pair) -> tuple[list[Finding], list[Finding]]:
-    """Those that came with B, and those of A that went."""
-    ignored = [NEXT_STEP, "stalls"]
-    if pair.experiment:  # its verdict does not rest on how quiet its profiles were
-        ignored += ["tail-latency", "noisy", "slow-after-idle", "warm-up"]
+    """List the findings that only B has, and those that only A has."""
     a, b = (
-        {(f.id, f.severity): f for f in findings(scope) if f.id not in ignored}
+        {
+            (one.rule.id, one.severity): one.finding()
+            for one in diagnoses(scope).values()
+            if _is_comparable(pair, one.rule)
+        }
         for scope in pair.scopes
     )
-    # A rule that could not be evaluated on the other side says nothing about a change.
-    unknown = {
-        rule_id
-        for scope in pair.scopes
-        for rule_id, outcome in outcomes(scope).items()
-        if isinstance(outcome, NotEvaluated)
-    }
-    came = [b[key] for key in b if key not in a and key[0] not in unknown]
-    return came, [a[key] for key in a if key not in b and key[0] not in unknown]
+    return [b[key] for key in b if key not in a], [a[key] for key in a if key not in b]

@@ -123,7 +123,7 @@ def outside_nodes(scope: Scope) -> Outcome:
         return NotEvaluated("the only run had no warm-up before it")
     device, spent = budget.device_time(scope), budget.budget(scope)
     device_us = float(hotspots.by_node(scope)["run_device_us"].sum())
-    # Medians, so that one stalled run raises no alarm; and the total, which the header shows.
+    # Medians, so that one slow run raises no alarm; and the total, which the header shows.
     if spent.outside_us < budget.MOSTLY_OUTSIDE * spent.total_us:
         return None
     run_us, before_us = (

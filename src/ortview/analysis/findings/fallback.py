@@ -22,7 +22,7 @@ from ortview.analysis.profile.latency import latency
 from ortview.analysis.profile.patterns import weight_dequantizers
 from ortview.analysis.profile.scope import Scope
 from ortview.core import units
-from ortview.core.metadata import Cause
+from ortview.core.metadata import Cause, Obstacle, Reason
 from ortview.core.ort import ops, providers
 from ortview.core.ort.settings import Settings
 from ortview.core.trace import Part
@@ -43,8 +43,8 @@ def _listed(provider_names: list[str]) -> str:
 
 
 def provider_not_loaded(scope: Scope) -> Outcome:
-    facts, missing = scope.trace.facts, placement.not_loaded(scope.trace)
-    if facts is None or not facts.requested_providers:
+    metadata, missing = scope.trace.metadata, placement.not_loaded(scope.trace)
+    if metadata is None or not metadata.requested_providers:
         return NotEvaluated("the file does not say which providers were requested")
     if not missing:
         return None
@@ -65,17 +65,17 @@ def provider_not_loaded(scope: Scope) -> Outcome:
 
 
 def all_cpu(scope: Scope) -> Outcome:
-    facts = scope.trace.facts
+    metadata = scope.trace.metadata
     if budget.providers_seen(scope) != [providers.CPU] or placement.not_loaded(scope.trace):
         return None
-    asked = list(filter(providers.is_accelerator, facts.requested_providers if facts else []))
+    asked = list(filter(providers.is_accelerator, metadata.requested_providers if metadata else []))
     work = placement.work_on_cpu(scope)
     if asked:
         title = f"{_listed(asked)} loaded, but every node ran on the CPU"
         return Diagnosis(
             "warning", title, for_fallback(scope, work, asked[0]), _reasons(scope, work), nodes=work
         )
-    if facts and facts.requested_providers:
+    if metadata and metadata.requested_providers:
         return None
     return Diagnosis(
         "note",
@@ -247,31 +247,28 @@ def made_by_optimiser(nodes: pl.DataFrame) -> pl.DataFrame:
     return nodes.filter(pl.col("op").str.contains(_OPTIMISER_OPS))
 
 
-def _for_reason(op: str, provider: str, cause: str, detail: str) -> str | None:
-    if opsets := re.search(
-        r"for opsets (\d+) (?:to (\d+)|and later); the model uses (\d+)", detail
-    ):
-        opset = opsets[1] if int(opsets[3]) < int(opsets[1]) else opsets[2]
-        return f"Export the model with opset {opset}, for which {provider} has {op}."
-    if "this node has" in detail:
-        return (
-            f"Cast the input of {op} to a type that {provider} supports, and cast the result back."
-        )
-    if "in any opset" in detail:
-        return f"Replace {op} with ops that {provider} has, or compute it outside the model."
-    if cause == Cause.ON_PURPOSE and "option" in detail:
-        return f"Remove the {provider} option that keeps {op} on the CPU."
-    if cause == Cause.DECLINED:
+def _for_reason(op: str, provider: str, reason: Reason) -> str:
+    match reason.obstacle:
+        case Obstacle.OPSET:
+            opset = reason.nearest_opset
+            return f"Export the model with opset {opset}, for which {provider} has {op}."
+        case Obstacle.TYPE:
+            return (
+                f"Cast the input of {op} to a type that {provider} has, and cast its result back."
+            )
+        case Obstacle.OP:
+            return f"Replace {op} with ops that {provider} has, or compute it outside the model."
+        case Obstacle.OPTION:
+            return f"Remove the {provider} option that keeps {op} on the CPU."
+    if reason.cause == Cause.DECLINED:
         return (
             f"Rewrite {op} in a form that {provider} supports. If the model's shapes are dynamic, "
             f"first make them fixed with {FIX_SHAPES}."
         )
-    if cause == Cause.NO_KERNEL:
-        return (
-            f"Export {op} with an older opset or in another type, or try a newer ONNX Runtime. "
-            "Record again to see whether that moved it."
-        )
-    return None
+    return (
+        f"Export {op} with an opset and a type that {provider} supports, or replace it. Record "
+        "again to see whether that moved it."
+    )
 
 
 def _for_classical_ops(nodes: pl.DataFrame) -> Remedy:
@@ -307,8 +304,4 @@ def for_fallback(scope: Scope, nodes: pl.DataFrame, provider: str) -> Remedy:
         if len(nodes) and slowest["op"][0] in ops.SHAPE_READERS:
             advice = f"Fixed shapes would remove these nodes: use {FIX_SHAPES}. Or find out why."
         return Remedy(advice, command=record_command(scope, provider))
-    return Remedy(
-        _for_reason(op_names(slowest), name, reason.cause, reason.detail)
-        or f"Export {op_names(slowest)} with an older opset, or try a newer ONNX Runtime. "
-        "Record again to see whether that moved it."
-    )
+    return Remedy(_for_reason(op_names(slowest), name, reason))

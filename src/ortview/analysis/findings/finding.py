@@ -1,15 +1,17 @@
 """What a rule returns: a diagnosis, with its cost and its remedy."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
 from ortview.analysis.profile import hotspots, placement
+from ortview.analysis.profile.catalogue import IS_LAYER
 from ortview.analysis.profile.scope import Scope
 from ortview.core import strings, units
-from ortview.core.metadata import NOT_STORED, Facts
+from ortview.core.metadata import NOT_STORED, Metadata
 from ortview.core.ort import providers, session_code
 from ortview.core.ort.names import display_name
 from ortview.core.ort.settings import Plugin, Settings, provider_chain
@@ -49,10 +51,10 @@ class Remedy:
 
 def on_provider(scope: Scope, provider: str, options: Mapping[str, str]) -> Settings:
     """A provider with these options, and those that it was recorded with."""
-    facts = scope.trace.facts
-    recorded = facts.provider_options.get(provider, {}) if facts else {}
+    metadata = scope.trace.metadata
+    recorded = metadata.provider_options.get(provider, {}) if metadata else {}
     recorded = {key: "..." if value == NOT_STORED else value for key, value in recorded.items()}
-    source = facts.plugins.get(provider) if facts else None
+    source = metadata.plugins.get(provider) if metadata else None
     if source is None:
         return Settings(provider_chain(provider, recorded | dict(options)))
     plugin = Plugin(module=source) if source.isidentifier() else Plugin(library=source)
@@ -60,9 +62,9 @@ def on_provider(scope: Scope, provider: str, options: Mapping[str, str]) -> Sett
 
 
 def _model(scope: Scope) -> str:
-    facts = scope.trace.facts or Facts()
-    model = scope.graph.path if scope.graph and scope.graph.path else facts.model_name
-    if facts.in_application and model and not scope.graph:  # it lies inside some library
+    metadata = scope.trace.metadata or Metadata()
+    model = scope.graph.path if scope.graph and scope.graph.path else metadata.model_name
+    if metadata.in_application and model and not scope.graph:  # it lies inside some library
         model = f"PATH/TO/{model}"
     return str(model or "MODEL.onnx")
 
@@ -74,26 +76,26 @@ def record_command(scope: Scope, provider: str, target: str = "why.json") -> str
 
 def tune_command(scope: Scope, *names: str) -> str:
     """With the model, the provider, the threads and the sizes of the profile, where known."""
-    facts = scope.trace.facts or Facts()
-    if facts.is_genai:
+    metadata = scope.trace.metadata or Metadata()
+    if metadata.is_genai:
         return "ortview tune GENAI_FOLDER"
     # This form has the session's real settings and inputs. It cannot change how tensors are bound.
-    if facts.in_application and not facts.is_native and not _NEED_NEW_CODE & set(names):
+    if metadata.in_application and not metadata.is_native and not _NEED_NEW_CODE & set(names):
         words = ["ortview", "tune", "--try", ",".join(names), "--save", "tuned"]
         return shell_command([*words, "--", YOUR_COMMAND])
     words = ["ortview", "tune", _model(scope), "--try", ",".join(names)]
     if accelerators := placement.accelerators(scope):
         words += ["--provider", providers.key(accelerators[0])]
-        for key, value in facts.provider_options.get(accelerators[0], {}).items():
+        for key, value in metadata.provider_options.get(accelerators[0], {}).items():
             if value != NOT_STORED:
                 words += ["--provider-option", f"{key}={value}"]
-    for key, value in facts.options.items():
+    for key, value in metadata.options.items():
         if key.startswith(("session.", "ep.", "optimization.")) and value != NOT_STORED:
             words += ["--config", f"{key}={value}"]
-    if threads := facts.options.get("intra_op_num_threads"):
+    if threads := metadata.options.get("intra_op_num_threads"):
         words += ["--threads", threads]
-    for dim, size in facts.dims.items():
-        if dim not in facts.assumed_dims and "+" not in dim:
+    for dim, size in metadata.dims.items():
+        if dim not in metadata.assumed_dims and "+" not in dim:
             words += ["--dim", f"{dim}={size}"]
     return shell_command(words)
 
@@ -122,9 +124,35 @@ class Finding:
     session: str | None = None
 
 
+class RuleKind(Enum):
+    """What a rule's findings are about, which decides how they are ranked and shown."""
+
+    FAILURE = auto()  # it explains everything else, or makes it meaningless
+    CAUSE = auto()  # something in the model, the session or the program
+    SYMPTOM = auto()  # an effect whose cause it does not know
+    DISTURBANCE = auto()  # other work on the machine, which is the last explanation
+    NEXT_STEP = auto()  # general advice, for when no cause is known
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    check: Callable[[Any], "Outcome"]  # of a scope, or of an application
+    kind: RuleKind = RuleKind.CAUSE
+    # Rules whose findings account for the same microseconds, and are shown in its place.
+    explained_by: tuple[str, ...] = ()
+    # Rules whose warnings are worse forms of it, so that `--fail-on` must count them too.
+    worse_forms: tuple[str, ...] = ()
+    is_notable: bool = False  # even as a note, it is shown wherever warnings are
+    answers_a_question: bool = False  # its advice is what the reader came for
+    needs_nodes: bool = True
+    is_about_layers: bool = False  # it also applies to a vendor's file that was opened alone
+    depends_on_the_moment: bool = False  # another recording of the same model may not have it
+
+
 @dataclass(frozen=True)
 class Diagnosis:
-    """A finding as a rule states it. Its id is the rule's, in `rules.py`."""
+    """A finding as a rule states it."""
 
     severity: Severity
     title: str
@@ -135,9 +163,19 @@ class Diagnosis:
     run: int | None = None  # where the evidence is, if not in the typical run
     once_us: float = 0  # what it costs a session, and not each run
 
-    def finding(self, rule_id: str) -> Finding:
+    rule: Rule = field(default=Rule("", lambda _: None), repr=False)  # `evaluate` fills it in
+
+    @property
+    def is_warning(self) -> bool:
+        return self.severity == "warning"
+
+    @property
+    def needs_action(self) -> bool:
+        return self.is_warning or self.rule.is_notable
+
+    def finding(self) -> Finding:
         return Finding(
-            id=rule_id,
+            id=self.rule.id,
             severity=self.severity,
             title=strings.visible(self.title),
             cost_us=self.cost_us,
@@ -165,6 +203,24 @@ def severity_of(cost_us: float) -> Severity:
     return "warning" if cost_us >= TRIVIAL_US else "note"
 
 
+def evaluate(rules: Iterable[Rule], subject: Any) -> dict[str, Outcome]:
+    """Apply each rule to a scope or an application, and give the outcomes by the rules' ids."""
+    outcomes = {}
+    for rule in rules:
+        outcome = rule.check(subject)
+        if isinstance(outcome, Diagnosis):
+            outcome = replace(outcome, rule=rule)
+        outcomes[rule.id] = outcome
+    return outcomes
+
+
+def unexplained(outcomes: dict[str, Outcome], others: Collection[str] = ()) -> list[Diagnosis]:
+    """List the diagnoses that none of the others, and none of the ids in `others`, explains."""
+    stated = {key: value for key, value in outcomes.items() if isinstance(value, Diagnosis)}
+    causes = {*stated, *others}
+    return [one for one in stated.values() if causes.isdisjoint(one.rule.explained_by)]
+
+
 def op_names(nodes: pl.DataFrame) -> str:
     """`Resize and Det`, in the order of the rows."""
     return units.listing([display_name(op) for op in nodes["op"].unique(maintain_order=True)])
@@ -185,7 +241,8 @@ class Share(NamedTuple):
 
     @classmethod
     def of(cls, scope: Scope, which: pl.Expr) -> "Share":
-        nodes = hotspots.by_node(scope).filter(which)
+        """Choose among ORT's own nodes. A provider's layers have other causes and cures."""
+        nodes = hotspots.by_node(scope).filter(~IS_LAYER).filter(which)
         return cls(nodes, *nodes.select("run_time_us", "run_share").sum().row(0))
 
     @classmethod

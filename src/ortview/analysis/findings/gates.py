@@ -1,13 +1,20 @@
 """The conditions of `ortview check`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ortview.analysis.findings.finding import NO_NODES, Diagnosis, NotEvaluated, op_names
-from ortview.analysis.findings.rules import NEXT_STEP, RULES, findings, outcomes
+from ortview.analysis.findings.finding import (
+    NO_NODES,
+    Diagnosis,
+    NotEvaluated,
+    Rule,
+    RuleKind,
+    op_names,
+)
+from ortview.analysis.findings.rules import RULES, diagnoses, outcomes
 from ortview.analysis.profile import placement
 from ortview.analysis.profile.budget import providers_seen
 from ortview.analysis.profile.failures import has_failures
@@ -16,15 +23,6 @@ from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.ort import providers
 from ortview.core.trace import Array
-
-# One cause gives one finding, but a gate must not pass because a worse one took its place.
-_STAND_INS = {
-    "all-cpu": ("provider-not-loaded",),
-    "cpu-fallback": ("provider-not-loaded", "all-cpu", "fragmented"),
-}
-
-
-_NEED_NO_NODES = ("provider-not-loaded", "slow-startup", "warm-up")
 
 
 class Limits(NamedTuple):
@@ -50,9 +48,10 @@ class Gate(NamedTuple):
     scope: Scope | None = None  # that `nodes` are from
 
 
-def require_known_findings(ids: Sequence[str], others: Collection[str] = ()) -> None:
-    if unknown := [name for name in ids if name not in RULES and name not in others]:
-        raise OrtviewError(f"{unknown[0]!r} is not a finding. Use one of: {', '.join(RULES)}.")
+def require_known_findings(ids: Sequence[str], rules: Sequence[Rule] = RULES) -> None:
+    known = dict.fromkeys(rule.id for rule in rules)
+    if unknown := [name for name in ids if name not in known]:
+        raise OrtviewError(f"{unknown[0]!r} is not a finding. Use one of: {', '.join(known)}.")
 
 
 def _provider_gate(scope: Scope, allowed: list[str]) -> Gate:
@@ -76,18 +75,19 @@ def _provider_gate(scope: Scope, allowed: list[str]) -> Gate:
 
 
 def _finding_gate(scope: Scope, finding_id: str) -> Gate:
-    for found in findings(scope):
-        stands_in = found.severity == "warning" and found.id in _STAND_INS.get(finding_id, ())
-        if found.id == finding_id or stands_in:
-            return Gate(finding_id, False, found.title)
-    outcome = outcomes(scope)[finding_id]
-    if isinstance(outcome, Diagnosis) and finding_id != NEXT_STEP:  # another finding explains it
-        return Gate(finding_id, False, outcome.title)
-    if outcome is None and not len(scope.calls) and finding_id not in _NEED_NO_NODES:
+    """Fail on a finding, even where another one explains it or has taken its place."""
+    rule = next(rule for rule in RULES if rule.id == finding_id)
+    for key, found in diagnoses(scope).items():
+        if key == rule.id or (found.is_warning and key in rule.worse_forms):
+            return Gate(rule.id, False, found.title)
+    outcome = outcomes(scope)[rule.id]
+    if isinstance(outcome, Diagnosis) and rule.kind is not RuleKind.NEXT_STEP:
+        return Gate(rule.id, False, outcome.title)
+    if outcome is None and not len(scope.calls) and rule.needs_nodes:
         outcome = NO_NODES
     if isinstance(outcome, NotEvaluated):
-        return Gate(finding_id, False, f"Not evaluated: {outcome.reason}", was_evaluated=False)
-    return Gate(finding_id, True, "Not found")
+        return Gate(rule.id, False, f"Not evaluated: {outcome.reason}", was_evaluated=False)
+    return Gate(rule.id, True, "Not found")
 
 
 def _time_gate(name: str, measure: str, time_us: float, limit_us: float) -> Gate:
@@ -136,7 +136,10 @@ def check(scope: Scope, limits: Limits) -> list[Gate]:
     if not scope.runs["complete"].any():
         return [Gate("runs", False, "The profile has no complete run to check")]
     # The unprofiled runs stand for the usual selection, and not for another.
-    facts, is_usual = scope.trace.facts, np.array_equal(scope.selected, scope.select(None).selected)
-    unprofiled_us = facts.unprofiled_median_us if facts and is_usual else None
+    metadata, is_usual = (
+        scope.trace.metadata,
+        np.array_equal(scope.selected, scope.select(None).selected),
+    )
+    unprofiled_us = metadata.unprofiled_median_us if metadata and is_usual else None
     gates = latency_gates(scope.runs["dur_us"].to_numpy(), limits, unprofiled_us)
     return node_gates(scope, limits) + gates or [no_limit(len(scope.runs))]

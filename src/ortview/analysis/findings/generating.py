@@ -21,7 +21,7 @@ from ortview.analysis.profile.phases import Phase, has_concurrent_runs, in_phase
 from ortview.analysis.profile.run_inputs import varying_input
 from ortview.analysis.profile.scope import Scope
 from ortview.core import shapes, units
-from ortview.core.metadata import Facts
+from ortview.core.metadata import Metadata
 from ortview.core.ort import providers
 from ortview.core.shapes import Tensor
 from ortview.core.trace import Array, Part
@@ -129,10 +129,10 @@ def _device(provider: str) -> str:
 
 
 def _shrinking(scope: Scope, advice: str, provider: str) -> Remedy:
-    facts = scope.trace.facts or Facts()
-    number = facts.provider_options.get(provider, {}).get("device_id", "0")
+    metadata = scope.trace.metadata or Metadata()
+    number = metadata.provider_options.get(provider, {}).get("device_id", "0")
     arena = "cpu:0" if provider == providers.CPU else f"gpu:{number if number.isdigit() else 0}"
-    if arena != "cpu:0" and provider not in facts.loaded_providers:
+    if arena != "cpu:0" and provider not in metadata.loaded_providers:
         advice = f"{advice.removesuffix(':')} (the number after gpu: must be your device_id):"
     return Remedy(
         advice,

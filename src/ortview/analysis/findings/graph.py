@@ -21,7 +21,7 @@ from ortview.analysis.profile.budget import share_of_run
 from ortview.analysis.profile.layers import typical_layers
 from ortview.analysis.profile.scope import Scope
 from ortview.core import units
-from ortview.core.metadata import Facts
+from ortview.core.metadata import Metadata
 from ortview.core.ort import providers
 from ortview.core.ort.names import display_name, shortened
 from ortview.core.ort.settings import DENORMALS_AS_ZERO, Settings
@@ -30,7 +30,7 @@ _LEAST_SHARE = 0.1
 _MOST_CONVS, _FEWEST_CONVS = 0.5, 2
 # Strides, dilations and cold caches make equal shapes differ by two or three times.
 _SLOWER_THAN_PEERS = 5
-_FAR_UNDER_THE_CEILING = 0.1
+_FAR_UNDER_THE_PEAK = 0.1
 _FEWEST_CALLS = 3
 _LEAST_EXCESS_US = 500
 _NOTICEABLE = 0.1
@@ -38,14 +38,14 @@ _MOST = 0.5
 
 
 def _why_nothing_was_fused(scope: Scope) -> tuple[str, Remedy]:
-    facts, graph = scope.trace.facts, scope.graph
-    level = facts.options.get("graph_optimization_level") if facts else None
+    metadata, graph = scope.trace.metadata, scope.graph
+    level = metadata.options.get("graph_optimization_level") if metadata else None
     if level in ("ORT_DISABLE_ALL", "ORT_ENABLE_BASIC"):
         return f"The optimisation level is {level}.", Remedy(
             "Turn all optimisations on:", Settings(optimization="all")
         )
     command = tune_command(scope, "constant-weights")
-    listed = (graph or facts or Facts()).weights_as_inputs
+    listed = (graph or metadata or Metadata()).weights_as_inputs
     if listed:
         cause = f"The model lists {units.count(listed, 'weight')} as inputs, so none is a constant."
         return cause, Remedy("Take the weights out of the inputs.", command=command)
@@ -117,10 +117,10 @@ def _slower_than_peers(scope: Scope, heavy: pl.DataFrame) -> pl.DataFrame:
 
 
 def denormals(scope: Scope) -> Outcome:
-    facts = scope.trace.facts
+    metadata = scope.trace.metadata
     if not scope.trace.has_shapes:
         return NO_SHAPES
-    if facts and facts.options.get(DENORMALS_AS_ZERO) == "1":
+    if metadata and metadata.options.get(DENORMALS_AS_ZERO) == "1":
         return None
     if len(scope.node_runs) < _FEWEST_CALLS:
         return NotEvaluated(f"it needs at least {_FEWEST_CALLS} runs")
@@ -143,7 +143,7 @@ def denormals(scope: Scope) -> Outcome:
         )
     else:
         slow = roofline.bounded(scope).filter(
-            pl.col("node").is_in(list(counts)), pl.col("of_peak") < _FAR_UNDER_THE_CEILING
+            pl.col("node").is_in(list(counts)), pl.col("of_peak") < _FAR_UNDER_THE_PEAK
         )
         cost_us = float(slow["run_headroom_us"].sum())
         evidence = "They reach less than a tenth of the machine's peak."
@@ -220,7 +220,7 @@ def _way_inside(scope: Scope, provider: str) -> Remedy | None:
 
 
 def opaque_partition(scope: Scope) -> Outcome:
-    has_layers = pl.col("node").is_in(scope.trace.layers["node"].implode())
+    has_layers = pl.col("node").is_in(scope.trace.layers["partition"].implode())
     opaque = hotspots.by_node(scope).filter("partition", ~has_layers)
     share = float(opaque["run_share"].sum())
     if share < _MOST or not (remedy := _way_inside(scope, opaque["provider"][0])):

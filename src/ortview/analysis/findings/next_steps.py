@@ -159,9 +159,7 @@ def memory_bound(scope: Scope) -> Outcome:
 def _experiments(scope: Scope) -> dict[str, str]:
     """Choose up to two candidates of `tune`, and give each one's title by its name."""
     provider = next(iter(placement.accelerators(scope)), providers.CPU)
-    partitions = hotspots.by_node(scope).filter("partition")
-    is_opaque = hotspots.share_of_node_time(scope, partitions) > _MOST_OF_THE_TIME
-    if budget.untimed(scope) or budget.maybe_launching(scope) or is_opaque:
+    if budget.untimed(scope) or budget.maybe_launching(scope) or hotspots.is_compiled(scope):
         return {"all": f"the changes that apply to {providers.short(provider)}"}
     shares, convs, floats = {}, "(Fused|Nhwc)?Conv", r"float\["
     if _share(scope, "Softmax", r"float(16)?\[\d+,\d+,\d+"):
@@ -189,7 +187,7 @@ def worth_trying(scope: Scope) -> Outcome:
     experiments, whole, bound = _experiments(scope), roofline.whole(scope), memory_bound(scope)
     if isinstance(bound, Diagnosis) and bound.remedy.command:
         experiments = {"int4": "4-bit weights", "int8": "int8"}
-    if scope.trace.facts and scope.trace.facts.is_genai:
+    if scope.trace.metadata and scope.trace.metadata.is_genai:
         experiments = {"all": "other providers and thread counts"}
     if not experiments and (timing := latency(scope)) and timing.is_cold:
         return None
@@ -200,7 +198,7 @@ def worth_trying(scope: Scope) -> Outcome:
         detail = "The model runs near this machine's peak, so only doing less work can gain much."
     command = tune_command(scope, *experiments)
     if "int8-static" in experiments and not (
-        scope.trace.facts and scope.trace.facts.in_application
+        scope.trace.metadata and scope.trace.metadata.in_application
     ):
         command += " --inputs REAL_INPUTS.npz"
     remedy = Remedy("This command measures the effect:", command=command)

@@ -23,7 +23,7 @@ _MOSTLY_SERIAL = 0.3
 _LEAST_SERIAL_US = 500
 _LEAST_SHARE_OF_RUN = 0.1
 # Spinning pools make a run several times as long. Less is as likely to be any other program.
-_MOSTLY_STALLED = 2 / 3
+_MOSTLY_OUTLIERS = 2 / 3
 _HARDLY_OVERLAPPING = 0.1
 NO_SPINNING = {SPINNING: "0"}
 _NO_POOL = NotEvaluated("the file has no pool statistics")
@@ -53,13 +53,13 @@ def oversubscribed(scope: Scope) -> Outcome:
 
 def pool_contention(scope: Scope) -> Outcome:
     """One file shows only a hint of this. An application's rule has the other sessions too."""
-    number, facts = scope.trace.pool.session_number or 1, scope.trace.facts
-    is_spinning = not (facts and facts.options.get(SPINNING) == "0")
+    number, metadata = scope.trace.pool.session_number or 1, scope.trace.metadata
+    is_spinning = not (metadata and metadata.options.get(SPINNING) == "0")
     found = noise.noise(scope)
-    if number < 2 or not is_spinning or not noise.is_noisy(scope) or not found.is_stalled_steadily:
+    if number < 2 or not is_spinning or not noise.is_noisy(scope) or not found.has_steady_outliers:
         return None
-    cost_us = float(noise.stalled_us_by_run(scope).sum()) / len(scope.selected)
-    if cost_us < _MOSTLY_STALLED * float(scope.runs["dur_us"].to_numpy().mean()):
+    cost_us = float(noise.outlier_us_by_run(scope).sum()) / len(scope.selected)
+    if cost_us < _MOSTLY_OUTLIERS * float(scope.runs["dur_us"].to_numpy().mean()):
         return None
     return Diagnosis(
         "warning",
@@ -69,7 +69,7 @@ def pool_contention(scope: Scope) -> Outcome:
             "If the program has several sessions, turn spinning off in all of them:",
             Settings(config=NO_SPINNING),
         ),
-        f"This is session {number} of its process, and {found.stalled_runs} of "
+        f"This is session {number} of its process, and {found.runs_with_outliers} of "
         f"{len(scope.selected)} runs have outliers. A busy machine would look the same. "
         "`ortview run` can tell them apart.",
         cost_us,
@@ -80,8 +80,8 @@ def serial_nodes(scope: Scope) -> Outcome:
     timing, has_pool = latency(scope), threads.pool(scope) is not None
     if timing is None or not (has_pool or threads.has_one_thread(scope)):
         return _NO_POOL
-    facts = scope.trace.facts
-    if facts and facts.options.get("intra_op_num_threads") == "1":
+    metadata = scope.trace.metadata
+    if metadata and metadata.options.get("intra_op_num_threads") == "1":
         return None
     nodes = threads.serial_nodes(scope)
     cost_us = float(nodes["run_time_us"].sum())

@@ -37,7 +37,7 @@ def _has_only_launch_times(scope: Scope) -> bool:
 
 
 def _no_fast_int8(scope: Scope) -> str | None:
-    processor = scope.trace.facts.processor if scope.trace.facts else None
+    processor = scope.trace.metadata.processor if scope.trace.metadata else None
     if processor is None or processor.int8_instructions != [] or placement.accelerators(scope):
         return None
     return "This processor has no fast int8 instructions, such as VNNI, so int8 gains less here."
@@ -155,7 +155,7 @@ def signed_activations(scope: Scope) -> Outcome:
         return NO_SHAPES
     is_signed = (pl.col("op") == "QLinearConv") & pl.col("inputs").str.starts_with("int8[")
     signed = Share.of(scope, ON_CPU & is_signed)
-    processor = scope.trace.facts.processor if scope.trace.facts else None
+    processor = scope.trace.metadata.processor if scope.trace.metadata else None
     if signed.share < _LARGE_SHARE or (processor and not processor.is_x86):
         return None
     title = f"QLinearConv has int8 activations, which are slow on x86, and takes {signed}"

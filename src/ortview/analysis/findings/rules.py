@@ -1,6 +1,6 @@
-"""Every rule, by its id."""
+"""Every rule about a profile, and the order in which their findings are shown."""
 
-from collections.abc import Callable
+from enum import IntEnum, auto
 
 from ortview.analysis.findings import (
     device,
@@ -14,138 +14,156 @@ from ortview.analysis.findings import (
     slow_runs,
     trust,
 )
-from ortview.analysis.findings.finding import Diagnosis, Finding, Outcome
+from ortview.analysis.findings.finding import (
+    Diagnosis,
+    Finding,
+    Outcome,
+    Rule,
+    RuleKind,
+    evaluate,
+    unexplained,
+)
 from ortview.analysis.profile.budget import share_of_run
-from ortview.analysis.profile.layers import collapse_partitions, expand_partitions
 from ortview.analysis.profile.scope import Scope
 from ortview.core.cache import cached
 
-# The only ones that apply to a vendor's file alone.
-_OF_LAYERS = {
-    "layer-copies": graph.layer_copies,
-    "fp32-layers": graph.fp32_layers,
-    "reference-kernels": graph.reference_kernels,
-}
-RULES: dict[str, Callable[[Scope], Outcome]] = {
-    "failed-runs": trust.failed_runs,
-    "provider-not-loaded": fallback.provider_not_loaded,
-    "all-cpu": fallback.all_cpu,
-    "cpu-fallback": fallback.cpu_fallback,
-    "fragmented": fallback.fragmented,
-    "launch-time": device.launch_time,
-    "copy-wait": device.copy_wait,
-    "outside-nodes": device.outside_nodes,
-    "launch-bound": device.launch_bound,
-    "warm-up": runs.warm_up,
-    "new-shape": runs.new_shape,
-    "overlapping-runs": slow_runs.overlapping_runs,
-    "slow-after-idle": slow_runs.slow_after_idle,
-    "stalls": trust.stalls,
-    "noisy": trust.noisy,
-    "profiler-overhead": trust.profiler_overhead,
-    "slow-startup": runs.slow_startup,
-    "arena-growth": generating.arena_growth,
-    "oversubscribed": pool.oversubscribed,
-    "pool-contention": pool.pool_contention,
-    "serial-nodes": pool.serial_nodes,
-    "parallel-mode": pool.parallel_mode,
-    "quant-overhead": precision.quant_overhead,
-    "fp16-casts": precision.fp16_casts,
-    "layout-overhead": precision.layout_overhead,
-    "int4-accuracy-level": precision.int4_accuracy_level,
-    "signed-activations": precision.signed_activations,
-    "qdq-not-fused": precision.qdq_not_fused,
-    "weights-dequantized": precision.weights_dequantized,
-    "costly-op": next_steps.costly_op,
-    "no-kv-cache": generating.no_kv_cache,
-    "cache-round-trip": generating.cache_round_trip,
-    "tail-latency": slow_runs.tail_latency,
-    "unfused": graph.unfused,
-    "denormals": graph.denormals,
-    **_OF_LAYERS,
-    "opaque-partition": graph.opaque_partition,
-    "memory-bound": next_steps.memory_bound,
-    "worth-trying": next_steps.worth_trying,
-}
-NEXT_STEP, WAY_INSIDE = "worth-trying", "opaque-partition"
-QUANTISED = ("int4-accuracy-level", "signed-activations", "qdq-not-fused", "weights-dequantized")
-# A finding is not shown where one of these accounts for the same microseconds.
-_EXPLAINED_BY = {
-    "copy-wait": ("cpu-fallback", "fragmented"),
-    "outside-nodes": ("slow-after-idle", "cache-round-trip"),
-    "stalls": (
-        "overlapping-runs",
-        "slow-after-idle",
-        "pool-contention",
-        "oversubscribed",
-        "new-shape",
-    ),
-    "tail-latency": ("overlapping-runs", "slow-after-idle", "pool-contention", "new-shape"),
-    "noisy": ("slow-after-idle", "pool-contention"),
-    "profiler-overhead": ("parallel-mode", "overlapping-runs", "costly-op"),
-    "serial-nodes": ("denormals", "unfused", "costly-op", "no-kv-cache", *QUANTISED),
-    "layout-overhead": ("unfused",),
-    "quant-overhead": ("qdq-not-fused",),
-    "weights-dequantized": ("qdq-not-fused", "cpu-fallback"),
-    "memory-bound": ("int4-accuracy-level",),
-    "launch-bound": ("costly-op",),
-}
-# An outlier in one layer hardly shows in its whole partition.
-_SEE_INSIDE = ("stalls", "noisy")
-# These explain everything else, or make it meaningless, whatever it costs.
-FIRST = ("failed-runs", "provider-not-loaded")
-# These describe the measurement, or the threads, and not a cause in the model or the session.
-_ABOUT_MEASURING = ("stalls", "noisy", "profiler-overhead", "tail-latency", "serial-nodes")
 _LARGE_SHARE, _SMALL_SHARE = 0.5, 0.1
+_QUANTISED = ("int4-accuracy-level", "signed-activations", "qdq-not-fused", "weights-dequantized")
+_SLOW_RUNS = ("slow-after-idle", "pool-contention", "new-shape")
+
+RULES = [
+    Rule("failed-runs", trust.failed_runs, RuleKind.FAILURE),
+    Rule("provider-not-loaded", fallback.provider_not_loaded, RuleKind.FAILURE, needs_nodes=False),
+    Rule(
+        "all-cpu", fallback.all_cpu, worse_forms=("provider-not-loaded",), answers_a_question=True
+    ),
+    Rule(
+        "cpu-fallback",
+        fallback.cpu_fallback,
+        worse_forms=("provider-not-loaded", "all-cpu", "fragmented"),
+    ),
+    Rule("fragmented", fallback.fragmented),
+    Rule("launch-time", device.launch_time),
+    Rule("copy-wait", device.copy_wait, explained_by=("cpu-fallback", "fragmented")),
+    Rule(
+        "outside-nodes", device.outside_nodes, explained_by=("slow-after-idle", "cache-round-trip")
+    ),
+    Rule("launch-bound", device.launch_bound, explained_by=("costly-op",)),
+    Rule("warm-up", runs.warm_up, needs_nodes=False, depends_on_the_moment=True),
+    Rule("new-shape", runs.new_shape),
+    Rule("overlapping-runs", slow_runs.overlapping_runs),
+    Rule("slow-after-idle", slow_runs.slow_after_idle, depends_on_the_moment=True),
+    Rule(
+        "stalls",
+        trust.outliers,
+        RuleKind.DISTURBANCE,
+        (*_SLOW_RUNS, "overlapping-runs", "oversubscribed", "idle-spinning"),
+    ),
+    Rule(
+        "noisy",
+        trust.noisy,
+        RuleKind.DISTURBANCE,
+        ("slow-after-idle", "pool-contention", "idle-spinning"),
+    ),
+    Rule(
+        "profiler-overhead",
+        trust.profiler_overhead,
+        RuleKind.SYMPTOM,
+        ("parallel-mode", "overlapping-runs", "costly-op"),
+    ),
+    Rule("slow-startup", runs.slow_startup, needs_nodes=False),
+    Rule("arena-growth", generating.arena_growth, RuleKind.SYMPTOM, is_notable=True),
+    Rule("oversubscribed", pool.oversubscribed),
+    Rule("pool-contention", pool.pool_contention),
+    Rule(
+        "serial-nodes",
+        pool.serial_nodes,
+        RuleKind.SYMPTOM,
+        ("denormals", "unfused", "costly-op", "no-kv-cache", *_QUANTISED),
+    ),
+    Rule("parallel-mode", pool.parallel_mode),
+    Rule("quant-overhead", precision.quant_overhead, explained_by=("qdq-not-fused",)),
+    Rule("fp16-casts", precision.fp16_casts),
+    Rule("layout-overhead", precision.layout_overhead, explained_by=("unfused",)),
+    Rule("int4-accuracy-level", precision.int4_accuracy_level, is_notable=True),
+    Rule("signed-activations", precision.signed_activations, is_notable=True),
+    Rule("qdq-not-fused", precision.qdq_not_fused, is_notable=True),
+    Rule(
+        "weights-dequantized",
+        precision.weights_dequantized,
+        explained_by=("qdq-not-fused", "cpu-fallback"),
+        is_notable=True,
+    ),
+    Rule("costly-op", next_steps.costly_op),
+    Rule("no-kv-cache", generating.no_kv_cache),
+    Rule("cache-round-trip", generating.cache_round_trip),
+    Rule(
+        "tail-latency",
+        slow_runs.tail_latency,
+        RuleKind.SYMPTOM,
+        (*_SLOW_RUNS, "overlapping-runs"),
+        is_notable=True,
+        depends_on_the_moment=True,
+    ),
+    Rule("unfused", graph.unfused),
+    Rule("denormals", graph.denormals),
+    Rule("layer-copies", graph.layer_copies, is_about_layers=True),
+    Rule("fp32-layers", graph.fp32_layers, is_about_layers=True),
+    Rule("reference-kernels", graph.reference_kernels, is_about_layers=True),
+    Rule("opaque-partition", graph.opaque_partition, answers_a_question=True),
+    Rule("memory-bound", next_steps.memory_bound, explained_by=("int4-accuracy-level",)),
+    Rule(
+        "worth-trying",
+        next_steps.worth_trying,
+        RuleKind.NEXT_STEP,
+        (*_QUANTISED, "pool-contention", "padding", "small-batches"),
+    ),
+]
 
 
-def is_main_cause(scope: Scope, rule_id: str, diagnosis: Diagnosis) -> bool:
-    """Whether it accounts for most of every run. Then even a note comes before small warnings."""
-    if rule_id in _ABOUT_MEASURING or diagnosis.once_us:
-        return False
-    return share_of_run(scope, diagnosis.cost_us or 0) >= _LARGE_SHARE
+class Priority(IntEnum):
+    FAILURE = auto()
+    LARGE_WARNING = auto()
+    MAIN_CAUSE = auto()
+    SMALL_WARNING = auto()
+    DISTURBANCE = auto()
+    NOTE = auto()
+    ONCE_PER_SESSION = auto()
 
 
-def _rank(scope: Scope, rule_id: str, diagnosis: Diagnosis) -> tuple[int, float]:
-    cost_us, is_warning = diagnosis.cost_us or 0, diagnosis.severity == "warning"
-    is_small = diagnosis.cost_us is not None and share_of_run(scope, cost_us) < _SMALL_SHARE
-    tiers = (
-        rule_id in FIRST,
-        is_warning and not is_small and rule_id != "noisy",
-        is_main_cause(scope, rule_id, diagnosis),
-        is_warning and rule_id != "noisy",
-        is_warning,
-        not diagnosis.once_us,
-        True,
+def priority(scope: Scope, diagnosis: Diagnosis) -> Priority:
+    kind, share = diagnosis.rule.kind, share_of_run(scope, diagnosis.cost_us or 0)
+    if kind is RuleKind.FAILURE:
+        return Priority.FAILURE
+    if diagnosis.is_warning and kind is RuleKind.DISTURBANCE:
+        return Priority.DISTURBANCE
+    if diagnosis.is_warning:
+        is_small = diagnosis.cost_us is not None and share < _SMALL_SHARE
+        return Priority.SMALL_WARNING if is_small else Priority.LARGE_WARNING
+    if diagnosis.once_us:
+        return Priority.ONCE_PER_SESSION
+    return (
+        Priority.MAIN_CAUSE if kind is RuleKind.CAUSE and share >= _LARGE_SHARE else Priority.NOTE
     )
-    return tiers.index(True), -cost_us
 
 
 @cached
 def outcomes(scope: Scope) -> dict[str, Outcome]:
-    if scope.trace.is_layer_file:
-        return dict.fromkeys(RULES) | {
-            key: rule(collapse_partitions(scope)) for key, rule in _OF_LAYERS.items()
-        }
-    return {
-        rule_id: rule(
-            expand_partitions(scope) if rule_id in _SEE_INSIDE else collapse_partitions(scope)
-        )
-        for rule_id, rule in RULES.items()
-    }
+    applying = [rule for rule in RULES if rule.is_about_layers or not scope.trace.is_layer_file]
+    return dict.fromkeys(rule.id for rule in RULES) | evaluate(applying, scope)
 
 
 @cached
 def diagnoses(scope: Scope) -> dict[str, Diagnosis]:
-    """By id, the most important first."""
-    stated = {key: value for key, value in outcomes(scope).items() if isinstance(value, Diagnosis)}
-    explained = {key for key, causes in _EXPLAINED_BY.items() if stated.keys() & causes}
-    stated = {key: value for key, value in stated.items() if key not in explained}
-    # Generic advice is only for when no specific cause is known.
-    if any(value.severity == "warning" or key in QUANTISED for key, value in stated.items()):
-        stated.pop(NEXT_STEP, None)
-    return dict(sorted(stated.items(), key=lambda item: _rank(scope, *item)))
+    """Give the findings by their ids, with the most important first."""
+    stated = unexplained(outcomes(scope))
+    if any(diagnosis.is_warning for diagnosis in stated):
+        stated = [
+            diagnosis for diagnosis in stated if diagnosis.rule.kind is not RuleKind.NEXT_STEP
+        ]
+    stated.sort(key=lambda diagnosis: (priority(scope, diagnosis), -(diagnosis.cost_us or 0)))
+    return {diagnosis.rule.id: diagnosis for diagnosis in stated}
 
 
 def findings(scope: Scope) -> list[Finding]:
-    return [diagnosis.finding(rule_id) for rule_id, diagnosis in diagnoses(scope).items()]
+    return [diagnosis.finding() for diagnosis in diagnoses(scope).values()]

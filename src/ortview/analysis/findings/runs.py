@@ -249,8 +249,8 @@ def _startup_remedy(scope: Scope) -> Remedy:
         advice = "Save the optimised model once, and load the saved model afterwards:"
         return Remedy(advice, Settings(optimized_model_path="optimised.onnx"))
     provider = partitions["provider"][0]
-    cache, facts = providers.about(provider).compile_cache, scope.trace.facts
-    if cache and not (facts and provider in facts.plugins):
+    cache, metadata = providers.about(provider).compile_cache, scope.trace.metadata
+    if cache and not (metadata and provider in metadata.plugins):
         advice = f"Cache what {providers.short(provider)} builds, so that the next start reuses it:"
         return Remedy(advice, on_provider(scope, provider, cache))
     return Remedy(

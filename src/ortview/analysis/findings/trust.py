@@ -22,11 +22,11 @@ from ortview.core.errors import option
 from ortview.core.ort.names import display_name, shortened
 from ortview.core.trace import Part
 
-# Below this share of the time, stalls change no figure on the screen.
-_LEAST_STALLED_SHARE = 0.002
-_STALLS_NAMED = 3
+# Below this share of the time, outliers change no figure on the screen.
+_LEAST_OUTLIER_SHARE = 0.002
+_OUTLIERS_NAMED = 3
 _FAR_SLOWER_THAN_UNPROFILED = 1.5
-_FEWEST_RUNS_FOR_STALLS = 2
+_FEWEST_RUNS_FOR_OUTLIERS = 2
 _TINY_NODE_US = 10
 _MANY_GAPS = 0.2
 
@@ -35,7 +35,7 @@ def failed_runs(scope: Scope) -> Outcome:
     failed, unseen = failures.failed_runs(scope), failures.unseen_failures(scope.trace)
     if failed.is_empty() and not unseen:
         return None if scope.trace.has_shapes or not len(scope.calls) else NO_SHAPES
-    errors = scope.trace.facts.run_errors if scope.trace.facts else {}
+    errors = scope.trace.metadata.run_errors if scope.trace.metadata else {}
     raised = " ".join(f"{message}." for message in list(errors)[:2])
     if failed.is_empty():
         title = f"{units.count(unseen, 'run')} raised an error, and recorded no nodes"
@@ -60,21 +60,21 @@ def failed_runs(scope: Scope) -> Outcome:
     )
 
 
-def stalls(scope: Scope) -> Outcome:
-    if (scope.all_runs["phase"] != Phase.WARM_UP).sum() < _FEWEST_RUNS_FOR_STALLS:
+def outliers(scope: Scope) -> Outcome:
+    if (scope.all_runs["phase"] != Phase.WARM_UP).sum() < _FEWEST_RUNS_FOR_OUTLIERS:
         return NotEvaluated("it needs two runs after warm-up")
-    calls = noise.stalled_calls(scope)
-    stalled_us = float(calls["excess_us"].sum())
-    if stalled_us <= _LEAST_STALLED_SHARE * float(scope.runs["dur_us"].sum()):
+    calls = noise.outlier_calls(scope)
+    outlier_us = float(calls["excess_us"].sum())
+    if outlier_us <= _LEAST_OUTLIER_SHARE * float(scope.runs["dur_us"].sum()):
         return None
     examples = [
         f"{shortened(display_name(name or op), 32)} took {units.duration(took_us)} in run {run} "
         f"(usually {units.duration(took_us - excess_us)})"
-        for name, op, run, took_us, excess_us in calls.head(_STALLS_NAMED)
+        for name, op, run, took_us, excess_us in calls.head(_OUTLIERS_NAMED)
         .select("name", "op", "run", "took_us", "excess_us")
         .iter_rows()
     ]
-    cost_us = stalled_us / scope.node_run_count
+    cost_us = outlier_us / scope.node_run_count
     title = (
         f"{len(calls):,} calls took far longer than usual. These outliers add {per_run(cost_us)} "
         "on average"
@@ -101,10 +101,10 @@ def noise_evidence(scope: Scope) -> list[str]:
         evidence.append(
             f"runs waited for a free core for {units.share(found.waiting_share)} of the time"
         )
-    if found.is_stalled_steadily:
+    if found.has_steady_outliers:
         evidence.append(
-            f"in {found.stalled_runs} of {len(scope.selected)} runs, some node took far longer "
-            "than usual"
+            f"in {found.runs_with_outliers} of {len(scope.selected)} runs, some node took far "
+            "longer than usual"
         )
     if found.is_spread_widely:
         evidence.append(f"nodes take {units.times(found.spread)} as long as in their faster calls")
@@ -124,11 +124,13 @@ def noisy(scope: Scope) -> Outcome:
         noise.undisturbed_run_us(scope),
     )
     evidence = noise_evidence(scope)
-    # The stalls have a finding of their own.
-    cost_us = max(float(noise.typical_run_us(scope).to_numpy().mean()) - undisturbed_us, 0)
-    advice, facts = "Record again on a quiet machine.", scope.trace.facts
-    if facts and facts.unprofiled_median_us:
-        ratio = float(np.median(scope.runs["dur_us"])) / facts.unprofiled_median_us
+    # The outliers have a finding of their own.
+    cost_us = max(
+        float(noise.latencies_without_outliers_us(scope).to_numpy().mean()) - undisturbed_us, 0
+    )
+    advice, metadata = "Record again on a quiet machine.", scope.trace.metadata
+    if metadata and metadata.unprofiled_median_us:
+        ratio = float(np.median(scope.runs["dur_us"])) / metadata.unprofiled_median_us
         if ratio > _FAR_SLOWER_THAN_UNPROFILED:
             advice += (
                 f" The profiled runs took {units.times(ratio)} as long as those without the "
@@ -152,11 +154,11 @@ def profiler_overhead(scope: Scope) -> Outcome:
     node_us = float(np.median(nodes["median_us"]))
     if gaps_us <= _MANY_GAPS * np.median(runs["dur_us"]) or node_us >= _TINY_NODE_US:
         return None
-    facts = scope.trace.facts
+    metadata = scope.trace.metadata
     advice = "Time it with profiling off, as `ortview record` does."
-    if facts and facts.unprofiled_median_us:
+    if metadata and metadata.unprofiled_median_us:
         advice = (
-            f"Use the median without the profiler, {units.duration(facts.unprofiled_median_us)}."
+            f"Use the median without the profiler, {units.duration(metadata.unprofiled_median_us)}."
         )
     return Diagnosis(
         "note",

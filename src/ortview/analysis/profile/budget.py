@@ -61,14 +61,14 @@ def per_run_us(scope: Scope, host_us: pl.Series) -> float:
 def breakdown(scope: Scope) -> dict[str, float]:
     """Each provider's time, largest first, and then the other parts."""
     typical, nodes = typical_run(scope), catalogue(scope.trace)
-    calls = scope.calls.select("node", "self_us", "stalled_us").filter(is_in_typical_run(scope))
-    node_us = np.bincount(calls["node"], calls["self_us"] - calls["stalled_us"], len(nodes))
+    calls = scope.calls.select("node", "self_us", "outlier_us").filter(is_in_typical_run(scope))
+    node_us = np.bincount(calls["node"], calls["self_us"] - calls["outlier_us"], len(nodes))
     parts = sum_by(nodes["part"], node_us * typical.host_weight)
     for part in (Part.CONTROL_FLOW, Part.COPIES):
         parts[part] = parts.pop(part, 0)
     totals = scope.trace.runs[typical.runs].select("dur_us", "executor_us", "busy_us").sum()
     dur_us, executor_us, busy_us = totals.row(0)
-    parts[Part.OUTLIERS] = float(calls["stalled_us"].sum()) * typical.host_weight
+    parts[Part.OUTLIERS] = float(calls["outlier_us"].sum()) * typical.host_weight
     parts[Part.BETWEEN_NODES] = (executor_us - busy_us) * typical.weight
     parts[Part.INPUT_OUTPUT] = (dur_us - executor_us) * typical.weight
     return {part: time_us for part, time_us in parts.items() if time_us > 0}

@@ -12,6 +12,7 @@ from ortview.core.ort import names, ops, providers
 from ortview.core.trace import NONE, Part, Trace
 
 HARMLESS_ELEMENTS = 4_096
+IS_LAYER = pl.col("basis").is_not_null()
 _ALL_INTEGER = r"^((u?int\d+|bool)\[[\d,]*\] ?)+$"
 
 
@@ -48,20 +49,33 @@ def catalogue(trace: Trace) -> pl.DataFrame:
     )
     nodes = _with_layers_marked(nodes, trace)
     is_harmless = (pl.col("harmless") & ~_pulls_a_tensor(trace)) | _converts_at_an_end()
-    return _with_modules(nodes.with_columns(harmless=is_harmless), trace.modules)
+    modules = _layer_modules(trace) | trace.modules
+    return _with_modules(nodes.with_columns(harmless=is_harmless), modules)
 
 
 def _with_layers_marked(nodes: pl.DataFrame, trace: Trace) -> pl.DataFrame:
-    if trace.outer is None:
+    """Add each layer's basis. A partition with layers keeps only the time that they leave."""
+    if trace.layers.is_empty():
         return nodes.with_columns(basis=pl.lit(None, pl.String))
-    own = trace.layers.select("basis", "is_copy")
-    marks = pl.concat([own.clear(len(trace.outer.nodes)), own])
-    return nodes.with_columns(
-        marks["basis"],
-        partition=(nodes["partition"] & marks["basis"].is_null())
-        | (nodes["op"] == ops.OPENED_PARTITION),
-        inserted=marks["is_copy"].fill_null(nodes["inserted"]),
+    marks = trace.layers.select("node", "basis", "is_copy")
+    has_layers = pl.col("node").is_in(trace.layers["partition"].implode())
+    marked = nodes.join(marks, on="node", how="left", maintain_order="left").with_columns(
+        op=pl.when(has_layers).then(pl.lit(ops.OPENED_PARTITION)).otherwise("op"),
+        partition=has_layers | (pl.col("partition") & ~IS_LAYER),
+        inserted=pl.coalesce("is_copy", "inserted"),
     )
+    return marked.drop("is_copy")
+
+
+def _layer_modules(trace: Trace) -> dict[str, str]:
+    """Give each layer its main node's module. A copy goes with the layer after it."""
+    found, module = {}, ""
+    for node, members, is_copy in trace.layers["node", "model_nodes", "is_copy"].rows()[::-1]:
+        if not is_copy:
+            main = members[0] if members else ""
+            module = trace.modules.get(main, main.rpartition("/")[0])
+        found[trace.nodes["name"][node]] = module
+    return found
 
 
 def _pulls_a_tensor(trace: Trace) -> pl.Series:
@@ -74,7 +88,7 @@ def _pulls_a_tensor(trace: Trace) -> pl.Series:
         return pl.Series(pulls)
     firsts = trace.calls.select("node", "shape").unique("node", keep="first").sort("node")
     nodes = trace.nodes.with_columns(trace.shapes["inputs"].gather(firsts["shape"]))
-    reasons, copied = trace.facts.cpu_reasons if trace.facts else {}, set()
+    reasons, copied = trace.metadata.cpu_reasons if trace.metadata else {}, set()
     rows = nodes.select("node", "name", "op", "provider", "inputs").iter_rows()
     for node, name, op, provider, inputs in rows:
         tensors = shapes.parse(inputs)
@@ -137,35 +151,3 @@ def ancestors(module: str) -> list[str]:
     """`/a`, `/a/b` for `/a/b`."""
     parts = module.split("/")
     return ["/".join(parts[: end + 1]) for end, part in enumerate(parts) if part]
-
-
-def matching(trace: Trace, text: str) -> pl.Series:
-    """Which nodes have every word of `text` in their name, op, provider or module, in any case.
-
-    The word `op:Conv` matches exactly that op.
-    """
-    haystack = _searchable(trace)
-    is_match = pl.Series(np.ones(len(haystack), bool))
-    for word in text.lower().split():
-        if word.startswith("op:"):
-            is_match &= catalogue(trace)["op"].str.to_lowercase() == word.removeprefix("op:")
-        else:
-            is_match &= haystack.str.contains(word, literal=True)
-    return is_match
-
-
-@cached
-def _searchable(trace: Trace) -> pl.Series:
-    words = pl.concat_str("name", "op", "provider", "module", separator=" ")
-    found = catalogue(trace).select(words).to_series()
-    if trace.outer:
-        found += pl.Series(stands_for(trace))
-    return found.str.to_lowercase()
-
-
-def stands_for(trace: Trace) -> list[str]:
-    """For each node that is a layer, the model's nodes that it names."""
-    if trace.outer is None:
-        return [""] * len(trace.nodes)
-    listed = trace.layers["model_nodes"].list.join(" ")
-    return [""] * len(trace.outer.nodes) + [f" {text}" for text in listed]

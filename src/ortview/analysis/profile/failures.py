@@ -52,7 +52,7 @@ def failed_runs(scope: Scope) -> pl.DataFrame:
 
 def unseen_failures(trace: Trace) -> int:
     """Runs that the recording saw raise, and that left no trace: ORT rejected their inputs."""
-    raised = sum(trace.facts.run_errors.values()) if trace.facts else 0
+    raised = sum(trace.metadata.run_errors.values()) if trace.metadata else 0
     return max(raised - len(_all_failed_runs(trace)), 0)
 
 

@@ -4,7 +4,7 @@ run_time_us and run_share are a row's time in the typical run (`typical_run.py`)
 there is any, and self time elsewhere. Rows are ranked by them. calls, self_us and device_us (null
 where the provider has no device events) are totals over the selected runs.
 
-A filter narrows the rows, but shares stay those of the whole run.
+`wanted` has a flag for each node. It narrows the rows, but shares stay those of the whole run.
 """
 
 from typing import NamedTuple
@@ -13,19 +13,20 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis.profile.budget import is_in_typical_run, timed_on_device, typical_run
-from ortview.analysis.profile.catalogue import catalogue, matching
+from ortview.analysis.profile.catalogue import IS_LAYER, catalogue
 from ortview.analysis.profile.scope import Scope
 from ortview.core.cache import cached
+from ortview.core.trace import Array
 
 _TOTALS = (
     pl.len().cast(pl.Int64).alias("calls"),
-    pl.col("self_us", "device_us", "stalled_us", "stalled_device_us").sum(),
-    ((pl.col("self_us") - pl.col("stalled_us")) * pl.col("is_typical")).sum().alias("near_host_us"),
-    ((pl.col("device_us") - pl.col("stalled_device_us")) * pl.col("is_typical"))
+    pl.col("self_us", "device_us", "outlier_us", "device_outlier_us").sum(),
+    ((pl.col("self_us") - pl.col("outlier_us")) * pl.col("is_typical")).sum().alias("near_host_us"),
+    ((pl.col("device_us") - pl.col("device_outlier_us")) * pl.col("is_typical"))
     .sum()
     .alias("near_device_us"),
 )
-_CALL_COLUMNS = ("node", "shape", "self_us", "device_us", "stalled_us", "stalled_device_us")
+_CALL_COLUMNS = ("node", "shape", "self_us", "device_us", "outlier_us", "device_outlier_us")
 _SPREAD = (
     pl.col("self_us").median().alias("median_us"),
     pl.col("self_us").quantile(0.95, "linear").alias("p95_us"),
@@ -59,7 +60,7 @@ def _with_work(scope: Scope, rows: pl.DataFrame) -> pl.DataFrame:
     on_device, typical = pl.col("provider").is_in(timed_on_device(scope)), typical_run(scope)
     run_host_us = pl.col("near_host_us") * typical.host_weight
     run_device_us = pl.when(on_device).then(pl.col("near_device_us") * typical.weight)
-    outliers_us = pl.when(on_device).then("stalled_device_us").otherwise("stalled_us")
+    outliers_us = pl.when(on_device).then("device_outlier_us").otherwise("outlier_us")
     total_us = pl.when(on_device).then("device_us").otherwise("self_us")
     return rows.with_columns(
         run_host_us=run_host_us,
@@ -86,29 +87,18 @@ def share_of_node_time(scope: Scope, rows: pl.DataFrame) -> float:
     return float(rows["run_time_us"].sum()) / (float(by_node(scope)["run_time_us"].sum()) or 1)
 
 
+def is_compiled(scope: Scope) -> bool:
+    """Whether most of the time is in partitions, whose ops a change to the model may not reach."""
+    return share_of_node_time(scope, by_node(scope).filter(pl.col("partition") | IS_LAYER)) > 0.5
+
+
 @cached
-def _node_totals(scope: Scope) -> pl.DataFrame:
+def by_node(scope: Scope) -> pl.DataFrame:
+    """Give one row for each node, with the shapes of its last selected call."""
     totals = _calls(scope).group_by("node").agg(*_TOTALS, *_SPREAD, pl.col("shape").last())
     shapes = scope.trace.shapes[totals["shape"]]
     described = catalogue(scope.trace)[totals["node"]].hstack(totals.drop("node", "shape"))
-    return _with_work(scope, described.hstack(shapes))
-
-
-@cached
-def _all_nodes(scope: Scope) -> pl.DataFrame:
-    return _ranked(scope, _node_totals(scope), "node")
-
-
-def keep_matching(scope: Scope, rows: pl.DataFrame, find: str) -> pl.DataFrame:
-    """The rows whose `node` matches the filter."""
-    if not find.strip():
-        return rows
-    return rows.filter(matching(scope.trace, find).to_numpy()[rows["node"].to_numpy()])
-
-
-def by_node(scope: Scope, find: str = "") -> pl.DataFrame:
-    """One row per node, with the shapes of its last selected call."""
-    return keep_matching(scope, _all_nodes(scope), find)
+    return _ranked(scope, _with_work(scope, described.hstack(shapes)), "node")
 
 
 @cached
@@ -123,7 +113,7 @@ def _group_totals(scope: Scope, calls: pl.DataFrame, by_inputs: bool) -> pl.Data
     key = _op_numbers(scope).gather(calls["node"])
     if by_inputs:
         key = key * (1 << 32) + _input_numbers(scope).gather(calls["shape"])
-    slowest = (pl.col("self_us") - pl.col("stalled_us")).arg_max()
+    slowest = (pl.col("self_us") - pl.col("outlier_us")).arg_max()
     groups = (
         calls.with_columns(key=key)
         .group_by("key")
@@ -151,11 +141,11 @@ def _all_group_totals(scope: Scope, by_inputs: bool) -> pl.DataFrame:
     return _group_totals(scope, _calls(scope), by_inputs)
 
 
-def _grouped(scope: Scope, find: str, by_inputs: bool) -> pl.DataFrame:
+def _grouped(scope: Scope, wanted: Array | None, by_inputs: bool) -> pl.DataFrame:
     rows = _all_group_totals(scope, by_inputs)
-    if find.strip():
+    if wanted is not None:
         # Going through the calls is slow, and is needed only for ops that match in part.
-        wanted, ops = matching(scope.trace, find).to_numpy(), _op_numbers(scope).to_numpy()
+        ops = _op_numbers(scope).to_numpy()
         is_whole = ~np.isin(ops, ops[~wanted])
         rows = rows.filter(is_whole[rows["node"].to_numpy()])
         if (in_part := wanted & ~is_whole).any():
@@ -165,14 +155,14 @@ def _grouped(scope: Scope, find: str, by_inputs: bool) -> pl.DataFrame:
     return _ranked(scope, rows, "op", "provider", *(["inputs"] if by_inputs else []))
 
 
-def by_op(scope: Scope, find: str = "") -> pl.DataFrame:
-    """One row for each op and provider. `node` is the one with the slowest call."""
-    return _grouped(scope, find, False)
+def by_op(scope: Scope, wanted: Array | None = None) -> pl.DataFrame:
+    """Give one row for each op and provider. `node` is the one with the slowest call."""
+    return _grouped(scope, wanted, False)
 
 
-def by_shape(scope: Scope, find: str = "") -> pl.DataFrame:
-    """Like `by_op`, split by input shapes."""
-    return _grouped(scope, find, True)
+def by_shape(scope: Scope, wanted: Array | None = None) -> pl.DataFrame:
+    """Give one row for each op, provider and set of input shapes."""
+    return _grouped(scope, wanted, True)
 
 
 def summed(scope: Scope, nodes: pl.DataFrame, *keys: str) -> pl.DataFrame:
@@ -188,14 +178,9 @@ def summed(scope: Scope, nodes: pl.DataFrame, *keys: str) -> pl.DataFrame:
     return _ranked(scope, groups, *keys)
 
 
-def by_provider(scope: Scope, find: str = "") -> pl.DataFrame:
-    """One row per provider, copy nodes and control flow included."""
-    return summed(scope, by_node(scope, find), "provider")
-
-
-def by_part(scope: Scope, find: str = "") -> pl.DataFrame:
-    """Like `by_provider`, but copies and control flow have their own rows, as in the header."""
-    return summed(scope, by_node(scope, find), "part").with_columns(provider="part")
+def by_provider(scope: Scope) -> pl.DataFrame:
+    """Give one row for each provider, including its copy nodes and its control flow."""
+    return summed(scope, by_node(scope), "provider")
 
 
 def with_cumulative_share(rows: pl.DataFrame) -> pl.DataFrame:

@@ -176,12 +176,12 @@ def join(scope: Scope) -> Join | None:
     if scope.graph is None:
         return None
     trace = scope.trace
-    contents = trace.facts.partitions if trace.facts else {}
+    contents = trace.metadata.partitions if trace.metadata else {}
     # A partition's recorded contents are joined like nodes, numbered after the profile's own.
     nodes: list[tuple[int, str, str]] = []
     owners: dict[int, int] = {}
-    opened = set(trace.layers["node"]) if trace.outer else set()
-    for own, name, op in (trace.outer or trace).nodes.select("node", "name", "op").iter_rows():
+    opened = set(trace.layers["partition"])
+    for own, name, op in trace.ort_nodes.select("node", "name", "op").iter_rows():
         if own in opened:
             continue
         if name not in contents:
@@ -190,14 +190,11 @@ def join(scope: Scope) -> Join | None:
             nodes.append((len(trace.nodes) + len(owners), inner_name, inner_op))
             owners[nodes[-1][0]] = own
     joiner = Joiner(scope.graph)
-    layers = []
-    if trace.outer:
-        rows = trace.layers.select("name", "op", "model_nodes").iter_rows()
-        for own, (name, op, named) in enumerate(rows, len(trace.outer.nodes)):
-            joiner.join_layer(own, name, op, named)
-            layers.append((own, op))
+    layers = trace.nodes.join(trace.layers, on="node", maintain_order="left")
+    for layer in layers.select("node", "name", "op", "model_nodes").iter_rows():
+        joiner.join_layer(*layer)
     joiner.join(nodes)
-    joiner.absorb_after(layers)
+    joiner.absorb_after(layers.select("node", "op").rows())
     members: dict[int, list[int]] = {}
     for number, found in sorted(joiner.members.items()):
         members.setdefault(owners.get(number, number), []).extend(found)
@@ -236,10 +233,10 @@ def joined_share(scope: Scope) -> float | None:
 
 
 def _wrong_model(scope: Scope) -> str | None:
-    graph, facts, share = scope.graph, scope.trace.facts, joined_share(scope)
+    graph, metadata, share = scope.graph, scope.trace.metadata, joined_share(scope)
     if graph is None or share is None or share >= _WRONG_MODEL_BELOW:
         return None
-    if facts and facts.model_sha256 == graph.sha256:
+    if metadata and metadata.model_sha256 == graph.sha256:
         return None
     # One large node that ORT renamed can hold most of the time.
     if _joinable_nodes(scope)["is_joined"].to_numpy().mean() >= _WRONG_MODEL_BELOW:

@@ -80,10 +80,10 @@ def left_out(scope: Scope) -> dict[str, int]:
 
 def profiler_overhead(scope: Scope) -> float | None:
     """What profiling added to the median run, as a share, if the recording timed it without."""
-    facts, found = scope.trace.facts, latency(scope.select(None))
-    if not (facts and facts.unprofiled_median_us and found):
+    metadata, found = scope.trace.metadata, latency(scope.select(None))
+    if not (metadata and metadata.unprofiled_median_us and found):
         return None
-    return found.median_us / facts.unprofiled_median_us - 1
+    return found.median_us / metadata.unprofiled_median_us - 1
 
 
 def startup_us(trace: Trace) -> int:

@@ -9,7 +9,7 @@ from ortview.analysis.profile.join import exported_modules
 from ortview.analysis.profile.scope import Scope, Selection
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath
-from ortview.core.metadata import Ceilings
+from ortview.core.metadata import Peaks
 from ortview.core.trace import Trace
 from ortview.reader.cache import read_cached
 from ortview.reader.layer_files import content_of, with_contents
@@ -49,7 +49,7 @@ def open_scope(
     return scope_of(trace, graph, runs, ceilings, layers)
 
 
-def _given_ceilings(scope: Scope, figures: Sequence[float]) -> Ceilings | None:
+def _given_peaks(scope: Scope, figures: Sequence[float]) -> Peaks | None:
     """They are taken to be those of the provider with the most time, in floats."""
     if len(figures) != 2 or not all(0 < figure < 1e9 for figure in figures):
         raise OrtviewError(
@@ -58,7 +58,7 @@ def _given_ceilings(scope: Scope, figures: Sequence[float]) -> Ceilings | None:
     by_time = hotspots.by_provider(scope)["provider"]
     if by_time.is_empty():
         return None
-    return Ceilings(by_time[0], dict.fromkeys(("float", "float16"), figures[0]), [(1, figures[1])])
+    return Peaks(by_time[0], dict.fromkeys(("float", "float16"), figures[0]), [(1, figures[1])])
 
 
 def scope_of(
@@ -74,5 +74,5 @@ def scope_of(
     if modules := exported_modules(scope):
         trace = replace(trace, modules=modules)
     if peaks is not None:
-        trace = replace(trace, ceilings=_given_ceilings(scope, peaks))
+        trace = replace(trace, peaks=_given_peaks(scope, peaks))
     return scope if trace is scope.trace else replace(scope, trace=trace)

@@ -11,7 +11,7 @@ from ortview.analysis.profile import hotspots
 from ortview.analysis.profile.catalogue import ancestors, catalogue
 from ortview.analysis.profile.scope import Scope
 from ortview.core.cache import cached
-from ortview.core.trace import Trace, typed_row
+from ortview.core.trace import Array, Trace
 
 NO_MODULE = "(no module)"
 _NUMBERED = re.compile(r"(?<=[._])\d+$|^\d+$")
@@ -56,38 +56,33 @@ class Module(NamedTuple):
     run_time_us: float
     run_share: float
     nodes: int
-    module: str = ""
-    parent: str | None = None
-    title: str = "all nodes"
-    depth: int = -1
-    repeats: int = 1
+    module: str
+    parent: str  # empty at the top level
+    title: str
+    depth: int
+    repeats: int
 
 
-def whole_model(scope: Scope) -> Module:
-    """The top-level modules together."""
-    top = by_module(scope).filter(pl.col("depth") == 0)
-    totals = pl.col("run_time_us", "run_share", "nodes").sum()
-    return typed_row(top.select(pl.col("node").first(), totals), 0, Module)
-
-
-def by_module(scope: Scope, find: str = "", fold: bool = True) -> pl.DataFrame:
+def by_module(scope: Scope, wanted: Array | None = None, fold: bool = True) -> pl.DataFrame:
     """Each module with all that is inside it, as a tree, costliest sibling first.
 
     `repeats` counts the folded layers. Median and p95 are of its self time in one run, and are
     left out under a filter, which keeps only part of a module.
     """
     # A filter changes with every key, so its results are not kept.
-    return _tree(scope, find, fold) if find else _whole_tree(scope, fold)
+    return _whole_tree(scope, fold) if wanted is None else _tree(scope, wanted, fold)
 
 
 @cached
 def _whole_tree(scope: Scope, fold: bool) -> pl.DataFrame:
-    return _tree(scope, "", fold)
+    return _tree(scope, None, fold)
 
 
-def _tree(scope: Scope, find: str, fold: bool) -> pl.DataFrame:
+def _tree(scope: Scope, wanted: Array | None, fold: bool) -> pl.DataFrame:
     lineage = _lineage(scope.trace, fold)
-    nodes = hotspots.by_node(scope, find).drop("parent", "depth").rename({"module": "leaf"})
+    nodes = hotspots.by_node(scope).drop("parent", "depth").rename({"module": "leaf"})
+    if wanted is not None:
+        nodes = nodes.filter(wanted[nodes["node"].to_numpy()])
     members = nodes.join(lineage, on="leaf", maintain_order="left")
     totals = hotspots.summed(scope, members, "module", "parent", "title", "depth")
     extras = members.group_by("module").agg(
@@ -95,7 +90,7 @@ def _tree(scope: Scope, find: str, fold: bool) -> pl.DataFrame:
         inferred=pl.col("module_inferred").sum().cast(pl.Int64),
     )
     rows = totals.join(extras, on="module", maintain_order="left")
-    if not find:
+    if wanted is None:
         rows = rows.join(_spread(scope, members), on="module", how="left", maintain_order="left")
     return in_tree_order(rows)
 

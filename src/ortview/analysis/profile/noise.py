@@ -7,7 +7,7 @@ import polars as pl
 
 from ortview.analysis.profile import threads
 from ortview.analysis.profile.budget import providers_seen
-from ortview.analysis.profile.outliers import LEAST_STALL_US
+from ortview.analysis.profile.outliers import LEAST_OUTLIER_US
 from ortview.analysis.profile.phases import Phase, has_concurrent_runs, in_phase
 from ortview.analysis.profile.scope import Scope
 from ortview.core.cache import cached
@@ -16,8 +16,8 @@ from ortview.core.ort import ops, providers
 # Quiet captures give 1.03 to 1.35, and very busy ones over 2.
 WIDE_SPREAD = 1.5
 FEWEST_RUNS_FOR_SPREAD = 8
-# Quiet captures stall in up to a fifth of their runs.
-_MOST_RUNS, _FEWEST_STALLED_RUNS, _MUCH_STALLED = 0.6, 5, 0.1
+# Quiet captures have outliers in up to a fifth of their runs.
+_MOST_RUNS, _FEWEST_RUNS_WITH_OUTLIERS, _MUCH_IN_OUTLIERS = 0.6, 5, 0.1
 _MUCH_WAITING = 0.2
 # A call this long is interrupted nearly every time, so none of its times is clean.
 _ALWAYS_INTERRUPTED_US = 3_000
@@ -27,8 +27,8 @@ _TRUNCATED_US = 0.5
 
 class Noise(NamedTuple):
     spread: float | None  # typical node time over lower-quartile node time
-    stalled_runs: int
-    is_stalled_steadily: bool
+    runs_with_outliers: int
+    has_steady_outliers: bool
     waiting_share: float | None  # of the calling thread's wall time, in which it had no processor
 
     @property
@@ -41,41 +41,41 @@ class Noise(NamedTuple):
 
     @property
     def is_high(self) -> bool:
-        return self.is_spread_widely or self.is_stalled_steadily or self.was_kept_waiting
+        return self.is_spread_widely or self.has_steady_outliers or self.was_kept_waiting
 
 
 @cached
-def stalled_calls(scope: Scope) -> pl.DataFrame:
-    """The selected stalls, longest first, with took_us and excess_us (on the device, if there)."""
-    on_device = pl.col("stalled_device_us") > pl.col("stalled_us")
-    calls = scope.calls.filter((pl.col("stalled_us") > 0) | on_device).select(
+def outlier_calls(scope: Scope) -> pl.DataFrame:
+    """List the outliers, longest first, with took_us and excess_us (on the device, if there)."""
+    on_device = pl.col("device_outlier_us") > pl.col("outlier_us")
+    calls = scope.calls.filter((pl.col("outlier_us") > 0) | on_device).select(
         *("call", "run", "node"),
         took_us=pl.when(on_device).then("device_us").otherwise("self_us"),
-        excess_us=pl.max_horizontal("stalled_us", "stalled_device_us"),
+        excess_us=pl.max_horizontal("outlier_us", "device_outlier_us"),
     )
     described = scope.trace.nodes.select("name", "op")[calls["node"]]
     return calls.hstack(described).sort("excess_us", descending=True, maintain_order=True)
 
 
 @cached
-def stalled_us_by_run(scope: Scope) -> pl.Series:
-    """The host's stalled time in each selected run."""
-    stalls = scope.calls.select("run", "stalled_us").filter(pl.col("stalled_us") > 0)
-    by_run = np.bincount(stalls["run"], stalls["stalled_us"], len(scope.trace.runs))
+def outlier_us_by_run(scope: Scope) -> pl.Series:
+    """The host's time in outliers in each selected run."""
+    outliers = scope.calls.select("run", "outlier_us").filter(pl.col("outlier_us") > 0)
+    by_run = np.bincount(outliers["run"], outliers["outlier_us"], len(scope.trace.runs))
     return pl.Series(by_run[scope.selected])
 
 
-def typical_run_us(scope: Scope) -> pl.Series:
-    """Each selected run's latency without its stalls."""
-    return (scope.runs["dur_us"] - stalled_us_by_run(scope)).clip(lower_bound=0)
+def latencies_without_outliers_us(scope: Scope) -> pl.Series:
+    """Each selected run's latency without its outliers."""
+    return (scope.runs["dur_us"] - outlier_us_by_run(scope)).clip(lower_bound=0)
 
 
 @cached
 def like_calls(scope: Scope) -> pl.DataFrame:
-    """For each node and shapes: calls, total_us, stalled_us and low_us (the lower quartile)."""
-    calls = scope.calls.select("node", "shape", "self_us", "stalled_us")
+    """For each node and shapes: calls, total_us, outlier_us and low_us (the lower quartile)."""
+    calls = scope.calls.select("node", "shape", "self_us", "outlier_us")
     return calls.group_by("node", "shape").agg(
-        pl.col("stalled_us").sum(),
+        pl.col("outlier_us").sum(),
         calls=pl.len(),
         total_us=pl.col("self_us").sum(),
         low_us=pl.col("self_us").quantile(0.25),
@@ -85,7 +85,7 @@ def like_calls(scope: Scope) -> pl.DataFrame:
 def _spread(scope: Scope) -> float | None:
     if len(scope.node_runs) < FEWEST_RUNS_FOR_SPREAD:
         return None
-    groups = like_calls(scope).with_columns(typical_us=pl.col("total_us") - pl.col("stalled_us"))
+    groups = like_calls(scope).with_columns(typical_us=pl.col("total_us") - pl.col("outlier_us"))
     varies = scope.trace.nodes["op"].is_in(ops.VALUE_DEPENDENT).gather(groups["node"])
     repeated = groups.filter(~varies, pl.col("calls") >= FEWEST_RUNS_FOR_SPREAD)
     if repeated.is_empty() or repeated["typical_us"].sum() < groups["typical_us"].sum() / 2:
@@ -97,7 +97,7 @@ def _spread(scope: Scope) -> float | None:
 
 def _waiting_share(scope: Scope) -> float | None:
     """On the CPU, the calling thread works or spins throughout, unless it is pushed aside."""
-    times = scope.trace.facts.run_times if scope.trace.facts else None
+    times = scope.trace.metadata.run_times if scope.trace.metadata else None
     if times is None or times.wall_us <= 0 or providers_seen(scope) != [providers.CPU]:
         return None
     if threads.in_parallel_mode(scope):
@@ -112,13 +112,13 @@ def noise(scope: Scope) -> Noise:
         return noise(scope.select(warm["run"].to_list()))
     if warm.is_empty():
         return Noise(None, 0, False, None)
-    stalled_us = stalled_us_by_run(scope)
-    stalled_runs = int((stalled_us > 0).sum())
+    outlier_us = outlier_us_by_run(scope)
+    runs_with_outliers = int((outlier_us > 0).sum())
     is_steady = (
-        stalled_runs >= max(_FEWEST_STALLED_RUNS, _MOST_RUNS * len(warm))
-        and np.median(stalled_us / warm["dur_us"].clip(lower_bound=1)) >= _MUCH_STALLED
+        runs_with_outliers >= max(_FEWEST_RUNS_WITH_OUTLIERS, _MOST_RUNS * len(warm))
+        and np.median(outlier_us / warm["dur_us"].clip(lower_bound=1)) >= _MUCH_IN_OUTLIERS
     )
-    return Noise(_spread(scope), stalled_runs, bool(is_steady), _waiting_share(scope))
+    return Noise(_spread(scope), runs_with_outliers, bool(is_steady), _waiting_share(scope))
 
 
 def is_noisy(scope: Scope) -> bool:
@@ -137,10 +137,10 @@ def undisturbed_run_us(scope: Scope) -> float:
         return float(np.quantile(dur_us, 0.25))
     groups, found = like_calls(scope), noise(scope)
     time_us = (groups["low_us"] * groups["calls"] / scope.node_run_count).to_numpy().copy()
-    if found.is_stalled_steadily and found.waiting_share is None:
+    if found.has_steady_outliers and found.waiting_share is None:
         # Short calls show how much of any stretch of time was lost.
-        short = groups.filter(pl.col("low_us") < LEAST_STALL_US)
-        lost_share = float(short["stalled_us"].sum()) / max(float(short["total_us"].sum()), 1)
+        short = groups.filter(pl.col("low_us") < LEAST_OUTLIER_US)
+        lost_share = float(short["outlier_us"].sum()) / max(float(short["total_us"].sum()), 1)
         time_us[(groups["low_us"] > _ALWAYS_INTERRUPTED_US).to_numpy()] *= 1 - min(lost_share, 0.75)
     around_nodes_us = np.quantile(dur_us - scope.runs["busy_us"].to_numpy(), 0.25)
     on_processor_us = np.median(dur_us) * (1 - (found.waiting_share or 0))

@@ -1,6 +1,6 @@
 """Single calls that took far longer than the same work usually does.
 
-The excess is a stall. What is left is the call's typical time, on which everything is ranked.
+The excess is an outlier. What is left is the call's typical time, on which everything is ranked.
 """
 
 import numpy as np
@@ -12,9 +12,9 @@ from ortview.core.ort import ops, providers
 from ortview.core.trace import Array, Trace
 
 # About the shortest slice for which a scheduler takes the processor away.
-LEAST_STALL_US = 1_000
-STALL_RATIO = 5
-# A node that is otherwise steady stalls at a lower ratio, if that lies far outside its spread.
+LEAST_OUTLIER_US = 1_000
+OUTLIER_RATIO = 5
+# A node that is otherwise steady has outliers at a lower ratio, if that is far outside its spread.
 _STEADY_RATIO, _STEADY_SPREADS, _FEWEST_FOR_SPREAD = 2, 10, 5
 # A node that is slow this often, and far more often than its length explains, varies by itself.
 _HABIT_CALLS, _HABIT_SHARE, _HABIT_RATIO = 4, 0.25, 5
@@ -23,27 +23,29 @@ _time_us = pl.col("us")
 
 
 @cached
-def calls_with_stalls(trace: Trace) -> pl.DataFrame:
-    """The trace's calls, with stalled_us (of self time) and stalled_device_us."""
+def calls_with_outliers(trace: Trace) -> pl.DataFrame:
+    """The trace's calls, with outlier_us (of self time) and device_outlier_us."""
     return trace.calls.with_columns(
-        stalled_us=_stalled_us(trace, "self_us"), stalled_device_us=_stalled_us(trace, "device_us")
+        outlier_us=_outlier_us(trace, "self_us"), device_outlier_us=_outlier_us(trace, "device_us")
     )
 
 
-def _stalled_us(trace: Trace, column: str) -> Array:
+def _outlier_us(trace: Trace, column: str) -> Array:
     time_us, node = trace.calls[column].to_numpy(), trace.calls["node"].to_numpy()
-    stalled_us = np.zeros_like(time_us)
-    could_stall = np.zeros(len(trace.nodes), bool)
-    could_stall[node[time_us > LEAST_STALL_US]] = True
-    could_stall &= ~trace.nodes["op"].is_in(ops.VALUE_DEPENDENT).to_numpy()
-    if not could_stall.any():
-        return stalled_us
+    outlier_us = np.zeros_like(time_us)
+    could_have_outliers = np.zeros(len(trace.nodes), bool)
+    could_have_outliers[node[time_us > LEAST_OUTLIER_US]] = True
+    could_have_outliers &= ~trace.nodes["op"].is_in(ops.VALUE_DEPENDENT).to_numpy()
+    if not could_have_outliers.any():
+        return outlier_us
 
-    calls = trace.calls.select("call", "node", "shape", "run", us=column).filter(could_stall[node])
+    calls = trace.calls.select("call", "node", "shape", "run", us=column).filter(
+        could_have_outliers[node]
+    )
     judged = _judged(trace, calls)
-    stalls = _without_habits(judged, total_us=int(time_us.sum()))
-    stalled_us[stalls["call"].to_numpy()] = (stalls["us"] - stalls["usual_us"]).to_numpy()
-    return stalled_us
+    outliers = _without_habits(judged, total_us=int(time_us.sum()))
+    outlier_us[outliers["call"].to_numpy()] = (outliers["us"] - outliers["usual_us"]).to_numpy()
+    return outlier_us
 
 
 def _judged(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
@@ -62,13 +64,13 @@ def _judged(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
     )
     calls = _with_peers_by_size(trace, calls.join(peers, on=["node", "shape"]))
     usual_us = pl.col("usual_us")
-    stands_out = (_time_us > STALL_RATIO * usual_us) | (
+    stands_out = (_time_us > OUTLIER_RATIO * usual_us) | (
         (_time_us > _STEADY_RATIO * usual_us)
         & (pl.col("peers") >= _FEWEST_FOR_SPREAD)
         & (_time_us - usual_us > _STEADY_SPREADS * pl.col("spread_us"))
     )
-    is_stall = stands_out & (_time_us - usual_us > LEAST_STALL_US) & ~pl.col("is_new_shape")
-    return calls.with_columns(is_stall=is_stall)
+    is_outlier = stands_out & (_time_us - usual_us > LEAST_OUTLIER_US) & ~pl.col("is_new_shape")
+    return calls.with_columns(is_outlier=is_outlier)
 
 
 def _with_peers_by_size(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
@@ -93,15 +95,15 @@ def _with_peers_by_size(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
 
 
 def _without_habits(calls: pl.DataFrame, total_us: int) -> pl.DataFrame:
-    """The stalls. Interruptions fall on each node in proportion to its time."""
+    """List the outliers. Interruptions fall on each node in proportion to its time."""
     nodes = calls.group_by("node").agg(
-        pl.col("usual_us").sum(), calls=pl.len(), stalls=pl.col("is_stall").sum()
+        pl.col("usual_us").sum(), calls=pl.len(), outliers=pl.col("is_outlier").sum()
     )
-    stalls = calls.filter("is_stall")
-    typical_us = total_us - int((stalls["us"] - stalls["usual_us"]).sum())
-    own, own_us = pl.col("stalls"), pl.col("usual_us")
-    expected = (len(stalls) - own) * own_us / (typical_us - own_us).clip(lower_bound=1)
+    outliers = calls.filter("is_outlier")
+    typical_us = total_us - int((outliers["us"] - outliers["usual_us"]).sum())
+    own, own_us = pl.col("outliers"), pl.col("usual_us")
+    expected = (len(outliers) - own) * own_us / (typical_us - own_us).clip(lower_bound=1)
     habitual = nodes.filter(
         own >= _HABIT_CALLS, own >= _HABIT_SHARE * pl.col("calls"), own > _HABIT_RATIO * expected
     )
-    return stalls.filter(~pl.col("node").is_in(habitual["node"].implode()))
+    return outliers.filter(~pl.col("node").is_in(habitual["node"].implode()))

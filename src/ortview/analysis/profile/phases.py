@@ -128,8 +128,7 @@ _LONE_WARM_UP_RATIO = 5
 @cached
 def phased_runs(trace: Trace) -> pl.DataFrame:
     """The trace's runs, with phase, shape_group and context (tokens; null unless a decoder)."""
-    if trace.outer:
-        return phased_runs(trace.outer)
+
     runs, group = trace.runs, shape_groups(trace)
     has_nodes, complete = runs["calls"].to_numpy() > 0, runs["complete"].to_numpy()
 
@@ -141,8 +140,8 @@ def phased_runs(trace: Trace) -> pl.DataFrame:
     dur_us = runs["dur_us"].to_numpy()[complete]
     if len(phase) and phase[0] != Phase.PREFILL:
         phase[: _warm_up_runs(dur_us, group[complete])] = Phase.WARM_UP.value
-    if trace.facts and trace.facts.warmup_runs < len(dur_us):
-        phase[: max(trace.facts.warmup_runs, 0)] = Phase.WARM_UP.value
+    if trace.metadata and trace.metadata.warmup_runs < len(dur_us):
+        phase[: max(trace.metadata.warmup_runs, 0)] = Phase.WARM_UP.value
     if _could_replay(trace):
         phase[~has_nodes & (np.cumsum(has_nodes) > 0)] = Phase.REPLAY.value
     phase[~complete] = Phase.INCOMPLETE.value

@@ -8,9 +8,10 @@ import polars as pl
 
 from ortview.analysis.profile import hotspots
 from ortview.analysis.profile.budget import providers_seen
+from ortview.analysis.profile.catalogue import IS_LAYER
 from ortview.analysis.profile.scope import Scope
 from ortview.core.cache import cached
-from ortview.core.metadata import Cause, Facts, Reason
+from ortview.core.metadata import Cause, Metadata, Reason
 from ortview.core.ort import ops, providers
 from ortview.core.trace import Part, Trace, typed_rows
 
@@ -34,12 +35,12 @@ def accelerators(scope: Scope) -> list[str]:
     return [provider for provider in providers_seen(scope) if providers.is_accelerator(provider)]
 
 
-def harmless_on_cpu(scope: Scope, find: str = "") -> pl.DataFrame:
-    return hotspots.by_node(scope, find).filter(ON_CPU, "harmless")
+def harmless_on_cpu(scope: Scope) -> pl.DataFrame:
+    return hotspots.by_node(scope).filter(ON_CPU, "harmless")
 
 
-def work_on_cpu(scope: Scope, find: str = "") -> pl.DataFrame:
-    return hotspots.by_node(scope, find).filter(ON_CPU, REAL_WORK)
+def work_on_cpu(scope: Scope) -> pl.DataFrame:
+    return hotspots.by_node(scope).filter(ON_CPU, REAL_WORK)
 
 
 def work_elsewhere(scope: Scope, allowed: list[str]) -> pl.DataFrame:
@@ -51,7 +52,8 @@ def work_elsewhere(scope: Scope, allowed: list[str]) -> pl.DataFrame:
 
 
 @cached
-def _all_copies(scope: Scope) -> pl.DataFrame:
+def copies(scope: Scope) -> pl.DataFrame:
+    """List the copy nodes, with the bytes that each moves in a run."""
     nodes = hotspots.by_node(scope).filter(pl.col("part") == Part.COPIES)
     calls = scope.calls.select("node", "shape").filter(
         pl.col("node").is_in(nodes["node"].implode())
@@ -59,11 +61,6 @@ def _all_copies(scope: Scope) -> pl.DataFrame:
     calls = calls.with_columns(size=scope.trace.shapes["output_bytes"].gather(calls["shape"]))
     moved = calls.group_by("node").agg(copied_bytes=pl.col("size").sum() / scope.node_run_count)
     return nodes.join(moved, on="node", maintain_order="left")
-
-
-def copies(scope: Scope, find: str = "") -> pl.DataFrame:
-    """The copy nodes, with the bytes that each moves in a run."""
-    return hotspots.keep_matching(scope, _all_copies(scope), find)
 
 
 class _Member(NamedTuple):
@@ -111,7 +108,8 @@ def islands(scope: Scope) -> pl.DataFrame:
     found: list[_Island] = []
     accelerated: list[int] = []
     if accelerators(scope) and not work_on_cpu(scope).is_empty():
-        work = hotspots.by_node(scope).filter(REAL_WORK | (~ON_CPU & pl.col("partition")))
+        is_work = REAL_WORK | (~ON_CPU & pl.col("partition"))
+        work = hotspots.by_node(scope).filter(is_work, ~IS_LAYER)
         is_open = False
         for node in typed_rows(work.sort("node"), _Member):
             if node.provider != providers.CPU:
@@ -143,23 +141,23 @@ def _attach_copies(found: list[_Island], copy_nodes: pl.DataFrame) -> None:
 
 def cpu_reason(scope: Scope, name: str) -> Reason | None:
     """Why a CPU node ran there, if the profile was recorded with that knowledge."""
-    facts = scope.trace.facts
-    if facts is None:
+    metadata = scope.trace.metadata
+    if metadata is None:
         return None
-    if name in facts.cpu_reasons:
-        return facts.cpu_reasons[name]
-    if any(map(providers.is_accelerator, facts.loaded_providers)):
+    if name in metadata.cpu_reasons:
+        return metadata.cpu_reasons[name]
+    if any(map(providers.is_accelerator, metadata.loaded_providers)):
         return None  # no one asked ORT, as when a session's owner made it
-    return next(iter(facts.load_errors.values()), None)
+    return next(iter(metadata.load_errors.values()), None)
 
 
 def not_loaded(trace: Trace) -> dict[str, Reason]:
     """The providers that a recording asked for and did not get."""
-    facts = trace.facts or Facts()
-    loaded = set(map(providers.key, facts.loaded_providers))
+    metadata = trace.metadata or Metadata()
+    loaded = set(map(providers.key, metadata.loaded_providers))
     unexplained = Reason(Cause.NOT_LOADED, "ONNX Runtime dropped it without an error")
     return {
-        provider: facts.load_errors.get(provider, unexplained)
-        for provider in facts.requested_providers
+        provider: metadata.load_errors.get(provider, unexplained)
+        for provider in metadata.requested_providers
         if providers.key(provider) not in loaded
     }

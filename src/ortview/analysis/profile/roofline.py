@@ -1,7 +1,7 @@
 """Each node against the machine's limits: could it be faster at all?
 
-A node needs at least the time that its arithmetic takes at the compute ceiling, and the time that
-its bytes take at the memory's. The larger of the two bounds it.
+A node needs at least the time that its arithmetic takes at peak compute, and the time that
+its bytes take at peak bandwidth. The larger of the two bounds it.
 """
 
 from enum import StrEnum
@@ -13,7 +13,7 @@ import polars as pl
 from ortview.analysis.profile import work
 from ortview.analysis.profile.scope import Scope
 from ortview.core.cache import cached
-from ortview.core.metadata import Ceilings
+from ortview.core.metadata import Peaks
 from ortview.core.trace import Array
 
 # These do so little arithmetic on each element that only the memory can bound them. Others with no
@@ -46,32 +46,32 @@ class Whole(NamedTuple):
         return self.at_limit_us / self.time_us
 
 
-def bandwidth(ceilings: Ceilings, working_set_bytes: Array | float) -> Array:
+def bandwidth(peaks: Peaks, working_set_bytes: Array | float) -> Array:
     """GB/s. What fits in a cache moves faster."""
-    sizes, rates = zip(*ceilings.gbytes_per_s, strict=True)
+    sizes, rates = zip(*peaks.gbytes_per_s, strict=True)
     found: Array = np.interp(np.log(np.maximum(working_set_bytes, 1)), np.log(sizes), rates)
     return found
 
 
-def is_usable(ceilings: Ceilings) -> bool:
+def is_usable(peaks: Peaks) -> bool:
     figures = [
-        *ceilings.gflops_per_s.values(),
-        *(n for pair in ceilings.gbytes_per_s for n in pair),
+        *peaks.gflops_per_s.values(),
+        *(n for pair in peaks.gbytes_per_s for n in pair),
     ]
-    return bool(ceilings.gbytes_per_s) and min(figures) > 0
+    return bool(peaks.gbytes_per_s) and min(figures) > 0
 
 
-def _least_times(scope: Scope, nodes: pl.DataFrame, ceilings: Ceilings) -> list[pl.Expr]:
+def _least_times(scope: Scope, nodes: pl.DataFrame, peaks: Peaks) -> list[pl.Expr]:
     """A call's compute_us and memory_us."""
     known = work.known_work(scope)
     kinds = [
         work.arithmetic(op, inputs, known.get(node))
         for node, op, inputs in nodes.select("node", "op", "inputs").iter_rows()
     ]
-    peak = pl.Series([ceilings.gflops_per_s.get(kind) for kind in kinds], dtype=pl.Float64)
+    peak = pl.Series([peaks.gflops_per_s.get(kind) for kind in kinds], dtype=pl.Float64)
     # Activations are fresh from the node before. A weight comes round again only in the next run.
-    weights_rate = float(bandwidth(ceilings, float(nodes["weight_bytes"].sum())))
-    own_rate = pl.Series(bandwidth(ceilings, nodes["activation_bytes"].fill_null(1).to_numpy()))
+    weights_rate = float(bandwidth(peaks, float(nodes["weight_bytes"].sum())))
+    own_rate = pl.Series(bandwidth(peaks, nodes["activation_bytes"].fill_null(1).to_numpy()))
     compute_us = pl.col("flops") / peak / 1e3
     memory_us = (
         pl.col("weight_bytes") / weights_rate + pl.col("activation_bytes") / own_rate
@@ -86,8 +86,8 @@ def _least_times(scope: Scope, nodes: pl.DataFrame, ceilings: Ceilings) -> list[
 @cached
 def by_node(scope: Scope) -> pl.DataFrame:
     """`work.by_node`, with bound, of_peak and run_headroom_us. Null where unknown."""
-    nodes, ceilings = work.by_node(scope), scope.trace.ceilings
-    if ceilings is None or not is_usable(ceilings) or nodes.is_empty():
+    nodes, peaks = work.by_node(scope), scope.trace.peaks
+    if peaks is None or not is_usable(peaks) or nodes.is_empty():
         unknown = pl.lit(None, pl.Float64)
         return nodes.with_columns(
             bound=pl.lit(None, pl.String),
@@ -98,7 +98,7 @@ def by_node(scope: Scope) -> pl.DataFrame:
     compute_us, memory_us, call_us = map(pl.col, ("compute_us", "memory_us", "mean_call_us"))
     is_known = (
         work.is_timed(scope)
-        & (pl.col("provider") == ceilings.provider)
+        & (pl.col("provider") == peaks.provider)
         & (call_us >= _SHORTEST_CALL_US)
         & compute_us.is_not_null()
         & memory_us.is_not_null()
@@ -108,7 +108,7 @@ def by_node(scope: Scope) -> pl.DataFrame:
     is_above_peak = is_known & (estimate > _HIGHEST_CREDIBLE)
     is_known &= ~is_above_peak
     of_peak = pl.when(is_known).then(estimate.clip(upper_bound=1))
-    return nodes.with_columns(_least_times(scope, nodes, ceilings)).with_columns(
+    return nodes.with_columns(_least_times(scope, nodes, peaks)).with_columns(
         bound=pl.when(is_known).then(bound.otherwise(pl.lit(Bound.MEMORY.value))),
         of_peak=of_peak,
         run_headroom_us=pl.col("run_time_us") * (1 - of_peak),
@@ -136,7 +136,7 @@ def left_out(scope: Scope) -> dict[str, pl.DataFrame]:
 
 
 def whole(scope: Scope) -> Whole | None:
-    if scope.trace.ceilings is None or bounded(scope).is_empty():
+    if scope.trace.peaks is None or bounded(scope).is_empty():
         return None
     totals = bounded(scope).select("run_time_us", "run_headroom_us", "run_share").sum()
     time_us, headroom_us, share = totals.row(0)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ortview.analysis.profile.outliers import calls_with_stalls
+from ortview.analysis.profile.outliers import calls_with_outliers
 from ortview.analysis.profile.phases import Phase, phased_runs
 from ortview.core import units
 from ortview.core.cache import HasCache, cached
@@ -133,8 +133,8 @@ class Scope(HasCache):
 
 
 def calls_of(trace: Trace, runs: Array) -> pl.DataFrame:
-    """The calls of some runs, with how much of each was a stall."""
-    calls = calls_with_stalls(trace)
+    """The calls of some runs, with how much of each was an outlier."""
+    calls = calls_with_outliers(trace)
     chosen = np.zeros(len(trace.runs), bool)
     chosen[runs] = True
     mask = chosen[trace.calls["run"].to_numpy()]

@@ -69,12 +69,11 @@ def pool_use(scope: Scope) -> pl.DataFrame:
     return nodes.join(used, on="node", maintain_order="left")
 
 
-def serial_nodes(scope: Scope, find: str = "") -> pl.DataFrame:
+def serial_nodes(scope: Scope) -> pl.DataFrame:
     is_long_and_serial = (pl.col("parallel_share") < _HARDLY_PARALLEL) & (
         pl.col("median_us") > _LONG_CALL_US
     )
-    nodes = pool_use(scope).filter((pl.col("pooled_share") == 0) | is_long_and_serial)
-    return hotspots.keep_matching(scope, nodes, find)
+    return pool_use(scope).filter((pl.col("pooled_share") == 0) | is_long_and_serial)
 
 
 def has_one_thread(scope: Scope) -> bool:

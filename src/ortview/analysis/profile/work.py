@@ -35,7 +35,7 @@ class CallWork(NamedTuple):
 @cached
 def known_work(scope: Scope) -> dict[int, NodeWork]:
     """By node: from the model, or else from what a recording stored of it."""
-    joined, stored = join(scope), scope.trace.facts.work if scope.trace.facts else {}
+    joined, stored = join(scope), scope.trace.metadata.work if scope.trace.metadata else {}
     found = {}
     for node, name, op in scope.trace.nodes.select("node", "name", "op").iter_rows():
         origin = joined.main_node(node) if joined and flops.is_counted(op) else None

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ortview.analysis.profile.catalogue import matching
 from ortview.analysis.profile.latency import opening_run
-from ortview.analysis.profile.layers import expand_partitions
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.timeline import tracks
 from ortview.analysis.timeline.track import TrackKind
@@ -79,7 +77,6 @@ class Marks:
 
 class Navigator:
     def __init__(self, scope: Scope) -> None:
-        scope = expand_partitions(scope)
         self.scope, self.trace = scope, scope.trace
         self.node_of: Array = self.trace.calls["node"].to_numpy()
         self._start_us: Array = self.trace.calls["start_us"].to_numpy()
@@ -94,12 +91,12 @@ class Navigator:
         self.select(scope)
 
     def select(self, scope: Scope) -> None:
-        self.scope = expand_partitions(scope)
+        self.scope = scope
         if (run := opening_run(scope)) is not None:
             self.go_to(run)
 
-    def set_filter(self, text: str) -> None:
-        self.wanted = matching(self.trace, text).to_numpy() if text.strip() else None
+    def set_filter(self, wanted: Array | None) -> None:
+        self.wanted = wanted
         self._rows = None
         self._keep_cursor_in_view()
 

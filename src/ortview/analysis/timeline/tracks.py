@@ -110,10 +110,10 @@ def _work_in_order(trace: Trace) -> pl.DataFrame:
     """The outermost calls; but where a provider has device events, those and not its launches."""
     calls = trace.calls.select("node", "run", "start_us", "dur_us")
     is_outermost = trace.calls["depth"] == 0
-    if trace.outer:  # layers stand in for their partitions
-        is_layer = calls["node"] >= len(trace.outer.nodes)
+    if len(trace.layers):  # they stand in for their partitions
+        is_layer = calls["node"] >= len(trace.ort_nodes)
         is_outermost = is_layer | (
-            is_outermost & ~calls["node"].is_in(trace.layers["node"].implode())
+            is_outermost & ~calls["node"].is_in(trace.layers["partition"].implode())
         )
     tied = trace.device.filter(pl.col("call") != NONE)
     if tied.is_empty():

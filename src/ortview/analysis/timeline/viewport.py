@@ -7,6 +7,7 @@ import polars as pl
 
 from ortview.core.cache import cached
 from ortview.core.ort import providers
+from ortview.core.statistics import round_numbers
 from ortview.core.trace import NONE, Array, Trace
 
 ZOOM_STEP = 1.6
@@ -66,13 +67,9 @@ class Viewport:
 
 
 def ticks(window: Window, origin_us: float, most: int) -> list[float]:
-    """Round offsets from `origin_us` that lie in a window, at least a microsecond apart."""
-    rough_us = max(window.span_us / max(most, 1), 1)
-    power = 10 ** np.floor(np.log10(rough_us))
-    step_us = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough_us)
-    first = np.ceil((window.start_us - origin_us) / step_us)
-    offsets = (first + np.arange(most + 2)) * step_us + 0.0
-    return [float(offset) for offset in offsets if offset + origin_us <= window.end_us]
+    """List round offsets from `origin_us` that lie in a window, at least a microsecond apart."""
+    start_us, end_us = window.shifted(-origin_us)
+    return round_numbers(start_us, end_us, min(most, window.span_us))
 
 
 def run_window(trace: Trace, run: int) -> Window:

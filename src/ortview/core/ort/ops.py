@@ -8,7 +8,7 @@ from typing import NamedTuple
 COPY_TO_HOST = "MemcpyToHost"
 COPY_FROM_HOST = "MemcpyFromHost"
 COPIES = (COPY_TO_HOST, COPY_FROM_HOST)
-OPENED_PARTITION = "(partition itself)"  # its self time is what its layers leave
+OPENED_PARTITION = "partition overhead"  # its self time is what its layers leave
 CONTROL_FLOW = ("If", "Loop", "Scan")
 SHAPE_READERS = ("Shape", "Size")
 CONVERSIONS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ortview.core.errors import OrtviewError
-from ortview.core.metadata import Ceilings
+from ortview.core.metadata import Peaks
 from ortview.core.ort import providers
 from ortview.core.ort.settings import Settings
 from ortview.core.processes import usable_cores
@@ -44,7 +44,7 @@ def _best_times_us(workloads: list[Workload]) -> list[float]:
         return list(map(float, best_us))
 
 
-def measure(settings: Settings) -> Ceilings | None:
+def measure_peaks(settings: Settings) -> Peaks | None:
     """None if the provider cannot run the probes."""
     from ortview.recording.machine import probe_models
 
@@ -61,7 +61,7 @@ def measure(settings: Settings) -> Ceilings | None:
         batches = [[one] for one in workloads] if plain.plugins else [workloads]
         times_us = [time_us for batch in batches for time_us in _best_times_us(batch)]
         rates = [round(p.amount / us / 1e3, 2) for p, us in zip(every, times_us, strict=True)]
-        return Ceilings(
+        return Peaks(
             plain.first_provider,
             dict(zip(compute, rates, strict=False)),
             list(zip(memory, rates[len(compute) :], strict=True)),

@@ -15,7 +15,7 @@ from ortview.analysis.profile.join import exported_modules, join
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.profile.work import known_work
 from ortview.core.errors import OrtviewError
-from ortview.core.metadata import Facts, Reason, as_event
+from ortview.core.metadata import Metadata, Reason, as_event
 from ortview.core.ort import names, providers
 from ortview.core.ort.settings import Settings
 from ortview.core.trace import Trace
@@ -36,9 +36,11 @@ class Placement(NamedTuple):
     log: str
 
 
-def session_facts(model: Model, resolved: Resolved, raw: Profiled, graph: Graph | None) -> Facts:
+def session_metadata(
+    model: Model, resolved: Resolved, raw: Profiled, graph: Graph | None
+) -> Metadata:
     settings = resolved.settings
-    return Facts(
+    return Metadata(
         ort_version=raw.ort_version,
         requested_providers=resolved.requested,
         loaded_providers=raw.loaded,
@@ -59,42 +61,44 @@ def session_facts(model: Model, resolved: Resolved, raw: Profiled, graph: Graph 
     )
 
 
-def with_model(facts: Facts, trace: Trace, graph: Graph | None) -> Facts:
+def with_model(metadata: Metadata, trace: Trace, graph: Graph | None) -> Metadata:
     """With what the model adds to the profile's nodes, so that the file needs it no more."""
     scope = Scope.of(trace, None, graph)
     work = {trace.nodes["name"][node]: own for node, own in known_work(scope).items()}
-    return replace(facts, modules=exported_modules(scope), work=work)
+    return replace(metadata, modules=exported_modules(scope), work=work)
 
 
 def explained(
-    facts: Facts,
+    metadata: Metadata,
     trace: Trace,
     graph: Graph | None,
     settings: Settings,
     ask_ort: Callable[[], Placement],
-) -> Facts:
-    """The facts with load errors, reasons and partitions. Only for those is `ask_ort` called."""
-    facts = with_model(facts, trace, graph)
+) -> Metadata:
+    """Add load errors, reasons and partitions. Only for those is `ask_ort` called."""
+    metadata = with_model(metadata, trace, graph)
     dropped = [
         name
-        for name in facts.requested_providers
-        if name not in facts.loaded_providers and name not in facts.load_errors
+        for name in metadata.requested_providers
+        if name not in metadata.loaded_providers and name not in metadata.load_errors
     ]
-    accelerators = list(filter(providers.is_accelerator, facts.loaded_providers))
+    accelerators = list(filter(providers.is_accelerator, metadata.loaded_providers))
     nodes = catalogue(trace)
     has_questions = (nodes["provider"] == providers.CPU).any() or nodes["partition"].any()
     if not dropped and not (accelerators and has_questions):
-        return facts
+        return metadata
 
     placement = Placement([], [], "")
     with suppress(OrtviewError):  # the reasons then stay unknown, and the views say so
         placement = ask_ort()
     errors = {name: reasons.load_error(name, placement.log) for name in dropped}
-    facts = replace(facts, load_errors=facts.load_errors | without_secrets(errors, settings))
+    metadata = replace(
+        metadata, load_errors=metadata.load_errors | without_secrets(errors, settings)
+    )
     if not set(accelerators) & set(placement.loaded):
-        return facts
+        return metadata
     return replace(
-        facts,
+        metadata,
         cpu_reasons=_cpu_reasons(trace, graph, accelerators[-1], placement.log),
         partitions=partition_contents(nodes.filter("partition"), placement.partitions),
     )
@@ -141,9 +145,9 @@ def partition_contents(fused: pl.DataFrame, listed: Partitions) -> dict[str, lis
     return found
 
 
-def copy_with_facts(profile: Path, facts: Facts, copy: Path) -> None:
-    """The facts go first, where they survive a file that is later cut off."""
+def copy_with_metadata(profile: Path, metadata: Metadata, copy: Path) -> None:
+    """The metadata goes first, where it survives a file that is later cut off."""
     with profile.open("rb") as old, copy.open("wb") as new:
         opening = old.readline()
-        new.write(opening + as_event(facts) + b"," + opening.removeprefix(b"["))
+        new.write(opening + as_event(metadata) + b"," + opening.removeprefix(b"["))
         shutil.copyfileobj(old, new)

@@ -25,7 +25,7 @@ import onnxruntime
 from ortview.core.errors import OrtviewError
 from ortview.core.files import Target
 from ortview.core.metadata import Cause, Reason
-from ortview.core.ort import providers as provider_facts
+from ortview.core.ort import providers as known_providers
 from ortview.core.ort import session_code
 from ortview.core.ort.settings import (
     OPTIMISATION_LEVELS,
@@ -155,7 +155,7 @@ class ProfiledSession(onnxruntime.InferenceSession, Generic[Result]):  # type: i
     def _note_failure(self, fallback: ProviderTable, message: str) -> None:
         failed = [name for name in self.get_providers() if name not in fallback]
         detail = (
-            f"{provider_facts.short(failed[0])} failed during a run" if failed else "A run failed"
+            f"{known_providers.short(failed[0])} failed during a run" if failed else "A run failed"
         )
         reason = Reason(Cause.FAILED, scrubbed(f"{detail}: {message}"))
         self._resolved = self._resolved._replace(
@@ -226,11 +226,13 @@ class ProfiledSession(onnxruntime.InferenceSession, Generic[Result]):  # type: i
 
         raw = Profiled(onnxruntime.__version__, self.get_providers(), path, origin_unix_ns)
         resolved = self._resolved._replace(settings=self._settings())
-        facts = explain.session_facts(self._model, resolved, raw, graph)
-        facts = msgspec.structs.replace(facts, run_errors=dict(self._run_errors))
+        metadata = explain.session_metadata(self._model, resolved, raw, graph)
+        metadata = msgspec.structs.replace(metadata, run_errors=dict(self._run_errors))
         trace = read([path])
-        facts = explain.explained(facts, trace, graph, resolved.settings, self._ask_ort)
-        trace = recording.saved(trace, path, facts, self._target, facts.model_name or "session")
+        metadata = explain.explained(metadata, trace, graph, resolved.settings, self._ask_ort)
+        trace = recording.saved(
+            trace, path, metadata, self._target, metadata.model_name or "session"
+        )
         return trace.with_warnings(*self._notices), graph
 
     def _ask_ort(self) -> explain.Placement:

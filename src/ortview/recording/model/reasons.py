@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ortview.core import shapes, strings, units
-from ortview.core.metadata import Cause, Reason
+from ortview.core.metadata import Cause, Obstacle, Reason
 from ortview.core.ort import providers
 from ortview.recording.child import plain_message, scrubbed
 from ortview.recording.machine.availability import Kernel
@@ -79,7 +79,8 @@ class Evidence:
         """What the log says of single nodes, in so many words."""
         name, found = providers.short(self.provider), {}
         for node in _FORCED_BY_OPTION.findall(self.log):
-            found[node.strip()] = Reason(Cause.ON_PURPOSE, f"An option of {name} keeps it there")
+            detail = f"An option of {name} keeps it there"
+            found[node.strip()] = Reason(Cause.ON_PURPOSE, detail, Obstacle.OPTION)
         for node, why in _DROPPED.findall(self.log):
             found[node] = Reason(Cause.DECLINED, f"{name} declined it because {why}")
         return found
@@ -105,7 +106,7 @@ class Evidence:
                 Cause.DECLINED, f"{name} compiles what it supports, and declined {node.op}"
             )
         if gap := self._gap_in_registry(node, name):
-            return Reason(Cause.NO_KERNEL, gap)
+            return gap
         if lacks_kernel:
             return Reason(Cause.NO_KERNEL, f"{name} has no kernel for {_case(node)}")
         return Reason(Cause.UNKNOWN, "ONNX Runtime gave no reason")
@@ -119,24 +120,28 @@ class Evidence:
         dtypes = [tensor.dtype for tensor in shapes.parse(node.inputs)]
         return not lacks_kernel and all("int" in dtype or dtype == "bool" for dtype in dtypes)
 
-    def _gap_in_registry(self, node: CpuNode, name: str) -> str | None:
+    def _gap_in_registry(self, node: CpuNode, name: str) -> Reason | None:
         own = [kernel for kernel in self.registry if kernel.provider == self.provider]
         # A fused op was made for the CPU after placement, so its absence proves nothing.
         if not own or node.opset is None:
             return None
         kernels = [k for k in own if (k.domain, k.op) == (node.domain, node.op)]
         if not kernels:
-            return f"{name} has no kernel for {node.op} in any opset"
+            detail = f"{name} has no kernel for {node.op} in any opset"
+            return Reason(Cause.NO_KERNEL, detail, Obstacle.OP)
         fitting = [k for k in kernels if k.opsets[0] <= node.opset <= k.opsets[1]]
         if not fitting:
             first, last = min(k.opsets[0] for k in kernels), max(k.opsets[1] for k in kernels)
             span = f"{first} and later" if last > _OPEN_ENDED else f"{first} to {last}"
-            return f"{name} has {node.op} for opsets {span}; the model uses {node.opset}"
+            detail = f"{name} has {node.op} for opsets {span}; the model uses {node.opset}"
+            nearest = first if node.opset < first else min(last, node.opset - 1)
+            return Reason(Cause.NO_KERNEL, detail, Obstacle.OPSET, nearest)
         dtypes = sorted({dtype for kernel in fitting for dtype in kernel.dtypes})
         tensors = shapes.parse(node.inputs)
         if dtypes and tensors and tensors[0].dtype not in dtypes:
             known = units.listing(dtypes, 6)
-            return f"{name} has {node.op} for {known}; this node has {tensors[0].dtype}"
+            detail = f"{name} has {node.op} for {known}; this node has {tensors[0].dtype}"
+            return Reason(Cause.NO_KERNEL, detail, Obstacle.TYPE)
         return None
 
 

@@ -15,7 +15,7 @@ from ortview.analysis.profile.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
 from ortview.core.files import Target
-from ortview.core.metadata import Ceilings, Facts, RunTimes
+from ortview.core.metadata import Metadata, Peaks, RunTimes
 from ortview.core.ort import providers, session_code
 from ortview.core.ort.settings import Settings
 from ortview.core.trace import Notice, Trace
@@ -26,15 +26,15 @@ from ortview.reader.model.graph import Graph
 from ortview.reader.read import read
 from ortview.recording import child
 from ortview.recording.inputs.inputs import explaining_failure
-from ortview.recording.machine import peaks
 from ortview.recording.machine.availability import resolve
+from ortview.recording.machine.peaks import measure_peaks
 from ortview.recording.model import explain
 from ortview.recording.model.generating import GenerationPlan, generate
 from ortview.recording.model.job import Job
 from ortview.recording.model.session_process import (
     NO_LIMIT,
-    Block,
     Profiled,
+    RunBlock,
     SessionProcess,
     TimeLimit,
     Workload,
@@ -71,7 +71,7 @@ def without_side_effects(workload: Workload) -> Workload:
     return workload.with_change(Settings(config={_CONTEXT_KEY: "0"}))
 
 
-def _timed_runs(process: SessionProcess, plan: Plan) -> Block:
+def _timed_runs(process: SessionProcess, plan: Plan) -> RunBlock:
     generation = plan.generation
     if generation is None:
         return process.block(discard=plan.warmup, passes=plan.repeat)
@@ -81,7 +81,7 @@ def _timed_runs(process: SessionProcess, plan: Plan) -> Block:
     times = []
     for prompt in generation.prompts:
         times += process.run(generate, generation, prompt, generation.steps, device)
-    return Block(*np.array(times).T)
+    return RunBlock(*np.array(times).T)
 
 
 def _profile(workload: Workload, plan: Plan, folder: Path) -> tuple[Profiled, RunTimes | None]:
@@ -121,14 +121,14 @@ def ask_ort(workload: Workload) -> explain.Placement:
         return explain.Placement(process.loaded, partitions, child.log_of(process.worker))
 
 
-def _ceilings(trace: Trace, workload: Workload, progress: Progress) -> Ceilings | None:
+def _peaks_text(trace: Trace, workload: Workload, progress: Progress) -> Peaks | None:
     """Measure peak compute and bandwidth, unless no node has a real time."""
     scope = Scope.of(trace)
     timed = work.by_node(scope).filter(work.is_timed(scope), ~pl.col("partition"))
     if workload.settings.first_provider not in timed["provider"]:
         return None
     progress("measuring the machine's peak compute and bandwidth")
-    return peaks.measure(workload.settings)
+    return measure_peaks(workload.settings)
 
 
 def record(
@@ -152,20 +152,20 @@ def record(
         raw, run_times = _profile(with_layers, fitted, folder)
         trace = read([raw.path])
         progress("finding out why nodes ran where they did")
-        facts = replace(
-            explain.session_facts(model, resolved, raw, graph),
+        metadata = replace(
+            explain.session_metadata(model, resolved, raw, graph),
             inputs={} if plan.generation else inputs.shapes,
             assumed_dims=inputs.assumed_dims,
             assumed_values=inputs.assumed_values,
             dims={} if plan.generation else job.dims,
-            ceilings=_ceilings(trace, workload, progress),
+            peaks=_peaks_text(trace, workload, progress),
             warmup_runs=fitted.warmup,
             layer_files=collected(layer_files),
             unprofiled_median_us=unprofiled_us,
             run_times=run_times,
         )
-        facts = explain.explained(facts, trace, graph, job.settings, lambda: ask_ort(aside))
-        trace = saved(trace, raw.path, facts, target, graph.name)
+        metadata = explain.explained(metadata, trace, graph, job.settings, lambda: ask_ort(aside))
+        trace = saved(trace, raw.path, metadata, target, graph.name)
     if fitted == plan:
         return trace
     message = (
@@ -175,12 +175,12 @@ def record(
     return trace.with_warnings(Notice("fewer-runs", message))
 
 
-def saved(trace: Trace, raw: Path, facts: Facts, target: Target | None, name: str) -> Trace:
-    """Write the profile with its facts, if there is a target, and return what reading it gives."""
+def saved(trace: Trace, raw: Path, metadata: Metadata, target: Target | None, name: str) -> Trace:
+    """Write the profile with its metadata, if there is a target, and return its trace."""
     paths: tuple[Path, ...] = ()
     if target:
         with target.writing() as scratch:
-            explain.copy_with_facts(raw, facts, scratch)
+            explain.copy_with_metadata(raw, metadata, scratch)
         if not target.is_stdout:
             name, paths = target.path.name, (target.path,)
     events = trace.events + 1
@@ -189,10 +189,10 @@ def saved(trace: Trace, raw: Path, facts: Facts, target: Target | None, name: st
         name=name,
         paths=paths,
         events=events,
-        facts=facts,
-        modules=facts.modules,
-        ceilings=facts.ceilings,
-        origin_unix_ns=facts.origin_unix_ns,
+        metadata=metadata,
+        modules=metadata.modules,
+        peaks=metadata.peaks,
+        origin_unix_ns=metadata.origin_unix_ns,
     )
     return with_stored_layers(trace)
 

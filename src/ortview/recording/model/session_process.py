@@ -120,7 +120,7 @@ class TimeLimit(NamedTuple):
 NO_LIMIT = TimeLimit(math.inf)
 
 
-class Block(NamedTuple):
+class RunBlock(NamedTuple):
     """The times of consecutive runs."""
 
     wall_us: Array
@@ -205,10 +205,10 @@ class SessionProcess:
         discard: int = 0,
         passes: int = 1,
         runs: list[tuple[int, int]] | None = None,
-    ) -> Block:
+    ) -> RunBlock:
         """Time at least so many passes, for at least so long, after some that do not count."""
         runs = runs or self.workload.runs_of_a_pass()
-        return Block(*np.array(self.run(runner.block, runs, discard, passes, least_s)).T)
+        return RunBlock(*np.array(self.run(runner.block, runs, discard, passes, least_s)).T)
 
     def outputs(self, feeds: Feeds) -> dict[str, Any]:
         """Return each output by name: an array, a list, a dict, None or an `Unreadable`."""

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from ortview.core import manifest, processes
 from ortview.core.errors import OrtviewError
 from ortview.core.manifest import Manifest, StoredSession, Usage
-from ortview.core.metadata import Cause, Facts, Reason
+from ortview.core.metadata import Cause, Metadata, Reason
 from ortview.core.ort import providers
 from ortview.core.ort.settings import SPINNING
 from ortview.core.trace import Array, Trace
@@ -102,28 +102,32 @@ def _can_ask_why(about: Described) -> bool:
     return is_repeatable and not compiles and about.ort_version == child.installed_version()
 
 
-def _facts(session: LoggedSession, trace: Trace, graph: Graph | None, origin_ns: int) -> Facts:
+def _metadata(
+    session: LoggedSession, trace: Trace, graph: Graph | None, origin_ns: int
+) -> Metadata:
     about = session.about
     raw = Profiled(about.ort_version, about.loaded or _providers_in(trace), Path(), origin_ns)
     resolved = Resolved(list(about.requested), about.settings, _load_errors(session))
-    facts = explain.session_facts(Path(about.path) if about.path else b"", resolved, raw, graph)
+    metadata = explain.session_metadata(
+        Path(about.path) if about.path else b"", resolved, raw, graph
+    )
     errors: Counter[str] = Counter()
     for message, runs in session.errors.items():
         errors[scrubbed(plain_message(message))] += runs
-    facts = replace(
-        facts, in_application=True, run_errors=dict(errors), is_native=bool(about.prefix)
+    metadata = replace(
+        metadata, in_application=True, run_errors=dict(errors), is_native=bool(about.prefix)
     )
     if about.prefix:  # its options are not known
         is_genai = bool(about.path) and is_genai_folder(Path(about.path or "").parent)
-        facts = replace(facts, options={}, is_genai=is_genai)
+        metadata = replace(metadata, options={}, is_genai=is_genai)
     if about.prefix or not _can_ask_why(about):
-        return explain.with_model(facts, trace, graph)
+        return explain.with_model(metadata, trace, graph)
 
     def ask_ort() -> explain.Placement:
         workload = Workload(Path(about.path or ""), resolve(about.settings).settings, [{}])
         return recording.ask_ort(recording.without_side_effects(workload))
 
-    return explain.explained(facts, trace, graph, about.settings, ask_ort)
+    return explain.explained(metadata, trace, graph, about.settings, ask_ort)
 
 
 def _only_events_of(pid: int, profile: Path) -> None:
@@ -165,9 +169,11 @@ def _with_profile(
     if session.about.prefix and not session.runs:  # nothing timed them but ORT
         offset_us = (origin_ns - start_ns) // 1000
         own = trace.runs.select(pl.col("start_us") + offset_us, "dur_us", "thread").rows()
-        explain.copy_with_facts(profile, _facts(session, trace, graph, origin_ns), folder / file)
+        explain.copy_with_metadata(
+            profile, _metadata(session, trace, graph, origin_ns), folder / file
+        )
         return replace(stored, file=file, offset_us=offset_us, runs=own)
-    explain.copy_with_facts(profile, _facts(session, trace, graph, origin_ns), folder / file)
+    explain.copy_with_metadata(profile, _metadata(session, trace, graph, origin_ns), folder / file)
     waits_us = (gil_waits_ns(sorted(session.runs), trace, origin_ns) // 1000).tolist()
     runs = [
         (start_us, max(length_us - wait_us, 0), thread)

@@ -70,8 +70,7 @@ class Situation:
     @property
     def is_opaque(self) -> bool:
         """Most of the time is in partitions, which hide their ops."""
-        nodes = hotspots.by_node(self.scope)
-        return hotspots.share_of_node_time(self.scope, nodes.filter("partition")) > 0.5
+        return hotspots.is_compiled(self.scope)
 
     @property
     def streams_weights(self) -> bool:

@@ -18,15 +18,15 @@ from ortview.core.ort.settings import SPINNING
 from ortview.core.statistics import Estimate
 from ortview.core.worker import Progress
 from ortview.recording.model.session_process import (
-    Block,
     OutOfTime,
+    RunBlock,
     SessionProcess,
     TimeLimit,
     Workload,
 )
 from ortview.tuning.timing.stopping import FEWEST_ROUNDS, StoppingRule
 
-Round = list[tuple[Block, Block]]
+Round = list[tuple[RunBlock, RunBlock]]
 
 # Longer than a scheduler's time slice, and shorter than most changes in the machine's load.
 BLOCK_S = 0.06
@@ -63,7 +63,7 @@ def loaded(
 
 def in_random_order(
     processes: Sequence[SessionProcess], least_s: float, discard: int = 0
-) -> tuple[Block, Block]:
+) -> tuple[RunBlock, RunBlock]:
     blocks = {}
     for side in random.sample((0, 1), 2):
         with blamed_on("AB"[side]):
@@ -103,7 +103,7 @@ def log_times(pairs: Round) -> tuple[float, float]:
     return float(a), float(b)
 
 
-def _waiting_share(workload: Workload, runs: Block) -> float | None:
+def _waiting_share(workload: Workload, runs: RunBlock) -> float | None:
     """How much of its runs the calling thread was kept from a core, if it never sleeps."""
     settings = workload.settings
     if settings.first_provider != providers.CPU or settings.config.get(SPINNING) == "0":
@@ -111,8 +111,8 @@ def _waiting_share(workload: Workload, runs: Block) -> float | None:
     return 1 - float(runs.caller_cpu_us.sum() / runs.wall_us.sum())
 
 
-def joined(blocks: Sequence[Block]) -> Block:
-    return Block(*map(np.concatenate, zip(*blocks, strict=True)))
+def joined(blocks: Sequence[RunBlock]) -> RunBlock:
+    return RunBlock(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def _timing(workloads: Sequence[Workload], rounds: list[Round], estimate: Estimate) -> Timing:

@@ -9,8 +9,8 @@ import numpy as np
 from ortview.core.errors import OrtviewError
 from ortview.core.worker import Progress
 from ortview.recording.model.session_process import (
-    Block,
     Feeds,
+    RunBlock,
     SessionProcess,
     TimeLimit,
     Workload,
@@ -29,7 +29,7 @@ class Size:
     dim: str
     size: int
     feeds: Feeds
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[RunBlock] = field(default_factory=list)
     error: str | None = None
 
     @property

@@ -34,7 +34,7 @@ from ortview.tuning.program.whole import ProgramResult
 from ortview.tuning.views import search
 from ortview.views.comparison.changes import interval_phrase
 from ortview.views.comparison.experiment import error_text, metric_title
-from ortview.views.profile.findings import in_brief, needs_action
+from ortview.views.profile.findings import in_brief
 
 
 def _headline(result: ProgramResult) -> Phrases:
@@ -198,9 +198,9 @@ def _next_steps(result: ProgramResult, command: Sequence[str]) -> list[Block]:
 def _faults_in_the_code(result: ProgramResult) -> list[Block]:
     """List the faults that tuning cannot mend, which usually cost more than it can gain."""
     blocks: list[Block] = []
-    for rule_id, diagnosis in diagnoses(result.app).items():
-        if needs_action(rule_id, diagnosis) and diagnosis.remedy.change is None:
-            blocks += in_brief(rule_id, diagnosis)
+    for diagnosis in diagnoses(result.app).values():
+        if diagnosis.needs_action and diagnosis.remedy.change is None:
+            blocks += in_brief(diagnosis)
     if not blocks:
         return []
     return [Heading("In the program's code", "tuning cannot change this"), *blocks]

@@ -12,8 +12,7 @@ from ortview.core.ort import session_code
 from ortview.core.ort.settings import Settings
 from ortview.recording.model.job import Job
 from ortview.render import figures
-from ortview.render.blocks import Block, Code, Heading, Table, muted
-from ortview.render.board import Board
+from ortview.render.blocks import Block, Code, Figure, Heading, Table, muted
 from ortview.render.figures import Spec
 from ortview.tuning.attempt import Attempt, SearchResult, Status
 from ortview.tuning.model import ModelResult
@@ -24,7 +23,7 @@ from ortview.tuning.views import charts, program, search, sweep
 from ortview.views.profile.colouring import ColourBy
 from ortview.views.profile.document import SCHEMA, Document
 from ortview.views.profile.recording import assumptions
-from ortview.views.subject import Figure, Section, Subject
+from ortview.views.subject import Section, Subject
 
 
 def _finite(error: float | None) -> float | None:
@@ -172,15 +171,15 @@ class TuningSubject(Subject):
         return {"schema": SCHEMA, **self.contents, "code": self.code}
 
     def sections(self) -> list[Section]:
-        figures = [Figure("the chart", self.figure)]
+        charts = [Figure(self.figure)]
         return [
-            Section("Results", "runs without the profiler", lambda _: self.details, lambda: figures)
+            Section("Results", "runs without the profiler", lambda _: self.details, lambda: charts)
         ]
 
-    def board(self, most_bars: int) -> Board:
-        return Board().add(*self.lead)
+    def overview(self, most_bars: int) -> list[Block]:
+        return [*self.lead, Figure(self.figure), *self.summary(None)[len(self.lead) :]]
 
-    def overview_figure(self) -> Spec:
+    def overview_figure(self, most_bars: int) -> Spec:
         return self.figure
 
 

@@ -14,12 +14,12 @@ from ortview.core import strings
 from ortview.core.ort.names import display_name
 from ortview.core.trace import NONE, Array
 from ortview.render import figures, html, palette
-from ortview.render.blocks import Block, Column, Kind, Table, natural_order
+from ortview.render.blocks import Block, Column, Figure, Kind, Table, natural_order
 from ortview.ui.browser.packing import Json, Packer
 from ortview.ui.browser.session_data import session_data
 from ortview.ui.browser.track_data import notable_runs, track_data
 from ortview.views.profile.colouring import ColourBy, default_colouring
-from ortview.views.subject import Figure, Section, Side, Subject
+from ortview.views.subject import Section, Side, Subject
 
 # The page measures so many of a column's longest texts, to find its width.
 _SAMPLES = 12
@@ -59,6 +59,14 @@ def _references(values: pl.Series) -> Array:
     return values.fill_null(NONE).to_numpy()
 
 
+def _members(packer: Packer, lists: pl.Series) -> Json:
+    members = lists.to_frame("node").with_row_index().explode("node").drop_nulls()
+    return {
+        "rows": packer.numbers(members["index"].to_numpy(), as_steps=True),
+        "nodes": packer.numbers(members["node"].to_numpy(), as_steps=True),
+    }
+
+
 def _table(packer: Packer, table: Table) -> Json:
     rows = table.rows
     # For each session, the node that a row leads to.
@@ -72,6 +80,8 @@ def _table(packer: Packer, table: Table) -> Json:
         "nodes": [packer.numbers(_references(rows[key])) for key in node_keys],
         "isOfSingleNodes": "node" in rows.columns and "nodes" not in rows.columns,
     }
+    if "a_nodes" in rows.columns:
+        data["members"] = [_members(packer, rows[key]) for key in node_keys]
     if "op" in rows.columns and "nodes" in rows.columns:
         data["ops"] = packer.texts(map(display_name, rows["op"]))
     if "run" in rows.columns:
@@ -85,7 +95,7 @@ def _table(packer: Packer, table: Table) -> Json:
 
 
 def section_data(
-    packer: Packer, section: Section, contents: list[Block | Figure], most_rows: int | None
+    packer: Packer, section: Section, contents: list[Block], most_rows: int | None
 ) -> Json:
     items: list[Json] = []
     for is_text, alike in groupby(contents, lambda item: not isinstance(item, Table | Figure)):
@@ -123,11 +133,11 @@ _SIZES = (
     PageSize(1_000, 50, 0),
 )
 _MOST_RUNS_WITH_TABLES = 24
-Contents = list[tuple[Section, list[Block | Figure]]]
+Contents = list[tuple[Section, list[Block]]]
 
 
 def _contents(sections: list[Section]) -> Contents:
-    return [(section, [*section.figures(), *section.blocks("")]) for section in sections]
+    return [(one, [*(one.figures() if one.figures else ()), *one.blocks("")]) for one in sections]
 
 
 class Page:

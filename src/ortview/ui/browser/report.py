@@ -7,24 +7,20 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
-from ortview.core.files import FileKind, Target, first_bytes
+from ortview.core.files import FileKind, Target
 from ortview.core.version import __version__
 from ortview.reader.folder import PROFILE
-from ortview.render import html, palette
-from ortview.render.blocks import Block, Table, muted
+from ortview.render import figures, html, palette
+from ortview.render.blocks import Block, Table
 from ortview.render.html import block_styles
 from ortview.render.svg import svg
 from ortview.ui.browser.page import Page
-from ortview.views.subject import Figure, Section, Subject
+from ortview.views.profile.timeline import MOST_BARS
+from ortview.views.subject import Section, Subject
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:async )?(?:function|const|class) (\w+))", re.MULTILINE)
-REPORT = FileKind(
-    "an ortview report",
-    (".html", ".htm"),
-    lambda path: " · ortview</title>".encode() in first_bytes(path),
-    never_replaces=PROFILE,
-)
+REPORT = FileKind("an ortview report", (".html", ".htm"), never_replaces=PROFILE)
 
 _MOST_BYTES = 7_900_000
 _STILL_ROWS = 25
@@ -85,19 +81,11 @@ def compressed_plotly() -> bytes:
     return gzip.compress(source, 5, mtime=0)
 
 
-def _still_section(section: Section, items: list[Block | Figure]) -> str:
-    title = f"{section.group} {section.title}".strip()
-    parts = [f"<h2>{html.escaped(title)} <small>{html.escaped(section.covers)}</small></h2>"]
-    for item in items:
-        if isinstance(item, Figure) and item.still:
-            parts.append(svg(item.still))
-        elif isinstance(item, Figure):
-            parts.append(html.fragment([muted(f"The interactive page also has {item.title}.")]))
-        else:
-            parts.append(
-                html.fragment([item.head(_STILL_ROWS) if isinstance(item, Table) else item])
-            )
-    return f"<section>{''.join(parts)}</section>"
+def _still_section(section: Section, items: list[Block]) -> str:
+    title = html.escaped(f"{section.group} {section.title}".strip())
+    blocks = [item.head(_STILL_ROWS) if isinstance(item, Table) else item for item in items]
+    heading = f"<h2>{title} <small>{html.escaped(section.covers)}</small></h2>"
+    return f"<section>{heading}{html.fragment(blocks)}</section>"
 
 
 def _data(name: str, content: bytes) -> str:
@@ -105,7 +93,7 @@ def _data(name: str, content: bytes) -> str:
 
 
 def save(subject: Subject, target: Target, above_header: Sequence[Block] = ()) -> None:
-    page, timeline = Page(subject, above_header), subject.still_timeline()
+    page, timeline = Page(subject, above_header), subject.timeline_panels(MOST_BARS)
     start = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
@@ -114,7 +102,7 @@ def save(subject: Subject, target: Target, above_header: Sequence[Block] = ()) -
 <style>{report_styles()}</style>
 <script>document.documentElement.className = "scripted"</script></head><body>
 <div id="viewer"></div>
-<main id="still">{html.fragment(page.header)}{svg(timeline) if timeline else ""}
+<main id="still">{html.fragment(page.header)}{svg(figures.stacked(*timeline)) if timeline else ""}
 {"".join(_still_section(*content) for content in page.contents)}
 <footer>Made with ortview {__version__}.</footer></main>
 """.encode(errors="replace")

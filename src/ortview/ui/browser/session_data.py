@@ -3,13 +3,11 @@
 import numpy as np
 import polars as pl
 
-from ortview.analysis.findings.rules import diagnoses
 from ortview.analysis.profile import roofline
 from ortview.analysis.profile.budget import share_of_run
-from ortview.analysis.profile.catalogue import Node, catalogue, stands_for
+from ortview.analysis.profile.catalogue import Node, catalogue
 from ortview.analysis.profile.join import join
 from ortview.analysis.profile.latency import is_near_median, opening_run
-from ortview.analysis.profile.layers import collapse_partitions
 from ortview.analysis.profile.phases import Phase
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.timeline.viewport import session_window
@@ -20,8 +18,9 @@ from ortview.core.trace import typed_rows
 from ortview.render import palette
 from ortview.render.blocks import Phrase
 from ortview.ui.browser.packing import Json, Packer
+from ortview.views.filtering import node_tags, node_terms, tag
 from ortview.views.profile import detail
-from ortview.views.profile.colouring import ColourBy, colouring, filter_for
+from ortview.views.profile.colouring import ColourBy, colouring
 from ortview.views.profile.columns import PEAKS, node_label
 
 # Below this share, a colour gets no place in the legend.
@@ -48,7 +47,7 @@ def _sentence(phrases: list[Phrase]) -> str:
     return " · ".join("".join(span.text for span in phrase) for phrase in phrases)
 
 
-def _model_facts(packer: Packer, scope: Scope, nodes: list[Node]) -> Json:
+def _from_model(packer: Packer, scope: Scope, nodes: list[Node]) -> Json:
     joined = join(scope)
     if joined is None:
         return {}
@@ -81,7 +80,8 @@ def _nodes(packer: Packer, scope: Scope, most_nodes: int | None) -> Json:
     return {
         "name": packer.texts(node_label(node.name, node.op, node.node) for node in nodes),
         "unnamed": unnamed,
-        "standsFor": packer.texts(stands_for(scope.trace)),
+        "terms": packer.texts(node_terms(scope)),
+        "tags": packer.texts(node_tags(scope)),
         "op": packer.texts(display_name(node.op) for node in nodes),
         "provider": packer.texts(providers.short(node.provider) for node in nodes),
         "module": packer.texts(display_name(node.module) for node in nodes),
@@ -108,7 +108,7 @@ def _nodes(packer: Packer, scope: Scope, most_nodes: int | None) -> Json:
                 ("calls", "calls_per_run"),
             )
         },
-        **({} if unnamed else _model_facts(packer, scope, nodes)),
+        **({} if unnamed else _from_model(packer, scope, nodes)),
     }
 
 
@@ -119,7 +119,7 @@ def _colourings(packer: Packer, scope: Scope) -> Json:
         keys = [
             {
                 "label": strings.visible(key.label),
-                "find": strings.visible(filter_for(key.label)),
+                "find": strings.visible(tag("is", key.label)),
                 "colour": key.colour,
                 "share": units.share(share_of_run(scope, key.run_time_us)),
                 "isListed": share_of_run(scope, key.run_time_us) >= _SMALLEST_KEY
@@ -138,9 +138,4 @@ def session_data(packer: Packer, scope: Scope, name: str, most_nodes: int | None
         "runs": _runs(packer, scope),
         "nodes": _nodes(packer, scope, most_nodes),
         "colourings": _colourings(packer, scope),
-        "findings": {
-            rule_id: packer.numbers(diagnosis.nodes["node"].drop_nulls().to_numpy())
-            for rule_id, diagnosis in diagnoses(collapse_partitions(scope)).items()
-            if diagnosis.nodes is not None
-        },
     }

@@ -7,28 +7,12 @@ import msgspec
 
 from ortview.analysis.profile import hotspots
 from ortview.analysis.profile.join import join
-from ortview.analysis.profile.layers import expand_partitions
 from ortview.analysis.profile.scope import Scope
 from ortview.core import units
 from ortview.core.errors import OrtviewError
-from ortview.core.files import FileKind, first_bytes
 from ortview.core.ort import providers
-from ortview.reader.folder import PROFILE
 from ortview.reader.model.graph import Graph, GraphNode
 from ortview.render import palette
-
-NETRON = FileKind(
-    "an overlay for Netron",
-    (".json",),
-    lambda path: first_bytes(path).startswith(b'{"signature":"netron:attachment"'),
-    never_replaces=PROFILE,
-)
-EXPLORER = FileKind(
-    "an overlay for Model Explorer",
-    (".json",),
-    lambda path: b':{"name":"ortview: ' in first_bytes(path),
-    never_replaces=PROFILE,
-)
 
 
 class Timed(NamedTuple):
@@ -53,7 +37,6 @@ class Overlay(NamedTuple):
 
 def overlay(scope: Scope) -> Overlay:
     """A fused node's time goes to the one that does its main work."""
-    scope = expand_partitions(scope)
     joined = join(scope)
     if joined is None:
         raise OrtviewError("An overlay is for a model. Add --model MODEL.onnx.")

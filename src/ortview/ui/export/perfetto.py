@@ -9,22 +9,13 @@ import polars as pl
 
 from ortview.analysis.application.application import App
 from ortview.analysis.application.lanes import lanes
-from ortview.analysis.profile.layers import expand_partitions
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.timeline.track import Track, pack_rows
-from ortview.core.files import FileKind, first_bytes
 from ortview.core.ort import providers
 from ortview.core.trace import NONE
-from ortview.reader.folder import PROFILE
 from ortview.views.profile import document
 
 _OPENING = b'{"traceEvents":['
-PERFETTO = FileKind(
-    "an export for Perfetto",
-    (".json",),
-    lambda path: first_bytes(path).startswith(_OPENING + b'\n{"ph":"M","pid":1,'),
-    never_replaces=PROFILE,
-)
 
 _Event = dict[str, Any]
 _ARGUMENTS = ("op", "provider", "run", "self_us", "inputs", "outputs")
@@ -65,13 +56,13 @@ def _events(scope: Scope, title: str) -> Iterator[_Event]:
         yield tracks.slice("runs", thread, f"run {run}", start_us, dur_us, {"phase": phase})
     # ORT's truncation can make a call outlast the one around it, which Perfetto would drop.
     ends_us: dict[int, list[int]] = {}
-    for call in document.calls(expand_partitions(scope)).iter_rows(named=True):
+    for call in document.calls(scope).iter_rows(named=True):
         around = ends_us.get(call["thread"], [])[: call["depth"]]
         end_us = min([call["start_us"] + call["dur_us"], *around])
         ends_us[call["thread"]] = [*around, end_us]
         dur_us, args = max(end_us - call["start_us"], 0), {key: call[key] for key in _ARGUMENTS}
         name, track = call["name"] or call["op"], providers.bare(call["provider"])
-        if call["node"] >= len(trace.nodes):
+        if call["node"] >= len(trace.ort_nodes):
             track = f"{track} layers, laid end to end"
         yield tracks.slice(track, call["thread"], name, call["start_us"], dur_us, args)
     tied = trace.device.filter(

@@ -1,7 +1,6 @@
 """The viewer as a widget, with a still picture beside it for when there is no kernel."""
 
 import uuid
-from base64 import b64encode
 from typing import Any
 
 import anywidget
@@ -9,9 +8,11 @@ import traitlets
 
 from ortview.core import strings, units
 from ortview.core.errors import OrtviewError
-from ortview.render.svg import svg
+from ortview.render import html
+from ortview.render.blocks import muted
 from ortview.ui.browser import report
 from ortview.ui.browser.page import Page
+from ortview.ui.notebook import inline
 from ortview.views.profile.columns import node_label
 from ortview.views.profile.timeline import MOST_BARS
 from ortview.views.subject import Subject
@@ -115,19 +116,11 @@ class Explorer(anywidget.AnyWidget):
 
         The viewer hides the second once it has drawn.
         """
-        from IPython.display import display
-
         view = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
-        picture = b64encode(
-            svg(self._page.subject.board(MOST_BARS)).encode(errors="replace")
-        ).decode()
-        still = (
-            f'<div class="{self._still_class}"><img style="max-width:100%" alt="The profile" '
-            f'src="data:image/svg+xml;base64,{picture}"><p>A still picture. Run this cell to '
-            "explore.</p></div>"
-        )
-        for output in ({_WIDGET_TYPE: view, "text/plain": ""}, {"text/html": still}):
-            display(output, raw=True)  # type: ignore[no-untyped-call]
+        note = muted("This is a still picture. Run the cell to explore the profile.")
+        still = html.for_notebook([*self._page.subject.overview(MOST_BARS), note])
+        hideable = f'<div class="{self._still_class}">{still}</div>'
+        inline.show([{_WIDGET_TYPE: view, "text/plain": ""}, {"text/html": hideable}])
 
     def __repr__(self) -> str:
         return f"Explorer({self._page.subject.title!r}, run={self.run}, node={self.node!r})"

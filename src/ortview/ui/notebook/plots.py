@@ -1,114 +1,98 @@
-"""What a result shows in a notebook's cell, and the figures of its `plot`."""
+"""The figures of each result's `plot`."""
 
-import json
-import sys
-from typing import Any, Generic, TypeVar
+from contextlib import suppress
 
-from plotly.graph_objects import Figure
+from plotly import graph_objects
 
-from ortview.render.board import Board
-from ortview.render.figures import CONFIG
-from ortview.render.svg import svg
+from ortview.render import figures
+from ortview.ui.notebook import inline
 from ortview.views.comparison import charts
 from ortview.views.comparison.subject import ComparisonSubject
-from ortview.views.profile import figures
-from ortview.views.profile.memory import allocators
-from ortview.views.profile.roofline import roofline_figure
-from ortview.views.profile.runs import by_input_size, by_run
-from ortview.views.profile.slowest import flame_graph
+from ortview.views.profile import memory, providers, roofline, runs, slowest, threads, timeline
 from ortview.views.profile.subject import ProfileSubject
-from ortview.views.profile.timeline import MOST_BARS
 from ortview.views.subject import Subject
 
-OwnSubject = TypeVar("OwnSubject", bound=Subject)
-PLOTLY_TYPE = "application/vnd.plotly.v1+json"
-# A saved notebook is indented, and JupyterLab adds a picture; together they stay under 1 MB.
-_MOST_BYTES = 650_000
+
+class NotebookFigure(graph_objects.Figure):  # type: ignore[misc]
+    """A Plotly figure that also leaves a still picture in a notebook, which nbconvert keeps."""
+
+    def _ipython_display_(self) -> None:
+        forms = dict(self._repr_mimebundle_())
+        with suppress(LookupError, TypeError, ValueError):  # it may have traces of the user's
+            forms = inline.figure_bundle(self.to_dict()) | forms
+        inline.show([forms])
 
 
-class Plots(Generic[OwnSubject]):
-    """Plain Plotly figures. Restyle them with `update_layout`."""
+class Plots:
+    """Plotly figures. Restyle them with `update_layout`."""
 
-    def __init__(self, subject: OwnSubject) -> None:
+    def __init__(self, subject: Subject) -> None:
         self._subject = subject
 
-    def __call__(self) -> Figure:
-        """The overview that a notebook shows."""
-        return Figure(self._subject.overview_figure())
+    def __call__(self) -> NotebookFigure:
+        """Chart the overview: the timeline, and where the time goes."""
+        return NotebookFigure(self._subject.overview_figure(timeline.MOST_BARS))
 
 
-class ProfilePlots(Plots[ProfileSubject]):
+class ProfilePlots(Plots):
     """Figures of a profile's selected runs."""
 
-    def timeline(self, run: int | None = None) -> Figure:
-        """One run, by default the typical one. Beyond 2,000 calls it shows time bins."""
-        return Figure(figures.timeline(self._subject.scope, run))
+    _subject: ProfileSubject
 
-    def slowest(self, by: str = "op", top: int = 15) -> Figure:
-        """Time per run by "op", "node", "shape" or "module": device time where there is any."""
-        return Figure(figures.slowest(self._subject.scope, by, top))
+    def timeline(self, run: int | None = None) -> NotebookFigure:
+        """Chart one run, by default the typical one. Beyond 2,000 calls it shows time bins."""
+        return NotebookFigure(timeline.timeline_figure(self._subject.scope, run))
 
-    def providers(self) -> Figure:
-        """Time per run on each provider, and the parts of a run's time."""
-        return Figure(figures.by_provider(self._subject.scope))
+    def slowest(self, by: str = "op", top: int = 15) -> NotebookFigure:
+        """Chart the time per run by "op", "node", "shape" or "module"."""
+        return NotebookFigure(figures.stacked(slowest.panel(self._subject.scope, by, top)))
 
-    def threads(self) -> Figure:
-        """How the calling thread spent CPU nodes' time, and the tasks of each worker."""
-        return Figure(figures.pool(self._subject.scope))
+    def providers(self) -> NotebookFigure:
+        """Chart the time per run on each provider, and the parts of a run's time."""
+        return NotebookFigure(providers.figure(self._subject.scope))
 
-    def runs(self) -> Figure:
-        """The latency of every run, marked by phase."""
-        return Figure(by_run(self._subject.scope))
+    def threads(self) -> NotebookFigure:
+        """Chart how the calling thread spent its time in CPU nodes, and each worker's tasks."""
+        return NotebookFigure(threads.figure(self._subject.scope))
 
-    def input_sizes(self) -> Figure:
-        """The latency of each selected run against the size of its input."""
-        return Figure(by_input_size(self._subject.scope))
+    def runs(self) -> NotebookFigure:
+        """Chart the latency of every run, marked by its phase."""
+        return NotebookFigure(runs.by_run(self._subject.scope))
 
-    def modules(self) -> Figure:
-        """The module tree as an icicle, with repeated layers folded."""
-        return Figure(flame_graph(self._subject.scope))
+    def input_sizes(self) -> NotebookFigure:
+        """Chart the latency of each selected run against the size of its input."""
+        return NotebookFigure(runs.by_input_size(self._subject.scope))
 
-    def roofline(self) -> Figure:
-        """Each matrix product's GFLOP/s against its FLOPs per byte, with the machine's peaks."""
-        return Figure(roofline_figure(self._subject.scope))
+    def modules(self) -> NotebookFigure:
+        """Chart the module tree as a flame graph, with repeated layers folded."""
+        return NotebookFigure(slowest.flame_graph(self._subject.scope))
 
-    def memory(self) -> Figure:
-        """Bytes in use and held, in a run and across runs. Before ORT 1.28, the largest outputs."""
-        return Figure(allocators(self._subject.scope))
+    def roofline(self) -> NotebookFigure:
+        """Chart each matrix product's GFLOP/s against its FLOPs per byte, under the peaks."""
+        return NotebookFigure(roofline.roofline_figure(self._subject.scope))
+
+    def memory(self) -> NotebookFigure:
+        """Chart the bytes in use and held. Before ORT 1.28, it charts the largest outputs."""
+        return NotebookFigure(memory.allocators(self._subject.scope))
 
 
-class ComparisonPlots(Plots[ComparisonSubject]):
+class ComparisonPlots(Plots):
     """Figures of a comparison."""
 
-    def timeline(self) -> Figure:
-        """Each side's typical run, on one axis."""
-        return Figure(Board().add(*charts.timelines(self._subject.pair)).figure())
+    _subject: ComparisonSubject
 
-    def waterfall(self) -> Figure:
-        """From A's typical run to B's, by op type."""
-        return Figure(Board().add(*charts.waterfall(self._subject.pair)).figure())
+    def timeline(self) -> NotebookFigure:
+        """Chart each side's typical run, on one axis."""
+        return NotebookFigure(figures.stacked(*self._subject.timeline_panels(timeline.MOST_BARS)))
 
-    def runs(self) -> Figure:
-        """The two distributions of latency."""
-        return Figure(Board().add(*charts.distributions(self._subject.pair)).figure())
+    def waterfall(self) -> NotebookFigure:
+        """Chart the steps from A's typical run to B's, by op."""
+        return NotebookFigure(figures.stacked(charts.waterfall(self._subject.pair)))
 
-    def changes(self, by: str = "node", top: int = 15) -> Figure:
-        """The largest changes by "node", "op", "module" or "provider"."""
-        return Figure(Board().add(*charts.largest_changes(self._subject.pair, by, top)).figure())
+    def runs(self) -> NotebookFigure:
+        """Chart the two distributions of latency."""
+        return NotebookFigure(figures.stacked(charts.distributions(self._subject.pair)))
 
-
-def bundle(subject: Subject) -> dict[str, Any]:
-    """The figure, and a still picture for where it cannot run."""
-    for most_bars in (MOST_BARS, 0):
-        board = subject.board(most_bars)
-        forms = {
-            PLOTLY_TYPE: board.figure() | {"config": CONFIG},
-            "image/svg+xml": svg(board),
-        }
-        if len(json.dumps(forms, indent=1)) <= _MOST_BYTES:
-            break
-    if "google.colab" in sys.modules:  # Colab knows only Plotly's own HTML
-        from plotly.graph_objects import Figure
-
-        return forms | dict(Figure(board.figure())._repr_mimebundle_())
-    return forms
+    def changes(self, by: str = "node", top: int = 15) -> NotebookFigure:
+        """Chart the largest changes by "node", "op", "module" or "provider"."""
+        return NotebookFigure(figures.stacked(charts.largest_changes(self._subject.pair, by, top)))

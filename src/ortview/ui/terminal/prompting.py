@@ -14,6 +14,7 @@ from ortview.ui.terminal.frame import FrameScreen, Key, Layout
 from ortview.ui.terminal.loading import BackgroundTask
 from ortview.ui.terminal.panes import Hints, Prompt
 from ortview.ui.terminal.sheet import SheetPane
+from ortview.views.filtering import text_passes
 
 _KEY_NAMES = {
     "left": "←",
@@ -130,9 +131,8 @@ class PromptingScreen(FrameScreen):
 
     def search_commands(self) -> None:
         def matching(text: str) -> list[tuple[str, str, Any]]:
-            words = text.lower().split()
             entries = described(self.key_groups())
-            return [one for one in entries if all(w in one[2].description.lower() for w in words)]
+            return [one for one in entries if text_passes(one[2].description, text)]
 
         def hint(text: str) -> str:
             commands = [f"{key.description} ({names})" for _, names, key in matching(text)]

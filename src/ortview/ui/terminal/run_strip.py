@@ -6,7 +6,7 @@ from rich.style import Style
 
 from ortview.analysis.profile.latency import latency
 from ortview.analysis.timeline.navigator import Navigator
-from ortview.core.statistics import peaks
+from ortview.core.statistics import stretch_maxima
 from ortview.core.trace import Array
 from ortview.render import palette
 from ortview.render.cells import Line, fit
@@ -31,7 +31,9 @@ class RunStrip(Pane):
             self._navigator.trace.runs["dur_us"].to_numpy(),
             max(width - GUTTER - _CAPTION_CELLS, 4),
         )
-        return *peaks(dur_us, cells), min(max(cells // max(len(dur_us), 1), 1), _WIDEST_RUN)
+        return *stretch_maxima(dur_us, cells), min(
+            max(cells // max(len(dur_us), 1), 1), _WIDEST_RUN
+        )
 
     def draw(self) -> list[Line]:
         width, height, theme = self.width, self.height, self.theme

@@ -19,6 +19,7 @@ from ortview.ui.terminal.sheet import SheetPane, SheetPosition
 from ortview.ui.terminal.timeline import Timeline
 from ortview.ui.terminal.timeline_pane import TimelinePane
 from ortview.views.comparison.subject import ComparisonSubject
+from ortview.views.filtering import wanted_nodes
 from ortview.views.subject import Action, Section, Subject
 
 TIMELINE = "Timeline"
@@ -192,7 +193,7 @@ class SubjectScreen(PromptingScreen):
         self._positions = {title: SheetPosition(orders=before.orders) for title, before in orders}
         self.find, self._sheets = text, {}
         if self._calls:
-            self._calls.navigator.set_filter(text)
+            self._calls.navigator.set_filter(wanted_nodes(self._calls.navigator.scope, text))
         self.show_tab(self.tab)
 
     def _ask_for_filter(self) -> None:

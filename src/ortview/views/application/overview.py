@@ -9,7 +9,7 @@ import polars as pl
 from ortview.analysis.application import findings
 from ortview.analysis.application import wall_time as tables
 from ortview.analysis.application.application import App, Session
-from ortview.analysis.application.lanes import LOADING, STARTUP, Lane
+from ortview.analysis.application.lanes import LOADING, STARTUP, Lane, lanes
 from ortview.analysis.application.wall_time import (
     PROFILING,
     by_model,
@@ -19,11 +19,11 @@ from ortview.analysis.application.wall_time import (
     startup_functions,
     wall_time,
 )
-from ortview.analysis.findings.finding import YOUR_COMMAND, Diagnosis
-from ortview.analysis.findings.rules import NEXT_STEP
+from ortview.analysis.findings.finding import YOUR_COMMAND, Diagnosis, RuleKind
 from ortview.analysis.profile.latency import FEWEST_RUNS_FOR_P99, generation
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.timeline.track import Track, TrackKind
+from ortview.analysis.timeline.viewport import Window
 from ortview.core import strings, units
 from ortview.render import palette
 from ortview.render.blocks import (
@@ -43,12 +43,16 @@ from ortview.render.blocks import (
     muted,
     warning,
 )
+from ortview.render.figures import Panel
+from ortview.views.filtering import rows_passing, text_passes
 from ortview.views.profile import columns
 from ortview.views.profile import findings as findings_view
+from ortview.views.profile.timeline import Frame, track_panel
 
 TOP, TOP_FUNCTIONS = 8, 5
 _MODELS_IN_THE_BAR = 4
 _MOST_NOTICES = 4
+_MOST_BARS = 600
 _FEW_SAMPLES = 20
 _OVERLAPPING = 0.95
 _OTHERS = "#9fb0bd"
@@ -89,7 +93,7 @@ def bar(app: App, title: str = "wall time", colour_numbers: Sequence[int] = rang
         target = None if opens is None else Destination(session=opens)
         return Portion(label, time_us, share, colour, target=target)
 
-    startup = "start-up and reloading" if "session-churn" in findings.diagnoses(app) else "start-up"
+    startup = "start-up and reloading" if findings.session_churn(app) else "start-up"
     parts = [portion(startup, float(spent.startup_us), palette.STARTUP)]
     for model in models[:_MODELS_IN_THE_BAR]:
         sessions = [app.sessions[number] for number in model.session_numbers]
@@ -172,12 +176,8 @@ def _named(item: findings.Ranked) -> Diagnosis:
     return replace(item.diagnosis, title=f"{name}: {item.diagnosis.title}")
 
 
-def _is_warning(item: findings.Ranked) -> bool:
-    return item.diagnosis.severity == "warning"
-
-
 def header(app: App) -> list[Block]:
-    warnings = [_named(item).title for item in findings.ranked(app) if _is_warning(item)]
+    warnings = [_named(item).title for item in findings.ranked(app) if item.diagnosis.is_warning]
     return [
         headline(app),
         bar(app),
@@ -189,13 +189,13 @@ def header(app: App) -> list[Block]:
 
 
 def top_finding(app: App, session: Session) -> str:
-    """Its slowest warning, or else what is worth trying."""
-    diagnoses = findings.of_session(app, session)
-    for diagnosis in diagnoses.values():
-        if diagnosis.severity == "warning":
+    """Give the title of a session's worst warning, or else of what is worth trying."""
+    for diagnosis in findings.of_session(app, session):
+        if diagnosis.is_warning:
             return f"! {diagnosis.title}"
-    if NEXT_STEP in diagnoses and len(session.runs) > 1:  # a first run is a poor guide
-        return diagnoses[NEXT_STEP].title
+        # A first run is a poor guide.
+        if diagnosis.rule.kind is RuleKind.NEXT_STEP and len(session.runs) > 1:
+            return diagnosis.title
     return ""
 
 
@@ -211,8 +211,7 @@ def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
         finding=pl.Series(tops, dtype=pl.String),
         colour=pl.Series(list(map(session_colour, range(len(rows)))), dtype=pl.String),
     )
-    for word in find.lower().split():
-        rows = rows.filter(pl.col("name").str.to_lowercase().str.contains(word, literal=True))
+    rows = rows_passing(rows, find, "name")
     has_tail = bool((rows["runs"] >= FEWEST_RUNS_FOR_P99).any())
     tail = [Column("p99", "p99_us", units.duration, rank=2)] if has_tail else []
     shown = [
@@ -244,9 +243,7 @@ def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
     rows = rows.with_columns(
         share=pl.col("us") / max(app.wall_us, 1), colour=pl.lit(palette.PROGRAM)
     )
-    for word in find.lower().split():
-        text = pl.concat_str("function", "file", separator=" ").str.to_lowercase()
-        rows = rows.filter(text.str.contains(word, literal=True))
+    rows = rows_passing(rows, find, "function", "file")
     shown = [
         Column("function", "function", kind=Kind.NAME),
         Column("where", "file", source_line, Kind.TEXT, 2, ("line",)),
@@ -263,14 +260,14 @@ def findings_of(app: App, in_full: bool, find: str = "") -> list[Block]:
     blocks: list[Block] = []
     for item in findings.ranked(app):
         diagnosis = _named(item)
-        if not strings.has_words(f"{item.rule_id} {diagnosis.title} {diagnosis.detail}", find):
+        if find and not text_passes(
+            f"{diagnosis.rule.id} {diagnosis.title} {diagnosis.detail}", find
+        ):
             continue
         if in_full or not blocks:
-            blocks += findings_view.explained(
-                item.rule_id, diagnosis, in_full, _target(app, item.session)
-            )
+            blocks += findings_view.explained(diagnosis, in_full, _target(app, item.session))
         else:
-            blocks += findings_view.in_brief(item.rule_id, diagnosis)
+            blocks += findings_view.in_brief(diagnosis)
     if find and not blocks:
         return [Heading("Findings"), muted("Nothing matches the filter.")]
     return [Heading("Findings", findings_view.note_on(warning_count(app), blocks)), *blocks]
@@ -281,8 +278,8 @@ def _next_step(app: App) -> list[Block]:
     if warning_count(app) or not any(len(session.runs) for session in app.sessions):
         return []
     trace = app.sessions[0].trace
-    is_native = bool(trace and trace.facts and trace.facts.is_native)
-    if is_native or findings.diagnoses(app).keys() & {"outside-sessions", "mostly-startup"}:
+    is_native = bool(trace and trace.metadata and trace.metadata.is_native)
+    if is_native or findings.outside_sessions(app) or findings.mostly_startup(app):
         return []
     text = "This command looks for faster settings and models, on the program's own inputs:"
     return [Heading("Next", text), Code([f"ortview tune --save tuned -- {YOUR_COMMAND}"], indent=2)]
@@ -315,8 +312,23 @@ def functions_view(app: App, find: str = "") -> list[Block]:
 
 
 def warning_count(app: App) -> int:
-    return sum(map(_is_warning, findings.ranked(app)))
+    return sum(item.diagnosis.is_warning for item in findings.ranked(app))
 
 
 def findings_in_full(app: App, find: str = "") -> list[Block]:
     return [*notices(app, None), *findings_of(app, in_full=True, find=find)]
+
+
+def timeline_panel(
+    app: App, title: str, length_us: int = 0, colour_numbers: Sequence[int] = range(1 << 30)
+) -> Panel:
+    window = Window(0, max(app.wall_us, length_us, 1))
+    shown = [
+        coloured(
+            lane if lane.session is None else lane._replace(session=colour_numbers[lane.session])
+        )
+        for lane in lanes(app)
+    ]
+    return track_panel(
+        title, "", shown, window, Frame(0, *units.time_unit(window.span_us)), _MOST_BARS
+    )

@@ -33,6 +33,7 @@ from ortview.render.blocks import (
 )
 from ortview.views.application import overview
 from ortview.views.comparison import changes
+from ortview.views.filtering import rows_passing
 
 TOP = 8
 _MOST_CAUSES, _NOTICEABLE_CAUSE = 3, 0.1
@@ -117,12 +118,6 @@ def _run_counts(paired: SessionPair) -> str:
     return " → ".join(dict.fromkeys(counts))
 
 
-def _matching(rows: pl.DataFrame, key: str, find: str) -> pl.DataFrame:
-    for word in find.lower().split():
-        rows = rows.filter(pl.col(key).str.to_lowercase().str.contains(word, literal=True))
-    return rows
-
-
 def parts(pairs: AppPair, find: str = "", most: int | None = None) -> list[Block]:
     rows = _with_changes(part_changes(pairs))
     paired = [None if number is None else pairs.sessions[number] for number in rows["session"]]
@@ -137,11 +132,11 @@ def parts(pairs: AppPair, find: str = "", most: int | None = None) -> list[Block
         Column("median warm run", "verdict", kind=Kind.TEXT, rank=1, narrowest=30),
     ]
     heading = Heading("Wall time by part", "overlapping runs count once; grey may be noise")
-    return [heading, Table(shown, _matching(rows, "name", find)).head(most)]
+    return [heading, Table(shown, rows_passing(rows, find, "name")).head(most)]
 
 
 def functions(pairs: AppPair, find: str = "", most: int | None = None) -> list[Block]:
-    rows = _matching(_with_changes(function_changes(pairs)), "function", find)
+    rows = rows_passing(_with_changes(function_changes(pairs)), find, "function", "file")
     shown = [
         Column("function", "function", kind=Kind.NAME),
         *_TIMES,

@@ -1,14 +1,17 @@
 """Two recordings of a program."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ortview.analysis.application import gates
 from ortview.analysis.application.changes import AppPair, SessionPair, pair_applications
 from ortview.analysis.findings.gates import Gate, Limits
-from ortview.render.blocks import Block
+from ortview.render import figures
+from ortview.render.blocks import Block, Figure
+from ortview.render.figures import Panel, Spec
 from ortview.views.application import document as application_documents
 from ortview.views.application import overview, pair
 from ortview.views.application.subject import ApplicationSubject, application_side
@@ -16,9 +19,6 @@ from ortview.views.comparison.subject import ComparisonSubject
 from ortview.views.profile.colouring import ColourBy
 from ortview.views.profile.subject import ProfileSubject
 from ortview.views.subject import Action, Child, Section, Side, Subject
-
-if TYPE_CHECKING:
-    from ortview.render.board import Board
 
 
 def _child(paired: SessionPair) -> Child:
@@ -65,16 +65,21 @@ class ApplicationComparisonSubject(Subject):
             Section("Findings", covers, partial(pair.changed_findings, pairs)),
         ]
 
-    def board(self, most_bars: int) -> "Board":
-        from ortview.views.application.charts import comparison_overview
+    def timeline_panels(self, most_bars: int) -> list[Panel]:
+        pairs, names = self.pairs, pair.side_names(self.pairs)
+        length_us = max(app.wall_us for app in pairs.apps)
+        a, b = (
+            overview.timeline_panel(app, names[side], length_us, pair.session_numbers(pairs, side))
+            for side, app in enumerate(pairs.apps)
+        )
+        return [a, replace(b, follows_previous=True)]
 
-        return comparison_overview(self.pairs)
+    def overview(self, most_bars: int) -> list[Block]:
+        chart = Figure(self.overview_figure(most_bars))
+        return [*self.header(), *self._changes(""), chart, *pair.changed_findings(self.pairs)]
 
-    def still_timeline(self) -> "Board":
-        from ortview.render.board import Board
-        from ortview.views.application.charts import timelines
-
-        return Board().add(*timelines(self.pairs))
+    def overview_figure(self, most_bars: int) -> Spec:
+        return figures.stacked(*self.timeline_panels(most_bars))
 
     def sides(self) -> list[Side]:
         names = pair.side_names(self.pairs)

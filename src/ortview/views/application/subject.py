@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,15 +18,14 @@ from ortview.analysis.timeline.navigator import Marks
 from ortview.analysis.timeline.track import Track, TrackKind
 from ortview.core.errors import OrtviewError
 from ortview.core.trace import NONE, Array, empty_trace
-from ortview.render.blocks import Block
+from ortview.render import figures
+from ortview.render.blocks import Block, Figure
+from ortview.render.figures import Panel, Spec
 from ortview.views.application import overview
 from ortview.views.application import overview as application
 from ortview.views.profile.colouring import ColourBy, default_colouring, node_colours
 from ortview.views.profile.subject import ProfileSubject
 from ortview.views.subject import Child, Section, Side, Subject
-
-if TYPE_CHECKING:
-    from ortview.render.board import Board
 
 _OWN_TABLES = {"sessions": wall_time.sessions, "runs": wall_time.runs, "host": host}
 
@@ -80,16 +79,18 @@ class ApplicationSubject(Subject):
             ),
         ]
 
-    def board(self, most_bars: int) -> "Board":
-        from ortview.views.application.charts import overview
+    def timeline_panels(self, most_bars: int) -> list[Panel]:
+        return [application.timeline_panel(self.app, "Timeline")]
 
-        return overview(self.app)
+    def overview(self, most_bars: int) -> list[Block]:
+        chart = Figure(self.overview_figure(most_bars))
+        sessions = application.sessions_table(self.app, application.TOP)
+        functions = application.functions(self.app, application.TOP_FUNCTIONS)
+        found = application.findings_of(self.app, in_full=False)
+        return [*self.header(), chart, sessions, *functions, *found]
 
-    def still_timeline(self) -> "Board":
-        from ortview.render.board import Board
-        from ortview.views.application.charts import timeline
-
-        return Board().add(timeline(self.app))
+    def overview_figure(self, most_bars: int) -> Spec:
+        return figures.stacked(*self.timeline_panels(most_bars))
 
     def sides(self) -> list[Side]:
         return [application_side(self.app, self.title, range(len(self.app.sessions)))]

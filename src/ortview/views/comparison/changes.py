@@ -36,6 +36,7 @@ from ortview.render.blocks import (
     warning,
 )
 from ortview.views.comparison import experiment
+from ortview.views.filtering import text_passes, wanted_nodes
 from ortview.views.profile import header
 from ortview.views.profile.providers import op_counts
 
@@ -119,7 +120,7 @@ def headline(pair: Pair) -> Phrases:
 def _unprofiled(pair: Pair) -> list[Block]:
     """The profiler adds a fixed time to each node, so it hides part of a gain."""
     a_us, b_us = (
-        scope.trace.facts.unprofiled_median_us if scope.trace.facts else None
+        scope.trace.metadata.unprofiled_median_us if scope.trace.metadata else None
         for scope in pair.scopes
     )
     if pair.experiment or not a_us or not b_us:
@@ -176,7 +177,7 @@ def finding_changes(came: list[Finding], went: list[Finding], find: str = "") ->
         for finding in changed:
             title = f"{finding.session}: {finding.title}" if finding.session else finding.title
             spans = [Span(label, tone if finding.severity == "warning" else "muted"), Span(title)]
-            if strings.has_words(f"{title} {finding.id}", find):
+            if text_passes(f"{title} {finding.id}", find):
                 lines.append(Text([*spans, Span(f"  [{finding.id}]", "muted")], hang=2))
     return [Heading("Findings", "" if lines else "None is new in B, and none has gone."), *lines]
 
@@ -194,15 +195,18 @@ def _time(time_us: float) -> str:
     return units.duration(time_us or None)
 
 
+def _has_wanted_node(pair: Pair, side: int, find: str) -> pl.Expr:
+    wanted = pl.Series(wanted_nodes(pair.scopes[side], find)).arg_true().cast(pl.Int32)
+    members = pl.col("b_nodes" if side else "a_nodes")
+    return members.list.eval(pl.element().is_in(wanted.implode())).list.any()
+
+
 def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     if by not in GROUPINGS:
         raise OrtviewError(f"by={by!r} is not known. Use {', '.join(GROUPINGS)}.")
     rows = changes(pair, by)
-    text = pl.concat_str(
-        "name", "change", pl.col("a").list.join(" "), pl.col("b").list.join(" "), separator=" "
-    )
-    for word in find.lower().split():
-        rows = rows.filter(text.str.to_lowercase().str.contains(word, literal=True))
+    if find.strip():
+        rows = rows.filter(_has_wanted_node(pair, 0, find) | _has_wanted_node(pair, 1, find))
     rows = rows.with_columns(colour=CHANGE_COLOUR)
     is_by_node = by == "node" and bool(pair.matches)
     pools_differ = len({threads.pool_size(scope) for scope in pair.scopes}) > 1
@@ -270,19 +274,19 @@ def row_detail(pair: Pair, row: Change) -> list[Block]:
         _side_of_row(pair, 0, row.a_nodes, row.a_us),
         _side_of_row(pair, 1, row.b_nodes, row.b_us),
     ]
-    facts = [Span(row.change, "strong")]
+    metadata = [Span(row.change, "strong")]
     if row.speedup:
-        facts.append(Span(f"speed-up {units.times(row.speedup)}"))
+        metadata.append(Span(f"speed-up {units.times(row.speedup)}"))
     if row.within_noise:
-        facts.append(Span("within the noise"))
+        metadata.append(Span("within the noise"))
     if row.matched_by:
-        facts.append(Span(f"matched by {row.matched_by}", "muted"))
+        metadata.append(Span(f"matched by {row.matched_by}", "muted"))
     names = [
         figure(f"in {side}:", units.listing([display_name(name) for name in members], 2))
         for side, members in zip(SIDES, (row.a, row.b), strict=True)
         if members
     ]
-    return [Phrases(sides), Phrases([[span] for span in facts if span.text]), Phrases(names)]
+    return [Phrases(sides), Phrases([[span] for span in metadata if span.text]), Phrases(names)]
 
 
 def moved(pair: Pair) -> list[Block]:

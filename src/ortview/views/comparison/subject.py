@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,26 +15,17 @@ from ortview.analysis.findings.gates import Gate, Limits
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
 from ortview.core.trace import NONE
-from ortview.render.blocks import Block, Heading, muted
-from ortview.views.comparison import changes, experiment
+from ortview.render import figures
+from ortview.render.blocks import Block, Figure, FigureLink, Heading, muted
+from ortview.render.figures import Panel, Spec
+from ortview.views.comparison import changes, charts, experiment
 from ortview.views.profile import header
 from ortview.views.profile.colouring import ColourBy
 from ortview.views.profile.recording import recording
 from ortview.views.profile.subject import ProfileSubject
-from ortview.views.subject import (
-    Action,
-    Figure,
-    FigureLink,
-    Section,
-    Side,
-    Subject,
-    TableValues,
-    figures_of,
-)
+from ortview.views.subject import Action, Section, Side, Subject, TableValues
 
-if TYPE_CHECKING:
-    from ortview.render.board import Board
-
+_OVERVIEW_ROWS = 5
 _TABS = {"node": "Nodes", "op": "Ops", "module": "Modules", "provider": "Providers"}
 
 
@@ -70,12 +61,11 @@ class ComparisonSubject(Subject):
     def _findings(self, find: str) -> list[Block]:
         return [*changes.caveats(self.pair), *changes.findings(self.pair, find)]
 
-    def _latency_figures(self) -> list[Block | Figure]:
-        from ortview.views.comparison import charts
-
-        return figures_of(charts.waterfall(self.pair), FigureLink.OP) + figures_of(
-            charts.distributions(self.pair)
-        )
+    def _latency_figures(self) -> list[Figure]:
+        return [
+            Figure(figures.stacked(charts.waterfall(self.pair)), FigureLink.OP),
+            Figure(figures.stacked(charts.distributions(self.pair))),
+        ]
 
     def _recordings(self, _: str) -> list[Block]:
         blocks: list[Block] = []
@@ -105,16 +95,16 @@ class ComparisonSubject(Subject):
             return []
         return changes.row_detail(self.pair, Change(*(row[field] for field in Change._fields)))
 
-    def board(self, most_bars: int) -> "Board":
-        from ortview.views.profile.overviews import comparison_board
+    def timeline_panels(self, most_bars: int) -> list[Panel]:
+        return charts.timelines(self.pair, most_bars)
 
-        return comparison_board(self.pair, most_bars)
+    def overview(self, most_bars: int) -> list[Block]:
+        chart = Figure(self.overview_figure(most_bars))
+        return [*changes.header_blocks(self.pair), chart, *changes.findings(self.pair)]
 
-    def still_timeline(self) -> "Board":
-        from ortview.render.board import Board
-        from ortview.views.comparison.charts import timelines
-
-        return Board().add(*timelines(self.pair))
+    def overview_figure(self, most_bars: int) -> Spec:
+        by_op = charts.largest_changes(self.pair, "op", _OVERVIEW_ROWS)
+        return figures.stacked(by_op, *self.timeline_panels(most_bars))
 
     def sides(self) -> list[Side]:
         from ortview.views.comparison.charts import change_tracks

@@ -33,11 +33,6 @@ class Key(NamedTuple):
     run_time_us: float
 
 
-def filter_for(label: str) -> str:
-    """The word that finds the nodes of one key in the browser."""
-    return "is:" + "-".join(label.lower().split())
-
-
 class Colouring(NamedTuple):
     keys: list[Key]  # largest first
     key_of_node: Array

@@ -133,7 +133,7 @@ def timing_note(scope: Scope) -> str:
     """What the times and shares in a table are."""
     launching = units.listing([providers.short(name) for name in budget.launching(scope)])
     note = "in a typical run" if len(scope.selected) > 1 else "in this run"
-    if scope.trace.outer:
+    if len(scope.trace.layers):
         note += ", including the layers inside partitions"
     if budget.timed_on_device(scope):
         return f"{note}; {launching} nodes are ranked by their time on the device"

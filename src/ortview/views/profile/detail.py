@@ -105,9 +105,9 @@ def placement_of(scope: Scope, node: Node) -> Text | None:
     """What a partition holds, or why a node ran on the CPU."""
     if node.basis:
         return Text([Span(layers.description(scope.trace, node.node), "muted")])
-    facts = scope.trace.facts
-    if facts and node.name in facts.partitions:
-        inside = facts.partitions[node.name]
+    metadata = scope.trace.metadata
+    if metadata and node.name in metadata.partitions:
+        inside = metadata.partitions[node.name]
         listed = units.listing([name for name, _ in inside if name], _MOST_CONTENTS)
         ops = op_counts([op for _, op in inside], 12)
         return Text([Span("contains ", "muted"), Span(ops), Span(f"  {listed}", "muted")])
@@ -143,7 +143,7 @@ def _kernels(scope: Scope, call: Call) -> list[Block]:
 
 
 def _work(scope: Scope, call: Call) -> list[Block]:
-    if not (scope.graph or scope.trace.ceilings):
+    if not (scope.graph or scope.trace.peaks):
         return []
     rows = roofline.by_node(scope).filter(node=call.node)
     items = []

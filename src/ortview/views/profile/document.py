@@ -76,7 +76,7 @@ def calls(scope: Scope) -> pl.DataFrame:
         pl.col("depth").cast(pl.Int32),
         device_us=pl.when(pl.col("provider").is_in(timed_on_device(scope))).then("device_us"),
         used_pool=pl.when(own["pool_state"] != NONE).then(own["pooled"]),
-        stalled_us=own["stalled_us"],
+        stalled_us=own["outlier_us"],
     )
 
 
@@ -105,7 +105,9 @@ def providers(scope: Scope) -> pl.DataFrame:
 
 
 def modules(scope: Scope, fold: bool = True) -> pl.DataFrame:
-    return _ranking(module_tree.by_module(scope, "", fold), "module", "parent", "depth", "repeats")
+    return _ranking(
+        module_tree.by_module(scope, None, fold), "module", "parent", "depth", "repeats"
+    )
 
 
 def threads(scope: Scope) -> pl.DataFrame:
@@ -213,14 +215,14 @@ def summary(scope: Scope, top: int | None = None) -> Document:
         "nodes": nodes(scope)[:top].to_dicts(),
         "slowest": hotspots.by_node(scope)["name"][:top].to_list(),
         "layers": layers(scope)[:top].to_dicts(),
-        "stalls": noise.stalled_calls(scope).drop("call")[:top].to_dicts(),
+        "stalls": noise.outlier_calls(scope).drop("call")[:top].to_dicts(),
         "limit": _limit(scope),
         "threads": _threads(scope),
         "memory": memory.by_provider(scope).to_dicts(),
         "shapes": latency.shape_groups(scope)[:top].to_dicts(),
         "decoding": _decoding(scope),
         "findings": [asdict(finding) for finding in findings(scope)],
-        "facts": msgspec.to_builtins(trace.facts),
+        "facts": msgspec.to_builtins(trace.metadata),
         "joined_share": join.joined_share(scope),
         "typical_run": _typical_run(scope),
     }

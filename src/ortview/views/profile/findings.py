@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-from ortview.analysis.findings.finding import Diagnosis, Finding, Remedy, sentences
-from ortview.analysis.findings.rules import NEXT_STEP, WAY_INSIDE, diagnoses
-from ortview.analysis.profile import hotspots
+from ortview.analysis.findings.finding import Diagnosis, Finding, Remedy, RuleKind, sentences
+from ortview.analysis.findings.rules import diagnoses
 from ortview.analysis.profile.budget import share_of_run
-from ortview.analysis.profile.layers import expand_partitions
 from ortview.analysis.profile.scope import Scope
 from ortview.core import units
 from ortview.core.ort.names import display_name
@@ -23,11 +21,10 @@ from ortview.render.blocks import (
     advice,
     muted,
 )
+from ortview.views.filtering import of_wanted_nodes, tag, text_passes
 from ortview.views.profile import columns
 
 _EVIDENCE_NODES, _MOST_TABLE_ROWS = 4, 8
-# The reader of these notes has a question that only the advice answers.
-_ADVISED_NOTES = ("all-cpu", WAY_INSIDE)
 _LARGE_SHARE, _NOTICEABLE_SHARE, _LONG_WAIT_US = 0.1, 0.02, 5e5
 
 
@@ -52,16 +49,9 @@ def _remedy(remedy: Remedy) -> list[Block]:
     return blocks
 
 
-def needs_action(rule_id: str, diagnosis: Diagnosis) -> bool:
-    """Loading a model again and again is always a mistake, even where it costs little."""
-    return diagnosis.severity == "warning" or rule_id == "session-churn"
-
-
-def in_brief(rule_id: str, diagnosis: Diagnosis) -> list[Block]:
-    blocks: list[Block] = [title(diagnosis.finding(rule_id))]
-    if needs_action(rule_id, diagnosis):
-        blocks += _remedy(diagnosis.remedy)
-    return blocks
+def in_brief(diagnosis: Diagnosis) -> list[Block]:
+    blocks: list[Block] = [title(diagnosis.finding())]
+    return blocks + _remedy(diagnosis.remedy) if diagnosis.needs_action else blocks
 
 
 def _first_run_table(diagnosis: Diagnosis) -> list[Block]:
@@ -72,21 +62,17 @@ def _first_run_table(diagnosis: Diagnosis) -> list[Block]:
 
 
 def explained(
-    rule_id: str, diagnosis: Diagnosis, spaced: bool = False, target: Destination | None = None
+    diagnosis: Diagnosis, spaced: bool = False, target: Destination | None = None
 ) -> list[Block]:
-    heading = title(diagnosis.finding(rule_id), target, spaced)
+    heading = title(diagnosis.finding(), target, spaced)
     return [heading, *_detail(diagnosis), *_remedy(diagnosis.remedy)]
 
 
 def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> list[Block]:
-    finding, nodes = diagnosis.finding(rule_id), []
+    finding, nodes = diagnosis.finding(), []
     if diagnosis.nodes is not None:
-        nodes = (
-            hotspots.keep_matching(expand_partitions(scope), diagnosis.nodes, find)
-            .select("node", "name")
-            .rows()
-        )
-    if find and not nodes and find.lower() not in f"{finding.id} {finding.title}".lower():
+        nodes = of_wanted_nodes(scope, diagnosis.nodes, find).select("node", "name").rows()
+    if find and not nodes and not text_passes(f"{finding.id} {finding.title}", find):
         return []
     first = Destination(nodes[0][0] if nodes else None, diagnosis.run)
     blocks: list[Block] = [title(finding, first, spaced=True), *_detail(diagnosis)]
@@ -99,7 +85,7 @@ def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> lis
         )
     if len(nodes) > _EVIDENCE_NODES:
         more = Span(f"and {units.count(len(nodes) - _EVIDENCE_NODES, 'more node')}", "muted")
-        blocks.append(Text([more], indent=4, target=Destination(find=f"finding:{rule_id}")))
+        blocks.append(Text([more], indent=4, target=Destination(find=tag("finding", rule_id))))
     return blocks + _remedy(diagnosis.remedy)
 
 
@@ -117,30 +103,13 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     return [Heading("Findings", note), *(blocks or [muted(empty)])]
 
 
-def _matters(scope: Scope, rule_id: str, diagnosis: Diagnosis) -> bool:
-    if diagnosis.severity == "warning" or rule_id in ("tail-latency", "arena-growth"):
+def _matters(scope: Scope, diagnosis: Diagnosis) -> bool:
+    if diagnosis.needs_action:
         return True
     if diagnosis.once_us:
         return diagnosis.once_us >= _LONG_WAIT_US
-    if rule_id in ("stalls", "profiler-overhead") or (
-        rule_id == "serial-nodes" and diagnosis.remedy.command
-    ):
-        return False
-    return share_of_run(scope, diagnosis.cost_us or 0) >= _LARGE_SHARE
-
-
-def _leading(scope: Scope) -> str | None:
-    """The finding that a summary explains in full."""
-    return next(
-        (key for key, value in diagnoses(scope).items() if _matters(scope, key, value)), None
-    )
-
-
-def _for_next_step(scope: Scope) -> str | None:
-    leading = _leading(scope)
-    if leading and diagnoses(scope)[leading].remedy.command and leading != "memory-bound":
-        return leading
-    return NEXT_STEP if NEXT_STEP in diagnoses(scope) else None
+    is_large = share_of_run(scope, diagnosis.cost_us or 0) >= _LARGE_SHARE
+    return is_large and diagnosis.rule.kind is RuleKind.CAUSE
 
 
 def note_on(warnings: int, blocks: list[Block]) -> str:
@@ -150,40 +119,36 @@ def note_on(warnings: int, blocks: list[Block]) -> str:
     return "no warnings, only notes" if blocks else "no warnings"
 
 
+def leading(scope: Scope) -> Diagnosis | None:
+    """Choose the finding that a summary explains in full."""
+    return next((one for one in diagnoses(scope).values() if _matters(scope, one)), None)
+
+
+def _is_slight(scope: Scope, diagnosis: Diagnosis) -> bool:
+    is_small = share_of_run(scope, diagnosis.cost_us or 0) < _NOTICEABLE_SHARE
+    return is_small and diagnosis.rule.kind is RuleKind.DISTURBANCE and not diagnosis.is_warning
+
+
 def brief(scope: Scope) -> list[Block]:
     blocks: list[Block] = []
-    for rule_id, diagnosis in diagnoses(scope).items():
-        is_slight = share_of_run(scope, diagnosis.cost_us or 0) < _NOTICEABLE_SHARE
-        if rule_id == NEXT_STEP or (rule_id == "stalls" and is_slight):
-            continue
-        if rule_id == _leading(scope):  # its command comes under "Next"
-            blocks += explained(
-                rule_id, replace(diagnosis, remedy=replace(diagnosis.remedy, command=""))
-            )
-        elif rule_id in _ADVISED_NOTES and not warning_count(scope):
-            blocks += [title(diagnosis.finding(rule_id)), *_remedy(diagnosis.remedy)]
-        else:
-            blocks += in_brief(rule_id, diagnosis)
+    for diagnosis in diagnoses(scope).values():
+        if diagnosis is leading(scope):  # its command comes under "Next"
+            blocks += explained(replace(diagnosis, remedy=replace(diagnosis.remedy, command="")))
+        elif diagnosis.rule.answers_a_question and not warning_count(scope):
+            blocks += [title(diagnosis.finding()), *_remedy(diagnosis.remedy)]
+        elif diagnosis.rule.kind is not RuleKind.NEXT_STEP and not _is_slight(scope, diagnosis):
+            blocks += in_brief(diagnosis)
     return [Heading("Findings", note_on(warning_count(scope), blocks)), *blocks]
 
 
 def next_step(scope: Scope) -> list[Block]:
-    rule_id = _for_next_step(scope)
-    if rule_id is None:
-        return []
-    diagnosis = diagnoses(scope)[rule_id]
-    text = "This command measures whether that change helps:"
-    if rule_id == NEXT_STEP:
-        text = sentences(diagnosis.detail, f"{diagnosis.title}.", diagnosis.remedy.advice)
-    elif not diagnosis.remedy.command.startswith("ortview tune"):
-        text = "Run this command:"
-    return [Heading("Next", text), Code([diagnosis.remedy.command], indent=2)]
-
-
-def titles(scope: Scope, most: int) -> list[Block]:
-    """For a picture, which has little room for text. The first warning has its advice."""
-    chosen = [item for item in diagnoses(scope).items() if _matters(scope, *item)][:most]
-    blocks: list[Block] = [title(diagnosis.finding(rule_id)) for rule_id, diagnosis in chosen]
-    if chosen and not chosen[0][1].remedy.code:
-        blocks.insert(1, advice(chosen[0][1].remedy.advice, indent=2))
-    return [Heading("Findings"), *blocks] if blocks else []
+    if (first := leading(scope)) and first.remedy.command:
+        is_trial = first.remedy.command.startswith("ortview tune")
+        text = "This command measures whether that change helps:"
+        heading = Heading("Next", text if is_trial else "Run this command:")
+        return [heading, Code([first.remedy.command], indent=2)]
+    for diagnosis in diagnoses(scope).values():
+        if diagnosis.rule.kind is RuleKind.NEXT_STEP:
+            text = sentences(diagnosis.detail, f"{diagnosis.title}.", diagnosis.remedy.advice)
+            return [Heading("Next", text), Code([diagnosis.remedy.command], indent=2)]
+    return []

@@ -2,11 +2,10 @@
 
 import polars as pl
 
-from ortview.analysis.findings.rules import diagnoses, is_main_cause
+from ortview.analysis.findings.rules import Priority, diagnoses, priority
 from ortview.analysis.profile import budget, hotspots, join, latency
 from ortview.analysis.profile.budget import breakdown, share_of_run, typical_run
 from ortview.analysis.profile.latency import generation
-from ortview.analysis.profile.layers import expand_partitions
 from ortview.analysis.profile.phases import Phase
 from ortview.analysis.profile.scope import Scope
 from ortview.core import strings, units
@@ -30,15 +29,9 @@ from ortview.render.blocks import (
     muted,
     warning,
 )
+from ortview.views.filtering import tag
 from ortview.views.profile import columns, layers
-from ortview.views.profile.colouring import (
-    OTHER,
-    ColourBy,
-    Key,
-    colouring,
-    default_colouring,
-    filter_for,
-)
+from ortview.views.profile.colouring import OTHER, ColourBy, Key, colouring, default_colouring
 
 _DEVICE_OPS = 3
 _SMALLEST_KEY = 0.015
@@ -115,7 +108,7 @@ def headline(scope: Scope) -> Phrases:
 
 def other_times(scope: Scope) -> Phrases:
     """The times that are not those of a typical run: the tail, outliers and start-up."""
-    facts, timing = scope.trace.facts, latency.latency(scope)
+    metadata, timing = scope.trace.metadata, latency.latency(scope)
     items: list[Phrase] = []
     if timing and timing.runs > 1:
         items.append(figure("p95", units.duration(timing.p95_us)))
@@ -124,8 +117,8 @@ def other_times(scope: Scope) -> Phrases:
         if columns.outliers(scope):
             mean = figure("mean", units.duration(timing.mean_us))
             items += [mean] if timing.mean_us > timing.median_us else []
-    if facts and facts.unprofiled_median_us and timing:
-        unprofiled = units.duration(facts.unprofiled_median_us)
+    if metadata and metadata.unprofiled_median_us and timing:
+        unprofiled = units.duration(metadata.unprofiled_median_us)
         items.append(figure("median without the profiler", unprofiled))
     if startup_us := latency.startup_us(scope.trace):
         items.append(figure("session start-up", units.duration(startup_us)))
@@ -159,7 +152,7 @@ def breakdown_bar(scope: Scope, title: str = "run") -> Bar:
         scope, title = scope.select(scope.node_runs.tolist()), "captured run"
     parts = []
     for part, time_us in breakdown(scope).items():
-        find = None if part in _MINOR else filter_for(providers.short(part))
+        find = None if part in _MINOR else tag("is", providers.short(part))
         label, colour = part_label(scope, part), palette.colour(part)
         parts.append(_portion(scope, label, time_us, colour, part in _MINOR, find))
     return Bar(title, parts)
@@ -170,7 +163,6 @@ def coloured_bar(scope: Scope, by: ColourBy) -> Bar:
     seen = budget.providers_seen(scope)
     if by is ColourBy.PROVIDER or budget.launching(scope) or scope.is_replay or not seen:
         return breakdown_bar(scope)
-    scope = expand_partitions(scope)
     rest = [part for part in breakdown_bar(scope).parts if part.is_minor]
     keys = [key for key in colouring(scope, by).keys if key.run_time_us]
     all_us = sum(key.run_time_us for key in keys)
@@ -184,7 +176,7 @@ def coloured_bar(scope: Scope, by: ColourBy) -> Bar:
             key.run_time_us,
             key.colour,
             True,
-            None if key.label == _OTHER_NODES else filter_for(key.label),
+            None if key.label == _OTHER_NODES else tag("is", key.label),
         )
         for key in keys
     ]
@@ -210,7 +202,7 @@ def device_bar(scope: Scope) -> Bar | None:
             time_us,
             palette.BY_CATEGORY[category(op)],
             False,
-            None if op == _OTHER_OPS else f"op:{op}",
+            None if op == _OTHER_OPS else tag("op", display_name(op)),
         )
         for op, time_us in shown
     ]
@@ -241,7 +233,7 @@ def answer(scope: Scope) -> Text | None:
     important = [
         (rule_id, diagnosis)
         for rule_id, diagnosis in diagnoses(scope).items()
-        if diagnosis.severity == "warning" or is_main_cause(scope, rule_id, diagnosis)
+        if priority(scope, diagnosis) < Priority.NOTE
     ]
     if important:
         rule_id, first = important[0]
@@ -251,9 +243,9 @@ def answer(scope: Scope) -> Text | None:
             if first.severity == "warning"
             else Span(first.title)
         )
-        target = None if first.nodes is None else Destination(find=f"finding:{rule_id}")
+        target = None if first.nodes is None else Destination(find=tag("finding", rule_id))
         return Text([title, Span(more, "muted")], hang=2, target=target)
-    ops = hotspots.by_op(expand_partitions(scope)).head(1)
+    ops = hotspots.by_op(scope).head(1)
     if ops.is_empty():
         return None
     op, provider, share = ops.select("op", "provider", "run_share").row(0)
@@ -267,7 +259,7 @@ def answer(scope: Scope) -> Text | None:
     ]
     if not join.warnings(scope):
         spans.insert(0, Span("No warnings. ", "good"))
-    return Text(spans, target=Destination(find=f"op:{op}"))
+    return Text(spans, target=Destination(find=tag("op", display_name(op))))
 
 
 def overview(scope: Scope) -> list[Block]:
@@ -283,10 +275,11 @@ def header(scope: Scope, by: ColourBy | None = None) -> list[Block]:
     return [top, *stacks, *notices(scope), *filter(None, [answer(scope)])]
 
 
-def no_nodes(scope: Scope) -> Text | None:
-    """Why a view of nodes is empty."""
+def why_no_nodes(scope: Scope) -> str | None:
     if len(scope.calls):
         return None
-    if not len(scope.all_runs):
-        return muted("The file has no runs: profiling ended before the model first ran.")
-    return muted("These runs have no node events.")
+    return "These runs have no node events." if len(scope.all_runs) else "The file has no runs."
+
+
+def no_nodes(scope: Scope) -> Text | None:
+    return muted(why) if (why := why_no_nodes(scope)) else None

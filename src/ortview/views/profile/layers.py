@@ -1,15 +1,14 @@
 """The layers inside partitions, and the kernels of nodes on a device."""
 
-from ortview.analysis.profile.layers import matching_layers
+from ortview.analysis.profile.layers import layers
 from ortview.analysis.profile.scope import Scope
 from ortview.core import units
 from ortview.core.ort.names import display_name
 from ortview.core.trace import Basis, Trace
 from ortview.render.blocks import Block, Column, Kind, Table, muted
+from ortview.views.filtering import of_wanted_nodes
 
-REST = "rest"  # of a partition's time
 BASIS_WORDS: dict[str, str] = {
-    REST: "outside the layers",
     Basis.MEASURED: "measured",
     Basis.ESTIMATED: "estimated",
     Basis.OTHER_RUN: "another run",
@@ -38,7 +37,7 @@ def about_basis(trace: Trace) -> list[Block]:
 
 
 def table(scope: Scope, find: str = "") -> Table:
-    rows = matching_layers(scope, find)
+    rows = of_wanted_nodes(scope, layers(scope), find)
     shown = [
         Column("layer", "name", display_name, Kind.NAME),
         Column("op", "op", display_name, Kind.TEXT, rank=1),
@@ -57,12 +56,12 @@ def table(scope: Scope, find: str = "") -> Table:
 
 
 def description(trace: Trace, node: int) -> str:
-    """Of a node that is a layer."""
-    layer = trace.layers.row(node - len((trace.outer or trace).nodes), named=True)
-    parts = [f"a layer of {display_name(trace.nodes['name'][layer['node']])}"]
+    """Say in which partition a layer is, how it was timed, and what it replaces."""
+    layer = trace.layers.row(node - len(trace.ort_nodes), named=True)
+    parts = [f"a layer of {display_name(trace.nodes['name'][layer['partition']])}"]
     parts.append(f"{_IN_FULL[layer['basis']]}; its start time is not known")
     if layer["kernel"]:
         parts.append(f"kernel {layer['kernel']}")
-    if layer["model_nodes"] not in ([], [layer["name"]]):
+    if layer["model_nodes"] not in ([], [trace.nodes["name"][node]]):
         parts.append(f"it replaces {units.listing(layer['model_nodes'], 6)}")
     return "; ".join(parts)

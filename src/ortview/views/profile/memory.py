@@ -5,18 +5,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from ortview.analysis.profile import hotspots, latency, memory
+from ortview.analysis.profile import latency, memory
 from ortview.analysis.profile.latency import opening_run
 from ortview.analysis.profile.scope import Scope
 from ortview.core import strings, units
 from ortview.core.ort import providers
-from ortview.core.ort.names import display_name
 from ortview.core.statistics import peak_rows
 from ortview.render import figures, palette
-from ortview.render.blocks import Block, Chart, Column, Heading, Table, muted
-from ortview.render.board import Board, Panel
-from ortview.render.figures import Bars, Spec, hover, safe
-from ortview.views.profile import columns, panels
+from ortview.render.blocks import Block, Chart, Column, Figure, FigureLink, Heading, Table, muted
+from ortview.render.figures import Spec, hover, safe
+from ortview.views.filtering import of_wanted_nodes
+from ortview.views.profile import columns
 from ortview.views.profile.header import no_nodes
 
 ABSENCE = (
@@ -75,7 +74,7 @@ def view(scope: Scope, find: str = "") -> list[Block]:
     run = opening_run(scope)
     if (reason := no_nodes(scope)) or run is None:
         return [reason] if reason else []
-    nodes = hotspots.keep_matching(scope, memory.by_node(scope), find)
+    nodes = of_wanted_nodes(scope, memory.by_node(scope), find)
     if not memory.has_memory(scope.trace):
         outputs = Table(
             [columns.NODE, columns.OP, columns.PROVIDER, columns.OUTPUT_SIZE, columns.OUTPUTS],
@@ -86,7 +85,7 @@ def view(scope: Scope, find: str = "") -> list[Block]:
             return [muted(ABSENCE)]
         return [muted(ABSENCE), Heading("Largest outputs"), outputs]
     peak = Column("peak since start", "peak_bytes", units.size, rank=1)
-    growth = hotspots.keep_matching(scope, memory.arena_growth(scope.trace), find)
+    growth = of_wanted_nodes(scope, memory.arena_growth(scope.trace), find)
     grown = [Column("run", "run"), Column("grew by", "grown_bytes", units.size), _HELD]
     return [
         Heading("Memory", "the tensors in use, and the memory that each provider's arena holds"),
@@ -107,20 +106,18 @@ def view(scope: Scope, find: str = "") -> list[Block]:
 
 def _largest_outputs(scope: Scope) -> Spec:
     rows = memory.by_node(scope).filter(pl.col("output_bytes") > 0).head(_LARGEST_OUTPUTS)
-    board = Board().add(Heading("Largest outputs"), muted(ABSENCE))
     if rows.is_empty():
-        return board.figure()
-    sizes = rows["output_bytes"]
-    unit, scale = units.size_unit(sizes[0])
-    titles = [columns.node_label(*row) for row in rows.select("name", "op", "node").iter_rows()]
-    hovers = [
-        hover(title, display_name(op), strings.head(outputs or "", 90))
-        for title, op, outputs in zip(titles, rows["op"], rows["outputs"], strict=True)
-    ]
-    colours = [palette.colour(part) for part in rows["part"]]
-    labels = [units.size(size) for size in sizes]
-    bars = Bars.ranked((sizes / scale).to_list(), colours, hovers, labels, rows["node"].to_list())
-    return board.add(Panel(titles, [bars], (0, sizes[0] / scale * panels.HEADROOM), unit)).figure()
+        return figures.message(ABSENCE, "Memory")
+    panel = figures.ranking(
+        "Largest outputs",
+        [columns.node_label(*row) for row in rows.select("name", "op", "node").iter_rows()],
+        rows["output_bytes"].to_list(),
+        list(map(palette.colour, rows["part"])),
+        list(map(units.size, rows["output_bytes"])),
+        note="the file has no memory statistics",
+        unit_of=units.size_unit,
+    )
+    return figures.stacked(panel)
 
 
 def _steps(
@@ -172,3 +169,8 @@ def allocators(scope: Scope) -> Spec:
     if len(trace.runs) < _FEW_RUNS:
         axes["xaxis2"]["dtick"] = 1
     return {"data": data, "layout": figures.layout(300, "Memory", legend=figures.LEGEND, **axes)}
+
+
+def charts(scope: Scope) -> list[Figure]:
+    has_chart = len(scope.calls) and memory.has_memory(scope.trace)
+    return [Figure(allocators(scope), FigureLink.NODE)] if has_chart else []

@@ -10,9 +10,14 @@ from ortview.analysis.profile.scope import Scope
 from ortview.core import strings, units
 from ortview.core.ort import providers
 from ortview.core.ort.names import display_name
+from ortview.render import figures
 from ortview.render.blocks import Block, Column, Heading, Kind, Span, Table, Text, muted, warning
+from ortview.render.figures import Spec
+from ortview.views.filtering import of_wanted_nodes, slowest_wanted
 from ortview.views.profile import columns, layers
-from ortview.views.profile.header import no_nodes
+from ortview.views.profile.header import breakdown_bar, no_nodes, why_no_nodes
+from ortview.views.profile.slowest import ranking_panel
+from ortview.views.profile.threads import parts_panel
 
 _MOST_REASONS, _MOST_REASONS_IN_BRIEF = 50, 3
 _HARMLESS = "shape arithmetic and control flow, which cost little"
@@ -29,7 +34,7 @@ def op_counts(ops: list[str], most: int = 4) -> str:
 
 def provider_table(scope: Scope, find: str = "") -> Table:
     shown = [replace(columns.PROVIDER, rank=0), *columns.times(scope), columns.SHARE]
-    return Table([*shown, columns.NODES, columns.CALLS], hotspots.by_part(scope, find))
+    return Table([*shown, columns.NODES, columns.CALLS], by_part(scope, find))
 
 
 def _overview(scope: Scope, find: str) -> list[Block]:
@@ -59,7 +64,7 @@ def _islands(scope: Scope, find: str) -> list[Block]:
             Heading("Work on the CPU"),
             muted("Every node that does real work ran on the accelerator."),
         ]
-    wanted = placement.work_on_cpu(scope, find)["node"]
+    wanted = of_wanted_nodes(scope, placement.work_on_cpu(scope), find)["node"]
     rows = rows.filter(pl.col("members").list.set_intersection(wanted.implode()).list.len() > 0)
     shown = [
         Column("ops", "node", lambda _, ops: op_counts(ops), Kind.TEXT, also=("ops",)),
@@ -81,11 +86,11 @@ def _islands(scope: Scope, find: str) -> list[Block]:
 
 
 def _reasons(scope: Scope, find: str) -> list[Block]:
-    if scope.trace.facts is None or not scope.trace.facts.cpu_reasons:
+    if scope.trace.metadata is None or not scope.trace.metadata.cpu_reasons:
         return [
             muted("The file does not say why. `ortview record` finds the reason for each node.")
         ]
-    return _whys(scope, placement.work_on_cpu(scope, find), "warning")
+    return _whys(scope, of_wanted_nodes(scope, placement.work_on_cpu(scope), find), "warning")
 
 
 def _whys(scope: Scope, on_cpu: pl.DataFrame, tone: str) -> list[Block]:
@@ -114,12 +119,15 @@ def _copies(scope: Scope, find: str) -> list[Block]:
     )
     shown = [columns.NODE, columns.OP_FIRST, columns.TIME]
     shown += [Column("copied", "copied_bytes", units.size), columns.INPUTS]
-    return [Heading("Copies", note), Table(shown, placement.copies(scope, find))]
+    return [
+        Heading("Copies", note),
+        Table(shown, of_wanted_nodes(scope, placement.copies(scope), find)),
+    ]
 
 
 def _partitions(scope: Scope, find: str) -> list[Block]:
-    contents = scope.trace.facts.partitions if scope.trace.facts else {}
-    rows = hotspots.by_node(scope, find).filter(pl.col("name").is_in(list(contents)))
+    contents = scope.trace.metadata.partitions if scope.trace.metadata else {}
+    rows = slowest_wanted(scope, find).filter(pl.col("name").is_in(list(contents)))
     if rows.is_empty():
         return []
     shown = [
@@ -151,7 +159,7 @@ def _layers(scope: Scope, find: str) -> list[Block]:
 
 
 def _harmless(scope: Scope, find: str) -> list[Block]:
-    nodes = placement.harmless_on_cpu(scope, find)
+    nodes = of_wanted_nodes(scope, placement.harmless_on_cpu(scope), find)
     if nodes.is_empty():
         return []
     shown = [columns.OP_FIRST, columns.TIME, columns.NODES]
@@ -174,7 +182,7 @@ def harmless_in_brief(scope: Scope) -> list[Block]:
 def view(scope: Scope, find: str = "") -> list[Block]:
     if reason := no_nodes(scope):
         return [reason]
-    blocks, nodes = _overview(scope, find), hotspots.by_node(scope, find)
+    blocks, nodes = _overview(scope, find), slowest_wanted(scope, find)
     has_accelerator = bool(placement.accelerators(scope))
     if has_accelerator:
         blocks += [
@@ -193,3 +201,18 @@ def view(scope: Scope, find: str = "") -> list[Block]:
             Table(shown, own, full_bar=ops["run_share"][0]),
         ]
     return blocks + (_harmless(scope, find) if has_accelerator else [])
+
+
+def by_part(scope: Scope, find: str = "") -> pl.DataFrame:
+    """Add up each provider's nodes. Copies and control flow have rows of their own."""
+    return hotspots.summed(scope, slowest_wanted(scope, find), "part").with_columns(provider="part")
+
+
+def figure(scope: Scope) -> Spec:
+    if why := why_no_nodes(scope):
+        return figures.message(why, "Providers")
+    title, parts = Heading("Providers", columns.timing_note(scope)), breakdown_bar(scope).parts
+    return figures.stacked(
+        ranking_panel(by_part(scope), "provider", title),
+        parts_panel("Where a run's time goes", parts),
+    )

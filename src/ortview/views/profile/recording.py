@@ -5,7 +5,7 @@ from collections import defaultdict
 from ortview.analysis.profile import join, latency, threads
 from ortview.analysis.profile.scope import Scope
 from ortview.core import units
-from ortview.core.metadata import Facts
+from ortview.core.metadata import Metadata
 from ortview.core.ort import providers
 from ortview.render.blocks import Block, Heading, Phrases, figure
 
@@ -34,59 +34,59 @@ def assumptions(dims: dict[str, int], values: dict[str, str]) -> str:
     return "; ".join(filter(None, [_pairs(dims), *listed]))
 
 
-def _inputs(facts: Facts) -> str:
-    text = _pairs(dict(list(facts.inputs.items())[:_MOST_INPUTS]))
-    return f"{text}, …" if len(facts.inputs) > _MOST_INPUTS else text
+def _inputs(metadata: Metadata) -> str:
+    text = _pairs(dict(list(metadata.inputs.items())[:_MOST_INPUTS]))
+    return f"{text}, …" if len(metadata.inputs) > _MOST_INPUTS else text
 
 
-def _further_facts(facts: Facts) -> dict[str, str | None]:
+def _further_metadata(metadata: Metadata) -> dict[str, str | None]:
     stated = {
-        "recorded": facts.recorded_at,
-        "model hash": (facts.model_sha256 or "")[:12],
-        "opsets": _pairs(facts.opsets),
-        "options": _pairs(facts.options),
-        "plugins": ", ".join(facts.plugins.values()),
-        "processor": facts.processor.description if facts.processor else None,
+        "recorded": metadata.recorded_at,
+        "model hash": (metadata.model_sha256 or "")[:12],
+        "opsets": _pairs(metadata.opsets),
+        "options": _pairs(metadata.options),
+        "plugins": ", ".join(metadata.plugins.values()),
+        "processor": metadata.processor.description if metadata.processor else None,
     }
-    if facts.run_times:
-        wall, cpu = map(units.duration, (facts.run_times.wall_us, facts.run_times.cpu_us))
+    if metadata.run_times:
+        wall, cpu = map(units.duration, (metadata.run_times.wall_us, metadata.run_times.cpu_us))
         stated["CPU time"] = f"{cpu} in a run of {wall}"
     return stated | {
-        providers.short(name): _pairs(own) for name, own in facts.provider_options.items()
+        providers.short(name): _pairs(own) for name, own in metadata.provider_options.items()
     }
 
 
 def setting(scope: Scope) -> list[Block]:
     """In one paragraph, what the figures depend on."""
-    facts, pool = scope.trace.facts, threads.pool(scope)
+    metadata, pool = scope.trace.metadata, threads.pool(scope)
     said = []
-    if facts and facts.ort_version:
-        said.append(f"ONNX Runtime {facts.ort_version}")
+    if metadata and metadata.ort_version:
+        said.append(f"ONNX Runtime {metadata.ort_version}")
     if pool and pool.cpu_us:
         said.append(units.count(pool.size, "thread"))
     elif threads.has_one_thread(scope):
         said.append("1 thread")
-    if facts and (facts.assumed_dims or facts.assumed_values):
-        assumed = assumptions(facts.dims or facts.assumed_dims, facts.assumed_values)
+    if metadata and (metadata.assumed_dims or metadata.assumed_values):
+        assumed = assumptions(metadata.dims or metadata.assumed_dims, metadata.assumed_values)
         said.append(f"synthetic inputs ({assumed})")
     return [Heading("Recorded with", f"{units.listing(said)}")] if said else []
 
 
 def recording(scope: Scope) -> list[Block]:
     """What `record` or `session` stored, and how well a model fits."""
-    facts = scope.trace.facts
+    metadata = scope.trace.metadata
     stated: dict[str, str | None] = {}
-    if facts:
+    if metadata:
         overhead = latency.profiler_overhead(scope)
         stated = {
-            "model": facts.model_name,
-            "ONNX Runtime": facts.ort_version,
-            "requested providers": ", ".join(map(providers.short, facts.requested_providers)),
-            "loaded providers": ", ".join(map(providers.short, facts.loaded_providers)),
+            "model": metadata.model_name,
+            "ONNX Runtime": metadata.ort_version,
+            "requested providers": ", ".join(map(providers.short, metadata.requested_providers)),
+            "loaded providers": ", ".join(map(providers.short, metadata.loaded_providers)),
             "profiling adds": None if overhead is None else _overhead(overhead),
-            "synthetic inputs": assumptions(facts.assumed_dims, facts.assumed_values),
-            **_further_facts(facts),
-            "input shapes": _inputs(facts),
+            "synthetic inputs": assumptions(metadata.assumed_dims, metadata.assumed_values),
+            **_further_metadata(metadata),
+            "input shapes": _inputs(metadata),
         }
     if scope.graph and (share := join.joined_share(scope)) is not None:
         stated[f"{scope.graph.name} matches"] = f"{units.share(share)} of node time"

@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ortview.analysis.profile import budget, hotspots, roofline
+from ortview.analysis.profile import budget, roofline
 from ortview.analysis.profile.scope import Scope
 from ortview.core import strings, units
 from ortview.core.errors import option
-from ortview.core.metadata import Ceilings
+from ortview.core.metadata import Peaks
 from ortview.core.ort import ops, providers
 from ortview.core.ort.names import display_name
 from ortview.render import figures, palette
 from ortview.render.blocks import Block, Column, Table, Text, muted, prose
 from ortview.render.figures import Spec, hover, safe
+from ortview.views.filtering import of_wanted_nodes
 from ortview.views.profile import columns
 
 _TITLE = "Roofline"
@@ -32,7 +33,7 @@ def why_none(scope: Scope) -> str | None:
         )
     if not scope.trace.has_shapes:
         return "The file has no shapes, so FLOPs cannot be estimated."
-    if scope.trace.ceilings is None:
+    if scope.trace.peaks is None:
         return (
             "The roofline needs the peak compute and bandwidth of the machine that made this file. "
             f"`ortview record` measures them, or you can give them with `{option('--ceilings')}`."
@@ -51,26 +52,26 @@ def _left_out(scope: Scope) -> list[str]:
     return sentences
 
 
-def _ceilings(ceilings: Ceilings) -> str:
-    rates = [rate for _, rate in ceilings.gbytes_per_s]
+def _peaks_text(peaks: Peaks) -> str:
+    rates = [rate for _, rate in peaks.gbytes_per_s]
     memory = units.span(lambda rate: units.number(round(rate)), min(rates), max(rates))
-    return f"{units.number(round(ceilings.gflops_per_s.get('float', 0)))} GFLOP/s, {memory} GB/s"
+    return f"{units.number(round(peaks.gflops_per_s.get('float', 0)))} GFLOP/s, {memory} GB/s"
 
 
 def whole_run(scope: Scope) -> list[Block]:
-    whole, ceilings = roofline.whole(scope), scope.trace.ceilings
-    if whole is None or ceilings is None:
+    whole, peaks = roofline.whole(scope), scope.trace.peaks
+    if whole is None or peaks is None:
         return []
     text = (
         f"The nodes with a FLOP estimate take {units.duration(whole.time_us)} per run. At this "
-        f"machine's peak ({_ceilings(ceilings)}) they would take "
+        f"machine's peak ({_peaks_text(peaks)}) they would take "
         f"{units.duration(whole.at_limit_us)}."
     )
     return [Text(prose(text)), *map(muted, _left_out(scope))]
 
 
 def table(scope: Scope, find: str = "") -> Table:
-    rows = hotspots.keep_matching(scope, roofline.bounded(scope), find)
+    rows = of_wanted_nodes(scope, roofline.bounded(scope), find)
     rate = pl.col("bytes") * pl.col("calls_per_run") / pl.col("run_time_us") / 1e3
     shown = [
         columns.NODE,
@@ -103,7 +104,7 @@ def _roof(
 
 def _points(category: ops.Category, nodes: pl.DataFrame, longest_us: float) -> Spec:
     sizes = np.sqrt(nodes["run_time_us"].to_numpy() / longest_us) * _LARGEST_PX
-    facts = nodes.select("name", "run_time_us", "gflops_per_s", "of_peak", "bound").iter_rows()
+    metadata = nodes.select("name", "run_time_us", "gflops_per_s", "of_peak", "bound").iter_rows()
     return {
         "type": "scatter",
         "mode": "markers",
@@ -122,16 +123,16 @@ def _points(category: ops.Category, nodes: pl.DataFrame, longest_us: float) -> S
                 f"{units.duration(time_us)} a run, {units.number(rate)} GFLOP/s",
                 f"{units.share(of_peak)} of the {bound} peak",
             )
-            for name, time_us, rate, of_peak, bound in facts
+            for name, time_us, rate, of_peak, bound in metadata
         ],
         "hovertemplate": figures.HOVER,
     }
 
 
 def roofline_figure(scope: Scope) -> Spec:
-    ceilings = scope.trace.ceilings
-    if (why := why_none(scope)) or ceilings is None:
-        return figures.message((why or "").replace("`", "").replace(". ", ".\n"), _TITLE)
+    peaks = scope.trace.peaks
+    if (why := why_none(scope)) or peaks is None:
+        return figures.message(why or "", _TITLE)
     nodes = roofline.bounded(scope).filter(pl.col("gflops_per_s") > 0)
     if nodes.is_empty():
         return figures.message("No node multiplies matrices.", _TITLE)
@@ -141,13 +142,13 @@ def roofline_figure(scope: Scope) -> Spec:
     )
     intensity, longest_us = nodes["intensity"].to_numpy(), nodes["run_time_us"].to_numpy().max()
     ends = [min(intensity.min() / 2, 0.25), max(intensity.max() * 2, 100)]
-    rates = [rate for _, rate in ceilings.gbytes_per_s]
-    peak = ceilings.gflops_per_s.get("float", 0)
+    rates = [rate for _, rate in peaks.gbytes_per_s]
+    peak = peaks.gflops_per_s.get("float", 0)
     data = [_roof("limit, from memory", peak, rates[-1], ends, "solid")]
     if len(rates) > 1:
         data.append(_roof("from cache", peak, max(rates), ends, "dot"))
-    if "int8" in ceilings.gflops_per_s and nodes["op"].str.contains("Integer|Quant|^Q|Bits").any():
-        data.append(_roof("in int8", ceilings.gflops_per_s["int8"], rates[-1], ends, "dash"))
+    if "int8" in peaks.gflops_per_s and nodes["op"].str.contains("Integer|Quant|^Q|Bits").any():
+        data.append(_roof("in int8", peaks.gflops_per_s["int8"], rates[-1], ends, "dash"))
     for (category,), own in nodes.group_by("category", maintain_order=True):
         data.append(_points(ops.Category(category), own, longest_us))
     layout = figures.layout(

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis.profile import latency
-from ortview.analysis.profile.catalogue import matching
 from ortview.analysis.profile.latency import Generation, generation
 from ortview.analysis.profile.phases import Phase
 from ortview.analysis.profile.run_inputs import described_inputs, input_elements
@@ -12,8 +11,9 @@ from ortview.analysis.profile.scope import Scope
 from ortview.core import units
 from ortview.core.statistics import peak_rows
 from ortview.render import figures, palette
-from ortview.render.blocks import Block, Chart, Column, Heading, Kind, Table
+from ortview.render.blocks import Block, Chart, Column, Figure, FigureLink, Heading, Kind, Table
 from ortview.render.figures import Spec, hover
+from ortview.views.filtering import of_wanted_nodes, passes
 from ortview.views.profile.header import no_nodes
 from ortview.views.profile.recording import recording
 
@@ -76,13 +76,10 @@ def shapes(scope: Scope, most: int | None = None) -> list[Block]:
 
 def _matching(scope: Scope, rows: pl.DataFrame, find: str) -> pl.DataFrame:
     """Runs by their number or phase; or else with the time of the nodes that match."""
-    words = find.lower().split()
-    text = pl.format("run {} {}", "run", "phase")
-    named = rows.filter(*(text.str.contains(word, literal=True) for word in words))
+    named = rows.filter(passes("run " + rows["run"].cast(pl.String) + " " + rows["phase"], find))
     if len(named):
         return named
-    calls = scope.trace.calls.select("run", "node", "self_us")
-    calls = calls.filter(matching(scope.trace, find).gather(calls["node"]))
+    calls = of_wanted_nodes(scope, scope.trace.calls.select("run", "node", "self_us"), find)
     return rows.join(calls.group_by("run").agg(found_us=pl.col("self_us").sum()), on="run").sort(
         "run"
     )
@@ -200,4 +197,12 @@ def by_input_size(scope: Scope) -> Spec:
     size = "tokens of context" if generation(scope) else "values in the first input that varies"
     x_axis = figures.axis(size, rangemode="tozero")
     y_axis = figures.axis(f"latency ({unit})", rangemode="tozero")
-    return {"data": [dots], "layout": figures.layout(280, title, xaxis=x_axis, yaxis=y_axis)}
+    layout = figures.layout(280, title, xaxis=x_axis, yaxis=y_axis, showlegend=False)
+    return {"data": [dots], "layout": layout}
+
+
+def charts(scope: Scope) -> list[Figure]:
+    specs = [by_run(scope)]
+    if with_input_sizes(scope)["elements"].n_unique() > 1:
+        specs.append(by_input_size(scope))
+    return [Figure(spec, FigureLink.RUN) for spec in specs]

@@ -5,19 +5,21 @@ from dataclasses import replace
 import polars as pl
 
 from ortview.analysis.profile import budget, hotspots, modules, roofline
-from ortview.analysis.profile.layers import collapse_partitions, expand_partitions
+from ortview.analysis.profile.hotspots import Hotspot
 from ortview.analysis.profile.modules import Module
 from ortview.analysis.profile.scope import Scope
-from ortview.core import strings, units
+from ortview.core import shapes, strings, units
 from ortview.core.errors import OrtviewError
+from ortview.core.ort import providers
 from ortview.core.ort.names import display_name
 from ortview.core.trace import Basis, typed_rows
 from ortview.render import figures, palette
-from ortview.render.blocks import Block, Column, Flame, FlameBar, Heading, Kind, Table, muted
-from ortview.render.figures import Spec, hover, safe
-from ortview.views.profile import columns, header, layers
+from ortview.render.blocks import Block, Column, Heading, Kind, Table, muted, part_colour
+from ortview.render.figures import Panel, Spec, hover
+from ortview.views.filtering import of_wanted_nodes, slowest_wanted, wanted_nodes
+from ortview.views.profile import columns, layers
 from ortview.views.profile import roofline as limits
-from ortview.views.profile.header import no_nodes
+from ortview.views.profile.header import no_nodes, why_no_nodes
 
 TITLES = {
     "node": "Slowest nodes",
@@ -32,10 +34,8 @@ NO_PATHS = (
     "them from the model file, if you give it that too."
 )
 _MANY_NODES, _LARGE_MODULE = 30, 0.05
-_FLAME_LEVELS = 6
 _BY_SHARE = ("run_share", True)
-_MOST_MODULES = 400
-_LEVELS = 6
+_SMALLEST_DRAWN = 0.001
 
 
 def groupings(scope: Scope) -> list[str]:
@@ -80,7 +80,7 @@ def _module_table(scope: Scope, find: str) -> Table:
             meaning="Nodes that lost their path in a fusion, and were placed by their neighbours",
         )
     )
-    rows = modules.by_module(scope, find)
+    rows = modules.by_module(scope, wanted_nodes(scope, find))
     return Table(shown, rows, order=_BY_SHARE, after_sort=modules.in_tree_order, is_tree=True)
 
 
@@ -95,26 +95,22 @@ def _ranking(scope: Scope, rows: pl.DataFrame, first: list[Column], last: list[C
 
 
 def _node_table(scope: Scope, find: str) -> Table:
-    rows, op, provider = hotspots.by_node(scope, find), columns.OP, columns.PROVIDER
+    rows, op, provider = slowest_wanted(scope, find), columns.OP, columns.PROVIDER
     if len(budget.providers_seen(scope)) == 1:
         # The header has named it, so where there is room for only one, the op says more.
         op, provider = replace(op, rank=1), replace(provider, rank=3)
     first = [columns.NODE, op]
-    if any("/" not in name for name in (scope.trace.outer or scope.trace).modules):
+    if any("/" not in name for name in scope.trace.modules):
         first.append(columns.MODULE)
     last = [replace(columns.CALLS, rank=8), *_spread(scope), columns.INPUTS]
-    if scope.trace.outer:
-        has_layers = pl.col("node").is_in(scope.trace.layers["node"].implode())
-        rows = rows.with_columns(
-            basis=pl.when(has_layers).then(pl.lit(layers.REST)).otherwise("basis")
-        )
+    if len(scope.trace.layers):
         last.remove(columns.INPUTS)
         if (scope.trace.layers["basis"] != Basis.MEASURED).any():
             last.insert(0, layers.BASIS)
         return _ranking(scope, rows, [*first, provider], last)
     has_limits = roofline.whole(scope) is not None
     if scope.graph or has_limits:
-        rows = hotspots.keep_matching(scope, roofline.by_node(scope), find)
+        rows = of_wanted_nodes(scope, roofline.by_node(scope), find)
         last.insert(0, columns.GFLOPS)
     if has_limits:
         last.insert(0, columns.OF_PEAK)
@@ -127,8 +123,7 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
     if by == "layer":
         return layers.table(scope, find)
     if by == "headroom":
-        return limits.table(collapse_partitions(scope), find)
-    scope = expand_partitions(scope)
+        return limits.table(scope, find)
     if by == "module":
         return _module_table(scope, find)
     if by == "node":
@@ -136,16 +131,19 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
     last = [columns.NODES, columns.CALLS, *_spread(scope)]
     if by == "op":
         return _ranking(
-            scope, hotspots.by_op(scope, find), [columns.OP_FIRST, columns.PROVIDER], last
+            scope,
+            hotspots.by_op(scope, wanted_nodes(scope, find)),
+            [columns.OP_FIRST, columns.PROVIDER],
+            last,
         )
     first = [columns.OP_FIRST, replace(columns.INPUTS, rank=0), columns.PROVIDER]
-    return _ranking(scope, hotspots.by_shape(scope, find), first, last)
+    return _ranking(scope, hotspots.by_shape(scope, wanted_nodes(scope, find)), first, last)
 
 
 def heading(scope: Scope, by: str) -> Heading:
     if by == "layer":
         return Heading(TITLES[by], "in a typical run")
-    note = columns.timing_note(expand_partitions(scope))
+    note = columns.timing_note(scope)
     if columns.outliers(scope):
         note += "; times exclude outliers"
     return Heading(TITLES[by], f"{note}, including submodules" if by == "module" else note)
@@ -160,14 +158,13 @@ def view(scope: Scope, by: str, find: str = "", most: int | None = None) -> list
             return [*blocks, muted(why)]
         blocks += limits.whole_run(scope)
     blocks.append(table(scope, by, find).head(most))
-    if by == "module" and not modules.has_modules(expand_partitions(scope)):
+    if by == "module" and not modules.has_modules(scope):
         blocks.append(muted(NO_PATHS))
     return blocks
 
 
 def top_modules(scope: Scope, most: int) -> list[Block]:
     """The largest parts of the tree, where it says more than the slowest nodes do."""
-    scope = expand_partitions(scope)
     if not modules.has_modules(scope) or len(scope.trace.nodes) < _MANY_NODES:
         return []
     whole = _module_table(scope, "")
@@ -179,69 +176,88 @@ def top_modules(scope: Scope, most: int) -> list[Block]:
     return [Heading(TITLES["module"]), table] if len(rows) > 1 else []
 
 
-def flame(scope: Scope, find: str = "") -> Flame:
-    rows: list[list[FlameBar]] = [[] for _ in range(_FLAME_LEVELS)]
-    filled_to = {"": 0.0}  # by module: where its next child begins
-    tree = modules.by_module(expand_partitions(scope), find).filter(pl.col("depth") < _FLAME_LEVELS)
-    whole = float(tree.filter(depth=0)["run_share"].sum()) or 1
-    for module in typed_rows(tree, modules.Module):
-        start, length = filled_to[module.parent or ""], module.run_share / whole
-        filled_to[module.module], filled_to[module.parent or ""] = start, start + length
-        title = module_title(module.title, module.repeats)
-        rows[module.depth].append(FlameBar(start, length, title, units.share(module.run_share)))
-    return Flame(rows)
+def _row_title(row: Hotspot, by: str) -> str:
+    if by == "node":
+        return columns.node_label(row.name, row.op, row.node)
+    if by == "shape":
+        return f"{display_name(row.op)} {shapes.brief(row.inputs)}"
+    if by == "provider":
+        return providers.short(row.provider)
+    return display_name(row.module if by == "module" else row.op)
 
 
-def _whole_values(rows: list[Module]) -> list[int]:
-    """Nanoseconds, rounded down: Plotly draws nothing if children outgrow their parent."""
-    values = {row.module: int(row.run_time_us * 1e3) for row in rows}
-    for parent in sorted(rows, key=lambda row: -row.depth):
-        inside = sum(values[row.module] for row in rows if row.parent == parent.module)
-        values[parent.module] = max(values[parent.module], inside)
-    return list(values.values())
+def _hover_lines(row: Hotspot) -> list[str]:
+    where = " on ".join(filter(None, [display_name(row.op), providers.short(row.provider)]))
+    calls = units.number(row.calls_per_run)
+    time = f"{units.duration(row.run_host_us)} per run; calls per run: {calls}"
+    if row.run_device_us is not None:
+        time = f"device {units.duration(row.run_device_us)}, host {time}"
+    lines = [where, time]
+    if row.p95_us is not None:
+        median, p95 = map(units.duration, (row.median_us, row.p95_us))
+        lines.append(f"per call: median {median}, p95 {p95}")
+    return [*lines, strings.head(shapes.compact(row.inputs), 90)]
+
+
+def ranking_panel(ranked: pl.DataFrame, by: str, title: Heading) -> Panel:
+    """Chart rows of nodes, ops, shapes, modules or providers by their time in a run."""
+    rows = typed_rows(ranked, Hotspot)
+    has_providers = by != "provider" and len({row.provider for row in rows}) > 1
+    labels = [
+        f"{units.duration(row.run_time_us)}, {units.share(row.run_share)}"
+        + (f", {providers.short(row.provider)}" if has_providers else "")
+        for row in rows
+    ]
+    return figures.ranking(
+        title.text,
+        [_row_title(row, by) for row in rows],
+        [row.run_time_us for row in rows],
+        [part_colour(row.part or row.provider) for row in rows],
+        labels,
+        note=title.note,
+        details=list(map(_hover_lines, rows)),
+    )
+
+
+def panel(scope: Scope, by: str, top: int) -> Panel:
+    if by == "headroom":
+        raise OrtviewError("For the distance from the machine's peak, use plot.roofline().")
+    by = "node" if by == "layer" else by  # layers are among the nodes
+    rows = table(scope, by).rows.sort("run_time_us", descending=True, maintain_order=True)
+    return ranking_panel(rows.head(max(top, 0)), by, heading(scope, by))
 
 
 def flame_graph(scope: Scope) -> Spec:
-    scope = expand_partitions(scope)
-    if reason := header.no_nodes(scope):
-        return figures.message(reason.spans[0].text, "Modules")
-    if not modules.has_modules(scope):
-        return figures.message(NO_PATHS, "Modules")
-    # A parent never takes less time than its child, so the slowest still form a tree.
-    tree = modules.by_module(scope).sort("run_time_us", "depth", descending=[True, False])
-    rows = [modules.whole_model(scope), *typed_rows(tree.head(_MOST_MODULES), Module)]
-    ids: dict[str | None, str] = {row.module: str(number) for number, row in enumerate(rows)}
-    times = [f"{units.duration(row.run_time_us)}, {units.share(row.run_share)}" for row in rows]
-    levels = [(row.depth + 1) % len(palette.LEVELS) for row in rows]
-    trace = {
-        "type": "icicle",
-        "meta": {"levels": levels},  # for the viewer, which knows its theme
-        "ids": list(ids.values()),
-        "parents": [ids.get(row.parent, "") for row in rows],
-        "labels": [safe(module_title(row.title, row.repeats)) for row in rows],
-        "values": _whole_values(rows),
-        "customdata": [row.node for row in rows],
-        "branchvalues": "total",
-        "text": list(map(safe, times)),
-        "textinfo": "label+text",
-        "textfont": {"color": palette.ON_COLOUR},
-        "hovertext": [
-            hover(strings.tail(row.module or row.title, 90), time, units.count(row.nodes, "node"))
-            for row, time in zip(rows, times, strict=True)
+    """Chart the module tree, with each module under its parent."""
+    if why := why_no_nodes(scope) or (not modules.has_modules(scope) and NO_PATHS):
+        return figures.message(why, "Modules")
+    tree = modules.by_module(scope).filter(pl.col("run_share") >= _SMALLEST_DRAWN)
+    rows, starts_us = typed_rows(tree, Module), []
+    filled_to_us = {"": 0.0}  # by module: where its next child begins
+    for row in rows:
+        starts_us.append(filled_to_us[row.parent])
+        filled_to_us[row.module] = starts_us[-1]
+        filled_to_us[row.parent] += row.run_time_us
+    unit, scale = units.time_unit(whole_us := filled_to_us[""] or 1)
+    titles = [
+        f"{module_title(row.title, row.repeats)} {units.share(row.run_share)}" for row in rows
+    ]
+    trace = figures.bars(
+        [row.depth for row in rows],
+        [start_us / scale for start_us in starts_us],
+        [row.run_time_us / scale for row in rows],
+        palette.LEVELS_ON_ANY[2],
+        [hover(row.module, units.duration(row.run_time_us)) for row in rows],
+        [
+            title if len(title) < 90 * row.run_time_us / whole_us else ""
+            for title, row in zip(titles, rows, strict=True)
         ],
-        "hovertemplate": figures.HOVER,
-        "marker": {
-            "colors": [palette.LEVELS_ON_ANY[level] for level in levels],
+        has_labels_inside=True,
+        marker={
+            "color": palette.LEVELS_ON_ANY[2],
             "line": {"width": 1, "color": palette.TEXT_ON_ANY},
         },
-        "tiling": {"orientation": "v"},
-        "leaf": {"opacity": 1},
-        "maxdepth": _LEVELS,
-    }
-    height = 60 + 52 * min(max(row.depth for row in rows) + 2, _LEVELS)
-    margin, text = (
-        {"l": 4, "r": 4, "t": 52, "b": 4},
-        {"mode": "hide", "minsize": figures.FONT_PX - 3},
     )
-    layout = figures.layout(height, "Modules: time per run", margin=margin, uniformtext=text)
-    return {"data": [trace], "layout": layout}
+    levels = [""] * (max((row.depth for row in rows), default=0) + 1)
+    x_range = 0, whole_us / scale
+    return figures.stacked(Panel("Modules", levels, [trace], x_range, unit, "time per run", True))

@@ -4,27 +4,33 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from ortview.analysis.findings import gates
 from ortview.analysis.findings.gates import Gate, Limits
-from ortview.analysis.profile import join, roofline
-from ortview.analysis.profile.layers import collapse_partitions, expand_partitions
-from ortview.analysis.profile.memory import has_memory
-from ortview.analysis.profile.modules import has_modules
+from ortview.analysis.profile import join
+from ortview.analysis.profile.latency import opening_run
 from ortview.analysis.profile.scope import Scope
 from ortview.core.errors import OrtviewError
-from ortview.render.blocks import Block, Heading, Table
-from ortview.views.profile import findings, header, memory, providers, runs, slowest, threads
+from ortview.render import figures
+from ortview.render.blocks import Block, Figure, FigureLink, Heading, Table
+from ortview.render.figures import Panel, Spec
+from ortview.views.profile import (
+    findings,
+    header,
+    memory,
+    providers,
+    runs,
+    slowest,
+    threads,
+    timeline,
+)
 from ortview.views.profile import roofline as limits
 from ortview.views.profile.colouring import ColourBy
 from ortview.views.profile.recording import setting
-from ortview.views.subject import Action, Figure, FigureLink, Section, Side, Subject, figures_of
-
-if TYPE_CHECKING:
-    from ortview.render.board import Board
+from ortview.views.subject import Action, Section, Side, Subject
 
 _OWN_TABS = {"module": "Modules", "headroom": "Roofline"}
 TOP = 5
@@ -33,7 +39,7 @@ _DETAIL_KEYS = ("cumulative_share", "median_us", "p95_us", "gflops_per_s", "of_p
 
 class ProfileSubject(Subject):
     def __init__(self, scope: Scope) -> None:
-        self.scope, self.title = collapse_partitions(scope), scope.trace.name
+        self.scope, self.title = scope, scope.trace.name
 
     @property
     def files(self) -> list[Path]:
@@ -63,19 +69,25 @@ class ProfileSubject(Subject):
         has_only_nodes = len(self.scope.calls) > 0 and not findings.warning_count(self.scope)
         return "Slowest" if has_only_nodes else "Findings"
 
-    def board(self, most_bars: int) -> "Board":
-        from ortview.views.profile.overviews import profile_board
+    def timeline_panels(self, most_bars: int) -> list[Panel]:
+        run = opening_run(self.scope)
+        has_calls = run is not None and len(self.scope.trace.calls)
+        return [timeline.run_panel(self.scope, run or 0, most_bars)] if has_calls else []
 
-        return profile_board(self.scope, most_bars)
+    def overview(self, most_bars: int) -> list[Block]:
+        scope = self.scope
+        blocks = [*header.overview(scope), Figure(self.overview_figure(most_bars))]
+        return [*blocks, *findings.brief(scope)]
 
-    def still_timeline(self) -> "Board":
-        from ortview.render.board import Board
-        from ortview.views.profile.panels import run_timeline
-
-        return Board().add(*run_timeline(self.scope))
+    def overview_figure(self, most_bars: int) -> Spec:
+        if why := header.why_no_nodes(self.scope):
+            return figures.message(why, self.title)
+        return figures.stacked(
+            *self.timeline_panels(most_bars), slowest.panel(self.scope, "op", TOP)
+        )
 
     def sides(self) -> list[Side]:
-        return [Side(self.title, expand_partitions(self.scope))]
+        return [Side(self.title, self.scope)]
 
     def at_runs(self, runs: Sequence[int]) -> Subject:
         return ProfileSubject(self.scope.select(list(runs)))
@@ -113,48 +125,9 @@ class ProfileSubject(Subject):
         return tables.EXPORTS[name](self.scope).select(pl.lit(self.title).alias("file"), pl.all())
 
 
-def _ranking(scope: Scope, by: str, find: str) -> list[Block]:
-    blocks = slowest.view(scope, by, find)
-    if by == "module" and has_modules(expand_partitions(scope)):
-        blocks.insert(1, slowest.flame(scope, find))
-    return blocks
-
-
-def _ranking_figures(scope: Scope, by: str) -> list[Figure]:
-    from ortview.views.profile.roofline import roofline_figure
-    from ortview.views.profile.slowest import flame_graph
-
-    if by == "module" and has_modules(expand_partitions(scope)):
-        return [Figure("the flame graph", flame_graph(scope), FigureLink.NODE)]
-    if by == "headroom" and roofline.whole(scope):
-        return [Figure("the roofline", roofline_figure(scope), FigureLink.NODE)]
-    return []
-
-
-def _memory_figures(scope: Scope) -> list[Figure]:
-    from ortview.views.profile.memory import allocators
-
-    if len(scope.calls) and has_memory(scope.trace):
-        return [Figure("the memory chart", allocators(scope), FigureLink.NODE)]
-    return []
-
-
-def _run_figures(scope: Scope) -> list[Figure]:
-    from ortview.views.profile.runs import by_input_size, by_run, with_input_sizes
-
-    figures = [Figure("the chart of latency by run", by_run(scope), FigureLink.RUN)]
-    if with_input_sizes(scope)["elements"].n_unique() > 1:
-        title = "the chart of latency by input size"
-        figures.append(Figure(title, by_input_size(scope), FigureLink.RUN))
-    return figures
-
-
-def _thread_figures(scope: Scope) -> list[Block | Figure]:
-    from ortview.views.profile import threads_chart
-
-    return figures_of(threads_chart.work_and_waiting(scope), FigureLink.OP) + figures_of(
-        threads_chart.worker_load(scope)
-    )
+def _ranking_charts(scope: Scope, by: str) -> list[Figure]:
+    has_roofline = by == "headroom" and limits.why_none(scope) is None
+    return [Figure(limits.roofline_figure(scope), FigureLink.NODE)] if has_roofline else []
 
 
 def sections(scope: Scope) -> list[Section]:
@@ -163,8 +136,8 @@ def sections(scope: Scope) -> list[Section]:
     rankings = [
         of_nodes(
             title=by,
-            blocks=partial(_ranking, scope, by),
-            figures=partial(_ranking_figures, scope, by),
+            blocks=partial(slowest.view, scope, by),
+            figures=partial(_ranking_charts, scope, by),
             group="Slowest",
             own_tab=_OWN_TABS.get(by, ""),
         )
@@ -176,12 +149,12 @@ def sections(scope: Scope) -> list[Section]:
         of_nodes(
             title="Threads",
             blocks=partial(threads.view, scope),
-            figures=partial(_thread_figures, scope),
+            figures=partial(threads.charts, scope),
         ),
         of_nodes(
             title="Memory",
             blocks=partial(memory.view, scope),
-            figures=partial(_memory_figures, scope),
+            figures=partial(memory.charts, scope),
         ),
         Section(
             "Findings",
@@ -189,7 +162,7 @@ def sections(scope: Scope) -> list[Section]:
             partial(findings.view, scope),
             warnings=findings.warning_count(scope),
         ),
-        Section("Runs", "every run", partial(runs.view, scope), partial(_run_figures, scope)),
+        Section("Runs", "every run", partial(runs.view, scope), partial(runs.charts, scope)),
     ]
 
 

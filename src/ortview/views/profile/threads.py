@@ -1,4 +1,8 @@
-"""The intra-op thread pool, with each figure in plain words."""
+"""The Threads tab: how the intra-op thread pool was used."""
+
+from dataclasses import replace
+
+import polars as pl
 
 from ortview.analysis.profile import hotspots, threads
 from ortview.analysis.profile.budget import breakdown, share_of_run
@@ -6,12 +10,15 @@ from ortview.analysis.profile.scope import Scope
 from ortview.analysis.profile.threads import Pool
 from ortview.core import units
 from ortview.core.ort import providers
-from ortview.render import palette
+from ortview.core.ort.names import display_name
+from ortview.render import figures, palette
 from ortview.render.blocks import (
     POOL_PARTS,
     SWATCH,
     Bar,
     Block,
+    Figure,
+    FigureLink,
     Heading,
     Phrases,
     Portion,
@@ -20,10 +27,15 @@ from ortview.render.blocks import (
     Text,
     muted,
 )
+from ortview.render.figures import Panel, Spec
+from ortview.views.filtering import of_wanted_nodes
 from ortview.views.profile import columns
 from ortview.views.profile.header import no_nodes
 
 _TASK_BAR_CELLS = 8
+_MOST_OPS, _MOST_WORKER_ROWS = 8, 16
+_, _WORKING, _WAITING, _ = palette.POOL_PARTS
+_NOT_ON_THE_CPU = "No node ran on the CPU, and other providers do not use the pool."
 
 
 def parts(scope: Scope, pool: Pool) -> list[Portion]:
@@ -96,14 +108,12 @@ def view(scope: Scope, find: str = "") -> list[Block]:
         return [no_nodes(scope) or muted(absence(scope))]
     blocks: list[Block] = [Heading("Threads", description(pool))]
     if not pool.cpu_us:
-        return [*blocks, muted("No node ran on the CPU, and other providers do not use the pool.")]
+        return [*blocks, muted(_NOT_ON_THE_CPU)]
     blocks.append(pool_bar(scope, pool))
     for part in parts(scope, pool):
-        figures = Span(f"{part.label:<20}{units.duration(part.value):>8}  ")
+        times = Span(f"{part.label:<20}{units.duration(part.value):>8}  ")
         blocks.append(
-            Text(
-                [Span(SWATCH, part.colour), figures, Span(POOL_PARTS[part.label], "muted")], hang=32
-            )
+            Text([Span(SWATCH, part.colour), times, Span(POOL_PARTS[part.label], "muted")], hang=32)
         )
     blocks.append(
         muted(
@@ -129,8 +139,73 @@ def view(scope: Scope, find: str = "") -> list[Block]:
         *blocks,
         Table(
             [*shown, columns.INPUTS],
-            threads.serial_nodes(scope, find),
+            of_wanted_nodes(scope, threads.serial_nodes(scope), find),
             empty,
             full_bar=hotspots.by_node(scope)["run_share"][0],
         ),
     ]
+
+
+def parts_panel(title: str, shown: list[Portion], note: str = "") -> Panel:
+    """Chart the parts of a stacked bar, with a row for each."""
+    names, times_us = [part.label for part in shown], [part.value for part in shown]
+    colours = [part.colour for part in shown]
+    labels = [f"{units.duration(part.value)}, {part.text}" for part in shown]
+    return figures.ranking(title, names, times_us, colours, labels, note=note)
+
+
+def _work_and_waiting(scope: Scope) -> Panel:
+    rows = threads.waiting_by_op(scope).head(_MOST_OPS)
+    ops, times_us, waits_us = (column.to_list() for column in rows)
+    labels = [
+        f"{units.duration(time_us)}, of which {units.duration(wait_us)} waiting"
+        for time_us, wait_us in zip(times_us, waits_us, strict=True)
+    ]
+    title, note = "Work and waiting by op", "the calling thread, in a typical run"
+    panel = figures.ranking(
+        title, list(map(display_name, ops)), times_us, _WAITING, labels, note=note
+    )
+    # The work is drawn over the whole bar, which leaves the waiting at its end.
+    (whole,), working = panel.traces, 1 - rows["waiting_us"] / rows["run_time_us"].clip(1e-9)
+    lengths = (working * pl.Series(whole["x"], dtype=pl.Float64)).to_list()
+    work = whole | {"x": lengths, "text": [""] * len(ops), "marker": {"color": _WORKING}}
+    return replace(panel, traces=[whole, work])
+
+
+def _worker_load(pool: Pool) -> Panel:
+    """Chart the tasks of each worker. A large pool shows its busiest and its least busy."""
+    workers, note = pool.threads.slice(1), "the number of parallel loops that each joined"
+    if len(workers) > _MOST_WORKER_ROWS:
+        ranked, half = workers.sort("tasks", descending=True), _MOST_WORKER_ROWS // 2
+        note = f"the {half} busiest and the {half} least busy of {len(workers)}"
+        workers = ranked.head(half).vstack(ranked.tail(half))
+    numbers, tasks, cores = (column.to_list() for column in workers)
+    return figures.ranking(
+        "Load on each worker",
+        [f"worker {number}" for number in numbers],
+        tasks,
+        _WORKING,
+        [f"{count:,}" for count in tasks],
+        note=note,
+        details=[[f"cores {core_list(seen) or 'not seen'}"] for seen in cores],
+        unit_of=lambda _: ("tasks", 1),
+    )
+
+
+def panels(scope: Scope) -> list[Panel]:
+    pool = threads.pool(scope)
+    if pool is None or not pool.cpu_us:
+        return []
+    return [_work_and_waiting(scope), *([_worker_load(pool)] if pool.active_threads > 1 else [])]
+
+
+def charts(scope: Scope) -> list[Figure]:
+    return [Figure(figures.stacked(panel), FigureLink.OP) for panel in panels(scope)]
+
+
+def figure(scope: Scope) -> Spec:
+    pool = threads.pool(scope)
+    if pool is None or not pool.cpu_us:
+        return figures.message(_NOT_ON_THE_CPU if pool else absence(scope), "Threads")
+    whole = parts_panel("Threads", parts(scope, pool), description(pool))
+    return figures.stacked(whole, *panels(scope))

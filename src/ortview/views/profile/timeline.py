@@ -1,30 +1,35 @@
 """The words on a timeline's bars, and the timeline as a chart."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ortview.analysis.profile import latency
 from ortview.analysis.profile.catalogue import Node, catalogue
+from ortview.analysis.profile.scope import Scope
 from ortview.analysis.timeline import tracks
 from ortview.analysis.timeline.track import Track, TrackKind
 from ortview.analysis.timeline.viewport import Window, run_window
 from ortview.core import shapes, strings, units
+from ortview.core.errors import OrtviewError
 from ortview.core.ort import providers
 from ortview.core.ort.names import display_name
 from ortview.core.trace import NONE, Array, Shape, Trace, typed_rows
-from ortview.render import palette
-from ortview.render.board import CHARACTERS_ACROSS, Panel
-from ortview.render.figures import Bars, Bins, LabelPlace, Mark, hover
+from ortview.render import figures, palette
+from ortview.render.figures import Panel, Spec, hover
+from ortview.views.profile import header
 
 _FEWEST_TELLING = 7  # characters of a cut label, with its ellipsis
 # Plotly draws this many bars in a third of a second, and ten times as many in several.
 MOST_BARS = 2_000
-MOST_TRACKS = 32
+_MOST_TRACKS = 32
 _BINS = 500
 _MOST_MODULE_BARS = 300
 _LONGEST_HOVER_LINE = 90
-_CHARACTERS_BESIDE_NAMES = 50
+# About how many characters of a label fit across a panel.
+_CHARACTERS_ACROSS = 70
 _SHORTEST_LABEL = 4
 
 
@@ -56,7 +61,7 @@ class Frame(NamedTuple):
     origin_us: float
     unit: str
     scale_us: float
-    characters: float = CHARACTERS_ACROSS  # of a label, across the window
+    characters: float = _CHARACTERS_ACROSS  # of a label, across the window
 
     def x(self, time_us: Array) -> list[float]:
         values: list[float] = np.round(time_us / self.scale_us, 6).tolist()
@@ -67,12 +72,8 @@ def frame_of(trace: Trace, run: int, span_us: float | None = None) -> Frame:
     window = run_window(trace, run)
     if span_us is None:
         return Frame(window.start_us, *units.time_unit(window.span_us))
-    characters = _CHARACTERS_BESIDE_NAMES * window.span_us / span_us
+    characters = _CHARACTERS_ACROSS * window.span_us / span_us
     return Frame(window.start_us, *units.time_unit(span_us), characters)
-
-
-def tracks_of(trace: Trace, run: int) -> list[Track]:
-    return [*tracks.module_tracks(trace, run), *tracks.work_tracks(trace)[:MOST_TRACKS]]
 
 
 def _colour(track: Track) -> str:
@@ -109,7 +110,7 @@ def _hovers(track: Track) -> list[str]:
     return hovers
 
 
-def _as_bars(track: Track, row: int, window: Window, frame: Frame) -> Bars:
+def _as_bars(track: Track, row: int, window: Window, frame: Frame) -> Spec:
     track = track.only(window)
     dur_us = track.end_us - track.start_us
     rooms = (np.minimum(dur_us / window.span_us, 1) * frame.characters).astype(int)
@@ -121,56 +122,78 @@ def _as_bars(track: Track, row: int, window: Window, frame: Frame) -> Bars:
     outline = (
         palette.TEXT_ON_ANY if track.is_outline else palette.legible(_colour(track), dark=False)
     )
-    return Bars(
-        rows=[row] * len(track),
-        starts=frame.x(track.start_us - frame.origin_us),
-        lengths=frame.x(dur_us),
-        colour=track.own_colours(np.arange(len(track))) or _colour(track),
-        hovers=_hovers(track),
-        labels=labels,
-        label_place=LabelPlace.INSIDE,
-        name=track.title or "modules",
-        references=track.call.tolist(),
-        outline=outline,
+    colours = track.own_colours(np.arange(len(track))) or _colour(track)
+    return figures.bars(
+        [row] * len(track),
+        frame.x(track.start_us - frame.origin_us),
+        frame.x(dur_us),
+        colours,
+        _hovers(track),
+        labels,
+        has_labels_inside=True,
+        name=figures.safe(track.title or "modules"),
+        marker={"color": colours, "line": {"width": 0.5, "color": outline}},
     )
 
 
-def _as_bins(track: Track, row: int, window: Window, frame: Frame) -> Bins:
+def _as_bins(track: Track, row: int, window: Window, frame: Frame) -> Spec:
+    """Cut a track into equal stretches, each shaded by how much of it is filled."""
     filled, bars = track.cells(window, _BINS)
     shares = [
         None if bar == NONE else max(round(share, 2), 0.01)
         for share, bar in zip(filled.tolist(), bars, strict=True)
     ]
-    start = (window.start_us - frame.origin_us) / frame.scale_us
-    step = window.span_us / _BINS / frame.scale_us
-    return Bins(row, start, step, shares, _colour(track), track.title or "modules")
+    step, colour = window.span_us / _BINS / frame.scale_us, _colour(track)
+    faint = "rgba({},{},{},0.3)".format(*bytes.fromhex(colour[1:]))
+    return {
+        "type": "heatmap",
+        "name": figures.safe(track.title or "modules"),
+        "z": [shares],
+        "x0": (window.start_us - frame.origin_us) / frame.scale_us + step / 2,
+        "dx": step,
+        "y": [row - figures.BAR_HEIGHT / 2, row + figures.BAR_HEIGHT / 2],
+        "zmin": 0,
+        "zmax": 1,
+        "colorscale": [[0, faint], [1, colour]],
+        "showscale": False,
+        "hoverongaps": False,
+        "hovertemplate": "busy for %{z:.0%} of this bin<extra></extra>",
+    }
 
 
-def calls_in_view(shown: list[Track], window: Window) -> int:
-    return sum(len(track.within(window)) for track in shown if not track.is_outline)
-
-
-def track_marks(
-    shown: list[Track], window: Window, frame: Frame, most: int = MOST_BARS
-) -> list[Mark]:
-    """One for each track."""
-    has_too_many_calls = calls_in_view(shown, window) > most
-    marks: list[Mark] = []
-    for row, track in enumerate(shown):
-        is_binned = has_too_many_calls
-        if track.is_outline:
-            is_binned = len(track.within(window)) > min(_MOST_MODULE_BARS, most)
-        draw = _as_bins if is_binned else _as_bars
-        marks.append(draw(track, row, window, frame))
-    return marks
-
-
-def timeline_panel(
-    trace: Trace, run: int, span_us: float | None = None, most: int = MOST_BARS
+def track_panel(
+    title: str, note: str, shown: list[Track], window: Window, frame: Frame, most_bars: int
 ) -> Panel:
-    """`span_us` sets the axis, where two runs share one."""
+    calls = sum(len(track.within(window)) for track in shown if not track.is_outline)
+    traces = []
+    for row, track in enumerate(shown):
+        is_binned = calls > most_bars
+        if track.is_outline:
+            is_binned = len(track.within(window)) > min(_MOST_MODULE_BARS, most_bars)
+        traces.append((_as_bins if is_binned else _as_bars)(track, row, window, frame))
+    if calls > most_bars:
+        note = "; ".join(filter(None, [note, f"{calls:,} calls in time bins"]))
+    rows, x_range = [track.title for track in shown], (0, window.span_us / frame.scale_us)
+    return Panel(title, rows, traces, x_range, frame.unit, note, can_zoom=True)
+
+
+def run_panel(
+    scope: Scope, run: int, most_bars: int, title: str = "Timeline", span_us: float | None = None
+) -> Panel:
+    """Chart one run. `span_us` sets the axis, where two runs share one."""
+    trace, note = scope.trace, header.run_caption(scope, run)
+    if len(work := tracks.work_tracks(trace)) > _MOST_TRACKS:
+        note += f"; the first {_MOST_TRACKS} of {len(work)} tracks"
+    shown = [*tracks.module_tracks(trace, run), *work[:_MOST_TRACKS]]
     window, frame = run_window(trace, run), frame_of(trace, run, span_us)
-    shown = tracks_of(trace, run)
-    x_range = 0, (span_us or window.span_us) / frame.scale_us
-    marks = track_marks(shown, window, frame, most)
-    return Panel([track.title for track in shown], marks, x_range, frame.unit, can_zoom=True)
+    panel = track_panel(title, note, shown, window, frame, most_bars)
+    return replace(panel, x_range=(0, (span_us or window.span_us) / frame.scale_us))
+
+
+def timeline_figure(scope: Scope, run: int | None) -> Spec:
+    selected = [latency.opening_run(scope)] if run is None else scope.select(run).selected.tolist()
+    if len(selected) != 1:
+        raise OrtviewError(f"A timeline shows one run, and {run!r} selects {len(selected)}.")
+    if selected[0] is None or not len(scope.trace.calls):
+        return figures.message(header.why_no_nodes(scope) or "", "Timeline")
+    return figures.stacked(run_panel(scope, selected[0], MOST_BARS))

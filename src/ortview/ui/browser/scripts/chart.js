@@ -52,16 +52,11 @@ export class ChartView {
   #markedFigure() {
     const figure = structuredClone(/** @type {NonNullable<Item["figure"]>} */ (this.#item.figure));
     const { selection, runs } = this.#store.state;
-    const { text, muted, levels, background } = themeColours(this.element);
+    const { text, muted, background } = themeColours(this.element);
     figure.layout.width = this.#width;
     figure.layout.font.color = muted;
     figure.layout.uirevision = "kept";
     figure.config.displayModeBar = false;
-    for (const trace of figure.data.filter((one) => one.meta?.levels)) {
-      trace.marker.colors = trace.meta.levels.map((/** @type {number} */ n) => levels[n]);
-      trace.marker.line.color = background;
-      trace.textfont.color = text;
-    }
     if (this.#item.link === "run") {
       for (const trace of figure.data) {
         /** @type {number[]} */

@@ -5,7 +5,11 @@
  * @param {number} decimals
  */
 function fixed(value, decimals) {
-  const [whole, fraction] = value.toFixed(decimals).split(".");
+  // Python rounds an exact half to the even digit, and toFixed rounds it up.
+  const scaled = value * 10 ** decimals;
+  const isHalf = Number.isInteger(value * 2 ** (decimals + 1)) && Math.abs(scaled % 1) === 0.5;
+  const rounded = isHalf ? (2 * Math.round(scaled / 2)) / 10 ** decimals : value;
+  const [whole, fraction] = rounded.toFixed(decimals).split(".");
   const grouped = whole.replace(/\B(?=(\d{3})+$)/g, ",");
   return fraction ? `${grouped}.${fraction}` : grouped;
 }
@@ -24,7 +28,7 @@ export function duration(timeUs) {
   if (Number.isNaN(timeUs)) return "–";
   const [unit, scale] = timeUnit(timeUs);
   const value = timeUs / scale;
-  if (scale === 1) return `${Math.abs(value) < 10 ? Number(value.toFixed(1)) : fixed(value, 0)} µs`;
+  if (scale === 1) return `${Math.abs(value) < 10 ? Number(fixed(value, 1)) : fixed(value, 0)} µs`;
   if (Math.abs(value) < 9.995) return `${fixed(value, 2)} ${unit}`;
   return `${fixed(value, Math.abs(value) < 99.95 ? 1 : 0)} ${unit}`;
 }
@@ -40,7 +44,7 @@ export function size(bytes) {
 /** @param {number} fraction */
 export function share(fraction) {
   if (fraction > 0 && fraction < 0.001) return "<0.1%";
-  if (fraction >= 0.9995 && fraction <= 1.0005) return "100%";
+  if (fraction >= 0.9995 && fraction <= 1) return "100%";
   const needsDecimal = (fraction > 0 && fraction < 0.0995) || (fraction >= 0.995 && fraction < 1);
   return `${fixed(fraction * 100, needsDecimal ? 1 : 0)}%`;
 }
@@ -50,7 +54,7 @@ export function share(fraction) {
  * @param {string} noun
  */
 export function count(amount, noun) {
-  const written = fixed(amount, Number.isInteger(amount) ? 0 : 1);
+  const written = fixed(amount, Number.isInteger(amount) || amount >= 100 ? 0 : 1);
   return `${written} ${amount === 1 ? noun : `${noun}s`}`;
 }
 

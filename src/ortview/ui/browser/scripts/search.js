@@ -1,5 +1,4 @@
-// One search over every node: each word must be in its name, op, provider or module.
-// A word such as op:Conv, is:CUDA or finding:cpu-fallback names a set of nodes exactly.
+// The filter of nodes. `views/filtering.py` has the rule, and writes the terms and the tags.
 
 /** @import { Selection, Session } from "./types" */
 /** @import { Store } from "./store.js" */
@@ -18,10 +17,8 @@ export function wordsOf(text) {
 export function prepareSearch(session) {
   let texts = searchable.get(session);
   if (!texts) {
-    const { name, op, provider, module, standsFor } = session.nodes;
-    texts = name.map((own, n) =>
-      [own, op[n], provider[n], module[n], standsFor[n]].join(" ").toLowerCase(),
-    );
+    const { name, terms } = session.nodes;
+    texts = name.map((own, node) => `${own} ${terms[node]}`.toLowerCase());
     searchable.set(session, texts);
   }
   return texts;
@@ -38,19 +35,7 @@ export function namesNodes(word) {
  * @returns {(node: number) => boolean}
  */
 function testFor(session, word) {
-  const name = word.slice(word.indexOf(":") + 1);
-  if (word.startsWith("op:")) {
-    const ops = [...new Set(session.nodes.op)].filter((op) => wordsOf(op).join("-") === name);
-    return (node) => ops.includes(session.nodes.op[node]);
-  }
-  if (word.startsWith("is:")) {
-    const ways = Object.values(session.colourings);
-    return (node) => ways.some(({ keys, keyOfNode }) => keys[keyOfNode[node]].find === word);
-  }
-  if (word.startsWith("finding:")) {
-    const nodes = new Set(Object.hasOwn(session.findings, name) ? session.findings[name] : []);
-    return (node) => nodes.has(node);
-  }
+  if (namesNodes(word)) return (node) => session.nodes.tags[node].includes(` ${word} `);
   const texts = prepareSearch(session);
   return (node) => texts[node].includes(word);
 }

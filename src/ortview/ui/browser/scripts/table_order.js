@@ -39,12 +39,16 @@ export function matchingRows(store, table, rows) {
   if (!words.length || !table.nodes.length) return rows;
   const isFound = foundNodes(store.page.sessions[0], store.state.search);
   if (table.isOfSingleNodes) return rows.filter((row) => isFound?.[table.nodes[0][row]]);
-  if (words.some(namesNodes)) {
-    // A table of ops or of modules stays whole, so that the next one is a click away.
-    if (table.nodes.length < 2) return rows;
-    const sides = store.page.sessions.map((session) => foundNodes(session, store.state.search));
-    return rows.filter((row) => sides.some((found, side) => found?.[table.nodes[side][row]]));
+  if (table.members) {
+    const isKept = new Uint8Array(table.length);
+    table.members.forEach((members, side) => {
+      const found = foundNodes(store.page.sessions[side], store.state.search);
+      members.nodes.forEach((node, n) => (isKept[members.rows[n]] |= found?.[node] ?? 0));
+    });
+    return rows.filter((row) => isKept[row]);
   }
+  // A table of ops or of modules stays whole, so that the next one is a click away.
+  if (words.some(namesNodes)) return rows;
   const texts = searchableRows(table);
   const kept = new Set(rows.filter((row) => words.every((word) => texts[row].includes(word))));
   const { parents } = table;

@@ -52,8 +52,9 @@ export interface Detail {
 
 export interface Nodes {
   name: string[];
-  /** For a layer: the model's nodes. */
-  standsFor: string[];
+  /** What the filter searches, beside the name. */
+  terms: string[];
+  tags: string[];
   op: string[];
   provider: string[];
   module: string[];
@@ -88,8 +89,6 @@ export interface Session {
   };
   nodes: Nodes;
   colourings: Record<string, { keys: Key[]; keyOfNode: Numbers }>;
-  /** The nodes of each finding, by its id. */
-  findings: Record<string, Numbers>;
   detail: Detail;
   /** In a comparison: equal for nodes that match, and -1 for one that has no match. */
   match?: Numbers;
@@ -122,6 +121,8 @@ export interface Table {
   /** For each session, the node that a row leads to. */
   nodes: Numbers[];
   isOfSingleNodes: boolean;
+  /** In a comparison, for each side: every node of every row. */
+  members?: { rows: Numbers; nodes: Numbers }[];
   runs?: Numbers;
   parents?: Numbers;
   /** Where each row is an op. */

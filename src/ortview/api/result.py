@@ -1,35 +1,32 @@
 """What every result of the Python API can do."""
 
 import importlib.util
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, Target
 from ortview.render import console
+from ortview.ui.notebook import inline
+from ortview.views.profile.timeline import MOST_BARS
 from ortview.views.subject import Subject
 
 if TYPE_CHECKING:
     from ortview.ui.notebook.plots import Plots
 
-OwnSubject = TypeVar("OwnSubject", bound=Subject)
-OwnPlots = TypeVar("OwnPlots", bound="Plots[Any]")
 
+class Result:
+    """A result prints as text, and shows itself with its charts in a notebook."""
 
-class Shown(Generic[OwnSubject, OwnPlots]):
-    """It prints as text, and shows itself as a figure in a notebook."""
-
-    _subject: OwnSubject
-    _plots = "Plots"  # the name of a class in `notebook.plots`, which is slow to import
+    _subject: Subject
 
     @property
-    def plot(self) -> OwnPlots:
-        """Plotly figures. `plot()` is the overview, and methods such as `plot.timeline()` give
-        the others."""
-        from ortview.ui.notebook import plots
+    def plot(self) -> "Plots":
+        """Plotly figures. `plot()` gives the overview."""
+        from ortview.ui.notebook.plots import Plots  # Plotly is slow to import
 
-        own: OwnPlots = getattr(plots, self._plots)(self._subject)
-        return own
+        return Plots(self._subject)
 
     def to_dict(self) -> dict[str, Any]:
         """What the matching command prints with `--format json`."""
@@ -67,6 +64,11 @@ class Shown(Generic[OwnSubject, OwnPlots]):
         return console.plain(self._subject.summary(None))
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
-        from ortview.ui.notebook.plots import bundle
+        """Give text and still pictures, for notebooks that do not run IPython."""
+        return inline.text_bundle(self._subject.overview(MOST_BARS)) | {"text/plain": repr(self)}
 
-        return bundle(self._subject) | {"text/plain": repr(self)}
+    def _ipython_display_(self) -> None:
+        if any(name in sys.modules for name in ("ipykernel", "pyodide")):
+            inline.show(inline.outputs(self._subject))
+        else:  # IPython in a terminal
+            print(self)

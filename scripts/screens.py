@@ -17,7 +17,7 @@ BACKGROUND, FOREGROUND = "#14171c", "#dde1e8"
 # Terminals draw block characters themselves, to the cell's edges: (x, y, width, height) in cells.
 BLOCKS = {glyph: (0, 0, n / 8, 1) for n, glyph in enumerate("▏▎▍▌▋▊▉█", 1)}
 BLOCKS |= {glyph: (0, 1 - n / 8, 1, n / 8) for n, glyph in enumerate("▁▂▃▄▅▆▇", 1)}
-BLOCKS |= {"▖": (0, 0.5, 0.5, 0.5), "▗": (0.5, 0.5, 0.5, 0.5)}
+BLOCKS |= {"▀": (0, 0, 1, 0.5), "▖": (0, 0.5, 0.5, 0.5), "▗": (0.5, 0.5, 0.5, 0.5)}
 BLOCKS |= {"▐": (0.5, 0, 0.5, 1), "▕": (0.875, 0, 0.125, 1), "─": (0, 0.5, 1, 0.06)}
 
 

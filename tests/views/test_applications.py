@@ -13,7 +13,7 @@ from support import SAMPLES, as_bytes, cli, events_of, node, warning_ids
 
 import ortview
 from ortview.analysis.application.application import RUNS, App, Session
-from ortview.analysis.application.lanes import lanes
+from ortview.analysis.application.lanes import of_the_program
 from ortview.analysis.application.wall_time import wall_time
 from ortview.render import palette
 
@@ -68,7 +68,7 @@ def test_the_parts_add_up(spans):
     assert spent.in_runs_us == len(in_a_run & set(range(100)))
     assert spent.startup_us + spent.in_runs_us + spent.outside_us == 100
     assert sum(spent.by_session_us) == pytest.approx(spent.in_runs_us)
-    own = lanes(app)[0].track
+    own = of_the_program(app)
     assert (own.end_us - own.start_us).sum() == 100 - spent.in_runs_us
 
 

@@ -95,12 +95,16 @@ class Profile(Result):
         """The module tree, including submodules. `fold` merges layers into `layer.*`."""
         return document.modules(self._scope, fold)
 
+    def sources(self) -> pl.DataFrame:
+        """The time of each line of the model's source code, for a PyTorch export that has them."""
+        return document.by_source(self._scope)
+
     def threads(self) -> pl.DataFrame:
         """The pool's threads (0 is the caller), with tasks taken and cores seen. Empty if none."""
         return document.threads(self._scope)
 
     def memory(self) -> pl.DataFrame:
-        """Nodes by the bytes in use after them. Before ORT 1.28, only `output_bytes` is known."""
+        """Each node's fullest call, by the bytes in use. Before ORT 1.28, by `output_bytes`."""
         return document.memory_by_node(self._scope)
 
     def findings(self) -> list[Finding]:

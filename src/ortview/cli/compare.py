@@ -83,8 +83,6 @@ def compare(
     from ortview.analysis.comparison.gates import exit_status
     from ortview.analysis.comparison.pair import SMALLEST_CHANGE
     from ortview.analysis.findings.gates import Limits
-    from ortview.render.blocks import muted
-    from ortview.views.gates import outcome
     from ortview.views.subject import Subject
 
     if min_change is None:
@@ -105,7 +103,7 @@ def compare(
     limits = Limits(fail_above=fail_above, fail_unclear=fail_unclear, max_error=max_error)
     gates = subject.gates(limits)
     if report:
-        write_report(subject, report, [muted(subject.title), *outcome(gates)])
+        write_report(subject, report, gates)
     elif b:
         output.suggest("to see both timelines", a, b)
     for gate in gates:

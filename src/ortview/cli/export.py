@@ -16,8 +16,8 @@ from ortview.reader.folder import PROFILE
 from ortview.views.opening import open_one_or_two
 
 if TYPE_CHECKING:
+    from ortview.analysis.findings.gates import Gate
     from ortview.analysis.profile.scope import Scope
-    from ortview.render.blocks import Block
     from ortview.views.subject import Subject
 
 _KINDS = {
@@ -54,9 +54,10 @@ _FORM_BY_ENDING = {
 )
 @click.option(
     "--table",
-    type=click.Choice(["calls", "nodes", "ops", "runs", "layers", "sessions", "host"]),
+    type=click.Choice(["calls", "nodes", "ops", "runs", "layers", "sources", "sessions", "host"]),
     metavar="TABLE",
-    help="calls (the default), nodes, ops, runs or layers; sessions or host for an application.",
+    help="calls (the default), nodes, ops, runs, layers or sources. "
+    "An application also has sessions and host.",
 )
 @click.option(
     "--metric",
@@ -142,10 +143,10 @@ def report_target(path: str, inputs: Sequence[str | None], force: bool) -> Targe
     return Target.checked(path, REPORT, inputs, force)
 
 
-def write_report(subject: "Subject", file: Target, above_header: Sequence["Block"] = ()) -> None:
+def write_report(subject: "Subject", file: Target, gates: Sequence["Gate"] = ()) -> None:
     from ortview.ui.browser.report import save
 
-    save(subject, file.protecting(subject.files), above_header)
+    save(subject, file.protecting(subject.files), gates)
     if not file.is_stdout:
         output.say(
             f"wrote {file.path} ({units.size(file.path.stat().st_size)}). Open it in a browser."

@@ -62,6 +62,19 @@ class NodeWork(msgspec.Struct, frozen=True, omit_defaults=True):
     denormals: int = 0  # among its weights
 
 
+class SourceLine(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One frame of the stack that made a node. A recording stores neither `folder` nor `text`."""
+
+    file: str
+    line: int
+    function: str
+    folder: str = ""
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
 class Processor(msgspec.Struct, frozen=True):
     architecture: str  # as platform.machine() gives it
     int8_instructions: list[str] | None = None  # such as VNNI; None where the system does not say
@@ -110,6 +123,9 @@ class Metadata(msgspec.Struct, frozen=True, omit_defaults=True):
     processor: Processor | None = None
     is_native: bool = False  # its program created it through ORT's C API
     is_genai: bool = False  # its model belongs to a folder of onnxruntime-genai
+    sources: dict[str, SourceLine] = {}  # by the node's name in the profile
+    producers: dict[str, list[str]] = {}  # the names of the nodes that feed each node
+    is_sampled: bool = False  # the program made other runs between those in the profile
 
 
 def as_event(metadata: Metadata) -> bytes:

@@ -45,7 +45,10 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
     has_replays = bool((run_table["calls"] == 0).any())
     events["call"] = device.tie(events, labels, calls, nodes, has_replays)
     is_layer = np.array([bool(label.layer_op) for label in labels], bool)[events["label"]]
-    device_table, shift_us = device.table(_rows(events, ~is_layer), labels, calls)
+    kernels = _rows(events, ~is_layer)
+    shifts_us, is_aligned = device.clock_shifts_us(kernels, calls, nodes, run_table)
+    device_table = device.table(kernels, labels, shifts_us)
+    warnings = warnings if is_aligned else [*warnings, device.UNALIGNED]
     tied = device_table.filter(pl.col("call") != NONE)
     calls["device_us"] = np.zeros(len(run), np.int64)
     np.add.at(calls["device_us"], tied["call"].to_numpy(), tied["dur_us"].to_numpy())
@@ -69,7 +72,7 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
             session_number=whole.session_number,
         ),
         events=whole.events,
-        device_shift_us=shift_us,
+        device_shift_us=int(np.median(shifts_us)) if len(shifts_us) else 0,
         warnings=(*warnings, *metadata_warnings, *_ambiguity(len(ambiguous))),
         metadata=stored_metadata,
         modules=stored_metadata.modules if stored_metadata else {},

@@ -27,8 +27,12 @@ _LOST = {
     Damage.UNREADABLE: (
         "bad-events",
         "Skipped {events} that could not be read. A lost node's time counts as time between "
-        "nodes, and the "
-        "nodes of a lost run as an incomplete run.",
+        "nodes, and the nodes of a lost run as an incomplete run.",
+    ),
+    Damage.SHORTENED: (
+        "shortened",
+        "Read only the names and times of {events} whose lines are cut short or damaged. Where an "
+        "op is missing, it is guessed from the node's name.",
     ),
     Damage.POOL: ("bad-events", "Some workers' statistics could not be read, and were skipped."),
     Damage.OTHER_EVENT: ("other-events", "Skipped {events} of a kind that ortview does not know."),

@@ -96,7 +96,10 @@ def take_rows(parts: list[NDArray[Any]], dtype: type[np.integer[Any]]) -> NDArra
 def site_table(sites: dict[Site, int]) -> pl.DataFrame:
     schema = {"name": pl.String, "op": pl.String, "provider": pl.String, "index": pl.Int32}
     table = pl.DataFrame(list(sites), schema, orient="row")
-    return table.with_columns(pl.col("name").str.strip_suffix(CALL_SUFFIX))
+    table = table.with_columns(pl.col("name").str.strip_suffix(CALL_SUFFIX))
+    # A pasted event may have lost its op. Exporters usually name a node after it.
+    guess = pl.col("name").str.extract(r"([A-Z][A-Za-z]*)[^A-Z/]*$").fill_null("unknown")
+    return table.with_columns(op=pl.when(pl.col("op") == "").then(guess).otherwise("op"))
 
 
 def occurrences(site: Array, parent: Array, run: Array, passes: Array) -> Array:

@@ -23,7 +23,7 @@ from ortview.reader.layer_files import (
     with_sample,
 )
 from ortview.reader.source import Opened, Source, opened
-from ortview.reader.vendors import kinds
+from ortview.reader.vendors import kinds, web_console
 
 # Called with the events read so far and, where the size is known, the share done.
 Progress = Callable[[int, float | None], None]
@@ -77,6 +77,11 @@ def read(
             if kinds.is_layer_file(start):
                 layer_files.append(whole_content(file, blocks))
                 continue
+            if web_console.is_log(start) and len(sources) == 1:
+                trace = read([web_console.as_profile(whole_content(file, blocks).data)])
+                paths += [file.path] if file.path else []
+                notices = (web_console.NOTICE,)
+                return replace(trace, name=file.name, paths=tuple(paths), warnings=notices)
             gathered.begin_file()
             found = _read_file(
                 file, blocks, gathered, report, _Plan(stretch_bytes, worker_count, pool)

@@ -17,6 +17,7 @@ class Damage(StrEnum):
     GROUPED_DIGITS = "grouped digits"
     STRAY_COMMA = "stray comma"
     FRACTION = "fraction"
+    SHORTENED = "shortened"
     UNREADABLE = "unreadable"
     OTHER_TEXT = "other text"
     OTHER_EVENT = "other event"
@@ -25,6 +26,7 @@ class Damage(StrEnum):
 
 
 _PUNCTUATION = b" \t\r\n,[]"
+_ENDING_BYTES = 8
 _STRING = rb'"(?:[^"\\]|\\.)*"'
 # The name may itself contain `","args" : {`, so the match is greedy.
 _NAME = re.compile(rb'("name" :")(.*)(","args" : \{)', re.DOTALL)
@@ -37,6 +39,8 @@ _GROUPED = re.compile(
     rb'(" ?: ?-?)(\d{1,3}(?:%s\d{2,3})*%s\d{3})(?=[,}])' % (_GROUP_MARK, _GROUP_MARK)
 )
 _STRAY_COMMA = re.compile(rb"(%s)|,\s*(?=[\]},])|(?<=\[)\s*," % _STRING, re.DOTALL)
+_LEADING_FIELD = re.compile(rb'"(cat|tid|dur|ts|name)"\s*:\s*("[^"\\\n]*"|\d+(?=\s*[,}]))')
+_KEPT_ARGUMENT = re.compile(rb'"(op_name|provider|node_index)"\s*:\s*("[^"\\\n]*")')
 # A European locale writes 1097 as 1.097, which is valid JSON. No real tid has a fraction.
 DOTTED_TID = re.compile(rb'"tid" :\d{1,3}(?:\.\d{3})+,')
 
@@ -110,6 +114,20 @@ def _leading_object(piece: bytes) -> tuple[Event | dict[str, object], bytes] | N
         return value, text[end:].encode()
 
 
+def _what_is_left(piece: bytes) -> Event | None:
+    """Read the times and names of an event whose line was cut short, or whose args were elided."""
+    head, _, args = piece[:_LONGEST_REPAIRED_BYTES].partition(b'"args"')
+    fields, kept = (
+        b",".join(b'"%s":%s' % pair for pair in pattern.findall(text))
+        for pattern, text in ((_LEADING_FIELD, head), (_KEPT_ARGUMENT, args))
+    )
+    try:
+        event = decode_event(b'{%s,"args":{%s}}' % (fields, kept))
+    except DECODE_ERRORS:
+        return None
+    return event if event.cat in ("Session", "Node") else None
+
+
 def _classify(value: dict[str, object], damage: Counter[Damage]) -> None:
     """Count an object that is no event of ORT's. Metadata carries no time, so it costs nothing."""
     if value.get("cat") in ("Session", "Node", "Kernel", "Api") and value.get("ph", "X") == "X":
@@ -142,7 +160,13 @@ def recover(chunk: Chunk, damage: Counter[Damage]) -> tuple[list[Event], bytes |
                 else:
                     _classify(value, damage)
                 break
-        if ending is None:
+        # Only a whole line counts as shortened. Otherwise the file itself was cut.
+        is_whole_line = b"\n" in data[start:end].lstrip()[-_ENDING_BYTES:]
+        if ending is None and is_whole_line and (event := _what_is_left(data[start:end])):
+            events.append(event)
+            damage[Damage.SHORTENED] += 1
+            ending = b"]"
+        elif ending is None:
             is_closed = data[start:end].rstrip().endswith(b"\n]")
             damage[Damage.CUT if is_final and not is_closed else Damage.UNREADABLE] += 1
         elif not is_final:

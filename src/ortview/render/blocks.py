@@ -12,7 +12,7 @@ from ortview.core.ort import providers
 from ortview.core.trace import Array, Part
 from ortview.render import palette
 
-SWATCH = "■ "
+SWATCH, WARNING_MARK = "■ ", "▲ "
 INPUT_OUTPUT_ON_A_DEVICE = "waiting for results, and input/output"
 COPIES_ON_A_DEVICE = "copies and waiting"
 POOL_PARTS = {
@@ -55,6 +55,7 @@ class Destination(NamedTuple):
     run: int | None = None
     find: str | None = None  # a filter, which marks several nodes
     session: int | None = None  # in an application
+    call: int | None = None
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,7 @@ class Kind(StrEnum):
 
     NUMBER = "number"
     NAME = "name"  # keeps its end when cut
+    TREE = "tree"  # a name under its parent. The rows have a `depth`, a `parent` and `is_open`
     TEXT = "text"  # keeps its start
     PROVIDER = "provider"
     BAR = "bar"
@@ -189,7 +191,7 @@ class Table:
     order: tuple[str, bool] | None = None  # a column's key, and whether descending
     after_sort: Callable[[pl.DataFrame], pl.DataFrame] | None = None
     full_bar: float | None = None  # where several tables share a scale
-    is_tree: bool = False  # rows have a `module` and a `parent`, and stay under their parents
+    row_of_node: Sequence[Array] = ()  # in a tree, for each side: the innermost row with each node
 
     def drawn_rows(self, columns: Sequence[Column], numbers: Sequence[int]) -> list[TableRow]:
         drawn = []
@@ -231,6 +233,17 @@ class Table:
     def bar_scale(self, column: Column) -> float:
         """The value of a bar at full length."""
         return self.full_bar or float(self.rows[column.key].abs().to_numpy().max(initial=0)) or 1
+
+    def as_opened(self) -> "Table":
+        """Keep the rows of a tree that are in view at first, and indent them."""
+        if not self.row_of_node or self.rows.is_empty():
+            return self
+        shown: list[bool] = []
+        is_open = self.rows["is_open"].to_list()
+        for parent in self.rows["parent"]:
+            shown.append(parent < 0 or (shown[parent] and is_open[parent]))
+        title = pl.lit("  ").repeat_by("depth").list.join("") + pl.col("title")
+        return replace(self, rows=self.rows.filter(shown).with_columns(title=title))
 
     def head(self, most: int | None) -> "Table":
         hidden = max(len(self.rows) - most, 0) if most is not None else 0
@@ -277,7 +290,15 @@ def provider_mark(provider: str) -> Phrase:
 
 
 def warning(text: str) -> Text:
-    return Text([Span("! ", "warning"), *prose(text, "warning")], hang=2)
+    return Text([Span(WARNING_MARK, "warning"), *prose(text, "warning")], hang=2)
+
+
+def first_of(blocks: Sequence[Block]) -> list[Block]:
+    """Keep the first of some paragraphs for a header, and say how many more there are."""
+    if len(blocks) < 2 or not isinstance(blocks[0], Text):
+        return list(blocks[:1])
+    more = Span(f"  ({len(blocks) - 1} more under Findings)", "muted")
+    return [replace(blocks[0], spans=[*blocks[0].spans, more])]
 
 
 def part_colour(part: str | None) -> str:

@@ -19,6 +19,7 @@ from ortview.render.blocks import SWATCH, Bar, Chart, Span
 
 Line = list[Segment]
 _PATTERNS = "█▓▒░#:"
+_BOLD_TONES = ("accent", "warning", "bad")
 _NARROWEST_BAR = 16
 _SLIVER = 0.06
 _CHART_ROWS = 4
@@ -57,7 +58,7 @@ def _style(tone: str, dark: bool | None) -> Style:
         return Style(bold=True)
     if dark is None:
         return Style.parse(palette.ANSI_BY_TONE[tone])
-    return Style(color=palette.BY_TONE[tone].on(dark), bold=True if tone == "accent" else None)
+    return Style(color=palette.BY_TONE[tone].on(dark), bold=tone in _BOLD_TONES or None)
 
 
 @lru_cache(maxsize=256)

@@ -13,6 +13,7 @@ from ortview.render import palette
 Spec = dict[str, Any]  # a trace, a layout or a whole figure, as Plotly's JSON has it
 
 FONT = "system-ui, -apple-system, 'Segoe UI', 'DejaVu Sans', sans-serif"
+_MONOSPACE = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
 FONT_PX = 12
 GRID = "rgba(128,128,128,0.2)"
 TRANSPARENT = "rgba(0,0,0,0)"
@@ -25,7 +26,7 @@ BAR_HEIGHT = 0.8  # of a row
 CHARACTER_PX = 7
 # Room after the longest bar for its label.
 HEADROOM = 1.45
-_TITLE_PX, _ROW_PX, _AXIS_PX = 26, 22, 26
+_TITLE_PX, _ROW_PX, _AXIS_PX = 26, 20, 26
 _LABEL_CHARACTERS = 44
 
 
@@ -148,6 +149,7 @@ class Panel:
     unit: str
     note: str = ""
     can_zoom: bool = False
+    is_tree: bool = False  # its rows' titles are aligned in columns
     follows_previous: bool = False  # it shares the x axis of the panel above
 
 
@@ -224,6 +226,7 @@ def stacked(*panels: Panel) -> Spec:
         settings[f"yaxis{own}"] = _row_axis(labels[number]) | {
             "anchor": f"x{own}",
             "domain": domain,
+            **({"tickfont": {"family": _MONOSPACE, "size": FONT_PX - 1}} if panel.is_tree else {}),
         }
         data += [trace | {"xaxis": f"x{own}", "yaxis": f"y{own}"} for trace in panel.traces]
         top_px += rows_px[number] + _AXIS_PX

@@ -27,7 +27,7 @@ _BY_PART: dict[str, str] = {
     Part.CONTROL_FLOW: "#a99f7e",
     Part.OUTLIERS: "#c2566b",
     Part.BETWEEN_NODES: "#8d939c",
-    Part.INPUT_OUTPUT: "#6f7784",
+    Part.INPUT_OUTPUT: "#b08a7a",
 }
 _SPARE = ("#b8a800", "#7f7fc9", "#7f9f2f", "#c97070")
 
@@ -41,7 +41,7 @@ BY_CATEGORY = {
     Category.REDUCE: "#c79a6b",
     Category.MOVE: "#c3bde0",
     Category.CONVERT: "#dd84dd",
-    Category.OTHER: "#9fb0bd",
+    Category.OTHER: "#7fb2a8",
     Category.PARTITION: "#b5ad94",
 }
 # For things that have no colour of their own, largest first.
@@ -77,6 +77,7 @@ POOL_PARTS = ("#b7d9f0", "#3f86b8", "#e0b080", NEUTRAL)
 BY_TONE = {
     "muted": Shades("#949cab", "#626a78"),
     "warning": Shades("#f2a93b", "#a35200"),
+    "bad": Shades("#ff7b7f", "#c01c28"),
     "good": Shades("#3fc9a0", "#04704f"),
     "accent": Shades("#aaa7f0", "#4f4ab5"),
     "code": Shades("#8fd0e8", "#0b6480"),
@@ -87,19 +88,21 @@ SCREEN = {
     "panel": Shades("#20252e", "#e9ebf0"),
     "cursor": Shades("#2e3447", "#dfdff6"),
     "mark": Shades("#ffffff", "#f0d000"),
+    "dimmed": Shades("#6b7280", "#9399a5"),
     "faded": Shades("#4a505c", "#cfd3da"),
 }
 # For a terminal whose background is not known, which has chosen its own colours to suit it.
 ANSI_BY_TONE = {
     "muted": "dim",
-    "warning": "yellow",
+    "warning": "bold yellow",
+    "bad": "bold red",
     "good": "green",
     "accent": "bold",
     "code": "cyan",
 }
 # For pages whose background is not ours to know: legible on white and on near-black.
 TEXT_ON_ANY = "#7a808a"
-TONES_ON_ANY = {"warning": "#c96a0a", "good": "#12a87e", "accent": ACCENT}
+TONES_ON_ANY = {"warning": "#c96a0a", "bad": "#e0464c", "good": "#12a87e", "accent": ACCENT}
 LEVELS_ON_ANY = ("#dde0ec", "#cfd4e6", "#bcc3dc", "#a9b2d2")
 
 

@@ -63,22 +63,48 @@ def _text(x: float, y: float, content: str, anchor: str = "start", attributes: s
     return f"<text {place} {attributes}>{''.join(pieces)}</text>"
 
 
-def _box(left: float, right: float, row: float, y: _Axis, attributes: str) -> str:
+def _notes(trace: Spec, y: _Axis, link: str | None) -> list[tuple[str, str]]:
+    """Give each mark's link, as an attribute, and its tooltip."""
+    count = len(trace["x"])
+    targets = trace.get("customdata", [None] * count) if link else [None] * count
+    if link == "op":
+        targets = [html.unescape(y.settings["ticktext"][row]) for row in trace["y"]]
+    tips = [
+        html.unescape(re.sub("</?b>", "", tip).replace("<br>", "\n"))
+        for tip in trace.get("hovertext", [""] * count)
+    ]
+    return [
+        (
+            "" if target in (None, -1) else f' data-{link}="{html.escape(str(target))}"',
+            tip and f"<title>{html.escape(tip)}</title>",
+        )
+        for target, tip in zip(targets, tips, strict=True)
+    ]
+
+
+def _box(left: float, right: float, row: float, y: _Axis, attributes: str, tip: str = "") -> str:
     top, bottom = (y.px(row + side * figures.BAR_HEIGHT / 2) for side in (-1, 1))
     size = f'width="{max(right - left, 0.5):.1f}" height="{bottom - top:.0f}"'
-    return f'<rect x="{left:.1f}" y="{top:.0f}" {size} {attributes}/>'
+    return f'<rect x="{left:.1f}" y="{top:.0f}" {size} {attributes}>{tip}</rect>'
 
 
 def _of_each(value: Any, count: int) -> Sequence[Any]:
     return value if isinstance(value, list | tuple) else [value] * count
 
 
-def _bars(trace: Spec, x: _Axis, y: _Axis) -> Iterator[str]:
+def _bars(trace: Spec, x: _Axis, y: _Axis, link: str | None) -> Iterator[str]:
     colours = _of_each(trace["marker"]["color"], len(trace["x"]))
-    columns = trace["y"], trace["base"], trace["x"], colours, trace["text"]
-    for row, start, length, colour, label in zip(*columns, strict=True):
+    columns = trace["y"], trace["base"], trace["x"], colours, trace["text"], _notes(trace, y, link)
+    for row, start, length, colour, label, (target, tip) in zip(*columns, strict=True):
         left, right = sorted((x.px(start), x.px(start + length)))
-        yield _box(left, right - 0.6 * (right - left > 3), row, y, f'fill="{colour}"')
+        yield _box(
+            left,
+            right - 0.6 * (right - left > 3),
+            row,
+            y,
+            f'fill="{colour}"{target}',
+            tip * bool(link),
+        )
         if trace["textposition"] != "inside":
             at, anchor = (left - 4, "end") if length < 0 else (right + 4, "start")
             yield _text(at, y.px(row), label, anchor)
@@ -87,7 +113,7 @@ def _bars(trace: Spec, x: _Axis, y: _Axis) -> Iterator[str]:
             yield _text(left + 3, y.px(row), label, attributes=ink)
 
 
-def _bins(trace: Spec, x: _Axis, y: _Axis) -> Iterator[str]:
+def _bins(trace: Spec, x: _Axis, y: _Axis, _link: str | None) -> Iterator[str]:
     start, colour = trace["x0"] - trace["dx"] / 2, trace["colorscale"][1][1]
     for shade, alike in groupby(
         round(share * 0.7 + 0.3, 1) if share else 0 for share in trace["z"][0]
@@ -99,7 +125,7 @@ def _bins(trace: Spec, x: _Axis, y: _Axis) -> Iterator[str]:
         start = end
 
 
-def _points(trace: Spec, x: _Axis, y: _Axis) -> Iterator[str]:
+def _points(trace: Spec, x: _Axis, y: _Axis, link: str | None) -> Iterator[str]:
     points = [(x.px(a), y.px(b)) for a, b in zip(trace["x"], trace["y"], strict=True)]
     if trace["mode"] == "lines":
         line = trace["line"]
@@ -109,9 +135,10 @@ def _points(trace: Spec, x: _Axis, y: _Axis) -> Iterator[str]:
         yield f'<path d="{path}" fill="none" stroke="{line["color"]}" stroke-dasharray="{dashes}"/>'
         return
     look = trace.get("marker") or trace["line"]
-    for (left, top), size in zip(points, _of_each(look.get("size", 6), len(points)), strict=True):
+    sizes = _of_each(look.get("size", 6), len(points))
+    for (left, top), size, (target, tip) in zip(points, sizes, _notes(trace, y, link), strict=True):
         place = f'cx="{left:.1f}" cy="{top:.1f}" r="{size / 2:.1f}"'
-        yield f'<circle {place} opacity="0.7" fill="{look["color"]}"/>'
+        yield f'<circle {place} opacity="0.7" fill="{look["color"]}"{target}>{tip}</circle>'
 
 
 def _frame(x: _Axis, y: _Axis, has_y_labels: bool) -> Iterator[str]:
@@ -120,7 +147,10 @@ def _frame(x: _Axis, y: _Axis, has_y_labels: bool) -> Iterator[str]:
         yield f'<path d="M{x.px(value):.0f} {top:.0f}V{bottom:.0f}" stroke="{figures.GRID}"/>'
         yield _text(x.px(value), bottom + 11, label, "middle")
     for value, label in y.ticks() if has_y_labels else []:
-        yield _text(left - 8, y.px(value), label, "end")
+        family = y.settings.get("tickfont", {}).get("family")
+        yield _text(
+            left - 8, y.px(value), label, "end", f'font-family="{family}"' if family else ""
+        )
     x_title, y_title = (axis.settings.get("title", {}).get("text", "") for axis in (x, y))
     yield _text((left + right) / 2, bottom + 30, x_title, "middle")
     if has_y_labels:
@@ -137,7 +167,8 @@ def _legend(figure: Spec) -> Iterator[str]:
             yield _text(right + 12, 24, trace["name"])
 
 
-def svg(figure: Spec) -> str:
+def svg(figure: Spec, link: str | None = None) -> str:
+    """With `link`, each mark says which node, run or op it stands for."""
     layout = figure["layout"]
     height, margin = layout["height"], layout["margin"]
     across, up = (margin["l"], _WIDTH_PX - margin["r"]), (height - margin["b"], margin["t"])
@@ -155,7 +186,7 @@ def svg(figure: Spec) -> str:
             axes |= {x_name: _axis(figure, x_name, across), y_name: _axis(figure, y_name, up)}
             parts += _frame(axes[x_name], axes[y_name], is_new_row)
         draw = {"bar": _bars, "heatmap": _bins, "scatter": _points}[trace["type"]]
-        parts += draw(trace, axes[x_name], axes[y_name])
+        parts += draw(trace, axes[x_name], axes[y_name], link)
     size = f'width="{_WIDTH_PX}" height="{height}" viewBox="0 0 {_WIDTH_PX} {height}"'
     font = (
         f'font-family="{figures.FONT}" font-size="{figures.FONT_PX}" fill="{palette.TEXT_ON_ANY}"'

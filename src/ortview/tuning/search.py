@@ -12,7 +12,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from ortview.analysis.comparison.measured import OutputCheck, Timing
-from ortview.analysis.profile import hotspots, placement
+from ortview.analysis.profile import placement, rankings
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.profile.threads import pool_size
 from ortview.core import units
@@ -418,7 +418,7 @@ def _judge_placement(attempt: Attempt, scope: Scope) -> Attempt:
     on_cpu = placement.work_on_cpu(scope)
     ops = units.listing(on_cpu["op"].unique(maintain_order=True).to_list())
     cpu_share = float(on_cpu["self_us"].sum()) / max(float(scope.runs["dur_us"].sum()), 1)
-    if providers.key(provider) not in map(providers.key, hotspots.by_provider(scope)["provider"]):
+    if providers.key(provider) not in map(providers.key, rankings.by_provider(scope)["provider"]):
         return replace(attempt, status=Status.FELL_TO_CPU, detail="Every node ran on the CPU")
     if cpu_share > _MOSTLY_CPU:
         detail = f"{units.share(cpu_share)} of each run was on the CPU ({ops})"

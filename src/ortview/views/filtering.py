@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import polars as pl
 
+from ortview.analysis.findings.hotspot import hot_spot
 from ortview.analysis.findings.rules import diagnoses
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings, sources
 from ortview.analysis.profile.catalogue import catalogue
 from ortview.analysis.profile.scope import Scope
 from ortview.core.cache import cached
@@ -18,6 +19,7 @@ from ortview.core.ort.names import display_name
 from ortview.core.trace import Array
 from ortview.views.profile.colouring import ColourBy, colouring
 
+HOT_SPOT = "hot spot"
 _TAG_PREFIXES = ("op:", "is:", "finding:")
 
 
@@ -61,7 +63,7 @@ def node_terms(scope: Scope) -> pl.Series:
     others = pl.repeat("", len(nodes), eager=True)
     others.scatter(partitions["node"], partitions["name"] + _each(partitions["name"], display_name))
     others.scatter(layers["node"], layers["model_nodes"].list.join(" ") + " " + layers["kernel"])
-    return terms + others
+    return terms + others + " " + sources.places(scope).fill_null("")
 
 
 @cached
@@ -72,10 +74,13 @@ def node_tags(scope: Scope) -> pl.Series:
         keys, key_of_node = colouring(scope, by)
         names = pl.Series([f"{tag('is', key.label)} " for key in keys], dtype=pl.String)
         tags += names.gather(key_of_node)
-    for rule_id, diagnosis in diagnoses(scope).items():
-        if diagnosis.nodes is not None:
-            nodes = diagnosis.nodes["node"].drop_nulls().unique().sort()
-            tags.scatter(nodes, tags.gather(nodes) + f"{tag('finding', rule_id)} ")
+    marked = {tag("finding", key): one.nodes for key, one in diagnoses(scope).items()}
+    if spot := hot_spot(scope):
+        marked[tag("is", HOT_SPOT)] = spot.nodes
+    for name, rows in marked.items():
+        if rows is not None:
+            nodes = rows["node"].drop_nulls().unique().sort()
+            tags.scatter(nodes, tags.gather(nodes) + f"{name} ")
     return tags
 
 
@@ -94,4 +99,4 @@ def of_wanted_nodes(scope: Scope, rows: pl.DataFrame, text: str) -> pl.DataFrame
 
 
 def slowest_wanted(scope: Scope, text: str) -> pl.DataFrame:
-    return of_wanted_nodes(scope, hotspots.by_node(scope), text)
+    return of_wanted_nodes(scope, rankings.by_node(scope), text)

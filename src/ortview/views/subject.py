@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ortview.analysis.application.application import App
     from ortview.analysis.timeline.track import Track
     from ortview.core.trace import Array
-    from ortview.views.application.subject import SessionLane
+    from ortview.views.tree import Tree
 
 TableValues = Mapping[str, Any]  # one row of a table, by its columns' keys
 
@@ -33,6 +33,8 @@ class Section(NamedTuple):
     own_tab: str = ""  # but where there is room for more tabs, it gets this one
     follows_run: bool = False  # it can be shown for the run on screen
     warnings: int = 0
+    is_thin: bool = False  # it has little to say, so its title is dimmed
+    is_tree: bool = False  # a terminal has it in the timeline instead
 
 
 class Side(NamedTuple):
@@ -40,18 +42,18 @@ class Side(NamedTuple):
 
     name: str
     scope: Scope  # its runs and nodes, if it has any
-    lanes: Sequence["SessionLane"] = ()  # tracks that are not its scope's
+    lanes: Callable[[], list["Track"]] = list  # of an application's sessions
+    gauges: Sequence["Track"] = ()  # an application's latency and memory
     length_us: int | None = None  # if its scope does not tell
     changes: Sequence["Track"] = ()  # in a comparison: by module, and then by node
     matches: "Array | None" = None  # by node: a number that its matches on the other side have too
 
 
 class Child(NamedTuple):
-    """A subject inside another. A table's `session` column and a lane's `opens` point at these."""
+    """A subject inside another. The `session` of a table's row or of a bar points at one."""
 
     name: str
     open: Callable[[], "Subject"] | None  # None if there is nothing to show of it
-    offsets_us: Sequence[int] = (0,)  # where its clocks start on those of the parent
 
 
 class Action(NamedTuple):
@@ -66,9 +68,19 @@ class Action(NamedTuple):
 
 
 class Subject:
-    """To add a kind of subject, subclass this, and return it from `open.open_subject`."""
+    """To add a kind of subject, subclass this, and return it from `views/opening.py`."""
 
     title: str
+    is_live: bool = False  # it is still being recorded
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it is time to read a live subject again."""
+        return False
+
+    def refreshed(self) -> "Subject":
+        """Read what a live subject has gained."""
+        return self
 
     @property
     def files(self) -> list[Path]:
@@ -92,6 +104,13 @@ class Subject:
 
     def sections(self) -> list[Section]:
         raise NotImplementedError
+
+    def tree(self, find: str = "") -> "Tree":
+        raise NotImplementedError
+
+    def next_step(self) -> list[Block]:
+        """Say what to do first. It stands where the details go, until something is selected."""
+        return []
 
     def timeline_panels(self, most_bars: int) -> list[Panel]:
         """Chart the timeline. With more than `most_bars` bars in view, it shows time bins."""

@@ -15,7 +15,7 @@ from support import (
 )
 
 import ortview
-from ortview.analysis.profile import hotspots, placement
+from ortview.analysis.profile import placement, rankings
 from ortview.analysis.profile.scope import Scope
 from ortview.render.console import plain
 from ortview.views.filtering import wanted_nodes
@@ -84,7 +84,7 @@ def test_filtered_ops_add_up_the_matching_calls(seed, find):
     ]
     p = built([[node(n, us, op, on, inputs=i) for n, op, on, us, i in run] for run in runs])
     scope = Scope.of(p._scope.trace, "all")
-    for table, keys in ((hotspots.by_op, []), (hotspots.by_shape, ["inputs"])):
+    for table, keys in ((rankings.by_op, []), (rankings.by_shape, ["inputs"])):
         times_us = defaultdict(list)
         for name, op, on, us, inputs in (call for run in runs for call in run):
             provider = f"{on}ExecutionProvider"

@@ -219,7 +219,7 @@ def test_the_example_runs_and_exports_with_a_picture(tmp_path):
 @pytest.mark.slow
 def test_progress_shows_in_a_notebook_and_leaves_nothing_behind():
     code = (
-        "from ortview.core import progress\nprogress._QUIET_S = 0\n"
+        "from ortview.core import streams\nstreams._QUIET_S = 0\n"
         f"import ortview\np = ortview.load({str(FP32)!r})"
     )
     client, shown = (

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from ortview.analysis.profile.phases import Phase
@@ -12,10 +14,12 @@ from ortview.core import units
 from ortview.core.cache import HasCache
 from ortview.core.errors import OrtviewError
 from ortview.core.manifest import Place, Usage
-from ortview.core.trace import Array, Notice, Trace
+from ortview.core.trace import NONE, Array, Notice, Trace
 
 _SHORT_NAME = 14
+_NEIGHBOURS = 16
 RUNS = pl.Schema({"start_us": pl.Int64(), "dur_us": pl.Int64(), "thread": pl.Int32()})
+MEMORY = pl.Schema({"at_us": pl.Int64(), "rss_bytes": pl.Int64()})
 # Each says where a process was at its end.
 SAMPLES = pl.Schema(
     {"start_us": pl.Int64(), "dur_us": pl.Int64(), "place": pl.Int32(), "process": pl.Int32()}
@@ -44,10 +48,41 @@ class Session:
     def scope(self) -> Scope | None:
         return Scope.of(self.trace) if self.trace else None
 
+    @cached_property
+    def profile_runs(self) -> Array:
+        """For each of its runs, the number that the run has in the profile, or NONE.
+
+        Each profiled run goes to the timed run around it whose two ends are nearest.
+        """
+        numbers = np.full(len(self.runs), NONE)
+        if self.trace is None or self.runs.is_empty():
+            return numbers
+        starts_us = self.runs["start_us"].to_numpy() - self.offset_us
+        ends_us = starts_us + self.runs["dur_us"].to_numpy()
+        own_starts_us = self.trace.runs["start_us"].to_numpy()[:, None]
+        own_ends_us = own_starts_us + self.trace.runs["dur_us"].to_numpy()[:, None]
+        near = np.searchsorted(starts_us, own_starts_us) + np.arange(-_NEIGHBOURS, _NEIGHBOURS)
+        near = near.clip(0, len(numbers) - 1)
+        distance_us = np.abs(starts_us[near] - own_starts_us) + np.abs(ends_us[near] - own_ends_us)
+        overlaps = (starts_us[near] <= own_ends_us) & (ends_us[near] >= own_starts_us)
+        taken: set[int] = set()
+        for run in np.argsort(distance_us.min(axis=1)).tolist():
+            choices = near[run][np.argsort(distance_us[run])][np.sort(overlaps[run])[::-1]]
+            if (
+                timed := next((one for one in choices.tolist() if one not in taken), None)
+            ) is not None:
+                numbers[timed] = run
+                taken.add(timed)
+        return numbers
+
     @property
     def pool_size(self) -> int:
         """Its threads, including the calling one. It is 1 where that is not known."""
         return int(self.trace.pool.tasks.shape[1]) + 1 if self.trace else 1
+
+    @property
+    def run_count(self) -> int:
+        return len(self.runs)
 
     @property
     def total_us(self) -> int:
@@ -79,7 +114,13 @@ class App(HasCache):
     clock_note: str | None = None  # how exactly the sessions lie on the clock, where not exactly
     cpu_us: int | None = None
     has_unseen_sessions: bool = False
+    memory: pl.DataFrame = field(default_factory=MEMORY.to_frame)
     was_stopped: bool = False  # after a fixed duration, or by a signal that asks it to end
+
+    @property
+    def is_service(self) -> bool:
+        """Whether it had no end of its own, so that its wall time says nothing."""
+        return self.was_stopped
 
     @property
     def has_crashed(self) -> bool:
@@ -93,9 +134,11 @@ class App(HasCache):
         return "_".join(w for w in session.name.split("_") if w not in shared) or session.name
 
     def session(self, name: str) -> Session:
-        for session in self.sessions:
-            if session.name == name:
-                return session
+        """Find a session by its name, or by the short name that the screens show."""
+        for naming in (attrgetter("name"), self.short_name):
+            for session in self.sessions:
+                if naming(session) == name:
+                    return session
         known = units.listing([session.name for session in self.sessions], 8) or "none"
         raise OrtviewError(f"There is no session called {name!r}. There are: {known}.")
 

@@ -1,6 +1,7 @@
 """The change between the typical runs. Any table's delta_us, and `other_delta_us`, add up to it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,14 @@ from ortview.analysis.comparison.pair import (
     timed_nodes,
 )
 from ortview.analysis.comparison.rows import Row
+from ortview.analysis.profile import noise, structure
 from ortview.analysis.profile.budget import breakdown, typical_run
 from ortview.analysis.profile.catalogue import ancestors, catalogue
 from ortview.analysis.profile.scope import Scope
+from ortview.analysis.timeline.tree import Leaves
 from ortview.core import statistics
 from ortview.core.cache import cached
+from ortview.core.ort.names import display_name
 from ortview.core.trace import Array, Part
 
 GROUPINGS = {
@@ -42,6 +46,7 @@ class Change(NamedTuple):
     """A row of `changes`."""
 
     name: str
+    label: str
     a: list[str]
     b: list[str]
     a_nodes: list[int]
@@ -58,6 +63,7 @@ class Change(NamedTuple):
 def _table(rows: list[Row]) -> pl.DataFrame:
     columns = {
         "name": pl.Series([row.name for row in rows], dtype=pl.String),
+        "label": pl.Series([row.label for row in rows], dtype=pl.String),
         "matched_by": pl.Series([row.matched_by for row in rows], dtype=pl.String),
         "change": pl.Series([row.change for row in rows], dtype=pl.String),
     }
@@ -74,30 +80,47 @@ def _table(rows: list[Row]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _spread(scope: Scope, members: pl.Series) -> tuple[Array, tuple[Array, int]]:
+@cached
+def _by_node_and_run(scope: Scope) -> Array:
+    runs, nodes = len(scope.node_runs), len(scope.trace.nodes)
+    run = np.searchsorted(scope.node_runs, scope.calls["run"].to_numpy())
+    cell = scope.calls["node"].to_numpy().astype(np.int64) * runs + run
+    return np.bincount(cell, call_times_us(scope), nodes * runs).reshape(nodes, runs)
+
+
+@cached
+def _removed_us(scope: Scope) -> Array:
+    """Give the time that each node lost to a busy machine, which its other times leave out."""
+    nodes = timed_nodes(scope)
+    removed_us = np.bincount(nodes["node"], nodes["mean_outliers_us"], len(scope.trace.nodes))
+    return removed_us * noise.is_noisy(scope)
+
+
+def _spread(
+    scope: Scope, members: Sequence[Sequence[int] | Array]
+) -> tuple[Array, tuple[Array, int]]:
     """Return each row's mean without outliers, its variance between runs, and the runs' count."""
-    row_of = np.full(len(scope.trace.nodes), len(members), np.int32)
-    listed = members.to_frame("node").with_row_index().explode("node").drop_nulls()
-    row_of[listed["node"].to_numpy()] = listed["index"].to_numpy()
-    calls = scope.calls.select("run").with_columns(
-        row=row_of[scope.calls["node"].to_numpy()], us=call_times_us(scope)
-    )
-    by_run, runs = calls.group_by("row", "run").sum(), run_count(scope)
-    total_us, squares = (
-        np.bincount(by_run["row"], by_run["us"] ** power, len(members) + 1)[:-1] for power in (1, 2)
-    )
-    return total_us / runs, ((squares - total_us**2 / runs) / (runs - 1), runs)
+    times_us, runs = _by_node_and_run(scope), run_count(scope)
+    nodes = np.concatenate([[], *members]).astype(int)
+    before_us = np.vstack([np.zeros(times_us.shape[1]), times_us[nodes].cumsum(axis=0)])
+    by_run = np.diff(before_us[np.cumsum([0, *map(len, members)])], axis=0)
+    total_us, squares = by_run.sum(axis=1), (by_run**2).sum(axis=1)
+    return total_us / runs, (np.maximum(squares - total_us**2 / runs, 0) / (runs - 1), runs)
 
 
-def within_noise(pair: Pair, rows: pl.DataFrame) -> pl.Series:
+def within_noise(pair: Pair, *members: Sequence[Sequence[int] | Array]) -> pl.Series:
+    """Judge the change in some rows, given the nodes that each has in A and in B."""
     if min(map(run_count, pair.scopes)) < FEWEST_RUNS:
-        return pl.repeat(None, len(rows), dtype=pl.Boolean, eager=True)
-    (a_us, a), (b_us, b) = _spread(pair.a, rows["a_nodes"]), _spread(pair.b, rows["b_nodes"])
+        return pl.repeat(None, len(members[0]), dtype=pl.Boolean, eager=True)
+    (a_us, a), (b_us, b) = map(_spread, pair.scopes, members)
     is_real = statistics.discoveries(statistics.welch_p_values(b_us - a_us, a, b))
     # Two processes differ by more than the runs within one do.
-    is_large = np.abs(b_us - a_us) > pair.smallest_change * np.minimum(a_us, b_us)
-    is_on_one_side = (a_us > 0) != (b_us > 0)
-    return pl.Series(~((is_real & is_large) | is_on_one_side))
+    is_real &= np.abs(b_us - a_us) > pair.smallest_change * np.minimum(a_us, b_us)
+    # Where a busy machine added much to a row, its change depends on what was removed.
+    for removed_us, rows in zip(map(_removed_us, pair.scopes), members, strict=True):
+        if removed_us.any():
+            is_real &= np.array([removed_us[row].sum() for row in rows]) <= np.abs(b_us - a_us) / 2
+    return pl.Series(~(is_real | ((a_us > 0) != (b_us > 0))))
 
 
 @cached
@@ -108,7 +131,7 @@ def changes(pair: Pair, by: str = "node") -> pl.DataFrame:
     rows = rows.with_columns(
         delta_us=b_us - a_us,
         speedup=pl.when((a_us > 0) & (b_us > 0)).then(a_us / b_us),
-        within_noise=within_noise(pair, rows),
+        within_noise=within_noise(pair, rows["a_nodes"].to_list(), rows["b_nodes"].to_list()),
     )
     return rows.sort(pl.col("delta_us").abs(), descending=True, maintain_order=True)
 
@@ -152,7 +175,7 @@ def moves(pair: Pair) -> list[tuple[str, int]]:
 
 def steps(pair: Pair, most: int) -> list[tuple[str, float]]:
     """From A's typical run to B's: the ops that changed most, the other ops, and the rest."""
-    rows, parts = changes(pair, "op").select("name", "delta_us"), run_changes_us(pair)
+    rows, parts = changes(pair, "op").select("label", "delta_us"), run_changes_us(pair)
     listed: list[tuple[str, float]] = rows.head(most).rows()
     if len(rows) > most:
         listed.append((f"{len(rows) - most} more ops", float(rows["delta_us"][most:].sum())))
@@ -196,7 +219,8 @@ def by_module(pair: Pair) -> pl.DataFrame:
     members = pl.col("a_nodes", "b_nodes").explode().drop_nulls()
     modules = rows.with_columns(name=pl.Series(names)).group_by("name", maintain_order=True)
     summed = modules.agg(members, pl.col(_SUMMED).sum())
-    summed = summed.with_columns(within_noise=within_noise(pair, summed))
+    sides = summed["a_nodes"].to_list(), summed["b_nodes"].to_list()
+    summed = summed.with_columns(within_noise=within_noise(pair, *sides))
     named = summed.filter(pl.col("name") != "")
     return named if len(named) > 1 else named.clear()
 
@@ -208,3 +232,34 @@ def row_of_each_node(rows: pl.DataFrame, side: int, nodes: int) -> Array:
     row = np.full(nodes, -1, np.int32)
     row[members["node"].to_numpy()] = members["index"].to_numpy()
     return row
+
+
+@cached
+def in_order(pair: Pair) -> pl.DataFrame:
+    """Give the changes by node, in the order in which they ran."""
+    places = [
+        pl.col(members).list.min() / len(scope.trace.nodes)
+        for members, scope in zip(("a_nodes", "b_nodes"), pair.scopes, strict=True)
+    ]
+    return changes(pair, "node").sort(pl.coalesce(places))
+
+
+@cached
+def leaves(pair: Pair) -> Leaves:
+    """Make a leaf of each row of `in_order`. It lies where the side with more structure has it."""
+    rows, ops, paths = in_order(pair), [], []
+    sides = [(structure.paths(scope), scope.trace.nodes["op"].to_list()) for scope in pair.scopes]
+    for members in zip(rows["a_nodes"].to_list(), rows["b_nodes"].to_list(), strict=True):
+        mains = [
+            (own[0][nodes[0]], own[1][nodes[0]])
+            for own, nodes in zip(sides, members, strict=True)
+            if nodes
+        ]
+        paths.append(max((path for path, _ in mains), key=len) if pair.matches else ())
+        ops.append(display_name(mains[0][1]))
+    of_node = [
+        row_of_each_node(rows, side, len(scope.trace.nodes))
+        for side, scope in enumerate(pair.scopes)
+    ]
+    times_us = rows.select("a_us", "b_us").to_numpy()
+    return Leaves(pair.scopes, rows["label"].to_list(), ops, paths, times_us, of_node)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.scope import Scope
 from ortview.core import shapes
 from ortview.core.ort import names, ops
@@ -68,7 +68,7 @@ def nodes_of(scope: Scope) -> list[ComparedNode]:
         return () if parents[node] == NONE else (*inside(parents[node]), every_op[parents[node]])
 
     columns = ("node", "name", "op", "module", "outputs", "partition", "inserted")
-    rows = hotspots.by_node(scope).sort("node").select(columns).iter_rows()
+    rows = rankings.by_node(scope).sort("node").select(columns).iter_rows()
     found = []
     # A layer goes by its main node's name, and takes that node from its partition's contents.
     layers, every_name = scope.trace.layers, scope.trace.nodes["name"]

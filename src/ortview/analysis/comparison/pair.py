@@ -10,7 +10,7 @@ import polars as pl
 
 from ortview.analysis.comparison.matching import ComparedNode, Match, match, nodes_of
 from ortview.analysis.comparison.measured import Experiment
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.budget import fitted_us, timed_on_device
 from ortview.analysis.profile.catalogue import catalogue
 from ortview.analysis.profile.latency import Latency, latency
@@ -47,7 +47,7 @@ def call_times_us(scope: Scope) -> Array:
 @cached
 def timed_nodes(scope: Scope) -> pl.DataFrame:
     """List the selected nodes in execution order."""
-    return hotspots.by_node(scope).sort("node")
+    return rankings.by_node(scope).sort("node")
 
 
 def _with_layers(scope: Scope) -> set[str]:

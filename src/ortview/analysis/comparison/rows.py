@@ -14,6 +14,7 @@ from ortview.core.ort import names, providers
 from ortview.core.ort.names import display_name
 
 BY_OP_TYPE = "op type"
+_NOTICEABLE = 0.05
 
 
 class TimedNode(NamedTuple):
@@ -38,6 +39,13 @@ class Row:
     b: list[TimedNode] = field(default_factory=list)
     matched_by: str | None = None
     changes: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)  # in a row of an op: the other ops in it
+
+    @property
+    def label(self) -> str:
+        """The row's name, with whatever else it holds."""
+        others = units.listing(list(map(display_name, self.others)), 2)
+        return display_name(self.name) + (f" with {others}" if others else "")
 
     @property
     def change(self) -> str:
@@ -129,6 +137,17 @@ def _merged(named: list[tuple[str, list[TimedNode], list[TimedNode]]]) -> dict[s
     return rows
 
 
+def _other_ops(row: Row) -> list[str]:
+    """List the ops that have a noticeable part of a row's time on a side, apart from its own."""
+    shares: dict[str, float] = defaultdict(float)
+    for members in (row.a, row.b):
+        total_us = sum(node.run_time_us for node in members) or 1
+        for node in members:
+            shares[_op_name(node)] += node.run_time_us / total_us
+    others = [op for op, share in shares.items() if op != row.name and share >= _NOTICEABLE]
+    return sorted(others, key=lambda op: -shares[op])
+
+
 def op_rows(pair: Pair) -> list[Row]:
     """Matched nodes stay together, under the op that they had in A, or under their partition."""
     named = []
@@ -151,6 +170,7 @@ def op_rows(pair: Pair) -> list[Row]:
 
     rows = _merged(named)
     for name, row in rows.items():
+        row.others = _other_ops(row)
         if became[name]:
             new_ops = units.listing([display_name(op) for op, _ in became[name].most_common()])
             row.changes.append(f"{became[name].total():,} became {new_ops}")

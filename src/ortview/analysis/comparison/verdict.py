@@ -173,10 +173,8 @@ def _is_comparable(pair: Pair, rule: Rule) -> bool:
     """Whether it says anything about a change that one side has a finding and the other has not."""
     if any(isinstance(outcomes(scope)[rule.id], NotEvaluated) for scope in pair.scopes):
         return False
-    if rule.kind in (
-        RuleKind.NEXT_STEP,
-        RuleKind.DISTURBANCE,
-    ):  # the caveats tell of a busy machine
+    # The caveats tell of a busy machine, and the table of changes tells where the time is.
+    if rule.kind in (RuleKind.NEXT_STEP, RuleKind.DISTURBANCE) or rule.answers_a_question:
         return False
     # The verdict of an experiment does not rest on how its profiles happened to go.
     return not (pair.experiment and rule.depends_on_the_moment)

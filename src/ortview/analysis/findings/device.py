@@ -15,7 +15,7 @@ from ortview.analysis.findings.finding import (
     per_run,
     tune_command,
 )
-from ortview.analysis.profile import budget, hotspots, placement
+from ortview.analysis.profile import budget, placement, rankings
 from ortview.analysis.profile.budget import breakdown, share_of_run
 from ortview.analysis.profile.latency import latency
 from ortview.analysis.profile.scope import Scope
@@ -122,7 +122,7 @@ def outside_nodes(scope: Scope) -> Outcome:
     if timing.is_cold and not placement.accelerators(scope):
         return NotEvaluated("the only run had no warm-up before it")
     device, spent = budget.device_time(scope), budget.budget(scope)
-    device_us = float(hotspots.by_node(scope)["run_device_us"].sum())
+    device_us = float(rankings.by_node(scope)["run_device_us"].sum())
     # Medians, so that one slow run raises no alarm; and the total, which the header shows.
     if spent.outside_us < budget.MOSTLY_OUTSIDE * spent.total_us:
         return None
@@ -174,7 +174,7 @@ def launch_bound(scope: Scope) -> Outcome:
     launches = len(kernel_us) / scope.node_run_count
     if launches < _FEWEST_LAUNCHES or np.median(kernel_us) >= _TINY_KERNEL_US:
         return None
-    timed = hotspots.by_node(scope).filter(pl.col("device_us") > 0)
+    timed = rankings.by_node(scope).filter(pl.col("device_us") > 0)
     nodes = timed.filter(pl.col("part") == pl.col("provider"))
     busy_us, launch_us = float(timed["run_time_us"].sum()), float(nodes["run_host_us"].sum())
     # An idle device is the launches' fault only if they take longer than the work.

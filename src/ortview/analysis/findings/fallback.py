@@ -16,7 +16,7 @@ from ortview.analysis.findings.finding import (
     record_command,
     sentences,
 )
-from ortview.analysis.profile import budget, hotspots, placement
+from ortview.analysis.profile import budget, placement, rankings
 from ortview.analysis.profile.budget import typical_run
 from ortview.analysis.profile.latency import latency
 from ortview.analysis.profile.patterns import weight_dequantizers
@@ -97,7 +97,7 @@ def _reasons(scope: Scope, nodes: pl.DataFrame) -> str:
 
 def _members(scope: Scope, islands: pl.DataFrame) -> pl.DataFrame:
     members = [node for island in islands["members"].to_list() for node in island]
-    return hotspots.by_node(scope).filter(pl.col("node").is_in(members))
+    return rankings.by_node(scope).filter(pl.col("node").is_in(members))
 
 
 class _Split(NamedTuple):
@@ -107,7 +107,7 @@ class _Split(NamedTuple):
 
 
 def _split(scope: Scope) -> _Split:
-    nodes, islands = hotspots.by_node(scope), placement.islands(scope)
+    nodes, islands = rankings.by_node(scope), placement.islands(scope)
     partitions = nodes.filter("partition", ~placement.ON_CPU)["node"].sort()
     if len(partitions) <= _MOST_PARTITIONS:
         return _Split(len(partitions), nodes.clear(), islands.clear())
@@ -185,7 +185,7 @@ def _cost_of_islands(scope: Scope, islands: pl.DataFrame, run_us: float) -> tupl
     if copies and budget.launching(scope):
         evidence.append("That includes waiting for the device to finish its earlier work.")
     # Whatever the copies waited for, no run can be shorter than the device's own work.
-    device_us = float(hotspots.by_node(scope)["run_device_us"].sum())
+    device_us = float(rankings.by_node(scope)["run_device_us"].sum())
     if device_us and run_us - device_us < cost_us:
         cost_us = max(run_us - device_us, float(islands["run_time_us"].sum()))
         if copies:
@@ -199,7 +199,7 @@ def _companions(scope: Scope, members: pl.DataFrame) -> pl.DataFrame:
 
     Those are control flow that takes much of the run, and the dequantisation of members' weights.
     """
-    nodes = hotspots.by_node(scope).filter(~pl.col("node").is_in(members["node"].implode()))
+    nodes = rankings.by_node(scope).filter(~pl.col("node").is_in(members["node"].implode()))
     inputs = {tensor for text in members["inputs"].drop_nulls() for tensor in text.split()}
     weights = weight_dequantizers(scope).filter(pl.col("outputs").is_in(list(inputs)))
     is_slow_loop = (pl.col("part") == Part.CONTROL_FLOW) & (pl.col("run_share") >= _LARGE_SHARE)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from ortview.analysis.profile import hotspots, placement
+from ortview.analysis.profile import placement, rankings
 from ortview.analysis.profile.catalogue import IS_LAYER
 from ortview.analysis.profile.scope import Scope
 from ortview.core import strings, units
@@ -221,9 +221,9 @@ def unexplained(outcomes: dict[str, Outcome], others: Collection[str] = ()) -> l
     return [one for one in stated.values() if causes.isdisjoint(one.rule.explained_by)]
 
 
-def op_names(nodes: pl.DataFrame) -> str:
-    """`Resize and Det`, in the order of the rows."""
-    return units.listing([display_name(op) for op in nodes["op"].unique(maintain_order=True)])
+def op_names(nodes: pl.DataFrame, most: int = 3) -> str:
+    """List the ops of some rows in their order, as in `Resize and Det`."""
+    return units.listing([display_name(op) for op in nodes["op"].unique(maintain_order=True)], most)
 
 
 def per_run(cost_us: float) -> str:
@@ -242,7 +242,7 @@ class Share(NamedTuple):
     @classmethod
     def of(cls, scope: Scope, which: pl.Expr) -> "Share":
         """Choose among ORT's own nodes. A provider's layers have other causes and cures."""
-        nodes = hotspots.by_node(scope).filter(~IS_LAYER).filter(which)
+        nodes = rankings.by_node(scope).filter(~IS_LAYER).filter(which)
         return cls(nodes, *nodes.select("run_time_us", "run_share").sum().row(0))
 
     @classmethod

@@ -14,7 +14,7 @@ from ortview.analysis.findings.finding import (
     per_run,
     severity_of,
 )
-from ortview.analysis.profile import budget, hotspots, memory, placement
+from ortview.analysis.profile import budget, memory, placement, rankings
 from ortview.analysis.profile.budget import breakdown, share_of_run
 from ortview.analysis.profile.latency import generation
 from ortview.analysis.profile.phases import Phase, has_concurrent_runs, in_phase
@@ -47,7 +47,7 @@ def _grown_length(before: Tensor | None, after: Tensor | None) -> int | None:
 
 def _multiplies_every_token(scope: Scope, length: int) -> bool:
     """With a cache, a matrix product has one row however long the sequence is."""
-    products = hotspots.by_node(scope).filter(pl.col("op").str.contains("MatMul|Gemm|Attention"))
+    products = rankings.by_node(scope).filter(pl.col("op").str.contains("MatMul|Gemm|Attention"))
     firsts = [tensors[0] for tensors in map(shapes.parse, products["inputs"]) if tensors]
     return any(len(tensor.dims) > 1 and tensor.dims[-2] == length for tensor in firsts)
 

@@ -16,7 +16,7 @@ from ortview.analysis.findings.finding import (
     severity_of,
     tune_command,
 )
-from ortview.analysis.profile import hotspots, noise, patterns, placement, roofline, work
+from ortview.analysis.profile import noise, patterns, placement, rankings, roofline, work
 from ortview.analysis.profile.budget import share_of_run
 from ortview.analysis.profile.layers import typical_layers
 from ortview.analysis.profile.scope import Scope
@@ -64,19 +64,24 @@ def _nothing_fused(scope: Scope, nodes: pl.DataFrame) -> Diagnosis | None:
         return None
     numbers = nodes["node"].gather([row for rows in found for row in rows])
     left = Share.of(scope, pl.col("node").is_in(numbers.implode()))
+    affected = Share.of(scope, pl.col("node").is_in(numbers.implode()) | (pl.col("op") == "Conv"))
     cause, remedy = _why_nothing_was_fused(scope)
-    return left.diagnosis(
-        f"ONNX Runtime did not fuse {op_names(left.nodes)} into {len(found)} of {convs} Conv "
-        f"nodes, which costs at least {per_run(left.cost_us)}",
+    return affected.diagnosis(
+        f"ONNX Runtime did not optimise the Conv nodes or the {op_names(left.nodes)} after them, "
+        f"which take {affected}",
         remedy,
-        sentences(cause, "The Convs probably miss their fastest kernels too, which costs more."),
+        sentences(
+            f"{len(found)} of {convs} were not fused, so they probably miss their fastest kernels "
+            "too. A fix saves a part of that time.",
+            cause,
+        ),
     )
 
 
 def unfused(scope: Scope) -> Outcome:
     if not scope.trace.has_shapes:
         return NO_SHAPES
-    if not hotspots.by_node(scope)["op"].is_in(["Conv", "Clip", "Erf", "Sqrt"]).any():
+    if not rankings.by_node(scope)["op"].is_in(["Conv", "Clip", "Erf", "Sqrt"]).any():
         return None
     nodes = patterns.in_order(scope)
     if diagnosis := _nothing_fused(scope, nodes):
@@ -124,7 +129,7 @@ def denormals(scope: Scope) -> Outcome:
         return None
     if len(scope.node_runs) < _FEWEST_CALLS:
         return NotEvaluated(f"it needs at least {_FEWEST_CALLS} runs")
-    heavy = hotspots.by_node(scope).filter(
+    heavy = rankings.by_node(scope).filter(
         pl.col("op").str.contains("^(Fused)?(Conv|MatMul|Gemm)"),
         pl.col("inputs").str.starts_with("float["),
         provider=providers.CPU,
@@ -148,7 +153,7 @@ def denormals(scope: Scope) -> Outcome:
         cost_us = float(slow["run_headroom_us"].sum())
         evidence = "They reach less than a tenth of the machine's peak."
     if slow.is_empty() or cost_us < _LEAST_SHARE * float(
-        hotspots.by_node(scope)["run_time_us"].sum()
+        rankings.by_node(scope)["run_time_us"].sum()
     ):
         return None
     count = sum(counts.get(node, 0) for node in slow["node"])
@@ -221,7 +226,7 @@ def _way_inside(scope: Scope, provider: str) -> Remedy | None:
 
 def opaque_partition(scope: Scope) -> Outcome:
     has_layers = pl.col("node").is_in(scope.trace.layers["partition"].implode())
-    opaque = hotspots.by_node(scope).filter("partition", ~has_layers)
+    opaque = rankings.by_node(scope).filter("partition", ~has_layers)
     share = float(opaque["run_share"].sum())
     if share < _MOST or not (remedy := _way_inside(scope, opaque["provider"][0])):
         return None

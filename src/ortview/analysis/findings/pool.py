@@ -8,7 +8,7 @@ from ortview.analysis.findings.finding import (
     per_run,
     tune_command,
 )
-from ortview.analysis.profile import hotspots, noise, threads
+from ortview.analysis.profile import noise, rankings, threads
 from ortview.analysis.profile.budget import breakdown, share_of_run
 from ortview.analysis.profile.latency import latency
 from ortview.analysis.profile.phases import has_concurrent_runs
@@ -87,24 +87,26 @@ def serial_nodes(scope: Scope) -> Outcome:
     cost_us = float(nodes["run_time_us"].sum())
     if cost_us < max(_LEAST_SERIAL_US, _LEAST_SHARE_OF_RUN * timing.median_us):
         return None
-    share = cost_us / float(threads.pool_use(scope)["run_time_us"].sum())
-    if share <= _MOSTLY_SERIAL:
+    cpu_us, pool = float(threads.pool_use(scope)["run_time_us"].sum()), threads.pool(scope)
+    if cost_us <= _MOSTLY_SERIAL * cpu_us:
         return None
-    if not has_pool:
+    if pool is None:
         remedy = Remedy("More threads may help.", command=tune_command(scope, "threads"))
         title = f"One thread does all the CPU's work, {per_run(cost_us)}"
         return Diagnosis("note", title, remedy, "", cost_us, nodes)
-    ops = hotspots.summed(scope, nodes, "op")
+    ops = rankings.summed(scope, nodes, "op")
     sums = [
         f"{display_name(op)} ({units.duration(time_us)})"
         for op, time_us in ops.select("op", "run_time_us").iter_rows()
     ]
-    advice = "More threads cannot speed these up. Fuse them, or run several inputs in parallel."
+    advice = "More threads cannot speed this part up. For throughput, run several inputs at once."
     if ops["op"][0] == "Einsum":
         advice = "Rewrite the Einsum as a MatMul, which uses all threads."
-    share_text = units.share(share_of_run(scope, cost_us))
-    title = f"Nodes that run mostly on one thread take {per_run(cost_us)} ({share_text})"
-    detail = f"The time is in {units.listing(sums)}."
+    # Nodes that use the pool also spend time outside its loops.
+    cost_us = cpu_us * pool.serial_us / max(pool.cpu_us, 1)
+    share = units.share(share_of_run(scope, cost_us))
+    title = f"Only one of the {pool.size} threads works for {per_run(cost_us)} ({share})"
+    detail = f"The nodes that hardly use the pool are {units.listing(sums)}."
     return Diagnosis("note", title, Remedy(advice), detail, cost_us, nodes)
 
 

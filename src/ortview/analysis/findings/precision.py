@@ -110,8 +110,11 @@ def layout_overhead(scope: Scope) -> Outcome:
         advice = "Keep the ops between them in one precision and on one provider."
         return layout.diagnosis(title, Remedy(advice), detail)
     if Share.of(scope, transposes).share > layout.share / 2:
-        advice = "Export the model in the layout that its ops use (NCHW for Conv)."
-        return layout.diagnosis(title, Remedy(advice))
+        advice = (
+            "Find the steps in the model that reorder its tensors, and keep one layout between "
+            "them. A rewrite can remove those that undo each other."
+        )
+        return layout.diagnosis(title, Remedy(advice, command=tune_command(scope, "lossless")))
     advice = "Measure the model without that layout:"
     detail = (
         "ONNX Runtime adds ReorderInput and ReorderOutput to convert tensors to and from the "

@@ -101,7 +101,7 @@ RULES = [
         "tail-latency",
         slow_runs.tail_latency,
         RuleKind.SYMPTOM,
-        (*_SLOW_RUNS, "overlapping-runs"),
+        _SLOW_RUNS,
         is_notable=True,
         depends_on_the_moment=True,
     ),

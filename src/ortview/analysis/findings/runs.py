@@ -14,8 +14,8 @@ from ortview.analysis.findings.finding import (
     per_run,
     sentences,
 )
-from ortview.analysis.profile import hotspots, placement
-from ortview.analysis.profile.latency import generation, startup_us
+from ortview.analysis.profile import placement, rankings
+from ortview.analysis.profile.latency import generation, has_start, startup_us
 from ortview.analysis.profile.phases import WARM_UP_RATIO, Phase, in_phase
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.profile.slow_runs import extra_time_by_node, first_runs_of_shapes, repeats_of
@@ -71,7 +71,7 @@ def _is_search(nodes: pl.DataFrame, extra_us: float) -> bool:
 
 
 def _only_a_cold_run(scope: Scope) -> Diagnosis:
-    slow = hotspots.by_node(scope).filter(pl.col("median_us") > _LONGEST_LAUNCH_US)
+    slow = rankings.by_node(scope).filter(pl.col("median_us") > _LONGEST_LAUNCH_US)
     slow = slow.sort("run_host_us", descending=True, maintain_order=True)
     slow = slow.filter(pl.col("op").str.contains("Conv"))
     slow_us = float(slow["run_host_us"].sum())
@@ -89,7 +89,7 @@ def _only_a_cold_run(scope: Scope) -> Diagnosis:
 
 def warm_up(scope: Scope) -> Outcome:
     runs = scope.all_runs
-    if runs["complete"].sum() == 1 and runs["calls"][0]:
+    if runs["complete"].sum() == 1 and runs["calls"][0] and has_start(scope.trace):
         return _only_a_cold_run(scope)
     first_runs = runs.filter(in_phase(Phase.WARM_UP))
     if generation(scope):  # a prompt is no slow step
@@ -139,7 +139,7 @@ def _new_shape_remedy(scope: Scope) -> Remedy:
     if not placement.accelerators(scope):  # padding would cost a CPU more than it saves
         return Remedy("Run your largest input once at start-up, so that its memory is allocated.")
     advice = "Round the input sizes up to a few shapes, and run each once at start-up."
-    for provider in hotspots.by_provider(scope)["provider"]:
+    for provider in rankings.by_provider(scope)["provider"]:
         record = providers.about(provider)
         if record.keeps_one_shape:
             return Remedy(
@@ -158,13 +158,13 @@ def _searching_in_every_run(scope: Scope) -> Diagnosis | None:
     shapes, runs = scope.runs["shape_group"].n_unique(), len(scope.runs)
     if runs < _FEWEST_NEW_SHAPES or shapes < _MOSTLY_NEW * runs:
         return None
-    seen = hotspots.by_provider(scope)["provider"]
+    seen = rankings.by_provider(scope)["provider"]
     searching = [name for name in seen if providers.about(name).quick_new_shapes]
     rebuilding = [name for name in seen if providers.about(name).new_shape_advice]
     is_search = pl.col("op").str.contains("Conv") & (pl.col("median_us") > _LONGEST_LAUNCH_US)
     is_build = pl.col("partition") & (pl.col("median_us") > _SLOW_STARTUP_US)
     provider = pl.col("provider")
-    nodes = hotspots.by_node(scope).filter(
+    nodes = rankings.by_node(scope).filter(
         (provider.is_in(searching) & is_search) | (provider.is_in(rebuilding) & is_build)
     )
     if nodes.is_empty():
@@ -244,7 +244,7 @@ def new_shape(scope: Scope) -> Outcome:
 
 
 def _startup_remedy(scope: Scope) -> Remedy:
-    partitions = hotspots.by_node(scope).filter("partition")
+    partitions = rankings.by_node(scope).filter("partition")
     if partitions.is_empty():
         advice = "Save the optimised model once, and load the saved model afterwards:"
         return Remedy(advice, Settings(optimized_model_path="optimised.onnx"))

@@ -11,11 +11,9 @@ from ortview.core.ort.names import display_name, shortened
 from ortview.core.ort.settings import Settings
 
 _CLEARLY_SLOWER = 1.5
-# Overlap that gets so many more runs done is a trade, and no fault.
-_WORTH_THE_WAIT = 1.5
 _LEAST_IDLE_COST_US = 1_000
-_LONG_TAIL_RATIO = 3
-_ADVICE = {
+LONG_TAIL_RATIO, SEVERE_TAIL_RATIO = 3, 5
+TAIL_ADVICE = {
     Trait.LARGER_INPUTS: "Limit the size of one run: truncate or split large inputs, and batch "
     "inputs of similar size together.",
     Trait.OVERLAP: "Limit how many runs execute at once, or give each run fewer threads.",
@@ -30,21 +28,20 @@ def overlapping_runs(scope: Scope) -> Outcome:
     found = slow_runs.overlap(scope)
     if found is None or found.median_us < _CLEARLY_SLOWER * found.alone_us or not found.alone_us:
         return None
-    alone_per_s = 1e6 / found.alone_us
     alone = units.duration(found.alone_us)
     detail = (
         f"Up to {found.most_at_once} runs executed at once, and completed "
-        f"{units.number(found.runs_per_s)} runs per second. One at a time would complete "
-        f"{units.number(alone_per_s)}."
+        f"{units.number(found.runs_per_s)} runs per second."
     )
     if not found.is_alone_measured:
         alone = f"about {alone}"
         detail += " Too few runs were alone, so that is estimated from each node's faster calls."
-    remedy = Remedy("Queue the runs, or batch their inputs.")
+    advice = "The runs share the cores. A queue would only move the wait, so batch their inputs"
+    remedy = Remedy(f"{advice}.")
     if (threads.pool_size(scope) or 1) > 1:
-        remedy = Remedy("Queue or batch the runs, or give each fewer threads:", Settings(threads=1))
+        remedy = Remedy(f"{advice}, or try one thread for each:", Settings(threads=1))
     return Diagnosis(
-        "note" if found.runs_per_s >= _WORTH_THE_WAIT * alone_per_s else "warning",
+        "note",
         f"Runs that overlap take {units.duration(found.median_us)}, but a run alone takes {alone}",
         remedy,
         detail,
@@ -89,10 +86,10 @@ def tail_latency(scope: Scope) -> Outcome:
     timing = latency(scope)
     if timing is None or timing.runs < FEWEST_RUNS_FOR_P99:
         return NotEvaluated(f"p99 needs at least {FEWEST_RUNS_FOR_P99} runs")
-    if timing.p99_us < max(_LONG_TAIL_RATIO * timing.median_us, timing.median_us + TRIVIAL_US):
+    if timing.p99_us < max(LONG_TAIL_RATIO * timing.median_us, timing.median_us + TRIVIAL_US):
         return None
     slow = tail(scope)
-    if slow is None:
+    if slow is None or (slow.trait is Trait.OVERLAP and overlapping_runs(scope)):
         return None
     slowest = int(slow.runs[scope.trace.runs["dur_us"].to_numpy()[slow.runs].argmax()])
     ratio = units.times(timing.p99_us / max(timing.median_us, 1))
@@ -104,10 +101,11 @@ def tail_latency(scope: Scope) -> Outcome:
     if slow.trait is Trait.LARGER_INPUTS:
         largest, usual = described_inputs(scope.trace, [slowest, timing.typical_run])
         detail += f" The slowest has {largest}, and a typical run has {usual}."
+    is_severe = slow.trait is not None and timing.p99_us >= SEVERE_TAIL_RATIO * timing.median_us
     return Diagnosis(
-        "warning" if slow.trait is Trait.ONE_NODE else "note",
+        "warning" if is_severe or slow.trait is Trait.ONE_NODE else "note",
         title,
-        Remedy(_ADVICE[slow.trait]),
+        Remedy(TAIL_ADVICE[slow.trait]),
         detail,
         cost_us=max(timing.mean_us - timing.median_us, 0),
         nodes=slow.nodes if slow.trait is Trait.ONE_NODE else None,

@@ -13,7 +13,7 @@ from ortview.analysis.findings.finding import (
     per_run,
     severity_of,
 )
-from ortview.analysis.profile import failures, hotspots, noise
+from ortview.analysis.profile import failures, noise, rankings
 from ortview.analysis.profile.budget import breakdown
 from ortview.analysis.profile.phases import Phase, has_concurrent_runs
 from ortview.analysis.profile.scope import Scope
@@ -147,7 +147,7 @@ def noisy(scope: Scope) -> Outcome:
 
 
 def profiler_overhead(scope: Scope) -> Outcome:
-    nodes, runs = hotspots.by_node(scope), scope.runs.filter(pl.col("calls") > 0)
+    nodes, runs = rankings.by_node(scope), scope.runs.filter(pl.col("calls") > 0)
     if runs.is_empty():
         return NO_NODES
     gaps_us = breakdown(scope).get(Part.BETWEEN_NODES, 0)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.scope import Scope
 from ortview.core import units
 from ortview.core.cache import cached
@@ -217,7 +217,7 @@ def exported_modules(scope: Scope) -> dict[str, str]:
 def _joinable_nodes(scope: Scope) -> pl.DataFrame:
     """With is_joined. What ORT inserted, and partitions, have nothing in the model to join."""
     joined = join(scope)
-    nodes = hotspots.by_node(scope).filter(~pl.col("inserted"), ~pl.col("partition"))
+    nodes = rankings.by_node(scope).filter(~pl.col("inserted"), ~pl.col("partition"))
     return nodes.with_columns(
         is_joined=pl.col("node").is_in(list(joined.members if joined else ()))
     )

@@ -44,7 +44,7 @@ def latency(scope: Scope) -> Latency | None:
         p95_us=float(p95_us),
         p99_us=float(p99_us),
         typical_run=int(scope.selected[nearest]),
-        is_cold=len(dur_us) == 1 and scope.selected[0] == 0 and not scope.trace.is_layer_file,
+        is_cold=len(dur_us) == 1 and scope.selected[0] == 0 and has_start(scope.trace),
     )
 
 
@@ -88,6 +88,11 @@ def profiler_overhead(scope: Scope) -> float | None:
 
 def startup_us(trace: Trace) -> int:
     return int(trace.startup["dur_us"].sum())
+
+
+def has_start(trace: Trace) -> bool:
+    """Whether the file begins with its session. An excerpt, or a single run's file, does not."""
+    return len(trace.startup) > 0 and not trace.is_layer_file
 
 
 @cached

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.budget import typical_run
 from ortview.analysis.profile.join import join
 from ortview.analysis.profile.scope import Scope
@@ -46,7 +46,7 @@ def _in_partitions(scope: Scope) -> pl.DataFrame:
         partition=scope.trace.nodes["name"].gather(scope.trace.layers["partition"]),
         model_nodes=pl.Series(model_nodes(scope), dtype=COLUMNS["model_nodes"]),
     )
-    nodes = hotspots.by_node(scope).select("node", "name", "op", "provider", "self_us")
+    nodes = rankings.by_node(scope).select("node", "name", "op", "provider", "self_us")
     rows = layers.join(nodes, on="node", maintain_order="left")
     return rows.with_columns(per_run_us=pl.col("self_us") / scope.node_run_count)
 
@@ -75,7 +75,7 @@ def _in_typical_run(scope: Scope, rows: pl.DataFrame) -> pl.Series:
     """Return each row's time in the typical run. A node's kernels share its device time."""
     if rows.is_empty():
         return pl.Series(dtype=pl.Float64)
-    nodes = hotspots.by_node(scope).select("node", "run_time_us")
+    nodes = rankings.by_node(scope).select("node", "run_time_us")
     share_of_node = pl.col("per_run_us") / pl.col("per_run_us").sum().over("node")
     joined = rows.join(nodes, on="node", how="left", maintain_order="left")
     return joined.select(
@@ -100,7 +100,7 @@ def layers(scope: Scope) -> pl.DataFrame:
 
 
 def typical_layers(scope: Scope) -> pl.DataFrame:
-    """Those inside partitions, as rows of `hotspots.by_node`, with their own columns."""
+    """Those inside partitions, as rows of `rankings.by_node`, with their own columns."""
     own = layers(scope).select("node", "kernel", "precision", "is_copy")
-    nodes = hotspots.by_node(scope).filter(pl.col("basis").is_not_null())
+    nodes = rankings.by_node(scope).filter(pl.col("basis").is_not_null())
     return nodes.join(own, on="node", maintain_order="left")

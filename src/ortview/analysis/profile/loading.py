@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.join import exported_modules
 from ortview.analysis.profile.scope import Scope, Selection
 from ortview.core.errors import OrtviewError
@@ -55,7 +55,7 @@ def _given_peaks(scope: Scope, figures: Sequence[float]) -> Peaks | None:
         raise OrtviewError(
             "Give the peak compute in GFLOP/s and the peak bandwidth in GB/s, such as 400,25."
         )
-    by_time = hotspots.by_provider(scope)["provider"]
+    by_time = rankings.by_provider(scope)["provider"]
     if by_time.is_empty():
         return None
     return Peaks(by_time[0], dict.fromkeys(("float", "float16"), figures[0]), [(1, figures[1])])

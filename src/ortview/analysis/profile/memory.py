@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile.catalogue import catalogue
 from ortview.analysis.profile.phases import phased_runs
 from ortview.analysis.profile.scope import Scope, calls_of
 from ortview.core.cache import cached
 from ortview.core.schemas import CALL_MEMORY
-from ortview.core.trace import Array, Trace
+from ortview.core.trace import NONE, Array, Trace
 
 
 def has_memory(trace: Trace) -> bool:
@@ -53,15 +53,34 @@ def across_run(trace: Trace, run: int) -> pl.DataFrame:
 
 
 @cached
-def by_node(scope: Scope) -> pl.DataFrame:
-    """The selected nodes, with the most in use just after each, fullest first."""
-    calls = _measured(scope.trace, scope.calls).select("node", *CALL_MEMORY)
-    sizes = calls.group_by("node").agg(
-        pl.col("in_use_bytes", "held_bytes").max(), pl.col("grown_bytes").sum()
+def peak_calls(trace: Trace) -> pl.DataFrame:
+    """For each provider, find the call in which its allocator reached its peak, in any run."""
+    calls = _measured(trace, trace.calls)
+    calls = calls.with_columns(provider=trace.nodes["provider"].gather(calls["node"]))
+    in_order = calls.sort(pl.col("start_us") + pl.col("dur_us"), maintain_order=True)
+    firsts = in_order.filter(pl.col("peak_bytes") == pl.col("peak_bytes").max().over("provider"))
+    peaks = firsts.unique("provider", keep="first", maintain_order=True).filter(
+        pl.col("peak_bytes") > 0
     )
-    nodes = hotspots.by_node(scope).join(sizes, on="node", how="left")
+    return peaks.hstack(trace.nodes.select("name", "op")[peaks["node"]])
+
+
+@cached
+def by_node(scope: Scope) -> pl.DataFrame:
+    """List each selected node's fullest call, with all its sizes, the fullest first."""
+    calls, key = scope.calls, "in_use_bytes"
+    if not has_memory(scope.trace):
+        calls, key = calls.with_columns(**dict.fromkeys(CALL_MEMORY, NONE)), "output_bytes"
+    calls = calls.select("call", "node", "run", "shape", *CALL_MEMORY)
+    calls = calls.with_columns(scope.trace.shapes["output_bytes"].gather(calls["shape"]))
+    fullest = calls.group_by("node").agg(pl.all().get(pl.col(key).fill_null(NONE).arg_max()))
+    sizes = pl.when(pl.col("in_use_bytes") >= 0).then(pl.col(CALL_MEMORY).cast(pl.Int64))
+    rows = fullest.with_columns(sizes, scope.trace.shapes["outputs"].gather(fullest["shape"]))
+    rows = rows.hstack(
+        catalogue(scope.trace).select("name", "op", "provider", "part")[rows["node"]]
+    )
     keys = ["in_use_bytes", "output_bytes", "node"]
-    return nodes.sort(keys, descending=[True, True, False], nulls_last=True)
+    return rows.sort(keys, descending=[True, True, False], nulls_last=True)
 
 
 @cached

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.catalogue import ancestors, catalogue
 from ortview.analysis.profile.scope import Scope
 from ortview.core.cache import cached
-from ortview.core.trace import Array, Trace
+from ortview.core.trace import Trace
 
 NO_MODULE = "(no module)"
 _NUMBERED = re.compile(r"(?<=[._])\d+$|^\d+$")
@@ -46,7 +46,7 @@ def folded(module: str) -> str:
 
 
 def has_modules(scope: Scope) -> bool:
-    return bool((hotspots.by_node(scope)["module"] != "").any())
+    return bool((rankings.by_node(scope)["module"] != "").any())
 
 
 class Module(NamedTuple):
@@ -63,36 +63,22 @@ class Module(NamedTuple):
     repeats: int
 
 
-def by_module(scope: Scope, wanted: Array | None = None, fold: bool = True) -> pl.DataFrame:
-    """Each module with all that is inside it, as a tree, costliest sibling first.
-
-    `repeats` counts the folded layers. Median and p95 are of its self time in one run, and are
-    left out under a filter, which keeps only part of a module.
-    """
-    # A filter changes with every key, so its results are not kept.
-    return _whole_tree(scope, fold) if wanted is None else _tree(scope, wanted, fold)
-
-
 @cached
-def _whole_tree(scope: Scope, fold: bool) -> pl.DataFrame:
-    return _tree(scope, None, fold)
+def by_module(scope: Scope, fold: bool = True) -> pl.DataFrame:
+    """Give each module with all that is inside it, as a tree with the costliest sibling first.
 
-
-def _tree(scope: Scope, wanted: Array | None, fold: bool) -> pl.DataFrame:
-    lineage = _lineage(scope.trace, fold)
-    nodes = hotspots.by_node(scope).drop("parent", "depth").rename({"module": "leaf"})
-    if wanted is not None:
-        nodes = nodes.filter(wanted[nodes["node"].to_numpy()])
-    members = nodes.join(lineage, on="leaf", maintain_order="left")
-    totals = hotspots.summed(scope, members, "module", "parent", "title", "depth")
+    `repeats` counts the folded layers. The median and p95 are of its self time in one run.
+    """
+    nodes = rankings.by_node(scope).drop("parent", "depth").rename({"module": "leaf"})
+    members = nodes.join(_lineage(scope.trace, fold), on="leaf", maintain_order="left")
+    totals = rankings.summed(scope, members, "module", "parent", "title", "depth")
     extras = members.group_by("module").agg(
         repeats=pl.col("original").n_unique().cast(pl.Int64),
         inferred=pl.col("module_inferred").sum().cast(pl.Int64),
     )
     rows = totals.join(extras, on="module", maintain_order="left")
-    if wanted is None:
-        rows = rows.join(_spread(scope, members), on="module", how="left", maintain_order="left")
-    return in_tree_order(rows)
+    rows = rows.join(_spread(scope, members), on="module", how="left", maintain_order="left")
+    return _in_tree_order(rows)
 
 
 def _spread(scope: Scope, members: pl.DataFrame) -> pl.DataFrame:
@@ -116,7 +102,7 @@ def _spread(scope: Scope, members: pl.DataFrame) -> pl.DataFrame:
     return spread.join(lines.select("key", "module").unique(), on="key").drop("key")
 
 
-def in_tree_order(rows: pl.DataFrame) -> pl.DataFrame:
+def _in_tree_order(rows: pl.DataFrame) -> pl.DataFrame:
     """Each module before its children; siblings keep the order that they have."""
     children: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for row, (module, parent) in enumerate(rows.select("module", "parent").iter_rows()):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.join import join
 from ortview.analysis.profile.placement import ON_CPU
 from ortview.analysis.profile.scope import Scope
@@ -67,7 +67,7 @@ def _letter(op: str, inputs: str | None) -> str:
 
 def in_order(scope: Scope) -> pl.DataFrame:
     """The CPU's nodes that are the model's own, each with its letter."""
-    nodes = hotspots.by_node(scope).filter(~pl.col("inserted"), provider=providers.CPU).sort("node")
+    nodes = rankings.by_node(scope).filter(~pl.col("inserted"), provider=providers.CPU).sort("node")
     letters = [_letter(op, inputs) for op, inputs in nodes.select("op", "inputs").iter_rows()]
     return nodes.with_columns(letter=pl.Series(letters, dtype=pl.String))
 
@@ -112,7 +112,7 @@ def _reads_only_constants(inputs: str | None, parameter_bytes: int | None) -> bo
 @cached
 def weight_dequantizers(scope: Scope) -> pl.DataFrame:
     """The DequantizeLinear nodes on the CPU whose input is a constant."""
-    nodes = hotspots.by_node(scope).filter(ON_CPU, op="DequantizeLinear")
+    nodes = rankings.by_node(scope).filter(ON_CPU, op="DequantizeLinear")
     rows = nodes.select("inputs", "parameter_bytes").iter_rows()
     return nodes.filter(pl.Series([_reads_only_constants(*row) for row in rows], dtype=pl.Boolean))
 
@@ -126,7 +126,7 @@ def unfused_activation_types(scope: Scope) -> dict[int, str]:
 
     The file has no edges, so a tensor is followed by its shape.
     """
-    nodes = hotspots.by_node(scope).filter(ON_CPU)
+    nodes = rankings.by_node(scope).filter(ON_CPU)
     if "QuantizeLinear" not in nodes["op"]:
         return {}
     weights = set(weight_dequantizers(scope)["node"])

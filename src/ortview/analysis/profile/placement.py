@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.budget import providers_seen
 from ortview.analysis.profile.catalogue import IS_LAYER
 from ortview.analysis.profile.scope import Scope
@@ -36,11 +36,11 @@ def accelerators(scope: Scope) -> list[str]:
 
 
 def harmless_on_cpu(scope: Scope) -> pl.DataFrame:
-    return hotspots.by_node(scope).filter(ON_CPU, "harmless")
+    return rankings.by_node(scope).filter(ON_CPU, "harmless")
 
 
 def work_on_cpu(scope: Scope) -> pl.DataFrame:
-    return hotspots.by_node(scope).filter(ON_CPU, REAL_WORK)
+    return rankings.by_node(scope).filter(ON_CPU, REAL_WORK)
 
 
 def work_elsewhere(scope: Scope, allowed: list[str]) -> pl.DataFrame:
@@ -48,13 +48,13 @@ def work_elsewhere(scope: Scope, allowed: list[str]) -> pl.DataFrame:
     keys = {providers.key(provider) for provider in allowed}
     others = [provider for provider in providers_seen(scope) if providers.key(provider) not in keys]
     excused = (ON_CPU & pl.col("harmless")) | (pl.col("part") == Part.COPIES)
-    return hotspots.by_node(scope).filter(pl.col("provider").is_in(others), ~excused)
+    return rankings.by_node(scope).filter(pl.col("provider").is_in(others), ~excused)
 
 
 @cached
 def copies(scope: Scope) -> pl.DataFrame:
     """List the copy nodes, with the bytes that each moves in a run."""
-    nodes = hotspots.by_node(scope).filter(pl.col("part") == Part.COPIES)
+    nodes = rankings.by_node(scope).filter(pl.col("part") == Part.COPIES)
     calls = scope.calls.select("node", "shape").filter(
         pl.col("node").is_in(nodes["node"].implode())
     )
@@ -109,7 +109,7 @@ def islands(scope: Scope) -> pl.DataFrame:
     accelerated: list[int] = []
     if accelerators(scope) and not work_on_cpu(scope).is_empty():
         is_work = REAL_WORK | (~ON_CPU & pl.col("partition"))
-        work = hotspots.by_node(scope).filter(is_work, ~IS_LAYER)
+        work = rankings.by_node(scope).filter(is_work, ~IS_LAYER)
         is_open = False
         for node in typed_rows(work.sort("node"), _Member):
             if node.provider != providers.CPU:

@@ -26,7 +26,7 @@ _LITTLE_ARITHMETIC = (
 # Shorter than this, a call is mostly ORT's own bookkeeping and the profiler's.
 _SHORTEST_CALL_US = 10
 # The peaks are measured too, so a node may pass them by a little.
-_HIGHEST_CREDIBLE = 1.15
+HIGHEST_CREDIBLE = 1.15
 
 
 class Bound(StrEnum):
@@ -61,8 +61,8 @@ def is_usable(peaks: Peaks) -> bool:
     return bool(peaks.gbytes_per_s) and min(figures) > 0
 
 
-def _least_times(scope: Scope, nodes: pl.DataFrame, peaks: Peaks) -> list[pl.Expr]:
-    """A call's compute_us and memory_us."""
+def least_times(scope: Scope, nodes: pl.DataFrame, peaks: Peaks) -> list[pl.Expr]:
+    """Give the least time that a call needs for its arithmetic, and for its bytes."""
     known = work.known_work(scope)
     kinds = [
         work.arithmetic(op, inputs, known.get(node))
@@ -105,10 +105,10 @@ def by_node(scope: Scope) -> pl.DataFrame:
     )
     bound = pl.when(compute_us > memory_us).then(pl.lit(Bound.COMPUTE.value))
     estimate = pl.max_horizontal(compute_us, memory_us) / call_us
-    is_above_peak = is_known & (estimate > _HIGHEST_CREDIBLE)
+    is_above_peak = is_known & (estimate > HIGHEST_CREDIBLE)
     is_known &= ~is_above_peak
     of_peak = pl.when(is_known).then(estimate.clip(upper_bound=1))
-    return nodes.with_columns(_least_times(scope, nodes, peaks)).with_columns(
+    return nodes.with_columns(least_times(scope, nodes, peaks)).with_columns(
         bound=pl.when(is_known).then(bound.otherwise(pl.lit(Bound.MEMORY.value))),
         of_peak=of_peak,
         run_headroom_us=pl.col("run_time_us") * (1 - of_peak),

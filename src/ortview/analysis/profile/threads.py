@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.catalogue import catalogue
 from ortview.analysis.profile.scope import Scope
 from ortview.core.cache import cached
@@ -65,7 +65,7 @@ def pool_use(scope: Scope) -> pl.DataFrame:
         pooled_share=pl.col("pooled").mean(),
         parallel_share=(in_pool_us / pl.col("self_us").clip(lower_bound=1)).median(),
     )
-    nodes = hotspots.by_node(scope).filter(pl.col("part") == providers.CPU)
+    nodes = rankings.by_node(scope).filter(pl.col("part") == providers.CPU)
     return nodes.join(used, on="node", maintain_order="left")
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ortview.analysis.profile import budget, hotspots
+from ortview.analysis.profile import budget, rankings
 from ortview.analysis.profile.catalogue import catalogue
 from ortview.analysis.profile.join import join
 from ortview.analysis.profile.scope import Scope
@@ -124,7 +124,7 @@ def _mean_of_calls(column: str) -> pl.Expr:
 
 
 def is_timed(scope: Scope) -> pl.Expr:
-    """For rows of `hotspots.by_node`: whether the time is that of the work, and not of a launch."""
+    """For rows of `rankings.by_node`: whether the time is that of the work, and not of a launch."""
     launching = [*budget.untimed(scope), *budget.maybe_launching(scope)]
     return ~pl.col("provider").is_in(launching) & (pl.col("mean_call_us") > 0)
 
@@ -137,7 +137,7 @@ def by_node(scope: Scope) -> pl.DataFrame:
         .group_by("node")
         .agg(map(_mean_of_calls, ("flops", "weight_bytes", "activation_bytes")))
     )
-    rows = hotspots.by_node(scope).join(means, on="node", maintain_order="left")
+    rows = rankings.by_node(scope).join(means, on="node", maintain_order="left")
     rate = pl.col("flops") / pl.col("mean_call_us") / 1e3
     return rows.with_columns(
         bytes=pl.col("weight_bytes") + pl.col("activation_bytes"),

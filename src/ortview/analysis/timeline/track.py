@@ -14,6 +14,7 @@ import polars as pl
 
 from ortview.analysis.timeline.viewport import Window
 from ortview.core.trace import NONE, Array, Trace
+from ortview.reader.nest import groups
 
 _ROUNDING_US = 1
 
@@ -26,15 +27,18 @@ class TrackKind(StrEnum):
     LAYERS = "layers"  # laid end to end, since their starts are not known
     RUNS = "runs"  # of one of an application's sessions
     NODES = "nodes"  # of those runs
+    PART = "part"  # the calls of one row of the model's tree
     PROGRAM = "program"  # its own time
     GAUGE = "gauge"  # each bar has a height
+    LATENCY = "latency"  # a dot at the start of each run, as high as the run was long
     CHANGE = "change"  # in a comparison
 
 
 class Gauge(NamedTuple):
     values: Array  # one for each bar
     top: float
-    unit: str  # threads or bytes
+    unit: str  # threads, bytes or µs
+    bottom: float = 0  # of a log scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,8 @@ class Track:
     level: int = 0  # of a row of modules, from 1
     label_colours: Array | None = None  # beside `labels`, where one colour is not enough
     gauge: Gauge | None = None
+    run: Array | None = None  # that each bar belongs to, or NONE, where bars are not calls
+    session: Array | None = None  # in an application: that each bar belongs to, or NONE
 
     def __post_init__(self) -> None:
         # ORT's rounding can make a bar begin just before the last one ends.
@@ -83,6 +89,19 @@ class Track:
             return calls
         return np.where(calls == NONE, NONE, self.trace.calls["node"].to_numpy()[calls])
 
+    @cached_property
+    def all_nodes(self) -> Array:
+        return self.nodes(np.arange(len(self)))
+
+    @cached_property
+    def runs(self) -> Array:
+        """The run of each bar, or NONE."""
+        if self.run is not None:
+            return self.run
+        if not len(self.trace.calls):
+            return self.call
+        return np.where(self.call == NONE, NONE, self.trace.calls["run"].to_numpy()[self.call])
+
     def within(self, window: Window) -> range:
         """The bars that touch a window."""
         first = np.searchsorted(self.end_us, int(np.ceil(window.start_us)), "left")
@@ -96,6 +115,8 @@ class Track:
             end_us=self.end_us[bars],
             call=self.call[bars],
             label=None if self.label is None else self.label[bars],
+            run=None if self.run is None else self.run[bars],
+            session=None if self.session is None else self.session[bars],
             gauge=self.gauge and self.gauge._replace(values=self.gauge.values[bars]),
         )
 
@@ -134,6 +155,12 @@ class Track:
         is_touched = (filled > 1e-9) | (np.diff(begun) > 0)
         return np.clip(filled, 0, 1), np.where(is_touched, bar, NONE)
 
+    def of_run(self, run: int) -> "Track":
+        """Keep the bars of one run, and any others within its time that belong to no run."""
+        start_us, dur_us = (self.trace.runs[key][run] for key in ("start_us", "dur_us"))
+        near = self.only(Window(start_us, start_us + dur_us))
+        return near.take((near.runs == run) | (near.runs == NONE))
+
 
 def pack_rows(start_us: Array, end_us: Array) -> Array:
     """A row for each bar, in order of start: the first in which it overlaps no other."""
@@ -148,3 +175,32 @@ def pack_rows(start_us: Array, end_us: Array) -> Array:
             busy_until_us.append(end)
         busy_until_us[row[bar]] = end
     return row
+
+
+def slots(start_us: Array, end_us: Array) -> list[Array]:
+    """Divide bars, which are in order of start, into as few sets as need not overlap."""
+    return list(groups(pack_rows(start_us, end_us)).values())
+
+
+class Mark(NamedTuple):
+    """One bar of one track, on one side of a comparison."""
+
+    side: int
+    track: Track
+    bar: int
+
+    @property
+    def call(self) -> int:
+        return int(self.track.call[self.bar])
+
+    @property
+    def run(self) -> int:
+        return int(self.track.runs[self.bar])
+
+    @property
+    def session(self) -> int:
+        return NONE if self.track.session is None else int(self.track.session[self.bar])
+
+    @property
+    def window(self) -> Window:
+        return Window(float(self.track.start_us[self.bar]), float(self.track.end_us[self.bar]))

@@ -82,6 +82,12 @@ def _einsum(call: CountedCall) -> int | None:
     return 2 * prod(sizes.values())
 
 
+def _stft(call: CountedCall) -> int | None:
+    """Count it as the dense product that it equals. A fast transform needs fewer."""
+    result = call.outputs[0]
+    return 4 * result.elements * max(result.dims[2] - 1, 1) if len(result.dims) == 4 else None
+
+
 def _recurrent(gates: int) -> Callable[[CountedCall], int | None]:
     def count(call: CountedCall) -> int | None:
         x, y = call.inputs[0].dims, call.outputs[0].dims
@@ -133,6 +139,7 @@ _BY_FAMILY: dict[str, Callable[[CountedCall], int | None]] = {
     "DynamicQuantizeLSTM": _recurrent(4),
     "GRU": _recurrent(3),
     "RNN": _recurrent(1),
+    "STFT": _stft,
 }
 
 

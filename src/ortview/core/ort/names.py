@@ -4,6 +4,8 @@ The patterns in capitals work in both Python's `re` and polars.
 """
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 
 from ortview.core.ort import providers
@@ -121,6 +123,20 @@ def display_name(name: str) -> str:
     short = _PROVIDER_PREFIX.sub("", name)
     short = re.sub(HASH, lambda digits: digits[0][:_HASH_DIGITS_SHOWN] + "…", short)
     return tail(visible(short), _LONGEST_SHOWN)
+
+
+def node_label(name: str, op: str, node: int) -> str:
+    """Name a node for display. Old files leave many nodes without a name."""
+    return display_name(name) or f"({display_name(op)} #{node})"
+
+
+def op_counts(ops: Sequence[str], most: int = 4) -> str:
+    """List some ops with their counts, as in `Conv ×3, Relu`."""
+    counted = Counter(ops).most_common()
+    shown = [display_name(op) + (f" ×{count}" if count > 1 else "") for op, count in counted[:most]]
+    if len(counted) > most:
+        shown.append("…")
+    return ", ".join(shown)
 
 
 def shortened(name: str, most: int) -> str:

@@ -29,6 +29,7 @@ class GraphNode:
     attributes: dict[str, str]
     module: str  # where the exporter recorded one apart from the name
     unnamed_before: int = 0  # nodes of its own graph, Constant ones too
+    stack_trace: str = ""  # of the Python code that it was exported from
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from ortview.core.files import StrPath, user_path
 from ortview.core.shapes import Tensor
 from ortview.reader.model.graph import RANDOM_OPS, Graph, GraphInput, GraphNode
 
-_TORCH_SCOPES = "pkg.torch.onnx.name_scopes"
+_TORCH_SCOPES, _TORCH_STACK = "pkg.torch.onnx.name_scopes", "pkg.torch.onnx.stack_trace"
 # Before this version, every weight had to be listed as an input, and was still a constant.
 _IR_WITH_CONSTANTS = 4
 _ALL_BUT_THE_SIGN, _SMALLEST_NORMAL = 0x7FFFFFFF, 0x00800000  # as a float's bits
@@ -113,11 +113,15 @@ def _attribute(attribute: onnx.AttributeProto) -> str:
     return strings.head(_text(value) if kind == "STRING" else str(value).replace(" ", ""), 60)
 
 
+def _property(node: onnx.NodeProto, key: str) -> str:
+    return next((_text(entry.value) for entry in node.metadata_props if entry.key == key), "")
+
+
 def _module(node: onnx.NodeProto) -> str:
     """PyTorch's default exporter names nodes by a counter, and lists their scopes beside them."""
-    scopes = next((p.value for p in node.metadata_props if p.key == _TORCH_SCOPES), "")
+    scopes = _property(node, _TORCH_SCOPES)
     # ['', 'h.0', 'h.0.mlp', 'addmm_3']: the last but one is the innermost module.
-    *_, innermost, own = ["", "", *re.findall(r"'([^']*)'", _text(scopes))]
+    *_, innermost, own = ["", "", *re.findall(r"'([^']*)'", scopes)]
     if node.op_type != "BatchNormalization" and "batch_norm" in own:
         # A Conv that absorbed a normalisation is given that one's scope; both lie in its parent.
         innermost = innermost.rpartition(".")[0]
@@ -150,6 +154,7 @@ def _add_nodes(graph: Graph, proto: onnx.GraphProto) -> None:
                 attributes={attribute.name: _attribute(attribute) for attribute in node.attribute},
                 module=_module(node),
                 unnamed_before=unnamed_before,
+                stack_trace=_property(node, _TORCH_STACK) or _text(node.doc_string),
             )
         )
         position += 1

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import polars as pl
 from msgspec.structs import replace
 
+from ortview.analysis.profile import sources
 from ortview.analysis.profile.catalogue import catalogue
 from ortview.analysis.profile.join import exported_modules, join
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.profile.work import known_work
 from ortview.core.errors import OrtviewError
-from ortview.core.metadata import Metadata, Reason, as_event
+from ortview.core.metadata import Metadata, Reason, SourceLine, as_event
 from ortview.core.ort import names, providers
 from ortview.core.ort.settings import Settings
 from ortview.core.trace import Trace
@@ -62,10 +63,20 @@ def session_metadata(
 
 
 def with_model(metadata: Metadata, trace: Trace, graph: Graph | None) -> Metadata:
-    """With what the model adds to the profile's nodes, so that the file needs it no more."""
-    scope = Scope.of(trace, None, graph)
-    work = {trace.nodes["name"][node]: own for node, own in known_work(scope).items()}
-    return replace(metadata, modules=exported_modules(scope), work=work)
+    """Store what the model adds to the profile's nodes, so that the file no longer needs it."""
+    scope, name_of = Scope.of(trace, None, graph), trace.nodes["name"].to_list()
+    lines = {name_of[node]: stack[-1] for node, stack in sources.stacks(scope).items()}
+    return replace(
+        metadata,
+        modules=exported_modules(scope),
+        work={name_of[node]: own for node, own in known_work(scope).items()},
+        sources={name: SourceLine(one.file, one.line, one.function) for name, one in lines.items()},
+        producers={
+            name_of[node]: [name_of[other] for other in others]
+            for node, others in (sources.producers(scope) or {}).items()
+            if others
+        },
+    )
 
 
 def explained(

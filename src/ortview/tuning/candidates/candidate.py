@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from ortview.analysis.profile import hotspots, work
+from ortview.analysis.profile import rankings, work
 from ortview.analysis.profile.scope import Scope
 from ortview.core.ort import providers
 from ortview.core.ort.providers import Provider
@@ -61,16 +61,16 @@ class Situation:
 
     def share(self, ops: str, inputs: str = "") -> float:
         """Of the nodes whose whole op, and whose inputs' start, match these patterns."""
-        nodes = hotspots.by_node(self.scope).filter(
+        nodes = rankings.by_node(self.scope).filter(
             pl.col("op").str.contains(f"^({ops})$"),
             pl.col("inputs").fill_null("").str.contains(f"^({inputs})"),
         )
-        return hotspots.share_of_node_time(self.scope, nodes)
+        return rankings.share_of_node_time(self.scope, nodes)
 
     @property
     def is_opaque(self) -> bool:
         """Most of the time is in partitions, which hide their ops."""
-        return hotspots.is_compiled(self.scope)
+        return rankings.is_compiled(self.scope)
 
     @property
     def streams_weights(self) -> bool:

@@ -9,16 +9,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ortview.analysis.findings.gates import Gate
 from ortview.analysis.profile.latency import opening_run
 from ortview.core import strings
 from ortview.core.ort.names import display_name
 from ortview.core.trace import NONE, Array
 from ortview.render import figures, html, palette
 from ortview.render.blocks import Block, Column, Figure, Kind, Table, natural_order
+from ortview.render.svg import svg
 from ortview.ui.browser.packing import Json, Packer
 from ortview.ui.browser.session_data import session_data
 from ortview.ui.browser.track_data import notable_runs, track_data
-from ortview.views.profile.colouring import ColourBy, default_colouring
+from ortview.views.gates import outcome, with_outcome
+from ortview.views.profile.colouring import shared_colouring
 from ortview.views.subject import Section, Side, Subject
 
 # The page measures so many of a column's longest texts, to find its width.
@@ -33,7 +36,7 @@ def _column(packer: Packer, table: Table, column: Column) -> Json:
     data = {
         "title": column.title,
         "meaning": column.meaning,
-        "isOp": column.key == "op",
+        "isOp": column.key == "op" and not table.row_of_node,
         "kind": column.kind,
         "rank": column.rank,
         "longest": [strings.visible(text[:_WIDEST_CHARACTERS]) for text in longest],
@@ -88,9 +91,15 @@ def _table(packer: Packer, table: Table) -> Json:
         data["runs"] = packer.numbers(_references(rows["run"]), as_steps=True)
     if "session" in rows.columns:
         data["opens"] = packer.numbers(_references(rows["session"]))
-    if table.is_tree:
-        row_of = {module: row for row, module in enumerate(rows["module"])}
-        data["parents"] = packer.numbers(np.array([row_of.get(p, NONE) for p in rows["parent"]]))
+    if "call" in rows.columns:
+        data["calls"] = packer.numbers(_references(rows["call"]))
+    if table.row_of_node and len(rows):
+        data["tree"] = {
+            "parents": packer.numbers(rows["parent"].to_numpy()),
+            "depths": packer.numbers(rows["depth"].to_numpy()),
+            "isOpen": packer.numbers(rows["is_open"].to_numpy()),
+            "rowOfNode": list(map(packer.numbers, table.row_of_node)),
+        }
     return data
 
 
@@ -104,7 +113,8 @@ def section_data(
             if isinstance(item, Table):
                 items.append({"table": _table(packer, item.head(most_rows))})
             elif isinstance(item, Figure):
-                items.append({"figure": item.spec | {"config": figures.CONFIG}, "link": item.link})
+                figure = item.spec | {"config": figures.CONFIG}
+                items.append({"figure": figure, "still": svg(item.spec, item.link)})
             else:
                 texts.append(item)
         if is_text:
@@ -114,6 +124,7 @@ def section_data(
         "group": section.own_tab or section.group or section.title,
         "covers": section.covers,
         "followsRun": section.follows_run,
+        "isThin": section.is_thin,
         "items": items,
     }
 
@@ -141,10 +152,11 @@ def _contents(sections: list[Section]) -> Contents:
 
 
 class Page:
-    def __init__(self, subject: Subject, above_header: Sequence[Block] = ()) -> None:
-        self.header = [*above_header, *subject.header()]
+    def __init__(self, subject: Subject, gates: Sequence[Gate] = ()) -> None:
+        self.header = with_outcome(subject.header(), list(gates))
         self.subject, self.sides = subject, subject.sides()
-        self.contents = _contents(subject.sections())
+        checks = [Section("Checks", "the limits that were given", lambda _: outcome(list(gates)))]
+        self.contents = _contents([*subject.sections(), *(checks if gates else [])])
 
     @cached_property
     def children(self) -> list["Page | None"]:
@@ -185,12 +197,13 @@ class Page:
         if self.children:
             size = size._replace(calls=size.calls // 2)
         most_calls = size.calls // max(len(self.sides), 1)
-        colourings = {default_colouring(side.scope) for side in self.sides}
+
         return packer.pack(
             {
                 "header": html.fragment(self.header),
                 "firstTab": self.subject.first_tab,
-                "colourBy": colourings.pop() if len(colourings) == 1 else ColourBy.PROVIDER,
+                "colourBy": shared_colouring([side.scope for side in self.sides]),
+                "nextStep": html.fragment(step) if (step := self.subject.next_step()) else "",
                 "sessions": [
                     self._side(packer, side, most_calls, size.rows) for side in self.sides
                 ],

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
+from ortview.analysis.findings.gates import Gate
 from ortview.core.files import FileKind, Target
 from ortview.core.version import __version__
 from ortview.reader.folder import PROFILE
@@ -83,7 +84,9 @@ def compressed_plotly() -> bytes:
 
 def _still_section(section: Section, items: list[Block]) -> str:
     title = html.escaped(f"{section.group} {section.title}".strip())
-    blocks = [item.head(_STILL_ROWS) if isinstance(item, Table) else item for item in items]
+    blocks = [
+        item.as_opened().head(_STILL_ROWS) if isinstance(item, Table) else item for item in items
+    ]
     heading = f"<h2>{title} <small>{html.escaped(section.covers)}</small></h2>"
     return f"<section>{heading}{html.fragment(blocks)}</section>"
 
@@ -92,8 +95,9 @@ def _data(name: str, content: bytes) -> str:
     return f'<script id="{name}" type="application/gzip">{b64encode(content).decode()}</script>'
 
 
-def save(subject: Subject, target: Target, above_header: Sequence[Block] = ()) -> None:
-    page, timeline = Page(subject, above_header), subject.timeline_panels(MOST_BARS)
+def save(subject: Subject, target: Target, gates: Sequence[Gate] = ()) -> None:
+    page, timeline = Page(subject, gates), subject.timeline_panels(MOST_BARS)
+    findings_first = sorted(page.contents, key=lambda content: content[0].title != "Findings")
     start = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
@@ -103,7 +107,7 @@ def save(subject: Subject, target: Target, above_header: Sequence[Block] = ()) -
 <script>document.documentElement.className = "scripted"</script></head><body>
 <div id="viewer"></div>
 <main id="still">{html.fragment(page.header)}{svg(figures.stacked(*timeline)) if timeline else ""}
-{"".join(_still_section(*content) for content in page.contents)}
+{"".join(_still_section(*content) for content in findings_first)}
 <footer>Made with ortview {__version__}.</footer></main>
 """.encode(errors="replace")
     end = f"""<script type="module">{script("report")}module_report.start();</script>

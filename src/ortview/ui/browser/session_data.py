@@ -1,9 +1,12 @@
 """One profile's runs and nodes, as the data that the page draws and searches."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from ortview.analysis.profile import roofline
+from ortview.analysis.findings.hotspot import measured_nodes, of_each
+from ortview.analysis.profile import rankings, sources
 from ortview.analysis.profile.budget import share_of_run
 from ortview.analysis.profile.catalogue import Node, catalogue
 from ortview.analysis.profile.join import join
@@ -13,7 +16,7 @@ from ortview.analysis.profile.scope import Scope
 from ortview.analysis.timeline.viewport import session_window
 from ortview.core import strings, units
 from ortview.core.ort import providers
-from ortview.core.ort.names import display_name
+from ortview.core.ort.names import display_name, node_label
 from ortview.core.trace import typed_rows
 from ortview.render import palette
 from ortview.render.blocks import Phrase
@@ -21,10 +24,10 @@ from ortview.ui.browser.packing import Json, Packer
 from ortview.views.filtering import node_tags, node_terms, tag
 from ortview.views.profile import detail
 from ortview.views.profile.colouring import ColourBy, colouring
-from ortview.views.profile.columns import PEAKS, node_label
 
 # Below this share, a colour gets no place in the legend.
 _SMALLEST_KEY = 0.002
+_MOST_EXPLAINED = 2_000
 
 
 def _runs(packer: Packer, scope: Scope) -> Json:
@@ -48,23 +51,30 @@ def _sentence(phrases: list[Phrase]) -> str:
 
 
 def _from_model(packer: Packer, scope: Scope, nodes: list[Node]) -> Json:
-    joined = join(scope)
-    if joined is None:
-        return {}
+    data, joined, stacks = {}, join(scope), sources.stacks(scope)
+    if joined:
+        data["model"] = packer.texts(_sentence(detail.in_the_model(joined, n.node)) for n in nodes)
+    if producers := sources.producers(scope):
+        for key, edges in (("producers", producers), ("consumers", sources.consumers(scope))):
+            data[key] = packer.texts(" ".join(map(str, edges.get(n.node, []))) for n in nodes)
+    if stacks:
+        data["source"] = packer.texts(_sentence(detail.source_line(scope, n.node)) for n in nodes)
+        data["stack"] = packer.texts(
+            _sentence(list(map(detail.frame, stacks.get(n.node, [])[:-1]))) for n in nodes
+        )
+    return data
 
-    def neighbours(upstream: bool) -> Json:
-        return packer.texts(" ".join(map(str, joined.neighbours(n.node, upstream))) for n in nodes)
 
-    return {
-        "model": packer.texts(_sentence(detail.in_the_model(joined, node.node)) for node in nodes),
-        "producers": neighbours(upstream=True),
-        "consumers": neighbours(upstream=False),
-    }
+def _explanations(scope: Scope) -> Iterator[str]:
+    explained = measured_nodes(scope).head(_MOST_EXPLAINED)
+    by_node = dict(zip(explained["node"], of_each(scope, explained), strict=True))
+    for node in range(len(scope.trace.nodes)):
+        yield " ".join(by_node[node].sentences) if node in by_node else ""
 
 
 def _nodes(packer: Packer, scope: Scope, most_nodes: int | None) -> Json:
     """Nodes past `most_nodes`, by their rank, keep only their op."""
-    table, ranked = catalogue(scope.trace), roofline.by_node(scope)
+    table, ranked = catalogue(scope.trace), rankings.by_node(scope)
     unnamed = 0
     if most_nodes is not None and len(table) > most_nodes:
         unnamed = len(table) - min(most_nodes, len(ranked))
@@ -93,10 +103,7 @@ def _nodes(packer: Packer, scope: Scope, most_nodes: int | None) -> Json:
         "placement": packer.texts(
             _sentence([reason.spans]) if reason else "" for reason in reasons
         ),
-        "limit": packer.texts(
-            bound and f"{units.share(of_peak)} of peak {PEAKS[bound]}"
-            for of_peak, bound in timed.select("of_peak", "bound").iter_rows()
-        ),
+        "explanation": packer.texts(_explanations(scope)),
         "ranked": packer.numbers(ranked["node"].to_numpy()),
         **{
             key: packer.numbers(timed[column].cast(pl.Float64).fill_null(np.nan).to_numpy())

@@ -1,9 +1,7 @@
 """A session's tracks as the data that the page draws: of every run, or of as many as fit."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
-
 import numpy as np
+import polars as pl
 
 from ortview.analysis.profile.budget import timed_on_device
 from ortview.analysis.profile.latency import opening_run
@@ -15,11 +13,7 @@ from ortview.core.ort.names import display_name
 from ortview.core.trace import NONE, Array, Trace
 from ortview.render import palette
 from ortview.ui.browser.packing import Json, Packer
-from ortview.views.application.overview import node_names
 from ortview.views.subject import Side
-
-if TYPE_CHECKING:
-    from ortview.views.application.subject import SessionLane
 
 _LONGEST_SHAPES = 240
 
@@ -47,19 +41,17 @@ def runs_that_fit(scope: Scope, most_calls: int, wanted: int | None = None) -> l
     return sorted(kept)
 
 
-def _runs_of(track: Track) -> Array:
-    """For a bar with no call, the run in which it begins."""
-    trace = track.trace
-    by_time = np.searchsorted(trace.runs["start_us"].to_numpy(), track.start_us, "right") - 1
-    if not len(trace.calls):
-        return by_time
-    return np.where(track.call == NONE, by_time, trace.calls["run"].to_numpy()[track.call])
-
-
 def longest(track: Track, most: int) -> Track:
+    """Keep a track's longest bars, and above all the runs that can be opened."""
     if len(track) <= most:
         return track
-    return track.take(np.sort(np.argpartition(track.start_us - track.end_us, most)[:most]))
+    lengths = track.gauge.values if track.gauge else track.end_us - track.start_us
+    if track.kind is TrackKind.LATENCY:  # the slowest tenth of the dots, and a sample of the rest
+        is_slowest = lengths >= np.partition(lengths, -most // 10)[-most // 10]
+        lengths = np.random.default_rng(0).random(len(track)) + is_slowest
+    if track.session is not None and track.kind is not TrackKind.NODES:
+        lengths = lengths + (track.runs != NONE) * lengths.max()
+    return track.take(np.sort(np.argpartition(-lengths, most)[:most]))
 
 
 def _work_us(track: Track, scope: Scope) -> Array:
@@ -107,57 +99,32 @@ def one_track(packer: Packer, track: Track, scope: Scope) -> Json:
         "length": packer.numbers(length_us),
         "idle": packer.numbers(length_us - _work_us(track, scope)),
         "node": packer.numbers(track.nodes(np.arange(len(track))), as_steps=True),
-        "run": packer.numbers(_runs_of(track), as_steps=True),
+        "run": packer.numbers(track.runs, as_steps=True),
+        "call": packer.numbers(track.call, as_steps=True),
         "shape": packer.numbers(shape, as_steps=True),
         "shapes": packer.texts(shape_texts),
     }
     if track.label is not None:
-        used, label = np.unique(track.label, return_inverse=True)
-        data["labels"] = packer.texts(display_name(track.labels[n]) for n in used.tolist())
-        data["label"] = packer.numbers(label, as_steps=True)
+        labels = pl.Series(track.labels, dtype=pl.String).gather(track.label)
+        used = labels.unique(maintain_order=True)
+        data["labels"] = packer.texts(map(display_name, used))
+        numbers = labels.replace_strict(used, range(len(used)), return_dtype=pl.Int32)
+        data["label"] = packer.numbers(numbers.to_numpy(), as_steps=True)
     if track.kind is TrackKind.CHANGE and track.label is not None:
         data["group"] = packer.numbers(track.label, as_steps=True)
-    if track.gauge:
+    if track.gauge and track.kind in (TrackKind.GAUGE, TrackKind.LATENCY):
         data["gauge"] = {
             "values": packer.numbers(track.gauge.values),
             "top": track.gauge.top,
             "unit": track.gauge.unit,
-            "title": f"{track.title} ≤ {tracks.full_height(track.gauge)}",
+            "bottom": track.gauge.bottom,
+            "topLabel": tracks.full_height(track.gauge),
         }
-    if len(track.trace.device):  # it ties a launch to its kernels
-        data["call"] = packer.numbers(track.call, as_steps=True)
+    if track.session is not None:
+        data["opens"] = packer.numbers(track.session, as_steps=True)
     if colours := track.own_colours(np.arange(len(track))):
         data["barColours"] = packer.texts(colours)
     return data
-
-
-def _lane_tracks(packer: Packer, lane: "SessionLane", most_bars: int) -> tuple[list[Json], int]:
-    """Its runs and their nodes, and how many bars are left out."""
-    no_nodes, runs = Scope.of(lane.runs.trace), longest(lane.runs, most_bars)
-    shown, left_out = [(runs, runs)], len(lane.runs) - len(runs)
-    if lane.nodes and lane.scope:
-        kept = longest(lane.nodes, most_bars)
-        named = replace(
-            kept,
-            trace=no_nodes.trace,
-            kind=TrackKind.NODES,
-            title="",
-            call=np.full(len(kept), NONE),
-            label=kept.nodes(np.arange(len(kept))),
-            labels=node_names(lane.scope),
-            label_colours=lane.marks.colours,
-        )
-        shown.append((named, kept))
-        left_out += len(lane.nodes) - len(kept)
-    packed = [
-        one_track(packer, track, no_nodes)
-        | {
-            "opens": packer.numbers(lane.children(source), as_steps=True),
-            "childRun": packer.numbers(lane.child_runs(source), as_steps=True),
-        }
-        for track, source in shown
-    ]
-    return packed, left_out
 
 
 def _work_bars(shown: list[Track]) -> int:
@@ -168,23 +135,22 @@ def _work_bars(shown: list[Track]) -> int:
 def track_data(packer: Packer, side: Side, most_calls: int, wanted_run: int | None = None) -> Json:
     scope = side.scope
     trace, runs = scope.trace, runs_that_fit(scope, most_calls, wanted_run)
-    shown_run = opening_run(scope) if wanted_run is None else wanted_run
     below = side.changes if side.matches is not None else tracks.gauge_tracks(trace)
-    detailed = [*tracks.module_tracks(trace, shown_run), *tracks.work_tracks(trace), *below]
+    detailed = [*tracks.module_tracks(trace), *tracks.work_tracks(trace), *below]
     if len(runs) < len(trace.runs):
-        detailed = [track.take(np.isin(_runs_of(track), runs)) for track in detailed]
-    bars = _work_bars(detailed)
-    share = min(2 * most_calls / max(bars, 1), 1)
+        detailed = [track.take(np.isin(track.runs, runs)) for track in detailed]
+    share = min(2 * most_calls / max(_work_bars(detailed), 1), 1)
     kept = [longest(track, max(int(len(track) * share), 1)) for track in detailed]
-    left_out = bars - _work_bars(kept)
-    session = tracks.session_track(trace)
-    outline = [longest(session, most_calls)] if session else []
-    packed = [one_track(packer, track, scope) for track in outline + kept]
-    for lane in side.lanes:
-        lane_tracks, lane_left_out = _lane_tracks(packer, lane, most_calls // len(side.lanes))
-        packed, left_out = packed + lane_tracks, left_out + lane_left_out
+    lanes = side.lanes()
+    kept_lanes = [longest(track, most_calls // len(lanes)) for track in lanes]
+    above = [
+        longest(track, most_calls // 8) for track in (*side.gauges, *tracks.session_tracks(trace))
+    ]
+    left_out = (
+        _work_bars(detailed) - _work_bars(kept) + sum(map(len, lanes)) - sum(map(len, kept_lanes))
+    )
     return {
-        "tracks": packed,
+        "tracks": [one_track(packer, track, scope) for track in above + kept + kept_lanes],
         "runs": None if len(runs) == len(trace.runs) else runs,
         "barsLeftOut": left_out,
     }

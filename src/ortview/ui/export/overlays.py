@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.join import join
 from ortview.analysis.profile.scope import Scope
 from ortview.core import units
@@ -42,7 +42,7 @@ def overlay(scope: Scope) -> Overlay:
         raise OrtviewError("An overlay is for a model. Add --model MODEL.onnx.")
     nodes: dict[int, Timed] = {}
     columns = "node", "provider", "name", "run_time_us", "run_share", "basis"
-    for node, provider, name, time_us, share, basis in hotspots.by_node(scope)[columns].rows():
+    for node, provider, name, time_us, share, basis in rankings.by_node(scope)[columns].rows():
         members = joined.members.get(node, [])
         for member in members:
             nodes.setdefault(member, Timed(providers.bare(provider), name, None, None, basis))
@@ -51,7 +51,7 @@ def overlay(scope: Scope) -> Overlay:
             nodes[members[0]] = so_far._replace(
                 time_us=(so_far.time_us or 0) + time_us, share=(so_far.share or 0) + share
             )
-    return Overlay(joined.graph, nodes, float(hotspots.by_node(scope)["run_time_us"].sum()))
+    return Overlay(joined.graph, nodes, float(rankings.by_node(scope)["run_time_us"].sum()))
 
 
 def for_netron(found: Overlay) -> Overlay:

@@ -8,12 +8,12 @@ import traitlets
 
 from ortview.core import strings, units
 from ortview.core.errors import OrtviewError
+from ortview.core.ort.names import node_label
 from ortview.render import html
 from ortview.render.blocks import muted
 from ortview.ui.browser import report
 from ortview.ui.browser.page import Page
 from ortview.ui.notebook import inline
-from ortview.views.profile.columns import node_label
 from ortview.views.profile.timeline import MOST_BARS
 from ortview.views.subject import Subject
 

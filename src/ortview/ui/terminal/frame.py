@@ -16,6 +16,8 @@ from textual.screen import Screen
 from textual.strip import Strip
 from textual.widget import Widget
 
+from ortview.core import strings
+from ortview.core.errors import OrtviewError
 from ortview.render.cells import Line, Theme, clipped
 
 
@@ -132,7 +134,10 @@ class Frame(Widget):
     def on_click(self, event: events.Click) -> None:
         if not self._has_moved:
             pane, x, y = self._pane_at(event)
-            pane.click(x, y, event.chain)
+            try:
+                pane.click(x, y, event.chain)
+            except OrtviewError as error:
+                self.notify(strings.visible(str(error)), severity="error", markup=False)
             self.redraw()
 
     def _wheel(self, event: events.MouseEvent, steps: int) -> None:

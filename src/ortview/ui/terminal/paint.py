@@ -1,24 +1,38 @@
 """Tracks, bars and the time axis as terminal lines. Pure functions of a window and a width."""
 
+from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from ortview.analysis.timeline.navigator import Marks
 from ortview.analysis.timeline.track import Track, TrackKind
 from ortview.analysis.timeline.viewport import Window, ticks
-from ortview.core import strings, units
+from ortview.core import units
 from ortview.core.trace import NONE, Array
 from ortview.render import palette
-from ortview.render.cells import Line, Theme, fit, solid, width_of
+from ortview.render.cells import Line, Theme, fit, solid
 from ortview.render.palette import LEFT_EIGHTHS, LOWER_EIGHTHS
 from ortview.views.profile.timeline import bar_label
 
 _CELLS_A_TICK = 12
 _SHORTEST_LABEL = 3
+# A row's bars stay below the full height, so that the rows stay apart.
+_ROW_LEVELS = " ▁▂▃▄▅▆"
+_HALVES = " ▀▄█"
+
+
+class Look(NamedTuple):
+    """How a track is drawn."""
+
+    window: Window
+    cells: int
+    node_colours: Array
+    theme: Theme
+    selected_call: int = NONE
 
 
 def _sliver(eighths: int, at_right: bool, colour: str, theme: Theme) -> Segment:
@@ -30,36 +44,79 @@ def _sliver(eighths: int, at_right: bool, colour: str, theme: Theme) -> Segment:
     return Segment(LEFT_EIGHTHS[eighths], theme.style(colour))
 
 
-def _colours(track: Track, bars: Array, marks: Marks, theme: Theme) -> list[str]:
+def _colours(track: Track, bars: Array, look: Look) -> list[str]:
     if track.is_outline:
-        return [palette.LEVELS[track.level].on(theme.dark)] * len(bars)
+        return [palette.LEVELS[track.level].on(look.theme.dark)] * len(bars)
     if colours := track.own_colours(bars):
         return colours
-    own = palette.colour(track.colour_key)
-
-    def colour(call: int, node: int) -> str:
-        if call == NONE:
-            return own
-        if call == marks.cursor or node in marks.nodes:
-            return theme.shade("mark")
-        if marks.wanted is not None and not marks.wanted[node]:
-            return theme.shade("faded")
-        return own if marks.colours is None else str(marks.colours[node])
-
-    return list(map(colour, track.call[bars].tolist(), track.nodes(bars).tolist()))
+    calls, own = track.call[bars], palette.colour(track.colour_key or palette.ACCENT)
+    by_node = look.node_colours[track.nodes(bars)] if len(look.node_colours) else own
+    by_call = np.where(calls == look.selected_call, look.theme.shade("mark"), by_node)
+    found: list[str] = np.where(calls == NONE, own, by_call).tolist()
+    return found
 
 
-def track_line(track: Track, window: Window, cells: int, marks: Marks, theme: Theme) -> Line:
+def _coloured(glyphs: Sequence[str], styles: Sequence[Style]) -> Line:
+    """Make as few segments as possible, since each costs Textual several steps."""
+    line: Line = []
+    start, current = 0, None
+    for x, (glyph, style) in enumerate(zip(glyphs, styles, strict=True)):
+        if glyph != " " and style is not current:
+            line.append(Segment("".join(glyphs[start:x]), current))
+            start, current = x, style
+    return [*line, Segment("".join(glyphs[start:]), current)]
+
+
+def row_line(track: Track | None, look: Look) -> Line:
+    """Draw the bars of a tree's row. A cell is as high as the row's share of its time."""
+    if not track:
+        return []
+    filled, bars = track.cells(look.window, look.cells)
+    levels = np.where(
+        bars == NONE, 0, np.maximum(np.ceil(filled * (len(_ROW_LEVELS) - 1) - 0.3), 1)
+    )
+    styles = list(map(look.theme.style, _colours(track, np.maximum(bars, 0), look)))
+    return _coloured([_ROW_LEVELS[level] for level in levels.astype(int).tolist()], styles)
+
+
+def dots(track: Track, look: Look, lines: int) -> tuple[Array, Array, Array]:
+    """Place the runs in view on a log scale. Give their bars, cells and half lines."""
+    assert track.gauge
+    within, window = track.within(look.window), look.window
+    bars = np.arange(within.start, within.stop)
+    x = ((track.start_us[bars] - window.start_us) / window.span_us * look.cells).astype(int)
+    low, high = np.log([track.gauge.bottom, track.gauge.top])
+    height = (np.log(track.gauge.values[bars].clip(1)) - low) / (high - low)
+    return (
+        bars,
+        x.clip(0, look.cells - 1),
+        ((1 - height) * 2 * lines).astype(int).clip(0, 2 * lines - 1),
+    )
+
+
+def dot_lines(track: Track, look: Look, lines: int) -> list[Line]:
+    bars, x, y = dots(track, look, lines)
+    halves, owners = np.zeros((2 * lines, look.cells), int), np.zeros((lines, look.cells), int)
+    halves[y, x], owners[y // 2, x] = 1, bars
+    drawn = []
+    for glyphs, own in zip((halves[::2] + 2 * halves[1::2]).tolist(), owners, strict=True):
+        styles = list(map(look.theme.style, _colours(track, own, look)))
+        drawn.append(_coloured([_HALVES[glyph] for glyph in glyphs], styles))
+    return drawn
+
+
+def track_line(track: Track, look: Look) -> Line:
+    window, cells, theme = look.window, look.cells, look.theme
     if not len(track):
         return []
     filled, bars = track.cells(window, cells)
-    if track.gauge:
+    if track.gauge and track.kind is TrackKind.GAUGE:
         heights = np.clip(np.rint(track.gauge.values[bars] / track.gauge.top * 8), 1, 8)
         levels = np.where(bars == NONE, 0, heights).astype(int)
         text = "".join(LOWER_EIGHTHS[level] for level in levels)
         return [theme.text(text, palette.colour(track.colour_key))]
     eighths = np.where(bars == NONE, 0, np.maximum(np.rint(filled * 8), 1)).astype(int).tolist()
-    colours = _colours(track, np.maximum(bars, 0), marks, theme)
+    colours = _colours(track, np.maximum(bars, 0), look)
     middles_us = window.start_us + (np.arange(cells) + 0.5) * window.span_us / cells
     leans_right = (track.start_us[bars] + track.end_us[bars]) / 2 > middles_us
     ink = theme.shade("text") if track.is_outline else palette.ON_COLOUR
@@ -91,43 +148,7 @@ def track_line(track: Track, window: Window, cells: int, marks: Marks, theme: Th
     return list(Segment.simplify(line))
 
 
-def span_line(span: Window, window: Window, cells: int, colour: str, theme: Theme) -> Line:
-    """One bar, to an eighth of a cell, and never less than that."""
-    scale = cells * 8 / window.span_us
-    start = min(max(round((span.start_us - window.start_us) * scale), 0), cells * 8 - 1)
-    end = min(max(round((span.end_us - window.start_us) * scale), start + 1), cells * 8)
-    line = [Segment(" " * (start // 8))]
-    if end - start < 8 and (end - 1) // 8 == start // 8:
-        return [*line, _sliver(end - start, start % 8 + end % 8 > 8 or end % 8 == 0, colour, theme)]
-    if start % 8:
-        line.append(_sliver(8 - start % 8, True, colour, theme))
-    body = "█" * (end // 8 - (start + 7) // 8) + LEFT_EIGHTHS[end % 8].strip()
-    return [*line, theme.text(body, colour)]
-
-
-def hatched(bar: Line) -> Line:
-    """For a layer, whose place in its partition's call was not measured."""
-    return [
-        Segment("▒" * len(part.text), part.style and Style(color=part.style.color))
-        if part.text.strip()
-        else part
-        for part in bar
-    ]
-
-
-def low_bar(
-    host: Line, span: Window | None, window: Window, cells: int, colour: str, theme: Theme
-) -> Line:
-    """After `host`: for the device's work that a call launched, or for folded calls."""
-    if span is None or not span.touches(window):
-        return host
-    start, end = (int((time_us - window.start_us) / window.span_us * cells) for time_us in span)
-    start = max(start, width_of(host))
-    length = min(max(end - start, 1), cells - start)
-    return [*host, Segment(" " * (start - width_of(host))), theme.text("▄" * length, colour)]
-
-
-def axis_text(window: Window, origin_us: float, cells: int, filler: str = " ") -> str:
+def axis_text(window: Window, origin_us: float, cells: int) -> str:
     offsets = ticks(window, origin_us, max(cells // _CELLS_A_TICK, 3))
     unit, scale = units.time_unit(max(map(abs, offsets), default=0))
     decimals = next(n for n in range(7) if all(round(us) * 10**n % scale == 0 for us in offsets))
@@ -136,29 +157,5 @@ def axis_text(window: Window, origin_us: float, cells: int, filler: str = " ") -
         x = int((origin_us + offset_us - window.start_us) / window.span_us * cells)
         label = f"▏{offset_us / scale:,.{decimals}f} {unit} " if offset_us else "▏0 "
         if len(text) <= x <= cells - cell_len(label) + 1:
-            text = text.ljust(x, filler) + label
-    return text.ljust(cells, filler)[:cells]
-
-
-def axis_line(
-    window: Window, origin_us: float, cells: int, pointer_us: float | None, theme: Theme
-) -> Line:
-    """Ticks, and a mark over the cursor, which a narrow bar could not show by itself."""
-    text = axis_text(window, origin_us, cells)
-    if pointer_us is None or not window.start_us <= pointer_us <= window.end_us:
-        return [theme.text(text, "muted")]
-    x = min(int((pointer_us - window.start_us) / window.span_us * cells), cells - 1)
-    # A label with a hole in it would mislead, so it goes altogether.
-    start = text.rfind("▏", 0, x + 1)
-    end = text.find("  ", start) if "  " in text[start:] else len(text)
-    if start >= 0 and x < end:
-        text = text[:start] + " " * (end - start) + text[end:]
-    return [
-        theme.text(text[:x], "muted"),
-        theme.text("▼", "strong"),
-        theme.text(text[x + 1 :], "muted"),
-    ]
-
-
-def gutter(title: str, cells: int, theme: Theme, tone: str = "muted") -> Segment:
-    return theme.text(fit(strings.visible(title), cells - 1) + " ", tone)
+            text = text.ljust(x) + label
+    return text.ljust(cells)[:cells]

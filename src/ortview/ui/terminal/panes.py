@@ -14,6 +14,8 @@ from ortview.render.cells import Line, Theme, solid
 from ortview.render.console import Sheet
 from ortview.ui.terminal.frame import Pane
 
+_HEADER_LINES = 4
+
 
 @dataclass
 class Prompt:
@@ -64,42 +66,66 @@ class Prompt:
         ]
 
 
+def _cut(lines: list[Line], most: int, theme: Theme) -> list[Line]:
+    if len(lines) <= most:
+        return lines
+    return [*lines[: most - 1], [*lines[most - 1], theme.text(" …", "muted")]]
+
+
 class BlockPane(Pane):
     """Blocks, cut to the room that there is. They are laid out again only after a change."""
 
     def __init__(self) -> None:
         self._blocks: Callable[[], list[Block]] = list
-        self._key: tuple[int, Theme, bool] | None = None
+        self._key: tuple[int, Theme] | None = None
         self._lines: list[Line] = []
 
-    def show(self, blocks: list[Block]) -> None:
-        self.show_later(lambda: blocks)
-
-    def show_later(self, blocks: Callable[[], list[Block]]) -> None:
-        """For blocks that a later key may replace before they are drawn."""
+    def show(self, blocks: Callable[[], list[Block]]) -> None:
+        """Take a function, since a later key may replace the blocks before they are drawn."""
         self._blocks, self._key = blocks, None
 
-    def lines(self, width: int, theme: Theme, is_tight: bool) -> list[Line]:
-        if self._key != (width, theme, is_tight):
-            self._key = width, theme, is_tight
-            self._lines = Sheet(self._blocks(), width, theme, is_tight).lines()
+    def _laid_out(self, width: int, theme: Theme) -> list[Line]:
+        return Sheet(self._blocks(), width, theme).lines()
+
+    def lines(self, width: int, theme: Theme) -> list[Line]:
+        if self._key != (width, theme):
+            self._key, self._lines = (width, theme), self._laid_out(width, theme)
         return self._lines
 
     def draw(self) -> list[Line]:
-        lines = self.lines(self.width, self.theme, self._key is not None and self._key[2])
-        if len(lines) <= self.height:
-            return lines
-        return [
-            *lines[: self.height - 1],
-            [*lines[self.height - 1], self.theme.text(" …", "muted")],
-        ]
+        return _cut(self.lines(self.width, self.theme), self.height, self.theme)
+
+
+class HeaderPane(BlockPane):
+    """Each block gets one line, and the first paragraphs get the lines that are left."""
+
+    def _laid_out(self, width: int, theme: Theme) -> list[Line]:
+        blocks = self._blocks()
+        spare = _HEADER_LINES - len(blocks)
+        lines: list[Line] = []
+        for part in Sheet(blocks, width, theme, is_tight=True).sections:
+            own = part.content if isinstance(part.content, list) else []
+            if part.block is not None:  # bars already have one line each
+                own = _cut(own, 1 + max(spare, 0), theme)
+                spare -= len(own) - 1
+            lines += own
+        return lines
 
 
 class RulePane(Pane):
     margins = (0, 0)
+    title = ""
 
     def draw(self) -> list[Line]:
-        return [[self.theme.text("─" * self.width, self.theme.shade("faded"))]]
+        faded, title = self.theme.shade("faded"), f" {self.title} " if self.title else ""
+        rest = "─" * (self.width - len(title) - 1)
+        return [
+            [
+                self.theme.text("─", faded),
+                self.theme.text(title, "muted"),
+                self.theme.text(rest, faded),
+            ]
+        ]
 
 
 class TabBar(Pane):
@@ -108,6 +134,7 @@ class TabBar(Pane):
     def __init__(self, choose: Callable[[str], None]) -> None:
         self.labels: dict[str, str] = {}  # by tab
         self.active = ""
+        self.thin: set[str] = set()  # the tabs that have little to say
         self._choose = choose
 
     def _texts(self) -> dict[str, str]:
@@ -123,7 +150,9 @@ class TabBar(Pane):
         chosen = solid(palette.BY_TONE["accent"].on(theme.dark), theme.shade("background"))
         return [
             [
-                Segment(text, chosen) if tab == self.active else theme.text(text, "muted")
+                Segment(text, chosen)
+                if tab == self.active
+                else theme.text(text, theme.shade("dimmed") if tab in self.thin else "")
                 for tab, text in self._texts().items()
             ]
         ]

@@ -43,11 +43,9 @@ def _stops(part: SheetPart) -> range:
 class SheetPane(Pane):
     margins = (0, 0)
 
-    def __init__(
-        self, on_move: Callable[[], object] = list, on_choice: Callable[[], object] = list
-    ) -> None:
+    def __init__(self, on_choice: Callable[[], object] = list) -> None:
         self.position = SheetPosition()
-        self._on_move, self._on_choice = on_move, on_choice
+        self._on_choice = on_choice
         self._blocks: list[Block] = []
         self._laid_out: tuple[Sheet, int, Theme] | None = None
         self._lines: dict[int, Line] = {}
@@ -144,17 +142,6 @@ class SheetPane(Pane):
         self.position.cursor = y
         self._scroll(min(max(self.position.top, y - self.height + 2), y - min(2, self.height - 1)))
 
-    def move_to_row(self, key: str, member: int) -> None:
-        """To the first row whose `key` is this member, or a list with it."""
-        for first, _, _, content in self.sheet.sections:
-            if isinstance(content, TableLayout) and key in content.table.rows.columns:
-                values = content.table.rows[key]
-                is_own = (
-                    values.list.contains(member) if values.dtype.is_nested() else values == member
-                )
-                for row in is_own.arg_true()[:1]:
-                    self._move_to(first + 1 + row)
-
     def move(self, lines: int) -> None:
         """Text before the next row, or after the last, scrolls by instead of being skipped."""
         _ = self.sheet  # laying it out places the cursor
@@ -165,14 +152,12 @@ class SheetPane(Pane):
             self._scroll(top + lines)
         else:
             self._move_to(cursor)
-            self._on_move()
 
     def _sort(self, table: Table, key: str, reverse: bool = False) -> None:
         descending = table.rows[key].dtype.is_numeric()
         if reverse and table.order:
             descending = not table.order[1]
         self.position.orders[_identity(table)], self._laid_out = (key, descending), None
-        self._on_move()
 
     def _sort_by_next(self) -> None:
         if self.current and (layout := self._layout_at(self.position.cursor)):
@@ -203,4 +188,3 @@ class SheetPane(Pane):
             self._on_choice()
         elif line in _stops(part):
             self.position.cursor = line
-            self._on_move()

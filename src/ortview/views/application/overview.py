@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from ortview.analysis.application import findings
 from ortview.analysis.application import wall_time as tables
 from ortview.analysis.application.application import App, Session
-from ortview.analysis.application.lanes import LOADING, STARTUP, Lane, lanes
 from ortview.analysis.application.wall_time import (
     PROFILING,
     by_model,
@@ -21,12 +19,10 @@ from ortview.analysis.application.wall_time import (
 )
 from ortview.analysis.findings.finding import YOUR_COMMAND, Diagnosis, RuleKind
 from ortview.analysis.profile.latency import FEWEST_RUNS_FOR_P99, generation
-from ortview.analysis.profile.scope import Scope
-from ortview.analysis.timeline.track import Track, TrackKind
-from ortview.analysis.timeline.viewport import Window
 from ortview.core import strings, units
 from ortview.render import palette
 from ortview.render.blocks import (
+    WARNING_MARK,
     Bar,
     Block,
     Code,
@@ -40,19 +36,18 @@ from ortview.render.blocks import (
     Table,
     Text,
     figure,
+    first_of,
     muted,
     warning,
 )
-from ortview.render.figures import Panel
 from ortview.views.filtering import rows_passing, text_passes
 from ortview.views.profile import columns
 from ortview.views.profile import findings as findings_view
-from ortview.views.profile.timeline import Frame, track_panel
 
 TOP, TOP_FUNCTIONS = 8, 5
 _MODELS_IN_THE_BAR = 4
 _MOST_NOTICES = 4
-_MOST_BARS = 600
+
 _FEW_SAMPLES = 20
 _OVERLAPPING = 0.95
 _OTHERS = "#9fb0bd"
@@ -60,14 +55,6 @@ _OTHERS = "#9fb0bd"
 
 def session_colour(number: int | None) -> str:
     return _OTHERS if number is None else palette.SESSIONS[number % len(palette.SESSIONS)]
-
-
-def coloured(lane: Lane) -> Track:
-    """Start-up has one colour, in whichever lane."""
-    own = palette.PROGRAM if lane.track.kind is TrackKind.PROGRAM else session_colour(lane.session)
-    is_startup = pl.Series(lane.track.labels).str.contains(f"({LOADING}|{STARTUP})$").to_numpy()
-    colours = np.where(is_startup, palette.STARTUP, own).astype(object)
-    return replace(lane.track, colour_key=own, label_colours=colours)
 
 
 def headline(app: App) -> Phrases:
@@ -143,7 +130,9 @@ def generation_times(app: App) -> list[Block]:
         steps = runs.filter(phase="decode").select("dur_us", "gap_us").median()
         step_us, gap_us = (time_us or 0 for time_us in steps.row(0))
         items = [
-            figure("tokens per second", units.number(1e6 / max(step_us + gap_us, 1))),
+            figure(
+                "tokens per second while profiled", units.number(1e6 / max(step_us + gap_us, 1))
+            ),
             figure("median decode run", units.duration(step_us)),
             figure("between runs", units.duration(gap_us)),
         ]
@@ -178,13 +167,21 @@ def _named(item: findings.Ranked) -> Diagnosis:
 
 def header(app: App) -> list[Block]:
     warnings = [_named(item).title for item in findings.ranked(app) if item.diagnosis.is_warning]
+    worst = first_of([*map(warning, warnings), *notices(app, None)])
+    return [headline(app), bar(app), *worst, *(generation_times(app) or [answer(app)])]
+
+
+def next_step(app: App) -> list[Block]:
+    for item in findings.ranked(app)[:1]:
+        lead = [] if item.diagnosis.is_warning else [Text([Span(f"{_named(item).title}.")])]
+        return [
+            *lead,
+            *findings_view.remedy_blocks(item.diagnosis.remedy, 0),
+            muted(item.diagnosis.detail),
+        ]
     return [
-        headline(app),
-        bar(app),
-        *generation_times(app),
-        *notices(app),
-        answer(app),
-        *map(warning, warnings[:1]),
+        Text([Span(block.note)]) if isinstance(block, Heading) else block
+        for block in _next_step(app)
     ]
 
 
@@ -192,15 +189,20 @@ def top_finding(app: App, session: Session) -> str:
     """Give the title of a session's worst warning, or else of what is worth trying."""
     for diagnosis in findings.of_session(app, session):
         if diagnosis.is_warning:
-            return f"! {diagnosis.title}"
+            return WARNING_MARK + diagnosis.title
         # A first run is a poor guide.
         if diagnosis.rule.kind is RuleKind.NEXT_STEP and len(session.runs) > 1:
             return diagnosis.title
     return ""
 
 
-def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
+def session_rows(app: App) -> pl.DataFrame:
     rows = tables.sessions(app).with_row_index("session")
+    return rows.with_columns(runs_per_s=pl.col("runs") * 1e6 / max(app.wall_us, 1))
+
+
+def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
+    rows = session_rows(app)
     diagnosed = findings.diagnosed(app)
     tops = [
         top_finding(app, session) if session in diagnosed else "(open the session to see)"
@@ -300,11 +302,6 @@ def summary(app: App, top: int | None = None) -> list[Block]:
     ]
 
 
-def node_names(scope: Scope) -> pl.Series:
-    nodes = scope.trace.nodes
-    return nodes["name"].zip_with(nodes["name"] != "", nodes["op"])
-
-
 def functions_view(app: App, find: str = "") -> list[Block]:
     if app.places:
         return functions(app, find=find) or [muted("No sample fell outside the sessions' runs.")]
@@ -317,18 +314,3 @@ def warning_count(app: App) -> int:
 
 def findings_in_full(app: App, find: str = "") -> list[Block]:
     return [*notices(app, None), *findings_of(app, in_full=True, find=find)]
-
-
-def timeline_panel(
-    app: App, title: str, length_us: int = 0, colour_numbers: Sequence[int] = range(1 << 30)
-) -> Panel:
-    window = Window(0, max(app.wall_us, length_us, 1))
-    shown = [
-        coloured(
-            lane if lane.session is None else lane._replace(session=colour_numbers[lane.session])
-        )
-        for lane in lanes(app)
-    ]
-    return track_panel(
-        title, "", shown, window, Frame(0, *units.time_unit(window.span_us)), _MOST_BARS
-    )

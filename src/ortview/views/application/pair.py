@@ -28,6 +28,7 @@ from ortview.render.blocks import (
     Table,
     Text,
     figure,
+    first_of,
     muted,
     warning,
 )
@@ -100,7 +101,7 @@ def bars(pairs: AppPair) -> list[Bar]:
 
 def header(pairs: AppPair) -> list[Block]:
     caveats = [warning(caveat.message) for caveat in wall_conclusion(pairs).caveats]
-    return [headline(pairs), *causes(pairs), *bars(pairs), *caveats]
+    return [headline(pairs), *bars(pairs), *first_of([*causes(pairs), *caveats])]
 
 
 def _session_verdict(paired: SessionPair) -> str:
@@ -118,13 +119,21 @@ def _run_counts(paired: SessionPair) -> str:
     return " → ".join(dict.fromkeys(counts))
 
 
-def parts(pairs: AppPair, find: str = "", most: int | None = None) -> list[Block]:
+def time_columns(pairs: AppPair) -> list[Column]:
+    return _TIMES
+
+
+def part_rows(pairs: AppPair) -> pl.DataFrame:
     rows = _with_changes(part_changes(pairs))
     paired = [None if number is None else pairs.sessions[number] for number in rows["session"]]
-    rows = rows.with_columns(
+    return rows.with_columns(
         runs=pl.Series([_run_counts(one) if one else "" for one in paired]),
         verdict=pl.Series([_session_verdict(one) if one else "" for one in paired]),
     )
+
+
+def parts(pairs: AppPair, find: str = "", most: int | None = None) -> list[Block]:
+    rows = part_rows(pairs)
     shown = [
         Column("part", "name", kind=Kind.NAME),
         *_TIMES,
@@ -148,7 +157,7 @@ def functions(pairs: AppPair, find: str = "", most: int | None = None) -> list[B
     return [heading, Table(shown, rows).head(most)]
 
 
-def changed_findings(pairs: AppPair, find: str = "") -> list[Block]:
+def changed_findings(pairs: AppPair, find: str = "", with_caveats: bool = True) -> list[Block]:
     a, b = (
         {(one.session, one.id): one for one in findings.all_findings(app)} for app in pairs.apps
     )
@@ -158,7 +167,12 @@ def changed_findings(pairs: AppPair, find: str = "") -> list[Block]:
         for side, app in zip(SIDES, pairs.apps, strict=True)
         for notice in app.warnings
     ]
-    return [*changes.finding_changes(came, went, find), *notices]
+    caveats = [warning(caveat.message) for caveat in wall_conclusion(pairs).caveats]
+    return [
+        *changes.finding_changes(came, went, find),
+        *notices,
+        *(caveats if with_caveats else []),
+    ]
 
 
 def side_names(pairs: AppPair) -> list[str]:
@@ -168,12 +182,13 @@ def side_names(pairs: AppPair) -> list[str]:
 
 
 def view(pairs: AppPair, top: int = TOP) -> list[Block]:
-    lead, *rest = header(pairs)
     return [
-        lead,
+        headline(pairs),
         Phrases([figure(side, name) for side, name in zip(SIDES, pairs.names, strict=True)]),
-        *rest,
+        *causes(pairs),
+        *bars(pairs),
+        *(warning(caveat.message) for caveat in wall_conclusion(pairs).caveats),
         *parts(pairs, most=top),
         *functions(pairs, most=min(top, overview.TOP_FUNCTIONS)),
-        *changed_findings(pairs),
+        *changed_findings(pairs, with_caveats=False),
     ]

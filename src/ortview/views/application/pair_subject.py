@@ -9,32 +9,37 @@ from typing import Any
 from ortview.analysis.application import gates
 from ortview.analysis.application.changes import AppPair, SessionPair, pair_applications
 from ortview.analysis.findings.gates import Gate, Limits
+from ortview.analysis.timeline.tracks import on_one_scale
 from ortview.render import figures
 from ortview.render.blocks import Block, Figure
 from ortview.render.figures import Panel, Spec
 from ortview.views.application import document as application_documents
 from ortview.views.application import overview, pair
-from ortview.views.application.subject import ApplicationSubject, application_side
+from ortview.views.application.subject import ApplicationSubject
+from ortview.views.application.timeline import ApplicationPairTree, Clock
 from ortview.views.comparison.subject import ComparisonSubject
 from ortview.views.profile.colouring import ColourBy
 from ortview.views.profile.subject import ProfileSubject
 from ortview.views.subject import Action, Child, Section, Side, Subject
+from ortview.views.tree import Tree
 
 
 def _child(paired: SessionPair) -> Child:
     """The comparison of its two profiles, or else the one profile that it has."""
     profiled = [session for session in (paired.a, paired.b) if session and session.scope]
     if paired.pair:
-        offsets_us = [session.offset_us for session in profiled]
-        return Child(paired.name, partial(ComparisonSubject, paired.pair), offsets_us)
+        return Child(paired.name, partial(ComparisonSubject, paired.pair))
     if profiled and profiled[-1].scope:
-        return Child(paired.name, partial(ProfileSubject, profiled[-1].scope), ())
+        return Child(paired.name, partial(ProfileSubject, profiled[-1].scope))
     return Child(paired.name, None)
 
 
 class ApplicationComparisonSubject(Subject):
     def __init__(self, pairs: AppPair) -> None:
         self.pairs, self.title = pairs, " → ".join(pairs.names)
+        self._clocks = [
+            Clock(app, pair.session_numbers(pairs, side)) for side, app in enumerate(pairs.apps)
+        ]
 
     @property
     def files(self) -> list[Path]:
@@ -69,8 +74,7 @@ class ApplicationComparisonSubject(Subject):
         pairs, names = self.pairs, pair.side_names(self.pairs)
         length_us = max(app.wall_us for app in pairs.apps)
         a, b = (
-            overview.timeline_panel(app, names[side], length_us, pair.session_numbers(pairs, side))
-            for side, app in enumerate(pairs.apps)
+            clock.panel(name, length_us) for clock, name in zip(self._clocks, names, strict=True)
         )
         return [a, replace(b, follows_previous=True)]
 
@@ -82,11 +86,14 @@ class ApplicationComparisonSubject(Subject):
         return figures.stacked(*self.timeline_panels(most_bars))
 
     def sides(self) -> list[Side]:
-        names = pair.side_names(self.pairs)
+        a, b = map(Clock.side, self._clocks, pair.side_names(self.pairs))
         return [
-            application_side(app, names[side], pair.session_numbers(self.pairs, side))
-            for side, app in enumerate(self.pairs.apps)
+            a._replace(gauges=on_one_scale(a.gauges, b.gauges)),
+            b._replace(gauges=on_one_scale(b.gauges, a.gauges)),
         ]
+
+    def tree(self, find: str = "") -> Tree:
+        return ApplicationPairTree(self.pairs, find)
 
     def children(self) -> list[Child]:
         return list(map(_child, self.pairs.sessions))

@@ -3,41 +3,32 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from ortview.analysis.application import gates, wall_time
-from ortview.analysis.application.application import App, Session
-from ortview.analysis.application.lanes import lanes, nodes_within, profile_runs
+from ortview.analysis.application.application import App
 from ortview.analysis.application.wall_time import host
 from ortview.analysis.findings.gates import Gate, Limits
-from ortview.analysis.profile.scope import Scope
-from ortview.analysis.timeline.navigator import Marks
-from ortview.analysis.timeline.track import Track, TrackKind
 from ortview.core.errors import OrtviewError
-from ortview.core.trace import NONE, Array, empty_trace
 from ortview.render import figures
 from ortview.render.blocks import Block, Figure
 from ortview.render.figures import Panel, Spec
-from ortview.views.application import overview
 from ortview.views.application import overview as application
-from ortview.views.profile.colouring import ColourBy, default_colouring, node_colours
+from ortview.views.application.timeline import ApplicationTree, Clock
+from ortview.views.profile.colouring import ColourBy
 from ortview.views.profile.subject import ProfileSubject
 from ortview.views.subject import Child, Section, Side, Subject
+from ortview.views.tree import Tree
 
 _OWN_TABLES = {"sessions": wall_time.sessions, "runs": wall_time.runs, "host": host}
-
-
-def application_side(app: App, name: str, children: Sequence[int]) -> Side:
-    """`children` has, for each session, the number of the child that it opens."""
-    return Side(name, Scope.of(empty_trace("")), session_lanes(app, children), max(app.wall_us, 1))
 
 
 class ApplicationSubject(Subject):
     def __init__(self, app: App) -> None:
         self.app, self.title = app, app.name
+        self._clock = Clock(app, range(len(app.sessions)))
 
     @property
     def files(self) -> list[Path]:
@@ -80,7 +71,13 @@ class ApplicationSubject(Subject):
         ]
 
     def timeline_panels(self, most_bars: int) -> list[Panel]:
-        return [application.timeline_panel(self.app, "Timeline")]
+        return [self._clock.panel("Timeline")]
+
+    def tree(self, find: str = "") -> Tree:
+        return ApplicationTree(self.app, find)
+
+    def next_step(self) -> list[Block]:
+        return application.next_step(self.app)
 
     def overview(self, most_bars: int) -> list[Block]:
         chart = Figure(self.overview_figure(most_bars))
@@ -93,15 +90,11 @@ class ApplicationSubject(Subject):
         return figures.stacked(*self.timeline_panels(most_bars))
 
     def sides(self) -> list[Side]:
-        return [application_side(self.app, self.title, range(len(self.app.sessions)))]
+        return [self._clock.side(self.title)]
 
     def children(self) -> list[Child]:
         return [
-            Child(
-                session.name,
-                partial(ProfileSubject, session.scope) if session.scope else None,
-                [session.offset_us],
-            )
+            Child(session.name, partial(ProfileSubject, session.scope) if session.scope else None)
             for session in self.app.sessions
         ]
 
@@ -125,52 +118,3 @@ class ApplicationSubject(Subject):
         if not parts:
             raise OrtviewError(f"No session has a profile with runs, so there are no {name}.")
         return pl.concat(parts, how="vertical_relaxed")
-
-
-class SessionLane(NamedTuple):
-    opens: int | None  # a child of the subject; None for the program itself
-    runs: Track
-    scope: Scope | None = None
-    nodes: Track | None = None
-    marks: Marks = Marks()
-    opens_by_label: Array | None = None  # where several sessions share the lane
-    session: Session | None = None
-
-    def children(self, track: Track) -> Array:
-        """For each bar of one of its tracks, the child that it opens, or NONE."""
-        if self.opens_by_label is not None and track.label is not None:
-            children: Array = self.opens_by_label[track.label]
-            return children
-        return np.full(len(track), NONE if self.opens is None else self.opens)
-
-    def child_runs(self, track: Track) -> Array:
-        """For each bar of one of its tracks, the run of the child's profile, or NONE."""
-        if self.session is None:
-            return np.full(len(track), NONE)
-        if track.kind is TrackKind.HOST:
-            runs: Array = track.trace.calls["run"].to_numpy()[track.call]
-            return runs
-        return profile_runs(self.session, track.start_us, track.end_us)
-
-
-def session_lanes(app: App, children: Sequence[int]) -> list[SessionLane]:
-    shown = []
-    for lane in lanes(app):
-        if lane.session is None:
-            opens = None if lane.sessions is None else np.array(children)[lane.sessions]
-            shown.append(SessionLane(None, overview.coloured(lane), opens_by_label=opens))
-            continue
-        session, child = app.sessions[lane.session], children[lane.session]
-        own = SessionLane(
-            child,
-            overview.coloured(lane._replace(session=child)),
-            session.scope,
-            session=session,
-        )
-        if session.scope:
-            colours = node_colours(session.scope, default_colouring(session.scope))
-            own = own._replace(
-                nodes=nodes_within(session, lane.track), marks=Marks(colours=colours)
-            )
-        shown.append(own)
-    return shown

@@ -1,23 +1,31 @@
 """What changed between A and B, and whether to believe it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 import polars as pl
 
-from ortview.analysis.comparison.changes import GROUPINGS, Change, changes, moves, run_changes_us
+from ortview.analysis.comparison.changes import (
+    GROUPINGS,
+    OUTSIDE_NODES,
+    Change,
+    changes,
+    moves,
+    run_changes_us,
+)
 from ortview.analysis.comparison.pair import SIDES, Pair
 from ortview.analysis.comparison.verdict import changed_findings, conclusion
 from ortview.analysis.findings.finding import Finding
-from ortview.analysis.profile import join, threads
+from ortview.analysis.profile import join, rankings, threads
 from ortview.analysis.profile.budget import timed_on_device
-from ortview.analysis.profile.catalogue import catalogue
 from ortview.analysis.profile.latency import FEWEST_RUNS_FOR_P99
-from ortview.core import statistics, strings, units
+from ortview.core import shapes, statistics, strings, units
 from ortview.core.errors import OrtviewError
 from ortview.core.ort import providers
-from ortview.core.ort.names import display_name
+from ortview.core.ort.names import display_name, shortened
 from ortview.core.statistics import Verdict
+from ortview.core.trace import Call, Part, typed_row
 from ortview.render import palette
 from ortview.render.blocks import (
     Bar,
@@ -32,18 +40,20 @@ from ortview.render.blocks import (
     Text,
     advice,
     figure,
+    first_of,
     muted,
     warning,
 )
 from ortview.views.comparison import experiment
 from ortview.views.filtering import text_passes, wanted_nodes
 from ortview.views.profile import header
-from ortview.views.profile.providers import op_counts
+from ortview.views.profile.colouring import ColourBy, shared_colouring
 
 TOP = 10
 _NARROWEST_CHANGE = 32
 _NOTICEABLE_DIFFERENCE = 0.04
 _ALL_MATCHED = 0.9999
+_MOST_MEMBERS = 6
 _ABOUT_OUTPUTS = {
     "interface-differs": "The inputs or outputs have changed",
     "outputs-differ": "The outputs differ",
@@ -56,7 +66,7 @@ CHANGE_COLOUR = (
     .then(pl.lit(palette.SLOWER))
     .otherwise(pl.lit(palette.FASTER))
 )
-TONES = {"faster": "good", "slower": "warning", "same": "strong", "unclear": "strong"}
+TONES = {"faster": "good", "slower": "bad", "same": "strong", "unclear": "strong"}
 
 
 def verdict_sentence(verdict: Verdict, ratio: float, smallest_change: float) -> str:
@@ -88,7 +98,7 @@ def sentence(pair: Pair) -> str:
     return f"{result.judged_label.capitalize()}, {judged}"
 
 
-def _change(label: str, a_us: float, b_us: float) -> Phrase:
+def from_to(label: str, a_us: float, b_us: float) -> Phrase:
     return figure(label, f"{units.duration(a_us)} → {units.duration(b_us)}")
 
 
@@ -106,14 +116,14 @@ def headline(pair: Pair) -> Phrases:
     lead = [Span(sentence(pair), TONES[result.verdict])]
     for caveat in result.caveats:
         if caveat.id in _ABOUT_OUTPUTS:
-            lead = [Span(f"{_ABOUT_OUTPUTS[caveat.id]}. ", "warning"), Span(sentence(pair))]
-    items = [lead, _change("time per run" if pair.experiment else "median", a_us, b_us)]
+            lead = [Span(f"{_ABOUT_OUTPUTS[caveat.id]}. ", "bad"), Span(sentence(pair))]
+    items = [lead, from_to("time per run" if pair.experiment else "median", a_us, b_us)]
     if tail := result.tail:
-        items.insert(1, _change(f"p{tail.percentile}", tail.a_us, tail.b_us))
+        items.insert(1, from_to(f"p{tail.percentile}", tail.a_us, tail.b_us))
     elif result.interval:
         items.append(interval_phrase(result.ratio, result.interval))
     if abs(math.log(result.typical_ratio / result.ratio)) > _NOTICEABLE_DIFFERENCE:
-        items.append(_change(result.judged_label, *result.judged_us))
+        items.append(from_to(result.judged_label, *result.judged_us))
     return Phrases(items)
 
 
@@ -134,22 +144,21 @@ def measured(pair: Pair) -> list[Block]:
     return experiment.overview(pair.experiment) if pair.experiment else _unprofiled(pair)
 
 
-def side_line(pair: Pair, side: int, run: int | None = None) -> Phrases:
+def side_line(pair: Pair, side: int) -> Phrases:
     scope = pair.scopes[side]
     name = [Span(f"{SIDES[side]} ", "strong"), Span(strings.tail(pair.names[side], 44), "accent")]
     items = [name, [Span(header.selection(scope))]]
     if pair.experiment:
         median = units.duration(pair.latencies[side].median_us)
         items.insert(1, [Span(f"{median} per run in a separate profile")])
-    if run is not None and len(scope.selected) > 1:
-        items.append([Span(f"showing run {run}", "muted")])
+
     return Phrases(items)
 
 
-def bars(pair: Pair) -> list[Bar]:
+def bars(pair: Pair, by: ColourBy = ColourBy.PROVIDER) -> list[Bar]:
     """The typical run of each side, on one scale."""
     found = [
-        replace(header.breakdown_bar(scope), title=side)
+        replace(header.coloured_bar(scope, by), title=side)
         for side, scope in zip(SIDES, pair.scopes, strict=True)
     ]
     extent = max(sum(part.value for part in bar.parts) for bar in found)
@@ -195,6 +204,23 @@ def _time(time_us: float) -> str:
     return units.duration(time_us or None)
 
 
+TIMES = [Column("A", "a_us", _time), Column("B", "b_us", _time)]
+CHANGE = Column(
+    "change (~ is noise)",
+    "delta_us",
+    _delta,
+    Kind.CHANGE,
+    also=("within_noise",),
+    meaning="The change in a typical run. A change with ~ is within the noise",
+)
+
+
+def ratio_text(a_us: float, b_us: float, is_within_noise: bool | None = None) -> str:
+    if not a_us or not b_us:
+        return ""
+    return "within the noise" if is_within_noise else units.change(b_us / a_us)
+
+
 def _has_wanted_node(pair: Pair, side: int, find: str) -> pl.Expr:
     wanted = pl.Series(wanted_nodes(pair.scopes[side], find)).arg_true().cast(pl.Int32)
     members = pl.col("b_nodes" if side else "a_nodes")
@@ -211,17 +237,15 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
     is_by_node = by == "node" and bool(pair.matches)
     pools_differ = len({threads.pool_size(scope) for scope in pair.scopes}) > 1
     shown = [
-        Column(by if by != "node" or is_by_node else "op", "name", display_name, Kind.NAME),
-        Column("A", "a_us", _time),
-        Column("B", "b_us", _time),
+        Column(by if by != "node" or is_by_node else "op", "label", kind=Kind.NAME),
+        *TIMES,
+        CHANGE if rows["within_noise"].any() else replace(CHANGE, title="change"),
         Column(
-            "change (~ is noise)" if rows["within_noise"].any() else "change",
-            "delta_us",
-            _delta,
-            Kind.CHANGE,
-            also=("within_noise",),
+            "B is",
+            "speedup",
+            lambda speedup: units.change(1 / speedup) if speedup else "",
+            rank=1 if pools_differ else 3,
         ),
-        Column("speed-up", "speedup", units.times, rank=1 if pools_differ else 3),
     ]
     if (rows["change"] != "").any():
         shown.append(
@@ -235,19 +259,17 @@ def table(pair: Pair, by: str = "node", find: str = "") -> Table:
 
 
 def accounting(pair: Pair) -> Text:
+    """Say how much of the change is in the nodes, and how well they were matched."""
     parts = run_changes_us(pair)
-    total_us, nodes_us = sum(parts.values()), parts["nodes"]
-    subject = "In the profiles, B" if pair.experiment else "B"
-    verb = "saves" if total_us < 0 else "adds"
-    text = f"{subject} {verb} {units.duration(abs(total_us))} per run"
-    if 0 <= nodes_us / (total_us or 1) <= 1:
-        text += f", {units.duration(abs(nodes_us))} of it in nodes."
-    else:
-        in_nodes, elsewhere = (
-            f"{'saves' if us < 0 else 'adds'} {units.duration(abs(us))}"
-            for us in (nodes_us, total_us - nodes_us)
-        )
-        text += f": it {in_nodes} in nodes, and {elsewhere} outside them."
+    total_us, subject = sum(parts.values()), "In the profiles, B" if pair.experiment else "B"
+    places = {"nodes": "in nodes", Part.OUTLIERS: "in outliers", OUTSIDE_NODES: OUTSIDE_NODES}
+    shares = [
+        f"{units.duration_change(us)} {places[part]}" for part, us in parts.items() if round(us)
+    ]
+    text = (
+        f"{subject} {'saves' if total_us < 0 else 'adds'} {units.duration(abs(total_us))} per run"
+    )
+    text += f": {units.listing(shares)}." if shares else "."
     a, b = map(units.share, pair.matched_share)
     if min(pair.matched_share) > _ALL_MATCHED:
         text += " All nodes were matched."
@@ -258,35 +280,55 @@ def accounting(pair: Pair) -> Text:
     return muted(text)
 
 
-def _side_of_row(pair: Pair, side: int, nodes: list[int], time_us: float) -> Phrase:
-    label = Span(f"{SIDES[side]} ", "accent")
+def _side_of_row(pair: Pair, side: int, nodes: list[int], call: int | None) -> Phrases:
+    """List each of a side's nodes with its own time, the costliest first."""
+    label, scope = Span(f"{SIDES[side]} ", "accent"), pair.scopes[side]
     if not nodes:
-        return [label, Span("has no such node", "muted")]
-    members = catalogue(pair.scopes[side].trace)[nodes]
+        return Phrases([[label, Span("has no such node", "muted")]])
+    members = rankings.by_node(scope).filter(pl.col("node").is_in(nodes))
     where = units.listing([providers.short(name) for name in members["provider"].unique().sort()])
-    ops = strings.head(op_counts(members["op"].to_list()), 40)
-    return [label, Span(units.duration(time_us), "strong"), Span(f" {ops} on {where}")]
+    time = units.duration(float(members["run_time_us"].sum()))
+    items = [[label, Span(time, "strong"), Span(f" in a typical run, on {where}", "muted")]]
+    by_op = members.group_by("op", maintain_order=True).agg(
+        pl.len(), pl.col("run_time_us").sum(), pl.col("inputs").first()
+    )
+    for op, count, time_us, inputs in by_op.head(_MOST_MEMBERS).iter_rows():
+        text = (
+            f"{display_name(op)} ×{count:,}"
+            if count > 1
+            else f"{display_name(op)} {shapes.brief(inputs)}"
+        )
+        items.append(figure(text.strip(), units.duration(time_us) if len(by_op) > 1 else ""))
+    if call is not None:
+        own = typed_row(scope.trace.calls, call, Call)
+        items.append(
+            figure(f"this call, in run {own.run}", units.duration(own.device_us or own.dur_us))
+        )
+    return Phrases(items)
 
 
-def row_detail(pair: Pair, row: Change) -> list[Block]:
-    """A and B side by side, and what a narrow table has no room for."""
-    sides = [
-        _side_of_row(pair, 0, row.a_nodes, row.a_us),
-        _side_of_row(pair, 1, row.b_nodes, row.b_us),
+def row_detail(pair: Pair, row: Change, calls: Mapping[int, int] = {}) -> list[Block]:
+    """Describe A's and B's part of a row. `calls` has the selected call of each side."""
+    stated = [
+        Span(shortened(row.label, 50), "strong"),
+        Span(ratio_text(row.a_us, row.b_us, row.within_noise)),
+        Span(row.change),
+        Span(f"matched by {row.matched_by}" if row.matched_by else "", "muted"),
     ]
-    metadata = [Span(row.change, "strong")]
-    if row.speedup:
-        metadata.append(Span(f"speed-up {units.times(row.speedup)}"))
-    if row.within_noise:
-        metadata.append(Span("within the noise"))
-    if row.matched_by:
-        metadata.append(Span(f"matched by {row.matched_by}", "muted"))
-    names = [
-        figure(f"in {side}:", units.listing([display_name(name) for name in members], 2))
-        for side, members in zip(SIDES, (row.a, row.b), strict=True)
-        if members
+    return [
+        Phrases([[span] for span in stated if span.text]),
+        _side_of_row(pair, 0, row.a_nodes, calls.get(0)),
+        _side_of_row(pair, 1, row.b_nodes, calls.get(1)),
     ]
-    return [Phrases(sides), Phrases([[span] for span in metadata if span.text]), Phrases(names)]
+
+
+def main_changes(pair: Pair) -> list[Block]:
+    """Name the ops that changed most, beyond the noise."""
+    rows = changes(pair, "op").filter(~pl.col("within_noise").fill_null(False)).head(3)
+    items = [
+        figure(label, units.duration_change(us)) for label, us in rows["label", "delta_us"].rows()
+    ]
+    return [Phrases([[Span("Largest changes by op:")], *items])] if items else []
 
 
 def moved(pair: Pair) -> list[Block]:
@@ -308,9 +350,18 @@ def overview(pair: Pair) -> list[Block]:
     ]
 
 
-def header_blocks(pair: Pair) -> list[Block]:
-    """Above timelines, which name the sides."""
-    return [headline(pair), *measured(pair), *bars(pair), *caveats(pair), *moved(pair)]
+def header_blocks(pair: Pair, by: ColourBy | None = None) -> list[Block]:
+    """Give the verdict, each side's run, and the most important of what else there is to know."""
+    lead = headline(pair)
+    doubts = [block for block in caveats(pair) if isinstance(block, Text)]
+    others = [*doubts, *moved(pair), *(measured(pair) if pair.experiment else [])]
+    sides = [
+        replace(bar, title=f"{side} {strings.tail(name.partition('.json')[0], 20)}")
+        for side, name, bar in zip(
+            SIDES, pair.names, bars(pair, by or shared_colouring(pair.scopes)), strict=True
+        )
+    ]
+    return [replace(lead, optional=len(lead.items) - 2), *sides, *first_of(others)]
 
 
 def latencies(pair: Pair) -> list[Block]:

@@ -31,7 +31,7 @@ def timelines(pair: Pair, most_bars: int) -> list[Panel]:
     span_us = max(run_window(pair.scopes[side].trace, runs[side]).span_us for side in (0, 1))
     titles = [f"{SIDES[side]}  {strings.tail(pair.names[side], 50)}" for side in (0, 1)]
     a, b = (
-        run_panel(pair.scopes[side], runs[side], most_bars // 2, titles[side], span_us)
+        run_panel(pair.scopes[side], runs[side], most_bars // 2, titles[side], span_us, tree_rows=0)
         for side in (0, 1)
     )
     return [a, replace(b, follows_previous=True)]
@@ -110,23 +110,24 @@ def change_panel(title: str, table: Table, top: int) -> Panel:
 
 
 def _label(name: str, a_us: float, b_us: float) -> str:
-    change = "new"
-    if a_us:
-        change = f"{b_us / a_us - 1:+.0%}" if b_us else "gone"
-    return f"{display_name(name).rpartition('/')[2]} {change}"
-
-
-def _track(pair: Pair, side: int, rows: pl.DataFrame, level: int) -> Track:
-    trace = pair.scopes[side].trace
-    labels = [_label(*row) for row in rows.select("name", "a_us", "b_us").iter_rows()]
-    colours = rows.select(comparison.CHANGE_COLOUR).to_series().to_list()
-    row_of_node = bands.row_of_each_node(rows, side, len(trace.nodes))
-    track = stretches(trace, None, row_of_node, labels)
-    return track.as_kind(TrackKind.CHANGE, "change", level, np.array(colours, object))
+    """Give a name, and after a colon its change in a typical run."""
+    change = comparison.ratio_text(a_us, b_us) or ("gone" if a_us else "new")
+    return f"{display_name(name).rpartition('/')[2]}: {change}"
 
 
 @cached
 def change_tracks(pair: Pair, side: int) -> list[Track]:
     """By module, if the model has modules, and then by node."""
     tables = [rows for rows in (bands.by_module(pair), changes(pair, "node")) if len(rows)]
-    return [_track(pair, side, rows, level) for level, rows in enumerate(tables)]
+    return [one for level, rows in enumerate(tables) for one in _tracks(pair, side, rows, level)]
+
+
+def _tracks(pair: Pair, side: int, rows: pl.DataFrame, level: int) -> list[Track]:
+    trace = pair.scopes[side].trace
+    labels = [_label(*row) for row in rows.select("name", "a_us", "b_us").iter_rows()]
+    colours = np.array(rows.select(comparison.CHANGE_COLOUR).to_series().to_list(), object)
+    row_of_node = bands.row_of_each_node(rows, side, len(trace.nodes))
+    return [
+        track.as_kind(TrackKind.CHANGE, "change", level, colours)
+        for track in stretches(trace, row_of_node, labels)
+    ]

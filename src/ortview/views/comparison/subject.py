@@ -11,6 +11,7 @@ import numpy as np
 from ortview.analysis.comparison.changes import Change
 from ortview.analysis.comparison.gates import comparison_gates
 from ortview.analysis.comparison.pair import SIDES, Pair
+from ortview.analysis.comparison.verdict import changed_findings
 from ortview.analysis.findings.gates import Gate, Limits
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
@@ -19,14 +20,16 @@ from ortview.render import figures
 from ortview.render.blocks import Block, Figure, FigureLink, Heading, muted
 from ortview.render.figures import Panel, Spec
 from ortview.views.comparison import changes, charts, experiment
+from ortview.views.comparison.tree import ComparisonTree
 from ortview.views.profile import header
 from ortview.views.profile.colouring import ColourBy
 from ortview.views.profile.recording import recording
 from ortview.views.profile.subject import ProfileSubject
 from ortview.views.subject import Action, Section, Side, Subject, TableValues
+from ortview.views.tree import OPEN_ROWS, Tree
 
 _OVERVIEW_ROWS = 5
-_TABS = {"node": "Nodes", "op": "Ops", "module": "Modules", "provider": "Providers"}
+_TABS = {"node": "Nodes", "op": "Ops", "provider": "Providers"}
 
 
 class ComparisonSubject(Subject):
@@ -44,7 +47,7 @@ class ComparisonSubject(Subject):
         return list(dict.fromkeys(both))
 
     def header(self, colour_by: ColourBy | None = None) -> list[Block]:
-        return changes.header_blocks(self.pair)
+        return changes.header_blocks(self.pair, colour_by)
 
     def summary(self, top: int | None, groupings: Sequence[str] = ()) -> list[Block]:
         rows = changes.TOP if top is None else top
@@ -59,7 +62,18 @@ class ComparisonSubject(Subject):
         return [changes.accounting(self.pair), changes.table(self.pair, by, find)]
 
     def _findings(self, find: str) -> list[Block]:
-        return [*changes.caveats(self.pair), *changes.findings(self.pair, find)]
+        pair = self.pair
+        stated = [*changes.caveats(pair), *changes.moved(pair), *changes.measured(pair)]
+        return [*stated, *changes.findings(pair, find)]
+
+    def tree(self, find: str = "") -> Tree:
+        return ComparisonTree(self.pair, find)
+
+    def _tree_view(self, find: str) -> list[Block]:
+        return [self.tree(find).table(OPEN_ROWS, [None, None])]
+
+    def next_step(self) -> list[Block]:
+        return [*changes.main_changes(self.pair), changes.accounting(self.pair)]
 
     def _latency_figures(self) -> list[Figure]:
         return [
@@ -77,7 +91,8 @@ class ComparisonSubject(Subject):
     def sections(self) -> list[Section]:
         pair = self.pair
         covers = f"A: {header.selection(pair.a)}; B: {header.selection(pair.b)}"
-        sections = [
+        sections = [Section("Modules", covers, self._tree_view, follows_run=True, is_tree=True)]
+        sections += [
             Section(title, covers, partial(self._changes, by), follows_run=True)
             for by, title in _TABS.items()
         ]
@@ -100,7 +115,12 @@ class ComparisonSubject(Subject):
 
     def overview(self, most_bars: int) -> list[Block]:
         chart = Figure(self.overview_figure(most_bars))
-        return [*changes.header_blocks(self.pair), chart, *changes.findings(self.pair)]
+        came, went = changed_findings(self.pair)
+        return [
+            *self.header(),
+            chart,
+            *(changes.finding_changes(came, went) if came or went else []),
+        ]
 
     def overview_figure(self, most_bars: int) -> Spec:
         by_op = charts.largest_changes(self.pair, "op", _OVERVIEW_ROWS)

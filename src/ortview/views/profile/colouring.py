@@ -1,13 +1,14 @@
 """The ways to colour a timeline's calls. The terminal and the browser share them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ortview.analysis.profile import hotspots
+from ortview.analysis.profile import rankings
 from ortview.analysis.profile.catalogue import ancestors, catalogue
 from ortview.analysis.profile.modules import folded
 from ortview.analysis.profile.scope import Scope
@@ -47,10 +48,15 @@ def default_colouring(scope: Scope) -> ColourBy:
     return ColourBy.OP
 
 
+def shared_colouring(scopes: Sequence[Scope]) -> ColourBy:
+    defaults = set(map(default_colouring, scopes))
+    return defaults.pop() if len(defaults) == 1 else ColourBy.PROVIDER
+
+
 def _module_groups(scope: Scope) -> dict[str, str]:
     """For each module, its ancestor at the deepest level whose modules can all have a colour."""
     time_us = dict(
-        hotspots.by_node(scope).group_by("module").agg(pl.col("run_time_us").sum()).rows()
+        rankings.by_node(scope).group_by("module").agg(pl.col("run_time_us").sum()).rows()
     )
     lines = {
         module: ancestors(folded(module)) for module in catalogue(scope.trace)["module"].unique()
@@ -80,7 +86,7 @@ def _labels(scope: Scope, by: ColourBy) -> pl.Series:
 
 @cached
 def colouring(scope: Scope, by: ColourBy) -> Colouring:
-    labels, selected = _labels(scope, by), hotspots.by_node(scope)
+    labels, selected = _labels(scope, by), rankings.by_node(scope)
     time_us = np.zeros(len(labels))
     time_us[selected["node"].to_numpy()] = selected["run_time_us"].to_numpy()
     totals = pl.DataFrame({"label": labels, "us": time_us}).group_by("label").sum()

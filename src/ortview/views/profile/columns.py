@@ -1,26 +1,21 @@
 """Each column of the node tables, declared once: its key, title, format and meaning.
 
-To show a new one, list it in a view. To export it, add its key in `tables.py`.
+To show a new one, list it in a view. To export it, add its key in `document.py`.
 """
 
 from dataclasses import replace
 
-from ortview.analysis.profile import budget, hotspots
+from ortview.analysis.profile import budget, rankings
 from ortview.analysis.profile.budget import share_of_run
 from ortview.analysis.profile.scope import Scope
 from ortview.core import shapes, units
 from ortview.core.ort import providers
-from ortview.core.ort.names import display_name
+from ortview.core.ort.names import display_name, node_label
 from ortview.render.blocks import Column, Kind
 
 _NOTICEABLE_OUTLIERS = 0.05
 # Which of the machine's peaks limits a node.
 PEAKS = {"compute": "compute", "memory": "bandwidth"}
-
-
-def node_label(name: str, op: str, node: int) -> str:
-    """Old files leave many nodes without a name."""
-    return display_name(name) or f"({display_name(op)} #{node})"
 
 
 NODE = Column("node", "name", node_label, Kind.NAME, also=("op", "node"))
@@ -80,6 +75,9 @@ INPUTS = Column(
     Kind.TEXT,
     rank=9,
 )
+SIZES = Column(
+    "sizes", "inputs", shapes.brief, Kind.TEXT, narrowest=30, meaning="Of its first two inputs"
+)
 OUTPUTS = replace(INPUTS, title="outputs", key="outputs")
 OUTPUT_SIZE = Column("output", "output_bytes", units.size)
 OUTLIERS = Column(
@@ -125,7 +123,7 @@ def times(scope: Scope) -> list[Column]:
 
 def outliers(scope: Scope) -> list[Column]:
     """What the other times exclude, where that is enough to notice."""
-    outliers_us = float(hotspots.by_node(scope)["mean_outliers_us"].sum())
+    outliers_us = float(rankings.by_node(scope)["mean_outliers_us"].sum())
     return [OUTLIERS] if share_of_run(scope, outliers_us) > _NOTICEABLE_OUTLIERS else []
 
 

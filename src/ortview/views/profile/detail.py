@@ -2,23 +2,35 @@
 
 import polars as pl
 
-from ortview.analysis.profile import budget, hotspots, placement, roofline, threads, work
+from ortview.analysis.findings.hotspot import measured_nodes, of_each
+from ortview.analysis.profile import budget, placement, rankings, sources, threads, work
 from ortview.analysis.profile.catalogue import Node, catalogue
 from ortview.analysis.profile.join import Join, join
 from ortview.analysis.profile.scope import Scope
 from ortview.core import shapes, strings, units
+from ortview.core.cache import cached
+from ortview.core.metadata import SourceLine
 from ortview.core.ort import providers
-from ortview.core.ort.names import display_name
+from ortview.core.ort.names import display_name, node_label, op_counts
 from ortview.core.trace import NONE, Call, Part, Shape, typed_row
 from ortview.render import palette
-from ortview.render.blocks import Block, Phrase, Phrases, Span, Text, figure, provider_mark
+from ortview.render.blocks import (
+    SWATCH,
+    Block,
+    Heading,
+    Phrase,
+    Phrases,
+    Span,
+    Text,
+    figure,
+    provider_mark,
+)
 from ortview.views.profile import layers
-from ortview.views.profile.columns import PEAKS, node_label
-from ortview.views.profile.providers import op_counts
 
 _SPARKLINE_CELLS = 20
 _MOST_CONTENTS = 200
 _MOST_KERNELS = 8
+_MOST_NEIGHBOURS = 4
 
 
 def _identity(scope: Scope, node: Node) -> Phrases:
@@ -51,11 +63,10 @@ def _this_call(scope: Scope, call: Call, node: Node) -> list[Phrase]:
     return [*host, share]
 
 
-def _over_runs(scope: Scope, node: Node) -> list[Phrase]:
-    totals = hotspots.by_node(scope).filter(pl.col("node") == node.node)
+def _over_runs(scope: Scope, node: Node, totals: pl.DataFrame, in_full: bool) -> list[Phrase]:
     if totals.is_empty() or totals["calls"][0] < 2:
         return []
-    node_totals = typed_row(totals, 0, hotspots.Hotspot)
+    node_totals = typed_row(totals, 0, rankings.RankedRow)
     label = "typical run" if not node_totals.run_device_us else "on the device in a typical run"
     if node.part == Part.CONTROL_FLOW:
         label = "typical run, without the nodes inside it"
@@ -65,10 +76,9 @@ def _over_runs(scope: Scope, node: Node) -> list[Phrase]:
     items = [figure(label, time)]
     if node_totals.calls_per_run != 1:
         items.append([Span(f"{units.number(node_totals.calls_per_run)} calls per run")])
-    by_run = hotspots.node_by_run(scope, node.node)
-    if len(by_run) > 1:
+    if in_full and len(by_run := rankings.node_by_run(scope, node.node)) > 1:
         sparkline = palette.sparkline(by_run.to_numpy(), _SPARKLINE_CELLS)
-        items.append([Span(sparkline, palette.colour(node.part))])
+        items.append([Span("in each run ", "muted"), Span(sparkline, palette.colour(node.part))])
     return items
 
 
@@ -139,59 +149,81 @@ def _kernels(scope: Scope, call: Call) -> list[Block]:
         return []
     own = scope.trace.device.filter(call=call.call).group_by("name", maintain_order=True)
     rows = own.agg(pl.col("dur_us").sum()).head(_MOST_KERNELS).iter_rows()
-    return [Phrases([figure(strings.head(name, 60), units.duration(us)) for name, us in rows])]
+    kernels = [figure(strings.head(name, 60), units.duration(us)) for name, us in rows]
+    return [Phrases([[Span("kernels", "muted")], *kernels])]
 
 
-def _work(scope: Scope, call: Call) -> list[Block]:
-    if not (scope.graph or scope.trace.peaks):
+def _work(scope: Scope, call: Call) -> list[Phrase]:
+    flops = work.call_flops(scope, call.node, call.shape)
+    return [figure("FLOPs", f"{flops:,.0f}")] if flops else []
+
+
+def source_line(scope: Scope, node: int) -> list[Phrase]:
+    """Name the line of source code that made a node, with its text if the model has it."""
+    stack = sources.stacks(scope).get(node)
+    return [frame(stack[-1])] if stack else []
+
+
+def frame(line: SourceLine) -> Phrase:
+    text = [Span("  "), Span(strings.head(line.text, 120), "code")] if line.text else []
+    return [Span(str(line), "accent"), Span(f" in {line.function}", "muted"), *text]
+
+
+@cached
+def _ranks(scope: Scope) -> dict[int, int]:
+    return {node: rank for rank, node in enumerate(rankings.by_node(scope)["node"])}
+
+
+def _neighbour(scope: Scope, node: int) -> Phrase:
+    own, rank = typed_row(catalogue(scope.trace), node, Node), _ranks(scope).get(node)
+    time = "" if rank is None else units.duration(rankings.by_node(scope)["run_time_us"][rank])
+    where = f" on {providers.short(own.provider)}" if len(budget.providers_seen(scope)) > 1 else ""
+    swatch = Span(SWATCH, palette.colour(own.part))
+    return [swatch, Span(f"{display_name(own.op)} {time}"), Span(where, "muted")]
+
+
+def neighbours(scope: Scope, node: Node) -> list[Block]:
+    """Draw what feeds a node, and what it feeds, as `Conv, Relu → this Add → Relu`."""
+    producers = sources.producers(scope)
+    if producers is None:
         return []
-    rows = roofline.by_node(scope).filter(node=call.node)
-    items = []
-    if flops := work.call_flops(scope, call.node, call.shape):
-        items.append(figure("FLOPs", f"{flops:,.0f}"))
-    for rate, of_peak, bound in rows.select("gflops_per_s", "of_peak", "bound").iter_rows():
-        if rate:
-            items.append(figure("GFLOP/s", units.number(rate)))
-        if bound:
-            items.append([Span(units.share(of_peak), "strong"), Span(f" of peak {PEAKS[bound]}")])
-    return [Phrases(items)] if items else []
+    sides = []
+    for others, end in ((producers, "inputs"), (sources.consumers(scope), "outputs")):
+        nodes = others.get(node.node, [])
+        listed = [_neighbour(scope, other) for other in nodes[:_MOST_NEIGHBOURS]]
+        if len(nodes) > _MOST_NEIGHBOURS:
+            listed.append([Span(f"{len(nodes) - _MOST_NEIGHBOURS} more", "muted")])
+        spans = [span for phrase in listed for span in (Span(", "), *phrase)][1:]
+        sides.append(spans or [Span(f"the model's {end}", "muted")])
+    middle = [
+        Span(" → ", "muted"),
+        Span(f"this {display_name(node.op)}", "strong"),
+        Span(" → ", "muted"),
+    ]
+    return [Text([*sides[0], *middle, *sides[1]], hang=2)]
 
 
-def _from_model(scope: Scope, joined: Join, call: Call) -> list[Block]:
-    items = in_the_model(joined, call.node)
-    if not items:
-        return [Text([Span(f"no node of {joined.graph.name} matches this one", "muted")])]
-    edges = []
-    for label, upstream in (("inputs from", True), ("outputs to", False)):
-        neighbours = scope.trace.nodes["name"].gather(joined.neighbours(call.node, upstream))
-        if len(neighbours):
-            listed = units.listing([strings.tail(display_name(name), 40) for name in neighbours])
-            edges.append([Span(f"{label} ", "muted"), Span(listed)])
-    return [Phrases(items), Phrases(edges)] if edges else [Phrases(items)]
-
-
-def view(scope: Scope, call_number: int) -> list[Block]:
+def view(scope: Scope, call_number: int, in_full: bool = False) -> list[Block]:
     call = typed_row(scope.trace.calls, call_number, Call)
     node = typed_row(catalogue(scope.trace), call.node, Node)
+    rank = _ranks(scope).get(node.node)
+    totals = measured_nodes(scope).slice(rank or 0, rank is not None)
+    times = _this_call(scope, call, node) + _over_runs(scope, node, totals, in_full)
     blocks = [
-        _identity(scope, node),
-        Phrases(_this_call(scope, call, node) + _over_runs(scope, node)),
+        Phrases([*_identity(scope, node).items, *times]),
+        *map(Text, source_line(scope, node.node)),
         *filter(None, [placement_of(scope, node)]),
         *_tensors(scope, call, node),
+        *(Text([Span(" ".join(one.sentences))]) for one in of_each(scope, totals) if one.sentences),
+        *neighbours(scope, node),
         *_kernels(scope, call),
-        *_work(scope, call),
     ]
-    if joined := join(scope):
-        blocks += _from_model(scope, joined, call)
+    if not in_full:
+        return blocks
+    joined, stack = join(scope), sources.stacks(scope).get(node.node, [])
+    blocks.append(
+        Phrases([*_work(scope, call), *(in_the_model(joined, node.node) if joined else [])])
+    )
+    if len(stack) > 1:
+        blocks += [Heading("Stack", "the outermost call first"), *map(Text, map(frame, stack))]
     return blocks
-
-
-def run_together(blocks: list[Block]) -> list[Block]:
-    """The same facts on as few lines as they will go."""
-    items: list[Phrase] = []
-    for block in blocks:
-        if isinstance(block, Phrases):
-            items += block.items
-        elif isinstance(block, Text):
-            items.append(block.spans)
-    return [Phrases(items)]

@@ -13,17 +13,19 @@ from ortview.analysis.comparison.measured import Experiment
 from ortview.analysis.comparison.pair import Pair
 from ortview.analysis.comparison.verdict import changed_findings, conclusion
 from ortview.analysis.findings.gates import Gate
+from ortview.analysis.findings.hotspot import hot_spot
 from ortview.analysis.findings.rules import findings
 from ortview.analysis.profile import (
     budget,
     failures,
-    hotspots,
     join,
     latency,
     memory,
     noise,
     placement,
+    rankings,
     roofline,
+    sources,
     work,
 )
 from ortview.analysis.profile import modules as module_tree
@@ -41,7 +43,7 @@ _FIGURES = (
     *("run_time_us", "run_share", "run_host_us", "run_device_us", "nodes", "calls", "self_us"),
     *("device_us", "median_us", "p95_us", "inputs", "outputs", "output_bytes", "harmless"),
     *("cpu_cause", "cpu_reason", "model_node", "opset", "flops", "bytes", "gflops_per_s"),
-    *("bound", "of_peak", "run_headroom_us"),
+    *("bound", "of_peak", "run_headroom_us", "source"),
 )
 SCHEMA = 2
 _CONTEXT_BANDS = 8
@@ -90,24 +92,27 @@ def nodes(scope: Scope) -> pl.DataFrame:
         pl.Series("cpu_cause", [reason and reason.cause for reason in reasons], pl.String),
         pl.Series("cpu_reason", [reason and reason.detail for reason in reasons], pl.String),
         *work.model_names(scope, rows["node"]),
+        sources.places(scope).gather(rows["node"]).alias("source"),
     )
     return _ranking(rows, "node", "name", "op", "provider", "module", "module_inferred")
 
 
 def ops(scope: Scope, by_shape: bool = False) -> pl.DataFrame:
     if by_shape:
-        return _ranking(hotspots.by_shape(scope), "op", "provider", "inputs")
-    return _ranking(hotspots.by_op(scope), "op", "provider")
+        return _ranking(rankings.by_shape(scope), "op", "provider", "inputs")
+    return _ranking(rankings.by_op(scope), "op", "provider")
 
 
 def providers(scope: Scope) -> pl.DataFrame:
-    return _ranking(hotspots.by_provider(scope), "provider")
+    return _ranking(rankings.by_provider(scope), "provider")
 
 
 def modules(scope: Scope, fold: bool = True) -> pl.DataFrame:
-    return _ranking(
-        module_tree.by_module(scope, None, fold), "module", "parent", "depth", "repeats"
-    )
+    return _ranking(module_tree.by_module(scope, fold), "module", "parent", "depth", "repeats")
+
+
+def by_source(scope: Scope) -> pl.DataFrame:
+    return _ranking(sources.by_source(scope), "source", "function")
 
 
 def threads(scope: Scope) -> pl.DataFrame:
@@ -117,7 +122,7 @@ def threads(scope: Scope) -> pl.DataFrame:
 
 def memory_by_node(scope: Scope) -> pl.DataFrame:
     sizes = ("in_use_bytes", "held_bytes", "grown_bytes", "output_bytes")
-    return memory.by_node(scope).select("node", "name", "op", "provider", *sizes)
+    return memory.by_node(scope).select("node", "name", "op", "provider", *sizes, "run")
 
 
 def layers(scope: Scope) -> pl.DataFrame:
@@ -130,6 +135,7 @@ EXPORTS: dict[str, Callable[[Scope], pl.DataFrame]] = {
     "ops": ops,
     "runs": runs,
     "layers": layers,
+    "sources": by_source,
 }
 
 
@@ -195,6 +201,21 @@ def _limit(scope: Scope) -> Document | None:
     return whole and whole._asdict() | {"of_peak": whole.of_peak}
 
 
+def _hotspot(scope: Scope) -> Document | None:
+    found = hot_spot(scope)
+    return found and {
+        "op": found.main.op,
+        "nodes": found.nodes["name"].to_list(),
+        "run_time_us": found.time_us,
+        "run_share": found.share,
+        "inputs": found.main.inputs,
+        "outputs": found.main.outputs,
+        "situation": found.explanation.situation.value,
+        "source": sources.places(scope)[found.main.node],
+        "explanation": found.explanation.sentences,
+    }
+
+
 def summary(scope: Scope, top: int | None = None) -> Document:
     trace, spent, device = scope.trace, budget.budget(scope), budget.device_time(scope)
     return {
@@ -213,7 +234,7 @@ def summary(scope: Scope, top: int | None = None) -> Document:
         "providers": providers(scope).to_dicts(),
         "ops": ops(scope)[:top].to_dicts(),
         "nodes": nodes(scope)[:top].to_dicts(),
-        "slowest": hotspots.by_node(scope)["name"][:top].to_list(),
+        "slowest": rankings.by_node(scope)["name"][:top].to_list(),
         "layers": layers(scope)[:top].to_dicts(),
         "stalls": noise.outlier_calls(scope).drop("call")[:top].to_dicts(),
         "limit": _limit(scope),
@@ -225,6 +246,7 @@ def summary(scope: Scope, top: int | None = None) -> Document:
         "facts": msgspec.to_builtins(trace.metadata),
         "joined_share": join.joined_share(scope),
         "typical_run": _typical_run(scope),
+        "hotspot": _hotspot(scope),
     }
 
 

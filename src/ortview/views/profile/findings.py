@@ -9,6 +9,7 @@ from ortview.analysis.profile.scope import Scope
 from ortview.core import units
 from ortview.core.ort.names import display_name
 from ortview.render.blocks import (
+    WARNING_MARK,
     Block,
     Code,
     Column,
@@ -31,7 +32,7 @@ _LARGE_SHARE, _NOTICEABLE_SHARE, _LONG_WAIT_US = 0.1, 0.02, 5e5
 def title(finding: Finding, target: Destination | None = None, spaced: bool = False) -> Text:
     spans = [Span("· ", "muted"), Span(finding.title)]
     if finding.severity == "warning":
-        spans = [Span("! ", "warning"), Span(finding.title, "warning")]
+        spans = [Span(WARNING_MARK, "warning"), Span(finding.title, "warning")]
     spans.append(Span(f"  [{finding.id}]", "muted"))
     return Text(spans, hang=2, target=target, remedy=finding.remedy, spaced=spaced)
 
@@ -40,18 +41,14 @@ def _detail(diagnosis: Diagnosis) -> list[Block]:
     return [muted(diagnosis.detail, indent=2)] if diagnosis.detail else []
 
 
-def _remedy(remedy: Remedy) -> list[Block]:
-    blocks: list[Block] = [advice(remedy.advice, indent=2)]
-    if remedy.code:
-        blocks.append(Code(remedy.code, indent=4))
-    if remedy.command:
-        blocks.append(Code([remedy.command], indent=4))
-    return blocks
+def remedy_blocks(remedy: Remedy, indent: int = 2) -> list[Block]:
+    code = [*remedy.code, *filter(None, [remedy.command])]
+    return [advice(remedy.advice, indent), *([Code(code, indent + 2)] if code else [])]
 
 
 def in_brief(diagnosis: Diagnosis) -> list[Block]:
     blocks: list[Block] = [title(diagnosis.finding())]
-    return blocks + _remedy(diagnosis.remedy) if diagnosis.needs_action else blocks
+    return blocks + remedy_blocks(diagnosis.remedy) if diagnosis.needs_action else blocks
 
 
 def _first_run_table(diagnosis: Diagnosis) -> list[Block]:
@@ -65,7 +62,7 @@ def explained(
     diagnosis: Diagnosis, spaced: bool = False, target: Destination | None = None
 ) -> list[Block]:
     heading = title(diagnosis.finding(), target, spaced)
-    return [heading, *_detail(diagnosis), *_remedy(diagnosis.remedy)]
+    return [heading, *_detail(diagnosis), *remedy_blocks(diagnosis.remedy)]
 
 
 def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> list[Block]:
@@ -77,7 +74,7 @@ def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> lis
     first = Destination(nodes[0][0] if nodes else None, diagnosis.run)
     blocks: list[Block] = [title(finding, first, spaced=True), *_detail(diagnosis)]
     if not find and (table := _first_run_table(diagnosis)):
-        return blocks + table + _remedy(diagnosis.remedy)
+        return blocks + table + remedy_blocks(diagnosis.remedy)
     for node, name in nodes[:_EVIDENCE_NODES]:
         label = Span(display_name(name) or f"node {node}")
         blocks.append(
@@ -86,7 +83,7 @@ def _in_full(scope: Scope, rule_id: str, diagnosis: Diagnosis, find: str) -> lis
     if len(nodes) > _EVIDENCE_NODES:
         more = Span(f"and {units.count(len(nodes) - _EVIDENCE_NODES, 'more node')}", "muted")
         blocks.append(Text([more], indent=4, target=Destination(find=tag("finding", rule_id))))
-    return blocks + _remedy(diagnosis.remedy)
+    return blocks + remedy_blocks(diagnosis.remedy)
 
 
 def warning_count(scope: Scope) -> int:
@@ -135,7 +132,7 @@ def brief(scope: Scope) -> list[Block]:
         if diagnosis is leading(scope):  # its command comes under "Next"
             blocks += explained(replace(diagnosis, remedy=replace(diagnosis.remedy, command="")))
         elif diagnosis.rule.answers_a_question and not warning_count(scope):
-            blocks += [title(diagnosis.finding()), *_remedy(diagnosis.remedy)]
+            blocks += [title(diagnosis.finding()), *remedy_blocks(diagnosis.remedy)]
         elif diagnosis.rule.kind is not RuleKind.NEXT_STEP and not _is_slight(scope, diagnosis):
             blocks += in_brief(diagnosis)
     return [Heading("Findings", note_on(warning_count(scope), blocks)), *blocks]
@@ -149,6 +146,7 @@ def next_step(scope: Scope) -> list[Block]:
         return [heading, Code([first.remedy.command], indent=2)]
     for diagnosis in diagnoses(scope).values():
         if diagnosis.rule.kind is RuleKind.NEXT_STEP:
-            text = sentences(diagnosis.detail, f"{diagnosis.title}.", diagnosis.remedy.advice)
-            return [Heading("Next", text), Code([diagnosis.remedy.command], indent=2)]
+            text = sentences(f"{diagnosis.title}.", diagnosis.remedy.advice)
+            command = Code([diagnosis.remedy.command], indent=2)
+            return [Heading("Next", text), command, *_detail(diagnosis)]
     return []

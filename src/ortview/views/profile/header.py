@@ -1,9 +1,11 @@
 """The first lines of every view: the latency, which runs it is of, and where the time goes."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from ortview.analysis.findings.rules import Priority, diagnoses, priority
-from ortview.analysis.profile import budget, hotspots, join, latency
+from ortview.analysis.profile import budget, join, latency, rankings
 from ortview.analysis.profile.budget import breakdown, share_of_run, typical_run
 from ortview.analysis.profile.latency import generation
 from ortview.analysis.profile.phases import Phase
@@ -11,7 +13,7 @@ from ortview.analysis.profile.scope import Scope
 from ortview.core import strings, units
 from ortview.core.ort import providers
 from ortview.core.ort.names import display_name
-from ortview.core.ort.ops import Category, category
+from ortview.core.ort.ops import Category
 from ortview.core.trace import Part
 from ortview.render import palette
 from ortview.render.blocks import (
@@ -26,11 +28,12 @@ from ortview.render.blocks import (
     Span,
     Text,
     figure,
+    first_of,
     muted,
     warning,
 )
 from ortview.views.filtering import tag
-from ortview.views.profile import columns, layers
+from ortview.views.profile import columns, hotspot, layers
 from ortview.views.profile.colouring import OTHER, ColourBy, Key, colouring, default_colouring
 
 _DEVICE_OPS = 3
@@ -96,11 +99,11 @@ def _generation_phrases(scope: Scope) -> list[Phrase]:
     return items
 
 
-def headline(scope: Scope) -> Phrases:
+def headline(scope: Scope, is_brief: bool = False) -> Phrases:
     items = [[Span(strings.tail(scope.trace.name, 48), "accent")], _latency_phrase(scope)]
     items += _generation_phrases(scope)
     if len(scope.selected):
-        items.append([Span(selection(scope))])
+        items.append([Span(selection(scope).partition(" (")[0] if is_brief else selection(scope))])
     if not generation(scope) and (shapes := scope.runs["shape_group"].n_unique()) > 1:
         items.append([Span(f"{shapes:,} input shapes")])
     return Phrases(items)
@@ -186,11 +189,12 @@ def coloured_bar(scope: Scope, by: ColourBy) -> Bar:
 def device_bar(scope: Scope) -> Bar | None:
     if not budget.timed_on_device(scope):
         return None
-    timed = hotspots.by_op(scope).filter(pl.col("run_device_us") > 0)
+    timed = rankings.by_op(scope).filter(pl.col("run_device_us") > 0)
     times_us = [
         (strings.head(display_name(op), 24), us)
         for op, us in timed.select("op", "run_time_us").rows()
     ]
+    colours = iter(palette.SERIES)
     shown = times_us[:_DEVICE_OPS]
     if len(times_us) > _DEVICE_OPS:
         shown.append((_OTHER_OPS, sum(time_us for _, time_us in times_us[_DEVICE_OPS:])))
@@ -200,7 +204,7 @@ def device_bar(scope: Scope) -> Bar | None:
             scope,
             op,
             time_us,
-            palette.BY_CATEGORY[category(op)],
+            next(colours),
             False,
             None if op == _OTHER_OPS else tag("op", display_name(op)),
         )
@@ -228,38 +232,17 @@ def notices(scope: Scope) -> list[Block]:
     return found
 
 
-def answer(scope: Scope) -> Text | None:
-    """The most important finding, or else the slowest op."""
-    important = [
-        (rule_id, diagnosis)
-        for rule_id, diagnosis in diagnoses(scope).items()
-        if priority(scope, diagnosis) < Priority.NOTE
-    ]
-    if important:
-        rule_id, first = important[0]
-        more = f"  ({len(important) - 1} more under Findings)" if len(important) > 1 else ""
-        title = (
-            Span(f"! {first.title}", "warning")
-            if first.severity == "warning"
-            else Span(first.title)
-        )
-        target = None if first.nodes is None else Destination(find=tag("finding", rule_id))
-        return Text([title, Span(more, "muted")], hang=2, target=target)
-    ops = hotspots.by_op(scope).head(1)
-    if ops.is_empty():
-        return None
-    op, provider, share = ops.select("op", "provider", "run_share").row(0)
-    measure = (
-        "the run, counting only launch time" if provider in budget.untimed(scope) else "the run"
-    )
-    spans = [
-        Span("Slowest op: ", "muted"),
-        Span(strings.head(display_name(op), 32), "strong"),
-        Span(f" on {providers.short(provider)}, {units.share(share)} of {measure}"),
-    ]
-    if not join.warnings(scope):
-        spans.insert(0, Span("No warnings. ", "good"))
-    return Text(spans, target=Destination(find=tag("op", display_name(op))))
+def answer(scope: Scope) -> list[Block]:
+    """List what is wrong with the file, and then the findings that matter, the worst first."""
+    blocks: list[Block] = [warning(notice.message) for notice in join.warnings(scope)]
+    for rule_id, diagnosis in diagnoses(scope).items():
+        if priority(scope, diagnosis) < Priority.NOTE:
+            title = (
+                warning(diagnosis.title) if diagnosis.is_warning else Text([Span(diagnosis.title)])
+            )
+            target = None if diagnosis.nodes is None else Destination(find=tag("finding", rule_id))
+            blocks.append(replace(title, target=target))
+    return blocks
 
 
 def overview(scope: Scope) -> list[Block]:
@@ -268,11 +251,16 @@ def overview(scope: Scope) -> list[Block]:
 
 
 def header(scope: Scope, by: ColourBy | None = None) -> list[Block]:
-    """Above a timeline, where lines are scarce. The other times join the first line if they fit."""
-    first, others = headline(scope), other_times(scope).items
-    top = Phrases([*first.items, *others], optional=len(others))
-    stacks = bars(scope, by or default_colouring(scope))
-    return [top, *stacks, *notices(scope), *filter(None, [answer(scope)])]
+    """Give at most four lines. The other times join the first if they fit."""
+    first, others = headline(scope, is_brief=True), other_times(scope).items
+    if device := device_bar(scope):
+        others.insert(0, [Span("device ", "muted"), Span(device.total)])
+    top = Phrases([*first.items, *others], optional=len(first.items) + len(others) - 2)
+    bar = coloured_bar(scope, by or default_colouring(scope))
+    worst, spot = first_of(answer(scope) or notices(scope)), hotspot.line(scope)
+    if hotspot.is_the_only_warning(scope) and len(answer(scope)) == 1:
+        worst, spot = [], hotspot.line(scope, is_warning=True)
+    return [top, *([bar] if bar.parts else []), *worst, *spot]
 
 
 def why_no_nodes(scope: Scope) -> str | None:

@@ -10,9 +10,22 @@ from ortview.analysis.profile.latency import opening_run
 from ortview.analysis.profile.scope import Scope
 from ortview.core import strings, units
 from ortview.core.ort import providers
+from ortview.core.ort.names import node_label
 from ortview.core.statistics import peak_rows
 from ortview.render import figures, palette
-from ortview.render.blocks import Block, Chart, Column, Figure, FigureLink, Heading, Table, muted
+from ortview.render.blocks import (
+    Block,
+    Chart,
+    Column,
+    Destination,
+    Figure,
+    FigureLink,
+    Heading,
+    Span,
+    Table,
+    Text,
+    muted,
+)
 from ortview.render.figures import Spec, hover, safe
 from ortview.views.filtering import of_wanted_nodes
 from ortview.views.profile import columns
@@ -29,6 +42,7 @@ _IN_USE = Column(
     meaning="The live tensors in the provider's allocator, just after the node",
 )
 _HELD = Column("held", "held_bytes", units.size, meaning="What the arena has taken from the system")
+_RUN = Column("run", "run")
 _FULLEST = 8
 _LARGEST_OUTPUTS = 12
 _MEASURES = (("in_use_bytes", "in use", "solid"), ("held_bytes", "held", "dot"))
@@ -70,6 +84,22 @@ def _charts(scope: Scope, run: int) -> list[Block]:
     return charts
 
 
+def _peaks(scope: Scope) -> list[Block]:
+    """Say in which call each allocator was fullest. A call's own buffers are gone after it."""
+    blocks: list[Block] = []
+    for peak in memory.peak_calls(scope.trace).iter_rows(named=True):
+        name = node_label(peak["name"], peak["op"], peak["node"])
+        text = (
+            f"The peak of {units.size(peak['peak_bytes'])} on {providers.short(peak['provider'])} "
+        )
+        text += f"was reached by the end of {name}, in run {peak['run']}."
+        if peak["peak_bytes"] > peak["in_use_bytes"]:
+            text += f" After that call, {units.size(peak['in_use_bytes'])} was in use."
+        target = Destination(peak["node"], peak["run"], call=peak["call"])
+        blocks.append(Text([Span(text)], target=target))
+    return blocks
+
+
 def view(scope: Scope, find: str = "") -> list[Block]:
     run = opening_run(scope)
     if (reason := no_nodes(scope)) or run is None:
@@ -86,7 +116,7 @@ def view(scope: Scope, find: str = "") -> list[Block]:
         return [muted(ABSENCE), Heading("Largest outputs"), outputs]
     peak = Column("peak since start", "peak_bytes", units.size, rank=1)
     growth = of_wanted_nodes(scope, memory.arena_growth(scope.trace), find)
-    grown = [Column("run", "run"), Column("grew by", "grown_bytes", units.size), _HELD]
+    grown = [_RUN, Column("grew by", "grown_bytes", units.size), _HELD]
     return [
         Heading("Memory", "the tensors in use, and the memory that each provider's arena holds"),
         Table(
@@ -94,10 +124,11 @@ def view(scope: Scope, find: str = "") -> list[Block]:
             memory.by_provider(scope),
             "None in these runs.",
         ),
+        *_peaks(scope),
         *_charts(scope, run),
         Heading("Most memory in use", "measured just after each node"),
         Table(
-            [columns.NODE, columns.OP, _IN_USE, columns.OUTPUT_SIZE, columns.OUTPUTS], nodes
+            [columns.NODE, columns.OP, _RUN, _IN_USE, columns.OUTPUT_SIZE, columns.OUTPUTS], nodes
         ).head(None if find else _FULLEST),
         Heading("Nodes that grew the arena", "in any run, including warm-up"),
         Table([columns.NODE, columns.OP, *grown], growth, "No node grew it."),
@@ -110,7 +141,7 @@ def _largest_outputs(scope: Scope) -> Spec:
         return figures.message(ABSENCE, "Memory")
     panel = figures.ranking(
         "Largest outputs",
-        [columns.node_label(*row) for row in rows.select("name", "op", "node").iter_rows()],
+        [node_label(*row) for row in rows.select("name", "op", "node").iter_rows()],
         rows["output_bytes"].to_list(),
         list(map(palette.colour, rows["part"])),
         list(map(units.size, rows["output_bytes"])),

@@ -1,15 +1,14 @@
 """The Providers tab: which provider really ran what."""
 
-from collections import Counter
 from dataclasses import replace
 
 import polars as pl
 
-from ortview.analysis.profile import budget, hotspots, placement
+from ortview.analysis.profile import budget, placement, rankings
 from ortview.analysis.profile.scope import Scope
 from ortview.core import strings, units
 from ortview.core.ort import providers
-from ortview.core.ort.names import display_name
+from ortview.core.ort.names import display_name, op_counts
 from ortview.render import figures
 from ortview.render.blocks import Block, Column, Heading, Kind, Span, Table, Text, muted, warning
 from ortview.render.figures import Spec
@@ -21,15 +20,6 @@ from ortview.views.profile.threads import parts_panel
 
 _MOST_REASONS, _MOST_REASONS_IN_BRIEF = 50, 3
 _HARMLESS = "shape arithmetic and control flow, which cost little"
-
-
-def op_counts(ops: list[str], most: int = 4) -> str:
-    """`Conv ×3, Relu`."""
-    counted = Counter(ops).most_common()
-    shown = [display_name(op) + (f" ×{count}" if count > 1 else "") for op, count in counted[:most]]
-    if len(counted) > most:
-        shown.append("…")
-    return ", ".join(shown)
 
 
 def provider_table(scope: Scope, find: str = "") -> Table:
@@ -52,8 +42,8 @@ def _overview(scope: Scope, find: str) -> list[Block]:
             )
         )
     if shift_us := scope.trace.device_shift_us:
-        moved = units.duration(shift_us)
-        blocks.append(muted(f"The device has its own clock, so its lane is drawn {moved} later."))
+        moved = f"{units.duration(abs(shift_us))} {'later' if shift_us > 0 else 'earlier'}"
+        blocks.append(muted(f"The device has its own clock, so its lane is drawn {moved}."))
     return blocks
 
 
@@ -164,7 +154,7 @@ def _harmless(scope: Scope, find: str) -> list[Block]:
         return []
     shown = [columns.OP_FIRST, columns.TIME, columns.NODES]
     heading = Heading("Harmless on the CPU", _HARMLESS)
-    table = Table(shown, hotspots.summed(scope, nodes, "op", "provider"))
+    table = Table(shown, rankings.summed(scope, nodes, "op", "provider"))
     return [heading, table, *_whys(scope, nodes, "muted")]
 
 
@@ -192,7 +182,7 @@ def view(scope: Scope, find: str = "") -> list[Block]:
             *_layers(scope, find),
         ]
         nodes = nodes.filter(~(placement.ON_CPU & pl.col("harmless")))
-    ops = hotspots.summed(scope, nodes, "op", "provider", "part")
+    ops = rankings.summed(scope, nodes, "op", "provider", "part")
     shown = [columns.OP_FIRST, *columns.times(scope), columns.SHARE, columns.NODES, columns.CALLS]
     for provider in ops["provider"].unique(maintain_order=True):
         own = ops.filter(pl.col("provider") == provider)
@@ -205,7 +195,7 @@ def view(scope: Scope, find: str = "") -> list[Block]:
 
 def by_part(scope: Scope, find: str = "") -> pl.DataFrame:
     """Add up each provider's nodes. Copies and control flow have rows of their own."""
-    return hotspots.summed(scope, slowest_wanted(scope, find), "part").with_columns(provider="part")
+    return rankings.summed(scope, slowest_wanted(scope, find), "part").with_columns(provider="part")
 
 
 def figure(scope: Scope) -> Spec:

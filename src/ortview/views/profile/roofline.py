@@ -63,8 +63,8 @@ def whole_run(scope: Scope) -> list[Block]:
     if whole is None or peaks is None:
         return []
     text = (
-        f"The nodes with a FLOP estimate take {units.duration(whole.time_us)} per run. At this "
-        f"machine's peak ({_peaks_text(peaks)}) they would take "
+        f"The nodes whose arithmetic or data can be estimated take {units.duration(whole.time_us)} "
+        f"per run. At this machine's peak ({_peaks_text(peaks)}) they would take "
         f"{units.duration(whole.at_limit_us)}."
     )
     return [Text(prose(text)), *map(muted, _left_out(scope))]

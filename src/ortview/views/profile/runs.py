@@ -70,8 +70,9 @@ def shapes(scope: Scope, most: int | None = None) -> list[Block]:
         _MEDIAN,
     ]
     shown += [Column("p95", "p95_us", units.duration, rank=1), Column("first run", "run", rank=2)]
-    table = Table(shown, groups.rename({"first_run": "run"})).head(most)
-    return [Heading("Input shapes", "only the inputs that vary; warm-up runs excluded"), table]
+    slowest_first = groups.sort("median_us", descending=True, maintain_order=True)
+    table = Table(shown, slowest_first.rename({"first_run": "run"})).head(most)
+    return [Heading("Input shapes", "the slowest first; only the inputs that vary"), table]
 
 
 def _matching(scope: Scope, rows: pl.DataFrame, find: str) -> pl.DataFrame:

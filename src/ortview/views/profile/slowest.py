@@ -1,17 +1,18 @@
 """The Slowest tab: nodes, ops, shapes and modules, ranked by their time."""
 
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
-from ortview.analysis.profile import budget, hotspots, modules, roofline
-from ortview.analysis.profile.hotspots import Hotspot
+from ortview.analysis.profile import budget, modules, rankings, roofline, sources
 from ortview.analysis.profile.modules import Module
+from ortview.analysis.profile.rankings import RankedRow
 from ortview.analysis.profile.scope import Scope
 from ortview.core import shapes, strings, units
 from ortview.core.errors import OrtviewError
 from ortview.core.ort import providers
-from ortview.core.ort.names import display_name
+from ortview.core.ort.names import display_name, node_label, op_counts
 from ortview.core.trace import Basis, typed_rows
 from ortview.render import figures, palette
 from ortview.render.blocks import Block, Column, Heading, Kind, Table, muted, part_colour
@@ -26,6 +27,7 @@ TITLES = {
     "op": "Slowest ops",
     "shape": "Slowest ops by input shape",
     "module": "Modules",
+    "source": "Slowest lines of source code",
     "layer": "Layers and kernels",
     "headroom": "Furthest from the machine's peak",
 }
@@ -39,7 +41,13 @@ _SMALLEST_DRAWN = 0.001
 
 
 def groupings(scope: Scope) -> list[str]:
-    return [by for by in TITLES if by != "layer" or layers.has_any(scope.trace)]
+    """List the groupings that get a table on the screen. Modules have the tree."""
+    has_rows = {
+        "module": False,
+        "layer": layers.has_any(scope.trace),
+        "source": bool(sources.stacks(scope)),
+    }
+    return [by for by in TITLES if has_rows.get(by, True)]
 
 
 def module_title(title: str, repeats: int) -> str:
@@ -58,39 +66,35 @@ def _spread(scope: Scope) -> list[Column]:
     return spread
 
 
-def _module_table(scope: Scope, find: str) -> Table:
-    shown = [
-        Column(
-            "module", "title", _module_label, Kind.TEXT, also=("repeats", "depth"), narrowest=36
-        ),
-        *columns.times(scope),
-        columns.SHARE,
-        columns.NODES,
-    ]
-    if not find:
-        host = "host " if budget.timed_on_device(scope) else ""
-        meaning = "Of its total time in each run, including outliers"
-        shown.append(replace(columns.P95, title=f"{host}p95/run", meaning=meaning))
-    shown.append(
-        Column(
-            "inferred",
-            "inferred",
-            lambda count: f"{count or ''}",
-            rank=8,
-            meaning="Nodes that lost their path in a fusion, and were placed by their neighbours",
-        )
+def _module_table(scope: Scope) -> Table:
+    label = Column(
+        "module", "title", _module_label, Kind.TEXT, also=("repeats", "depth"), narrowest=36
     )
-    rows = modules.by_module(scope, wanted_nodes(scope, find))
-    return Table(shown, rows, order=_BY_SHARE, after_sort=modules.in_tree_order, is_tree=True)
+    shown = [label, *columns.times(scope), columns.SHARE, columns.NODES]
+    return Table(shown, modules.by_module(scope))
+
+
+def _source_table(scope: Scope, find: str) -> Table:
+    first = [
+        Column("line", "source", kind=Kind.NAME),
+        Column("function", "function", kind=Kind.TEXT, rank=3),
+    ]
+    last = [Column("became", "ops", partial(op_counts, most=4), Kind.TEXT, rank=1)]
+    rows = sources.by_source(scope, wanted_nodes(scope, find))
+    if (rows["text"] != "").any():
+        last.append(Column("code", "text", kind=Kind.TEXT, rank=2))
+    return replace(
+        _ranking(scope, rows, first, last), empty="No node here has a line of source code."
+    )
 
 
 def _ranking(scope: Scope, rows: pl.DataFrame, first: list[Column], last: list[Column]) -> Table:
     times = [*columns.times(scope), columns.SHARE, columns.CUMULATIVE, *columns.outliers(scope)]
     return Table(
         [*first, *times, *last],
-        hotspots.with_cumulative_share(rows),
+        rankings.with_cumulative_share(rows),
         order=_BY_SHARE,
-        after_sort=hotspots.with_cumulative_share,
+        after_sort=rankings.with_cumulative_share,
     )
 
 
@@ -125,19 +129,22 @@ def table(scope: Scope, by: str, find: str = "") -> Table:
     if by == "headroom":
         return limits.table(scope, find)
     if by == "module":
-        return _module_table(scope, find)
+        return _module_table(scope)
+    if by == "source":
+        return _source_table(scope, find)
     if by == "node":
         return _node_table(scope, find)
     last = [columns.NODES, columns.CALLS, *_spread(scope)]
     if by == "op":
         return _ranking(
             scope,
-            hotspots.by_op(scope, wanted_nodes(scope, find)),
+            rankings.by_op(scope, wanted_nodes(scope, find)),
             [columns.OP_FIRST, columns.PROVIDER],
             last,
         )
-    first = [columns.OP_FIRST, replace(columns.INPUTS, rank=0), columns.PROVIDER]
-    return _ranking(scope, hotspots.by_shape(scope, wanted_nodes(scope, find)), first, last)
+    first = [columns.OP_FIRST, columns.SIZES, columns.PROVIDER]
+    last.append(columns.INPUTS)
+    return _ranking(scope, rankings.by_shape(scope, wanted_nodes(scope, find)), first, last)
 
 
 def heading(scope: Scope, by: str) -> Heading:
@@ -157,36 +164,31 @@ def view(scope: Scope, by: str, find: str = "", most: int | None = None) -> list
         if why := limits.why_none(scope):
             return [*blocks, muted(why)]
         blocks += limits.whole_run(scope)
-    blocks.append(table(scope, by, find).head(most))
-    if by == "module" and not modules.has_modules(scope):
-        blocks.append(muted(NO_PATHS))
-    return blocks
+    return [*blocks, table(scope, by, find).head(most)]
 
 
 def top_modules(scope: Scope, most: int) -> list[Block]:
     """The largest parts of the tree, where it says more than the slowest nodes do."""
     if not modules.has_modules(scope) or len(scope.trace.nodes) < _MANY_NODES:
         return []
-    whole = _module_table(scope, "")
+    whole = _module_table(scope)
     large = whole.rows.filter(pl.col("run_share") >= _LARGE_MODULE)
     largest = large.sort("run_time_us", "depth", descending=[True, False])["module"].head(most)
     rows = large.filter(pl.col("module").is_in(largest.implode()))
-    shown = [column for column in whole.columns if column.rank <= columns.NODES.rank]
-    table = replace(whole, rows=rows, columns=shown, order=None)
-    return [Heading(TITLES["module"]), table] if len(rows) > 1 else []
+    return [Heading(TITLES["module"]), replace(whole, rows=rows)] if len(rows) > 1 else []
 
 
-def _row_title(row: Hotspot, by: str) -> str:
+def _row_title(row: RankedRow, by: str) -> str:
     if by == "node":
-        return columns.node_label(row.name, row.op, row.node)
+        return node_label(row.name, row.op, row.node)
     if by == "shape":
         return f"{display_name(row.op)} {shapes.brief(row.inputs)}"
     if by == "provider":
         return providers.short(row.provider)
-    return display_name(row.module if by == "module" else row.op)
+    return display_name({"module": row.module, "source": row.source}.get(by, row.op))
 
 
-def _hover_lines(row: Hotspot) -> list[str]:
+def _hover_lines(row: RankedRow) -> list[str]:
     where = " on ".join(filter(None, [display_name(row.op), providers.short(row.provider)]))
     calls = units.number(row.calls_per_run)
     time = f"{units.duration(row.run_host_us)} per run; calls per run: {calls}"
@@ -201,7 +203,7 @@ def _hover_lines(row: Hotspot) -> list[str]:
 
 def ranking_panel(ranked: pl.DataFrame, by: str, title: Heading) -> Panel:
     """Chart rows of nodes, ops, shapes, modules or providers by their time in a run."""
-    rows = typed_rows(ranked, Hotspot)
+    rows = typed_rows(ranked, RankedRow)
     has_providers = by != "provider" and len({row.provider for row in rows}) > 1
     labels = [
         f"{units.duration(row.run_time_us)}, {units.share(row.run_share)}"

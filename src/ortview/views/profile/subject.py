@@ -10,9 +10,14 @@ import polars as pl
 
 from ortview.analysis.findings import gates
 from ortview.analysis.findings.gates import Gate, Limits
-from ortview.analysis.profile import join
+from ortview.analysis.profile import join, sources
+from ortview.analysis.profile.budget import providers_seen
 from ortview.analysis.profile.latency import opening_run
+from ortview.analysis.profile.memory import has_memory
+from ortview.analysis.profile.placement import accelerators
 from ortview.analysis.profile.scope import Scope
+from ortview.analysis.profile.threads import pool as pool_of
+from ortview.analysis.profile.threads import pool_size
 from ortview.core.errors import OrtviewError
 from ortview.render import figures
 from ortview.render.blocks import Block, Figure, FigureLink, Heading, Table
@@ -20,6 +25,7 @@ from ortview.render.figures import Panel, Spec
 from ortview.views.profile import (
     findings,
     header,
+    hotspot,
     memory,
     providers,
     runs,
@@ -30,9 +36,11 @@ from ortview.views.profile import (
 from ortview.views.profile import roofline as limits
 from ortview.views.profile.colouring import ColourBy
 from ortview.views.profile.recording import setting
+from ortview.views.profile.tree import ProfileTree
 from ortview.views.subject import Action, Section, Side, Subject
+from ortview.views.tree import OPEN_ROWS, Tree
 
-_OWN_TABS = {"module": "Modules", "headroom": "Roofline"}
+_OWN_TABS = {"headroom": "Roofline"}
 TOP = 5
 _DETAIL_KEYS = ("cumulative_share", "median_us", "p95_us", "gflops_per_s", "of_peak")
 
@@ -67,7 +75,13 @@ class ProfileSubject(Subject):
     @property
     def first_tab(self) -> str:
         has_only_nodes = len(self.scope.calls) > 0 and not findings.warning_count(self.scope)
-        return "Slowest" if has_only_nodes else "Findings"
+        return "Modules" if has_only_nodes else "Findings"
+
+    def tree(self, find: str = "") -> Tree:
+        return ProfileTree(self.scope, find)
+
+    def next_step(self) -> list[Block]:
+        return hotspot.next_step(self.scope)
 
     def timeline_panels(self, most_bars: int) -> list[Panel]:
         run = opening_run(self.scope)
@@ -75,9 +89,11 @@ class ProfileSubject(Subject):
         return [timeline.run_panel(self.scope, run or 0, most_bars)] if has_calls else []
 
     def overview(self, most_bars: int) -> list[Block]:
-        scope = self.scope
-        blocks = [*header.overview(scope), Figure(self.overview_figure(most_bars))]
-        return [*blocks, *findings.brief(scope)]
+        scope, pool = self.scope, pool_of(self.scope)
+        blocks = [*self.header(), Figure(self.overview_figure(most_bars))]
+        if pool and pool.cpu_us:
+            blocks += [Heading("Threads", threads.description(pool)), threads.pool_bar(scope, pool)]
+        return [*blocks, *hotspot.view(scope), *findings.brief(scope), *findings.next_step(scope)]
 
     def overview_figure(self, most_bars: int) -> Spec:
         if why := header.why_no_nodes(self.scope):
@@ -130,6 +146,18 @@ def _ranking_charts(scope: Scope, by: str) -> list[Figure]:
     return [Figure(limits.roofline_figure(scope), FigureLink.NODE)] if has_roofline else []
 
 
+def _tree_view(scope: Scope, find: str) -> list[Block]:
+    return [ProfileTree(scope, find).table(OPEN_ROWS, [None])]
+
+
+def _findings_view(scope: Scope, find: str) -> list[Block]:
+    if find:
+        return findings.view(scope, find)
+    found = [findings.view(scope), hotspot.view(scope)]
+    first, second = found if findings.warning_count(scope) else found[::-1]
+    return [*header.notices(scope), *first, *second]
+
+
 def sections(scope: Scope) -> list[Section]:
     covers = header.selection(scope)
     of_nodes = partial(Section, covers=covers, follows_run=True)
@@ -140,26 +168,34 @@ def sections(scope: Scope) -> list[Section]:
             figures=partial(_ranking_charts, scope, by),
             group="Slowest",
             own_tab=_OWN_TABS.get(by, ""),
+            is_thin=by == "headroom" and limits.why_none(scope) is not None,
         )
         for by in slowest.groupings(scope)
     ]
     return [
+        of_nodes(title="Modules", blocks=partial(_tree_view, scope), is_tree=True),
         *rankings,
-        of_nodes(title="Providers", blocks=partial(providers.view, scope)),
+        of_nodes(
+            title="Providers",
+            blocks=partial(providers.view, scope),
+            is_thin=len(providers_seen(scope)) < 2 and not accelerators(scope),
+        ),
         of_nodes(
             title="Threads",
             blocks=partial(threads.view, scope),
             figures=partial(threads.charts, scope),
+            is_thin=(pool_size(scope) or 1) < 2,
         ),
         of_nodes(
             title="Memory",
             blocks=partial(memory.view, scope),
             figures=partial(memory.charts, scope),
+            is_thin=not has_memory(scope.trace),
         ),
         Section(
             "Findings",
             covers,
-            partial(findings.view, scope),
+            partial(_findings_view, scope),
             warnings=findings.warning_count(scope),
         ),
         Section("Runs", "every run", partial(runs.view, scope), partial(runs.charts, scope)),
@@ -178,10 +214,12 @@ def view(scope: Scope, top: int = TOP) -> list[Block]:
     blocks = header.overview(scope)
     if reason := header.no_nodes(scope):
         return [*blocks, reason, *findings.brief(scope)]
-    blocks += [*findings.brief(scope), *findings.next_step(scope)]
+    blocks += [*hotspot.view(scope), *findings.brief(scope), *findings.next_step(scope)]
     blocks += providers.harmless_in_brief(scope)
     blocks += [slowest.heading(scope, "op"), _brief_ranking(scope, "op", top)]
     blocks += [Heading(slowest.TITLES["node"]), _brief_ranking(scope, "node", top)]
+    if sources.stacks(scope):
+        blocks += [Heading(slowest.TITLES["source"]), _brief_ranking(scope, "source", top)]
     if top > TOP:
         blocks += [*slowest.top_modules(scope, top), *limits.whole_run(scope)]
     blocks += runs.shapes(scope, min(top, 3) or 1)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from ortview.analysis.profile import hotspots, threads
+from ortview.analysis.profile import rankings, threads
 from ortview.analysis.profile.budget import breakdown, share_of_run
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.profile.threads import Pool
@@ -28,11 +28,12 @@ from ortview.render.blocks import (
     muted,
 )
 from ortview.render.figures import Panel, Spec
-from ortview.views.filtering import of_wanted_nodes
+from ortview.views.filtering import of_wanted_nodes, slowest_wanted
 from ortview.views.profile import columns
 from ortview.views.profile.header import no_nodes
 
 _TASK_BAR_CELLS = 8
+_WORTH_SHARING_US = 100
 _MOST_OPS, _MOST_WORKER_ROWS = 8, 16
 _, _WORKING, _WAITING, _ = palette.POOL_PARTS
 _NOT_ON_THE_CPU = "No node ran on the CPU, and other providers do not use the pool."
@@ -73,11 +74,12 @@ def description(pool: Pool) -> str:
 
 
 def absence(scope: Scope) -> str:
+    how = "To see them, set `intra_op_num_threads` to 2 or more, and record again."
     if threads.has_one_thread(scope):
-        return "The session has one thread, so there are no thread-pool statistics."
+        return f"The session has one thread, so there are no thread-pool statistics. {how}"
     return (
         "There are no thread-pool statistics. Either the session had one thread, or ONNX Runtime "
-        "was older than 1.8."
+        f"was older than 1.8. {how}"
     )
 
 
@@ -102,10 +104,25 @@ def pool_bar(scope: Scope, pool: Pool) -> Bar:
     return Bar("CPU nodes", parts(scope, pool))
 
 
+def _without_a_pool(scope: Scope, find: str) -> list[Block]:
+    nodes = slowest_wanted(scope, find).filter(
+        pl.col("median_us") >= _WORTH_SHARING_US, provider=providers.CPU
+    )
+    share = units.share(float(nodes["run_share"].sum()))
+    note = f"they are long enough for more threads to help, and take {share} of the run"
+    shown = [columns.NODE, columns.OP, columns.TIME, columns.SHARE]
+    table = Table(shown, nodes, "There are none.")
+    return [
+        muted(absence(scope)),
+        Heading(f"CPU nodes of {_WORTH_SHARING_US} µs or more", note),
+        table,
+    ]
+
+
 def view(scope: Scope, find: str = "") -> list[Block]:
     pool = threads.pool(scope)
     if pool is None:
-        return [no_nodes(scope) or muted(absence(scope))]
+        return [reason] if (reason := no_nodes(scope)) else _without_a_pool(scope, find)
     blocks: list[Block] = [Heading("Threads", description(pool))]
     if not pool.cpu_us:
         return [*blocks, muted(_NOT_ON_THE_CPU)]
@@ -141,7 +158,7 @@ def view(scope: Scope, find: str = "") -> list[Block]:
             [*shown, columns.INPUTS],
             of_wanted_nodes(scope, threads.serial_nodes(scope), find),
             empty,
-            full_bar=hotspots.by_node(scope)["run_share"][0],
+            full_bar=rankings.by_node(scope)["run_share"][0],
         ),
     ]
 

@@ -1,6 +1,7 @@
 """The words on a timeline's bars, and the timeline as a chart."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,11 +21,13 @@ from ortview.core.trace import NONE, Array, Shape, Trace, typed_rows
 from ortview.render import figures, palette
 from ortview.render.figures import Panel, Spec, hover
 from ortview.views.profile import header
+from ortview.views.profile.colouring import ColourBy, default_colouring, node_colours
+from ortview.views.profile.tree import ProfileTree
 
 _FEWEST_TELLING = 7  # characters of a cut label, with its ellipsis
 # Plotly draws this many bars in a third of a second, and ten times as many in several.
 MOST_BARS = 2_000
-_MOST_TRACKS = 32
+_MOST_TRACKS, _TREE_ROWS = 32, 10
 _BINS = 500
 _MOST_MODULE_BARS = 300
 _LONGEST_HOVER_LINE = 90
@@ -46,8 +49,7 @@ def bar_label(track: Track, bar: int, room: int) -> str:
     call = int(track.call[bar])
     if call == NONE:
         text = track.own_label(bar)
-        if track.kind is TrackKind.CHANGE:  # the figure matters more than the name
-            return _first_that_fits([text, text.rpartition(" ")[2]], room)
+
         text = display_name(text.rpartition("/")[2] if track.is_outline else text)
         number = re.search(r"[._ ](\d+)$", text)
         return _first_that_fits([text, number[1]] if number else [text], room)
@@ -89,7 +91,10 @@ def _hover(title: str, *lines: str) -> str:
 
 def _hovers(track: Track) -> list[str]:
     durations = [units.duration(us) for us in (track.end_us - track.start_us).tolist()]
-    hovers = [_hover(track.own_label(bar), time) for bar, time in enumerate(durations)]
+    hovers = [
+        _hover(track.own_label(bar), time) if call == NONE else ""
+        for bar, (call, time) in enumerate(zip(track.call.tolist(), durations, strict=True))
+    ]
     with_call = np.flatnonzero(track.call != NONE)
     calls = track.trace.calls.select("node", "shape")[track.call[with_call]]
     nodes = typed_rows(catalogue(track.trace)[calls["node"]], Node)
@@ -97,9 +102,9 @@ def _hovers(track: Track) -> list[str]:
     for bar, node, shape in zip(with_call.tolist(), nodes, tensors, strict=True):
         if track.kind is TrackKind.LAYERS:
             timing = f"{durations[bar]}, {node.basis}; its start time is not known"
-        elif track.kind is not TrackKind.HOST:
-            timing = f"{track.kind} {durations[bar]}: {track.own_label(bar)}"
-        elif providers.is_asynchronous(node.provider):
+        elif track.kind is TrackKind.DEVICE:
+            timing = f"{track.own_label(bar)} took {durations[bar]} on the device"
+        elif track.kind is TrackKind.HOST and providers.is_asynchronous(node.provider):
             timing = f"launch {durations[bar]}"
         else:
             timing = f"took {durations[bar]}"
@@ -115,14 +120,18 @@ def _as_bars(track: Track, row: int, window: Window, frame: Frame) -> Spec:
     dur_us = track.end_us - track.start_us
     rooms = (np.minimum(dur_us / window.span_us, 1) * frame.characters).astype(int)
     labels = [
-        bar_label(track, bar, room) if room >= _SHORTEST_LABEL else ""
+        bar_label(track, bar, room)
+        if room >= _SHORTEST_LABEL and track.kind is not TrackKind.PART
+        else ""
         for bar, room in enumerate(rooms.tolist())
     ]
     # The outline keeps a short call visible, and parts two long ones.
-    outline = (
+    outline: str | list[str] = (
         palette.TEXT_ON_ANY if track.is_outline else palette.legible(_colour(track), dark=False)
     )
     colours = track.own_colours(np.arange(len(track))) or _colour(track)
+    if not track.is_outline and not isinstance(colours, str):
+        outline = colours
     return figures.bars(
         [row] * len(track),
         frame.x(track.start_us - frame.origin_us),
@@ -144,6 +153,8 @@ def _as_bins(track: Track, row: int, window: Window, frame: Frame) -> Spec:
         for share, bar in zip(filled.tolist(), bars, strict=True)
     ]
     step, colour = window.span_us / _BINS / frame.scale_us, _colour(track)
+    if colours := track.own_colours(bars[bars != NONE]):
+        colour = Counter(colours).most_common(1)[0][0]
     faint = "rgba({},{},{},0.3)".format(*bytes.fromhex(colour[1:]))
     return {
         "type": "heatmap",
@@ -164,11 +175,12 @@ def _as_bins(track: Track, row: int, window: Window, frame: Frame) -> Spec:
 def track_panel(
     title: str, note: str, shown: list[Track], window: Window, frame: Frame, most_bars: int
 ) -> Panel:
-    calls = sum(len(track.within(window)) for track in shown if not track.is_outline)
+    lanes = [one for one in shown if not one.is_outline and one.kind is not TrackKind.PART]
+    calls = sum(len(track.within(window)) for track in lanes)
     traces = []
     for row, track in enumerate(shown):
         is_binned = calls > most_bars
-        if track.is_outline:
+        if track not in lanes:
             is_binned = len(track.within(window)) > min(_MOST_MODULE_BARS, most_bars)
         traces.append((_as_bins if is_binned else _as_bars)(track, row, window, frame))
     if calls > most_bars:
@@ -177,17 +189,46 @@ def track_panel(
     return Panel(title, rows, traces, x_range, frame.unit, note, can_zoom=True)
 
 
+def _tree_tracks(scope: Scope, run: int, room: int) -> list[Track]:
+    """Give the rows that the tree shows at first, each with its share in its title."""
+    tree, shown = ProfileTree(scope), []
+    colours = node_colours(scope, default_colouring(scope))
+    for row in tree.open_rows(tree.opening(room)[0], run)[: 2 * room]:
+        if track := row.track(0, run):
+            values, indent = tree.values(row, [None]), " " * min(2 * row.depth, 10)
+            time, share = units.duration(values["time_us"]), units.share(values["run_share"])
+            title = f"{indent + strings.tail(row.title, 28 - len(indent)):<28}{time:>9}{share:>6}"
+            title = title.replace(" ", "\N{NO-BREAK SPACE}")
+            shown.append(replace(track, title=title, label=track.all_nodes, label_colours=colours))
+    return shown
+
+
 def run_panel(
-    scope: Scope, run: int, most_bars: int, title: str = "Timeline", span_us: float | None = None
+    scope: Scope,
+    run: int,
+    most_bars: int,
+    title: str = "Timeline",
+    span_us: float | None = None,
+    tree_rows: int = _TREE_ROWS,
 ) -> Panel:
-    """Chart one run. `span_us` sets the axis, where two runs share one."""
+    """Chart one run: its lanes, and the tree below them. `span_us` sets a shared axis."""
     trace, note = scope.trace, header.run_caption(scope, run)
-    if len(work := tracks.work_tracks(trace)) > _MOST_TRACKS:
+    if len(work := tracks.of_run(tracks.work_tracks(trace), run)) > _MOST_TRACKS:
         note += f"; the first {_MOST_TRACKS} of {len(work)} tracks"
-    shown = [*tracks.module_tracks(trace, run), *work[:_MOST_TRACKS]]
+    shown = work[:_MOST_TRACKS]
+    if (by := default_colouring(scope)) is not ColourBy.PROVIDER and tree_rows:
+        shown = [
+            replace(one, label=one.all_nodes, label_colours=node_colours(scope, by))
+            for one in shown
+        ]
+    if tree_rows:
+        shown += _tree_tracks(scope, run, tree_rows)
+    else:
+        shown[:0] = tracks.of_run(tracks.module_tracks(trace), run)[:1]
     window, frame = run_window(trace, run), frame_of(trace, run, span_us)
     panel = track_panel(title, note, shown, window, frame, most_bars)
-    return replace(panel, x_range=(0, (span_us or window.span_us) / frame.scale_us))
+    x_range = 0, (span_us or window.span_us) / frame.scale_us
+    return replace(panel, x_range=x_range, is_tree=bool(tree_rows))
 
 
 def timeline_figure(scope: Scope, run: int | None) -> Spec:

@@ -34,13 +34,9 @@ export function fetchMissingRuns(store) {
 function selectedPlace(store) {
   const { selection, runs } = store.state;
   if (!selection) return null;
-  const place = placeOf(
-    store.page.sessions,
-    selection.session,
-    selection.node,
-    runs[selection.session],
-  );
-  return place && place.track.run[place.bar] === runs[selection.session] ? place : null;
+  const { session, node, call } = selection;
+  const find = (one = -1) => placeOf(store.page.sessions, session, node, runs[session], one);
+  return find(call) ?? find();
 }
 
 /**
@@ -98,8 +94,7 @@ export function matchingPlace(store, { session, track, bar }) {
   const places = matchesOf(store, session, track.node[bar]).flatMap(
     (node) => placeOf(sessions, other, node, store.state.runs[other]) ?? [],
   );
-  const inRun = places.filter((place) => place.track.run[place.bar] === store.state.runs[other]);
-  return inRun.sort((a, b) => b.track.length[b.bar] - a.track.length[a.bar])[0] ?? null;
+  return places.sort((a, b) => b.track.length[b.bar] - a.track.length[a.bar])[0] ?? null;
 }
 
 /**
@@ -147,7 +142,7 @@ export function zoomTo(store, place) {
  */
 export function selectPlace(store, place) {
   const node = place.track.node[place.bar];
-  setRun(store, place.session, place.track.run[place.bar]);
+  if (!store.page.pages) setRun(store, place.session, place.track.run[place.bar]);
   if (node >= 0) store.set({ selection: { session: place.session, node }, place, measured: null });
   else store.set({ selection: null, place, measured: null });
 }
@@ -173,12 +168,17 @@ export function filterByOp(store, op) {
  * @param {Store} store
  * @param {number} session
  * @param {number} node
- * @param {number} run
+ * @param {number} [run] By default the one on screen, or the typical one if the node ran only there.
+ * @param {number} [call]
  */
-export function selectNode(store, session, node, run = store.state.runs[session]) {
-  const place = placeOf(store.page.sessions, session, node, run);
-  if (place) goTo(store, place);
-  else store.set({ selection: { session, node }, place: null, measured: null });
+export function selectNode(store, session, node, run, call) {
+  const { sessions } = store.page;
+  const runs =
+    run === undefined ? [store.state.runs[session], sessions[session].runs.typical] : [run];
+  const place = runs.map((one) => placeOf(sessions, session, node, one, call)).find(Boolean);
+  if (place) return goTo(store, place);
+  store.set({ selection: { session, node, call }, place: null, measured: null });
+  if (run !== undefined) showRun(store, session, run);
 }
 
 /**
@@ -211,7 +211,20 @@ export function clearSelection(store) {
  * Shows one of an application's sessions, if the page carries it.
  * @param {Store} store
  * @param {number | null | undefined} position
+ * @param {number} [run] Of that session. It is -1 for a run without nodes, which opens nothing.
+ * @param {number} side
  */
-export function openPage(store, position) {
-  if (store.page.pages?.[position ?? -1]?.packed) store.set({ opened: position, childView: "" });
+export function openPage(store, position, run, side = 0) {
+  if (!store.page.pages?.[position ?? -1]?.packed || run === -1) return;
+  const childView = run === undefined ? "" : `${side ? "b_run" : "run"}=${run}`;
+  store.set({ opened: position, childView });
+}
+
+/**
+ * Opens the run that a bar of an application stands for.
+ * @param {Store} store
+ * @param {Place} place
+ */
+export function openRun(store, { session, track, bar }) {
+  openPage(store, track.opens?.[bar], track.run[bar], session);
 }

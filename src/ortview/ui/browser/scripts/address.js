@@ -83,6 +83,7 @@ export function showView(store, text) {
   numbers("run")
     .slice(0, sessions.length)
     .forEach((run, session) => showRun(store, session, Math.trunc(run)));
+  for (const run of numbers("b_run")) showRun(store, sessions.length - 1, Math.trunc(run));
   showSelection(store, numbers("node"), numbers("call"));
   lineUp(store, view.has("aligned") ? store.state.place : null);
   const [from, to] = numbers("zoom");

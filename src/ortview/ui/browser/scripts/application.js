@@ -2,7 +2,7 @@
 
 /** @import { Host } from "./types" */
 /** @import { Store } from "./store.js" */
-import { openPage, showRun } from "./actions.js";
+import { openPage, openRun } from "./actions.js";
 import { VIEW_KEYS, showView, viewAsText } from "./address.js";
 import { button, element } from "./dom.js";
 import { bounds, show } from "./viewport.js";
@@ -17,7 +17,8 @@ function selectedPage({ state: { place } }) {
 
 /** @param {Store} store */
 export function openSelected(store) {
-  openPage(store, selectedPage(store));
+  if (store.state.place) openRun(store, store.state.place);
+  else openPage(store, 0);
 }
 
 /** @param {Store} store */
@@ -25,7 +26,8 @@ export function applicationToolbar(store) {
   const open = button("", "Enter", () => openSelected(store));
   store.watch(["place"], () => {
     const page = store.page.pages?.[selectedPage(store)];
-    open.hidden = !page?.packed;
+    const { place } = store.state;
+    open.hidden = !page?.packed || place?.track.run[place.bar] === -1;
     open.textContent = `Open ${page?.name}`;
   });
   const all = button("Whole program", "Z", () => show(store, bounds(store)));
@@ -34,18 +36,6 @@ export function applicationToolbar(store) {
     element("span", { class: "ov-covers ov-legend" }, hint),
     element("div", { class: "ov-buttons" }, open, all),
   ];
-}
-
-/**
- * @param {Store} application
- * @param {Store} session
- */
-function showSelectedRun(application, session) {
-  const { place, opened } = application.state;
-  if (!place || selectedPage(application) !== opened) return;
-  const run = place.track.childRun?.[place.bar] ?? -1;
-  const side = Math.min(place.session, session.page.sessions.length - 1);
-  if (run >= 0) showRun(session, side, run);
 }
 
 /**
@@ -80,7 +70,7 @@ export function sessionHolder(store, root, mount) {
     const session = await mount(inner, page.packed, hostOf(store.host, position), signal);
     if (signal.aborted) return;
     if (store.state.childView) showView(session, store.state.childView);
-    else showSelectedRun(store, session);
+
     store.child = session;
     session.watch(VIEW_KEYS, () => signal.aborted || store.set({ childView: viewAsText(session) }));
     const back = button("‹ All sessions", "Go back to the application", () => {
@@ -88,6 +78,7 @@ export function sessionHolder(store, root, mount) {
       root.focus();
     });
     back.className = "ov-back";
+    session.leave = () => back.click();
     inner.querySelector("header")?.prepend(back);
     /** @type {HTMLElement | null} */ (inner.firstElementChild)?.focus({ preventScroll: true });
   });

@@ -1,13 +1,14 @@
 // All about the selected node and its call.
 
-/** @import { Place, Selection } from "./types" */
+/** @import { Nodes, Place, Selection } from "./types" */
 /** @import { Store } from "./store.js" */
 import { clearSelection, filterByOp, matchesOf, selectNode, showRun } from "./actions.js";
 import { button, element, path, swatch } from "./dom.js";
 import { count, duration, share, size } from "./format.js";
 import { measuredSpan } from "./measure.js";
 import { runStrip } from "./run_strip.js";
-import { ownLabel, placeOf, timeByRun } from "./tracks.js";
+import { linkedProse } from "./prose.js";
+import { barsOfCall, hasCallsOf, ownLabel, placeOf, timeByRun } from "./tracks.js";
 import { isComparison } from "./viewport.js";
 
 const MOST_LINKS = 8;
@@ -20,6 +21,18 @@ const MOST_LINKS = 8;
 export function callFacts(store, { session, track, bar }) {
   const { nodes, runs } = store.page.sessions[session];
   const [node, run, lengthUs] = [track.node[bar], track.run[bar], track.length[bar]];
+  if (track.kind === "change") return [`${ownLabel(track, bar)} in a typical run`];
+  if (store.page.pages) {
+    const { gauge, opens } = track;
+    if (gauge?.unit === "bytes") return [`${size(gauge.values[bar])} of resident memory`];
+    const page = store.page.pages[opens?.[bar] ?? -1];
+    const where = track.kind === "nodes" ? `in run ${run} of` : "in";
+    const timing = duration(gauge ? gauge.values[bar] : lengthUs);
+    return [
+      ownLabel(track, bar) || "not sampled",
+      page ? `${timing}, ${where} ${page.name}` : timing,
+    ];
+  }
   if (track.gauge) {
     const { values, unit, top } = track.gauge;
     if (unit === "bytes") return [nodes.name[node], `${size(values[bar])} in use after this call`];
@@ -75,6 +88,51 @@ function numbersIn(text) {
 }
 
 /**
+ * A node's line of source code, which opens to the calls that led there.
+ * @param {Nodes} nodes
+ * @param {number} node
+ */
+function sourceOf({ source, stack }, node) {
+  if (!stack?.[node]) return source?.[node] ?? "";
+  const callers = stack[node]
+    .split(" · ")
+    .reverse()
+    .map((line) => element("div", {}, `called from ${line}`));
+  return element("details", {}, element("summary", {}, source?.[node] ?? ""), ...callers);
+}
+
+/**
+ * What feeds a node, above it, and what it feeds, below. A click moves to a neighbour.
+ * @param {Store} store
+ * @param {number} session
+ * @param {number} node
+ */
+function neighbourGraph(store, session, node) {
+  const { nodes, colourings } = store.page.sessions[session];
+  const box = (/** @type {number} */ one) => {
+    const { keys, keyOfNode } = colourings.provider;
+    const time = Number.isNaN(nodes.typical[one]) ? "" : `${duration(nodes.typical[one])}, `;
+    const label = element("span", {}, element("b", {}, nodes.op[one]), time + nodes.provider[one]);
+    const made = button(label, nodes.name[one], () => selectNode(store, session, one));
+    made.style.borderColor = keys[keyOfNode[one]].colour;
+    made.disabled = one === node;
+    return made;
+  };
+  /** @type {(others: number[], end: string) => HTMLElement} */
+  const level = (others, end) => {
+    const more = others.length > MOST_LINKS ? `and ${others.length - MOST_LINKS} more` : "";
+    return element("div", {}, ...others.slice(0, MOST_LINKS).map(box), others.length ? more : end);
+  };
+  return element(
+    "div",
+    { class: "ov-graph" },
+    level(numbersIn(nodes.producers?.[node]), "the model's inputs"),
+    level([node], ""),
+    level(numbersIn(nodes.consumers?.[node]), "the model's outputs"),
+  );
+}
+
+/**
  * @param {Store} store
  * @param {Selection} selection
  */
@@ -86,6 +144,14 @@ function nodeDetails(store, { session, node }) {
   const [, , timing = "", shapes = ""] = place ? callFacts(store, place) : [];
   const isTimed = !Number.isNaN(nodes.typical[node]);
   const spread = `median ${duration(nodes.median[node])}, p95 ${duration(nodes.p95[node])}`;
+  const kernels = barsOfCall(own, place?.track.call[place.bar] ?? -1, "device")
+    .slice(0, MOST_LINKS)
+    .map(({ track, bar }) =>
+      element("div", {}, `${ownLabel(track, bar)}, ${duration(track.length[bar])}`),
+    );
+  const absence = hasCallsOf(own, runs[session])
+    ? "It did not run in"
+    : "This page has no calls of";
   const isOnDevice = nodes.isLaunch[node] || place?.track.kind === "device";
   const strip = runStrip(store, session, timeByRun(own, node));
   const run = button(`run ${runs[session]}`, "Show the whole run", () =>
@@ -102,22 +168,24 @@ function nodeDetails(store, { session, node }) {
       run,
     ),
     element("p", { class: "ov-placement" }, nodes.placement[node]),
+    element("p", {}, nodes.explanation[node]),
     factList([
-      ["this call", timing || "It did not run in the run on screen"],
+      ["this call", timing || `${absence} run ${runs[session]}`],
       ["shapes", shapes],
+      ["kernels", kernels.length ? element("div", {}, ...kernels) : ""],
+      ["source", sourceOf(nodes, node)],
       [
         "typical run",
         isTimed ? `${duration(nodes.typical[node])} (${share(nodes.share[node])})` : "",
       ],
       [isOnDevice ? "per launch" : "per call", isTimed ? spread : ""],
       ["per run", isTimed && nodes.calls[node] !== 1 ? count(nodes.calls[node], "call") : ""],
-      ["reaches", nodes.limit[node]],
+
       ["in each run", own.runs.start.length > 1 ? strip.element : ""],
       ["module", nodes.module[node] && path(nodes.module[node])],
       ["model", nodes.model?.[node].replace(/^model /, "") ?? ""],
-      ["inputs from", links(store, session, numbersIn(nodes.producers?.[node]))],
-      ["outputs to", links(store, session, numbersIn(nodes.consumers?.[node]))],
     ]),
+    nodes.producers ? neighbourGraph(store, session, node) : "",
   ];
 }
 
@@ -138,16 +206,30 @@ function opLink(store, op) {
  */
 function sideOfMatch(store, session, members) {
   const { nodes } = store.page.sessions[session];
-  if (!members.length) return ["no such node", "", "", "", ""];
+  if (!members.length) return ["no such node", "", "", ""];
   const ranked = [...members].sort((a, b) => nodes.typical[b] - nodes.typical[a]);
-  const place = placeOf(store.page.sessions, session, ranked[0], store.state.runs[session]);
+  const [selected, run] = [store.state.place, store.state.runs[session]];
+  const placeIn = (/** @type {number} */ node) =>
+    selected?.session === session && selected.track.node[selected.bar] === node
+      ? selected
+      : placeOf(store.page.sessions, session, node, run);
+  const each = ranked.slice(0, MOST_LINKS).map((node) => {
+    const place = placeIn(node);
+    return element(
+      "div",
+      { class: "ov-links ov-inline ov-member" },
+      opLink(store, nodes.op[node]),
+      ` ${duration(nodes.typical[node] || 0)}`,
+      place ? ` (this call: ${duration(place.track.length[place.bar])})` : "",
+      element("small", {}, place?.track.shapes[place.track.shape[place.bar]] ?? ""),
+    );
+  });
   const timeUs = members.reduce((sum, node) => sum + (nodes.typical[node] || 0), 0);
-  const ops = [...new Set(ranked.map((node) => nodes.op[node]))].slice(0, MOST_LINKS);
+
   return [
     element("b", {}, duration(timeUs)),
-    element("div", { class: "ov-links" }, ...ops.map((op) => opLink(store, op))),
+    element("div", {}, ...each),
     [...new Set(members.map((node) => nodes.provider[node]))].join(", "),
-    place?.track.shapes[place.track.shape[place.bar]] ?? "",
     links(store, session, ranked),
   ];
 }
@@ -163,7 +245,7 @@ function matchDetails(store, { session, node }) {
   const [a, b] = (session ? [others, same] : [same, others]).map((members, side) =>
     sideOfMatch(store, side, members),
   );
-  const rows = ["typical run", "op", "provider", "shapes", "nodes"].flatMap((term, n) => [
+  const rows = ["typical run", "ops", "provider", "nodes"].flatMap((term, n) => [
     element("dt", {}, term),
     element("dd", {}, a[n]),
     element("dd", {}, b[n]),
@@ -175,18 +257,36 @@ function matchDetails(store, { session, node }) {
   ];
 }
 
+/**
+ * @param {Store} store
+ * @param {Place} place A bar that is no call, such as a module or one of an application's runs.
+ */
+function barDetails(store, place) {
+  const [title, ...lines] = callFacts(store, place);
+  return [element("h4", {}, path(title)), ...lines.map((line) => element("p", {}, line))];
+}
+
 /** @param {Store} store */
 export function detailPane(store) {
   const pane = element("aside", { class: "ov-details", "aria-live": "polite" });
   const close = button("✕", "Clear the selection (Esc)", () => clearSelection(store));
   close.className = "ov-close";
+  const advice = linkedProse(store, store.page.nextStep);
   store.watch(["selection", "place", "measured", "colourBy", "isDark", "runs"], () => {
-    const { selection, measured } = store.state;
+    const { selection, measured, place } = store.state;
     const describe = isComparison(store) ? matchDetails : nodeDetails;
-    pane.hidden = !measured && !selection;
-    pane.classList.toggle("ov-wide", isComparison(store));
+    const isAdvice = !measured && !selection && !place;
+    pane.hidden = isAdvice && !store.page.nextStep;
+    pane.classList.toggle("ov-advice", isAdvice);
+    pane.classList.toggle("ov-wide", isComparison(store) && Boolean(selection));
     if (measured) pane.replaceChildren(close, ...measuredSpan(store, measured));
     else if (selection) pane.replaceChildren(close, ...describe(store, selection));
+    else if (place) pane.replaceChildren(close, ...barDetails(store, place));
+    else
+      pane.replaceChildren(
+        element("h4", {}, isComparison(store) ? "In short" : "Next step"),
+        advice,
+      );
   });
   return pane;
 }

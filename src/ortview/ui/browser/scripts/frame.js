@@ -16,7 +16,8 @@ const KEYS = [
   [", .", "Go to the previous or next call"],
   ["C", "Colour by provider, op or module"],
   ["/", "Filter. Type op:Conv for exactly one op"],
-  ["Enter", "Open the selected session"],
+  ["↑ ↓, ← →", "In a table: go to a row, and fold or open it"],
+  ["Enter", "Open the selected row or session"],
   ["Esc", "Clear the selection and the filter"],
 ];
 
@@ -38,6 +39,7 @@ export function splitter(above) {
     const mostPx = above.offsetHeight + lowerPx - LEAST_PX;
     above.style.height = `${Math.max(Math.min(heightPx, mostPx), LEAST_PX)}px`;
     above.style.maxHeight = "none";
+    above.dataset.isSized = "true";
   }
   bar.addEventListener("pointerdown", (down) => {
     const startPx = above.offsetHeight;
@@ -45,7 +47,10 @@ export function splitter(above) {
     bar.onpointermove = (move) => resize(startPx + move.clientY - down.clientY);
   });
   bar.addEventListener("lostpointercapture", () => (bar.onpointermove = null));
-  bar.addEventListener("dblclick", () => above.removeAttribute("style"));
+  bar.addEventListener("dblclick", () => {
+    above.removeAttribute("style");
+    delete above.dataset.isSized;
+  });
   bar.addEventListener("keydown", (event) => {
     const steps = { ArrowUp: -1, ArrowDown: 1 }[event.key];
     if (!steps) return;

@@ -27,6 +27,7 @@ const NARROW = "(max-width: 519px)";
 function listenToWheel(store, { canvas, shareAt, hover }) {
   const onWheel = (/** @type {WheelEvent} */ event) => {
     const canPageScroll = store.host.isInPage || matchMedia(NARROW).matches;
+    if (shareAt(event) < 0 && !event.ctrlKey) return; // over the names, it scrolls the tracks
     if (canPageScroll && !event.ctrlKey && !canvas.matches(":focus")) return;
     event.preventDefault();
     const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : PX_A_LINE;

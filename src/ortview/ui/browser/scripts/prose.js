@@ -1,7 +1,7 @@
 // Text that Python wrote, with its findings leading to the timeline and their remedies to copy.
 
 /** @import { Store } from "./store.js" */
-import { openPage, selectNode, showRun } from "./actions.js";
+import { filterByOp, openPage, selectNode, showRun } from "./actions.js";
 import { button, element, fromPython } from "./dom.js";
 import { show, wholeRun } from "./viewport.js";
 
@@ -23,14 +23,18 @@ async function copy(text) {
  * @param {Store} store
  * @param {DOMStringMap} target
  */
-function follow(store, { node, run, find, session }) {
-  if (session !== undefined) {
+function follow(store, { node, run, call, find, session, op }) {
+  if (op !== undefined) {
+    const isOp = store.page.sessions.some(({ nodes }) => nodes.op.includes(op.split(" with ")[0]));
+    if (isOp) filterByOp(store, op.split(" with ")[0]);
+  } else if (session !== undefined) {
     openPage(store, Number(session));
   } else if (find !== undefined) {
     store.set({ search: store.state.search === find ? "" : find });
     show(store, wholeRun(store));
   } else if (node !== undefined) {
-    selectNode(store, 0, Number(node), run === undefined ? undefined : Number(run));
+    const [inRun, inCall] = [run, call].map((text) => (text ? Number(text) : undefined));
+    selectNode(store, 0, Number(node), inRun, inCall);
   } else {
     showRun(store, 0, Number(run));
   }
@@ -43,9 +47,12 @@ function follow(store, { node, run, find, session }) {
 export function linkedProse(store, html) {
   const prose = fromPython(html);
   /** @type {NodeListOf<HTMLElement>} */
-  const links = prose.querySelectorAll("[data-node], [data-run], [data-find], [data-session]");
+  const links = prose.querySelectorAll(
+    "[data-node], [data-run], [data-find], [data-session], [data-op]",
+  );
   for (const link of links) {
-    if (link.tagName !== "I") link.tabIndex = 0; // a bar's segment has a key with the same link
+    // A bar's segment has a key with the same link, and a chart's mark has a row in a table.
+    if (link.matches("p, span")) link.tabIndex = 0;
     link.role = "link";
     link.addEventListener("click", ({ target }) => {
       if (!(target instanceof HTMLButtonElement)) follow(store, link.dataset);

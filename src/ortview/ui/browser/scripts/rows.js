@@ -6,32 +6,66 @@
 import { matchesOf } from "./actions.js";
 import { labelChoices } from "./paint.js";
 import { foundNodes } from "./search.js";
-import { isComparison, shiftOf } from "./viewport.js";
+import { barsWithin } from "./tracks.js";
+import { onlyRun, shiftOf } from "./viewport.js";
 
 export const AXIS_PX = 22;
-const [HEADING_PX, OUTLINE_PX, WORK_PX, GAUGE_PX, BANDS_PX, GAP_PX] = [18, 16, 24, 20, 52, 2];
+const [HEADING_PX, OUTLINE_PX, WORK_PX, GAUGE_PX, BANDS_PX, GAP_PX] = [18, 16, 24, 24, 52, 2];
+const [DOTS_PX, TALLEST_WORK_PX, USUAL_SPARE_PX] = [70, 140, 22];
 
 /** @param {Track} track */
 function heightOf({ isOutline, kind }) {
   if (kind === "gauge") return GAUGE_PX;
+  if (kind === "latency") return DOTS_PX;
   return isOutline || kind === "runs" || kind === "nodes" ? OUTLINE_PX : WORK_PX;
 }
 
-/** @param {Store} store */
-export function layOutRows(store) {
+/**
+ * The tracks that have something to show: of concurrent runs, only those of the run on screen.
+ * @param {Store} store
+ * @param {number} session
+ */
+function shownTracks(store, session) {
+  const [{ detail, runs }, run] = [store.page.sessions[session], onlyRun(store, session)];
+  const hasRun = (/** @type {Track} */ track) => {
+    const [first, last] = barsWithin(track, runs.start[run], runs.start[run] + runs.length[run]);
+    return track.run.subarray(first, last).includes(run);
+  };
+  // The picker names the run on screen, so a track for that would only take room.
+  return detail.tracks.filter(
+    (track) => track.kind !== "change" && (run < 0 || (track.kind !== "session" && hasRun(track))),
+  );
+}
+
+/**
+ * @param {Store} store
+ * @param {number | null} paneHeight If the user has set it. The tracks of nodes take what is spare.
+ */
+export function layOutRows(store, paneHeight) {
+  const least = stackRows(store, 0);
+  const growing = least.rows.filter(
+    ({ track }) => track && heightOf(track) === WORK_PX && !track.gauge,
+  );
+  const sparePx = paneHeight === null ? USUAL_SPARE_PX : paneHeight - least.height;
+  const eachPx = Math.floor(sparePx / Math.max(growing.length, 1));
+  return stackRows(store, Math.min(Math.max(eachPx, 0), TALLEST_WORK_PX - WORK_PX));
+}
+
+/**
+ * @param {Store} store
+ * @param {number} extraPx For each track of nodes.
+ */
+function stackRows(store, extraPx) {
   /** @type {Row[]} */
   const rows = [];
   let top = AXIS_PX;
   /** @type {(session: number, track: Track | null, height: number) => void} */
-  const add = (session, track, height) => {
+  const add = (session, track, least) => {
+    const height = least + (least === WORK_PX && !track?.gauge ? extraPx : 0);
     rows.push({ session, track, top, height, shift: shiftOf(store, session) });
     top += height + GAP_PX;
   };
-  const [a, b] = store.page.sessions.map(({ detail }) =>
-    detail.tracks.filter(
-      ({ kind }) => !isComparison(store) || !["session", "change"].includes(kind),
-    ),
-  );
+  const [a, b] = store.page.sessions.map((_, session) => shownTracks(store, session));
   if (b) add(0, null, HEADING_PX);
   for (const track of a) add(0, track, heightOf(track));
   if (b && store.page.pages) {
@@ -71,7 +105,7 @@ export function lookOf(store, session, track, colours) {
   const labels = (/** @type {number} */ bar) => labelChoices(track, bar, own.nodes);
   if (track.isOutline) {
     const colour = () => colours.levels[track.level];
-    return { colour, standsOut: () => false, labels, ink: colours.text };
+    return { colour, standsOut: () => false, labels, ink: () => colours.text };
   }
   const { keys, keyOfNode } = own.colourings[store.state.colourBy];
   const isFound = foundNodes(own, store.state.search);
@@ -92,7 +126,7 @@ export function lookOf(store, session, track, colours) {
       isFound?.[track.node[bar]] === 1 || (marked.size > 0 && marked.has(track.node[bar])),
     isMarked: (bar) => marked.has(track.node[bar]),
     labels,
-    ink: colours.onColour,
+    ink: (bar) => (isFound && !isFound[track.node[bar]] ? colours.text : colours.onColour),
     markColour: colours.text,
   };
 }

@@ -18,6 +18,7 @@ function chooser(store, role, choices, isCurrent) {
   const buttons = choices.map(({ label, section }) => {
     const made = button(label, "", () => store.set({ section, sort: null }));
     made.role = "tab";
+    made.classList.toggle("ov-thin", store.page.sections[section].isThin);
     return made;
   });
   store.watch(["section"], () => {
@@ -135,6 +136,9 @@ export function sectionPane(store) {
     if (section !== shown) draw((shown = section));
   });
   store.watch(["search"], () => views.forEach((view) => view.filter()));
+  store.watch(["window", "runs", "colourBy", "lineUpUs", "fetches"], () =>
+    views.forEach((view) => view instanceof TableView && view.drawBars()),
+  );
   store.watch(["sort"], () => views.forEach((view) => view instanceof TableView && view.sort()));
   store.watch(["selection", "runs", "isDark"], () => views.forEach((view) => view.showSelection()));
 

@@ -7,6 +7,8 @@ export class Store {
   #listeners = [];
   /** @type {Store | null} In an application, that of the open session. */
   child = null;
+  /** @type {(() => void) | null} In an application's session: what leads back. */
+  leave = null;
 
   /**
    * @param {Page} page

@@ -2,13 +2,17 @@
 
 /** @import { Column, Table } from "./types" */
 /** @import { Store } from "./store.js" */
-import { filterByOp, openPage, selectNode, showRun } from "./actions.js";
-import { button, element, onWidth, swatch } from "./dom.js";
+import { clearSelection, filterByOp, openPage, selectNode, showRun } from "./actions.js";
+import { button, element, onWidth, onceAFrame, swatch } from "./dom.js";
 import { count, share } from "./format.js";
 import { layOutColumns } from "./table_columns.js";
 import { everyRow, matchingRows, sortedRows } from "./table_order.js";
+import { Tree } from "./tree.js";
 
-const ROW_PX = 23;
+const [ROW_PX, STACKED_ROW_PX] = [23, 40];
+// In a narrower table, a name has a line of its own.
+const STACKED_BELOW_PX = 440;
+const NARROWEST_BARS_PX = 120;
 const ROWS_A_PAGE = 12;
 const SPARE_ROWS = 6;
 
@@ -19,12 +23,19 @@ export class TableView {
   #titles;
   #allRows; // in their order
   /** @type {Int32Array} */
+  #matching = new Int32Array();
+  /** @type {Int32Array} Those in view. */
   #rows = new Int32Array();
   /** @type {Map<Column, Float64Array>} */
   #runningTotals = new Map();
   /** @type {{ column: Column, isDescending: boolean } | null} */
   #order = null;
-  #cursor = -1;
+  #cursor = -1; // a row
+  #tree;
+  #rowPx = ROW_PX;
+  #barsPx = 0;
+  /** @type {Map<number, HTMLCanvasElement>} */
+  #canvases = new Map();
   #head = element("div", { class: "ov-head ov-row", role: "row" });
   #body = element("div", { class: "ov-body", role: "rowgroup" });
   #scroller = element(
@@ -44,6 +55,7 @@ export class TableView {
     this.#store = store;
     this.#table = table;
     this.#columns = table.columns;
+    this.#tree = table.tree && new Tree(store, table.tree);
     this.#allRows = everyRow(table);
     this.#titles = new Map(table.columns.map((column) => [column, this.#title(column)]));
     onWidth(this.#scroller, (width) => this.#fit(width));
@@ -55,13 +67,20 @@ export class TableView {
 
   /** @param {number} width */
   #fit(width) {
-    const { ordered, template, totalPx, hasBars } = layOutColumns(this.#table.columns, width);
+    const { columns } = this.#table;
+    const isStacked = width < STACKED_BELOW_PX && ["name", "tree"].includes(columns[0]?.kind);
+    const { ordered, template, totalPx, hasBars } = layOutColumns(columns, width, isStacked);
+    this.#rowPx = isStacked ? STACKED_ROW_PX : ROW_PX;
+    this.#barsPx = this.#tree && width - totalPx > NARROWEST_BARS_PX ? width - totalPx - 16 : 0;
+    this.#scroller.classList.toggle("ov-stacked", isStacked);
     this.#columns = ordered;
     this.#scroller.classList.toggle("ov-barless", !hasBars);
     this.#scroller.classList.toggle("ov-wide", totalPx > width);
-    this.#scroller.style.setProperty("--columns", template);
+    this.#scroller.style.setProperty("--columns", template + (this.#barsPx ? " 1fr" : ""));
     this.#scroller.style.setProperty("--narrowest", `${totalPx}px`);
     this.#head.replaceChildren(...ordered.map((column) => this.#titles.get(column) ?? ""));
+    if (this.#barsPx)
+      this.#head.append(element("div", { class: "ov-spans" }, "calls, in the timeline's window"));
     if (this.#store.state.sort) this.#drawRows();
     else this.showSelection();
   }
@@ -92,7 +111,8 @@ export class TableView {
   filter() {
     const [table, order] = [this.#table, this.#order];
     const rows = matchingRows(this.#store, table, this.#allRows);
-    this.#rows = rows;
+    this.#matching = rows;
+    this.#listRows();
     this.#titles.forEach((title, column) => {
       const direction = order?.isDescending ? "descending" : "ascending";
       title.setAttribute("aria-sort", order?.column === column ? direction : "none");
@@ -112,16 +132,20 @@ export class TableView {
     if (table.hidden) notes.push(`${count(table.hidden, "more row")} are not shown here.`);
     this.#note.textContent = notes.join(" ");
     this.#scroller.hidden = !rows.length;
-    this.#body.style.height = `${rows.length * ROW_PX}px`;
     this.#scroller.scrollTop = 0;
-    this.#cursor = this.#selectedPosition();
     this.#drawRows();
+  }
+
+  #listRows() {
+    const tree = this.#tree;
+    this.#rows = tree ? this.#matching.filter((row) => tree.isInView(row)) : this.#matching;
   }
 
   /** @param {number} row */
   #isSelected(row) {
     const { selection, runs } = this.#store.state;
     const table = this.#table;
+    if (table.opens) return row === this.#cursor;
     if (!table.nodes.length) return table.runs?.[row] === runs[0];
     if (!selection) return false;
     const own = table.nodes[selection.session]?.[row];
@@ -132,45 +156,71 @@ export class TableView {
     );
   }
 
-  #selectedPosition() {
-    if (this.#table.nodes.length && !this.#store.state.selection) return -1;
-    return this.#rows.findIndex((row) => this.#isSelected(row));
+  showSelection() {
+    const { selection } = this.#store.state;
+    if (this.#tree) {
+      if (selection) this.#cursor = this.#tree.reveal(selection.session, selection.node);
+      this.#listRows();
+    } else if (this.#cursor < 0 || !this.#isSelected(this.#cursor)) {
+      const isNone = this.#table.nodes.length && !selection;
+      this.#cursor = isNone ? -1 : (this.#rows.find((row) => this.#isSelected(row)) ?? -1);
+    }
+    this.#showCursor();
   }
 
-  showSelection() {
-    if (this.#cursor < 0 || !this.#isSelected(this.#rows[this.#cursor])) {
-      this.#cursor = this.#selectedPosition();
-    }
-    const [top, { scrollTop, clientHeight }] = [this.#cursor * ROW_PX, this.#scroller];
-    if (this.#cursor >= 0 && (top < scrollTop || top + 2 * ROW_PX > scrollTop + clientHeight)) {
-      this.#scroller.scrollTop = top - clientHeight / 2 + ROW_PX;
+  #showCursor() {
+    const { scrollTop, clientHeight } = this.#scroller;
+    const top = this.#rows.indexOf(this.#cursor) * this.#rowPx;
+    this.#body.style.height = `${this.#rows.length * this.#rowPx}px`;
+    if (top >= 0 && (top < scrollTop || top + 2 * this.#rowPx > scrollTop + clientHeight)) {
+      this.#scroller.scrollTop = top - clientHeight / 2 + this.#rowPx;
     }
     this.#drawRows();
   }
 
-  /** @param {number} position */
-  #choose(position) {
-    const [table, row] = [this.#table, this.#rows[position]];
+  /**
+   * Selects what a row stands for.
+   * @param {number} row
+   * @param {boolean} opens Whether it also opens a session, or opens or folds a row of a tree.
+   */
+  #choose(row, opens) {
+    const [store, table, tree] = [this.#store, this.#table, this.#tree];
     const session = table.nodes.findIndex((nodes) => nodes[row] >= 0);
-    this.#cursor = position;
-    if (table.ops) filterByOp(this.#store, table.ops[row]);
-    if (session >= 0)
-      selectNode(this.#store, session, table.nodes[session][row], table.runs?.[row]);
-    else if (table.runs) showRun(this.#store, 0, table.runs[row]);
-    else openPage(this.#store, table.opens?.[row]);
+    const main = tree && !tree.canOpen(row) && tree.mainNode(row);
+    if (tree && !main) {
+      clearSelection(store);
+      if (opens) tree.toggle(row);
+      this.#listRows();
+    }
+    this.#cursor = row;
+    if (table.ops) filterByOp(store, table.ops[row]);
+    if (main) selectNode(store, main.session, main.node);
+    else if (table.opens) opens && openPage(store, table.opens[row], table.runs?.[row]);
+    else if (session >= 0 && !tree)
+      selectNode(store, session, table.nodes[session][row], table.runs?.[row], table.calls?.[row]);
+    else if (table.runs) showRun(store, 0, table.runs[row]);
+    this.#cursor = row;
+    this.#showCursor();
   }
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
-    const step = {
-      ArrowDown: 1,
-      ArrowUp: -1,
-      PageDown: ROWS_A_PAGE,
-      PageUp: -ROWS_A_PAGE,
-    }[event.key];
-    if (step === undefined || !(this.#table.nodes.length || this.#table.runs)) return;
+    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: ROWS_A_PAGE, PageUp: -ROWS_A_PAGE }[
+      event.key
+    ];
+    const isOpening = { ArrowRight: true, ArrowLeft: false }[event.key];
+    if (event.target !== this.#scroller) return;
+    if (step !== undefined) {
+      const position = this.#rows.indexOf(this.#cursor) + step;
+      this.#choose(this.#rows[Math.min(Math.max(position, 0), this.#rows.length - 1)], false);
+    } else if (event.key === "Enter" && this.#cursor >= 0) {
+      this.#choose(this.#cursor, true);
+    } else if (isOpening !== undefined && this.#tree && this.#cursor >= 0) {
+      this.#tree.toggle(this.#cursor, isOpening);
+      this.#listRows();
+      this.#showCursor();
+    } else return;
     event.preventDefault();
-    this.#choose(Math.min(Math.max(this.#cursor + step, 0), this.#rows.length - 1));
   }
 
   /**
@@ -185,7 +235,8 @@ export class TableView {
       { class: `ov-${column.kind}`, role: "gridcell" },
       element("bdi", {}, text),
     );
-    if (column.kind === "name" || column.kind === "text") cell.title = text;
+    if (["name", "text", "tree"].includes(column.kind)) cell.title = text;
+    if (column.kind === "tree") this.#tree?.decorate(row, cell);
     if (column.isOp && !this.#table.ops) {
       cell.classList.add("ov-op");
       cell.title = `Show only ${text}`;
@@ -202,22 +253,35 @@ export class TableView {
     return cell;
   }
 
+  /** Follows the timeline. */
+  drawBars = onceAFrame(() => this.#tree?.paint(this.#canvases, this.#barsPx));
+
   #drawRows() {
-    const first = Math.max(Math.floor(this.#scroller.scrollTop / ROW_PX) - SPARE_ROWS, 0);
-    const inView = Math.max(Math.ceil(this.#scroller.clientHeight / ROW_PX), ROWS_A_PAGE);
+    const rowPx = this.#rowPx;
+    this.#body.style.height = `${this.#rows.length * rowPx}px`;
+    this.#canvases.clear();
+    const first = Math.max(Math.floor(this.#scroller.scrollTop / rowPx) - SPARE_ROWS, 0);
+    const inView = Math.max(Math.ceil(this.#scroller.clientHeight / rowPx), ROWS_A_PAGE);
     const last = Math.min(first + inView + 2 * SPARE_ROWS, this.#rows.length);
     const drawn = [];
     for (let position = first; position < last; position++) {
       const cells = this.#columns.map((column) => this.#cell(column, position));
-      const attributes = { class: "ov-row", role: "row", style: `top:${position * ROW_PX}px` };
+      const number = this.#rows[position];
+      if (this.#barsPx) {
+        const canvas = element("canvas");
+        this.#canvases.set(number, canvas);
+        cells.push(element("div", { class: "ov-spans" }, canvas));
+      }
+      const attributes = { class: "ov-row", role: "row", style: `top:${position * rowPx}px` };
       const row = element(
         "div",
-        { ...attributes, "aria-selected": String(position === this.#cursor) },
+        { ...attributes, "aria-selected": String(number === this.#cursor) },
         ...cells,
       );
-      row.addEventListener("click", () => this.#choose(position));
+      row.addEventListener("click", () => this.#choose(number, true));
       drawn.push(row);
     }
     this.#body.replaceChildren(...drawn);
+    if (this.#barsPx) this.drawBars();
   }
 }

@@ -32,6 +32,8 @@ function widths(column, tablePx) {
   if (column.fullBar && tablePx >= ROOM_FOR_BARS_PX) cellPx += BAR_PX;
   if (column.swatches) cellPx += SWATCH_PX;
   const widest = Math.max(cellPx, widestPx([`${column.title} ▾`], "600 12px")) + PADDING_PX;
+  if (column.kind === "tree")
+    return { narrowest: Math.min(200, tablePx * 0.4), widest: Math.min(widest + 70, 360) };
   const wanted = { name: Math.min(340, tablePx * 0.36), text: 170 }[column.kind] ?? widest;
   return { narrowest: Math.min(wanted, widest), widest };
 }
@@ -41,8 +43,14 @@ function widths(column, tablePx) {
  * of view, so that no number is cut.
  * @param {Column[]} columns
  * @param {number} tablePx
+ * @param {boolean} isStacked Whether the first column has a line of its own.
+ * @returns {{ ordered: Column[], template: string, totalPx: number, hasBars: boolean }}
  */
-export function layOutColumns(columns, tablePx) {
+export function layOutColumns(columns, tablePx, isStacked) {
+  if (isStacked) {
+    const others = layOutColumns(columns.slice(1), tablePx, false);
+    return { ...others, ordered: [columns[0], ...others.ordered] };
+  }
   const fitting = new Set();
   let totalPx = 0;
   for (const column of [...columns].sort((a, b) => a.rank - b.rank)) {
@@ -58,7 +66,7 @@ export function layOutColumns(columns, tablePx) {
   let sparePx = tablePx - sizesPx.slice(0, fitting.size).reduce((sum, px) => sum + px, 0);
   for (let n = 0; n < fitting.size; n++) {
     // Text may be cut, so it takes up what is spare, and gives up what is lacking.
-    const isText = ["name", "text"].includes(ordered[n].kind);
+    const isText = ["name", "text", "tree"].includes(ordered[n].kind);
     const leastPx = isText ? Math.min(NARROWEST_TEXT_PX, sizesPx[n]) : sizesPx[n];
     const sizePx = Math.max(Math.min(sizesPx[n] + sparePx, sizes[n].widest), leastPx);
     sparePx -= sizePx - sizesPx[n];

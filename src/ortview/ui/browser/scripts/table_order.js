@@ -36,6 +36,17 @@ export function everyRow(table) {
  */
 export function matchingRows(store, table, rows) {
   const words = wordsOf(store.state.search);
+  if (words.length && table.tree) {
+    const { parents, rowOfNode } = table.tree;
+    const kept = new Set();
+    rowOfNode.forEach((rowOf, side) => {
+      const found = foundNodes(store.page.sessions[side], store.state.search);
+      rowOf.forEach((row, node) => found?.[node] && kept.add(row));
+    });
+    // A set visits what is added to it, so this reaches every ancestor.
+    for (const row of kept) if (parents[row] >= 0) kept.add(parents[row]);
+    return rows.filter((row) => kept.has(row));
+  }
   if (!words.length || !table.nodes.length) return rows;
   const isFound = foundNodes(store.page.sessions[0], store.state.search);
   if (table.isOfSingleNodes) return rows.filter((row) => isFound?.[table.nodes[0][row]]);
@@ -47,14 +58,10 @@ export function matchingRows(store, table, rows) {
     });
     return rows.filter((row) => isKept[row]);
   }
-  // A table of ops or of modules stays whole, so that the next one is a click away.
+  // A table of ops stays whole, so that the next one is a click away.
   if (words.some(namesNodes)) return rows;
   const texts = searchableRows(table);
-  const kept = new Set(rows.filter((row) => words.every((word) => texts[row].includes(word))));
-  const { parents } = table;
-  // A set visits what is added to it, so this reaches every ancestor.
-  if (parents) for (const row of kept) if (parents[row] >= 0) kept.add(parents[row]);
-  return rows.filter((row) => kept.has(row));
+  return rows.filter((row) => words.every((word) => texts[row].includes(word)));
 }
 
 /**
@@ -87,5 +94,5 @@ export function sortedRows(table, { values, ranks }, isDescending) {
     Number.isNaN(value) ? Number.MAX_VALUE : sign * value,
   );
   rows.sort((a, b) => keys[a] - keys[b]);
-  return table.parents ? inTreeOrder(rows, table.parents) : rows;
+  return table.tree ? inTreeOrder(rows, table.tree.parents) : rows;
 }

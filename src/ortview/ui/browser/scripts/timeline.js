@@ -2,16 +2,16 @@
 
 /** @import { Place, Row } from "./types" */
 /** @import { Store } from "./store.js" */
-import { clearSelection, fitRun, openPage, selectPlace, zoomTo } from "./actions.js";
-import { paintBands } from "./bands.js";
+import { clearSelection, fitRun, openRun, selectPlace, zoomTo } from "./actions.js";
+import { bandsOf, paintBands } from "./bands.js";
 import { callFacts } from "./details.js";
 import { element, freshContext, onWidth, onceAFrame } from "./dom.js";
 import { duration, ticks } from "./format.js";
 import { listenToGestures } from "./gestures.js";
-import { fittingLabel, paintTrack } from "./paint.js";
+import { dotShare, fittingLabel, paintDots, paintLevel, paintTrack } from "./paint.js";
 import { AXIS_PX, layOutRows, lookOf } from "./rows.js";
 import { themeColours } from "./theme.js";
-import { barsWithin, placeOf } from "./tracks.js";
+import { barsOfCall, barsWithin, isInRun, placeOf, showsWork, workOf } from "./tracks.js";
 import { isComparison, onlyRun, origin } from "./viewport.js";
 
 const PX_A_TICK = 90;
@@ -39,6 +39,7 @@ export class Timeline {
   /** @type {number | null} */
   #pointerShare = null;
   element = element("div", { class: "ov-timeline" }, this.#canvas, this.#tooltip);
+  pane = element("div", { class: "ov-tracks" });
 
   /** @param {Store} store */
   constructor(store) {
@@ -63,22 +64,25 @@ export class Timeline {
       this.#width = width;
       redraw();
     });
+    this.pane.append(this.element);
+    this.pane.addEventListener("scroll", redraw);
+    new ResizeObserver(redraw).observe(this.pane);
     listenToGestures(store, {
       canvas: this.#canvas,
       shareAt: (event) => this.#shareAt(event),
-      isOnAxis: (event) => this.#yOf(event) < AXIS_PX,
+      isOnAxis: (event) => this.#yOf(event) < this.pane.scrollTop + AXIS_PX,
       hover: (event) => this.#hover(event),
       click: (event) => {
         const place = this.#placeAt(event);
-        if (place?.track.gauge) selectPlace(store, this.#callUnder(place));
+        if (place?.track.kind === "gauge") selectPlace(store, this.#callUnder(place));
+        else if (place?.track.kind === "change") this.#chooseBand(place);
         else if (place) selectPlace(store, place);
         else clearSelection(store);
         this.#hover(null);
       },
       doubleClick: (event) => {
         const place = this.#placeAt(event);
-        const page = place?.track.opens?.[place.bar] ?? -1;
-        if (page >= 0) openPage(store, page);
+        if (place && (place.track.opens?.[place.bar] ?? -1) >= 0) openRun(store, place);
         else if (place) zoomTo(store, place);
         else fitRun(store);
       },
@@ -91,7 +95,49 @@ export class Timeline {
    */
   #callUnder(place) {
     const { session, track, bar } = place;
-    return placeOf(this.#store.page.sessions, session, track.node[bar], track.run[bar]) ?? place;
+    return (
+      placeOf(
+        this.#store.page.sessions,
+        session,
+        track.node[bar],
+        track.run[bar],
+        track.call[bar],
+      ) ?? place
+    );
+  }
+
+  /**
+   * Selects the longest call of A under a band.
+   * @param {Place} place
+   */
+  #chooseBand({ track, bar }) {
+    const [from, to] = [track.start[bar], track.start[bar] + track.length[bar]];
+    let best = null;
+    for (const lane of this.#store.page.sessions[0].detail.tracks.filter(showsWork)) {
+      const [first, last] = barsWithin(lane, from, to);
+      for (let own = first; own < last; own++) {
+        const isInside =
+          lane.start[own] >= from && lane.start[own] < to && lane.run[own] === track.run[bar];
+        if (isInside && (!best || workOf(lane, own) > workOf(best.track, best.bar)))
+          best = { session: 0, track: lane, bar: own };
+      }
+    }
+    if (best) selectPlace(this.#store, best);
+  }
+
+  /**
+   * @param {Row} row
+   * @param {MouseEvent} event
+   */
+  #bandAt(row, event) {
+    const x = event.clientX - this.#canvas.getBoundingClientRect().left;
+    const context = /** @type {CanvasRenderingContext2D} */ (element("canvas").getContext("2d"));
+    context.lineWidth = 2 * REACH_PX;
+    const bands = bandsOf(this.#store, row, this.#left, this.#width - this.#left);
+    return (
+      bands.find(({ shape }) => context.isPointInPath(shape, x, this.#yOf(event))) ??
+      bands.find(({ shape }) => context.isPointInStroke(shape, x, this.#yOf(event)))
+    );
   }
 
   /** Keys zoom about the pointer, else about the selected call, else about the middle. */
@@ -133,17 +179,22 @@ export class Timeline {
   #placeAt(event) {
     const [y, share] = [this.#yOf(event), this.#shareAt(event)];
     const row = this.#rows.find((one) => y >= one.top && y < one.top + one.height);
-    if (!row?.track || share < 0) return null;
+    if (share < 0 || y < this.pane.scrollTop + AXIS_PX) return null;
+    if (row?.hasBands) return this.#bandAt(row, event)?.place ?? null;
+    if (!row?.track) return null;
     const { track, session } = row;
     const [from, to] = this.#store.state.window;
     const atUs = from + share * (to - from) - row.shift;
+    const run = onlyRun(this.#store, session);
+    const weight = (/** @type {number} */ bar) =>
+      track.kind === "latency"
+        ? -Math.abs(row.top + dotShare(track, bar) * row.height - y)
+        : track.length[bar];
     for (const reachUs of [0, (REACH_PX * (to - from)) / this.#width]) {
       const [first, last] = barsWithin(track, atUs - reachUs, atUs + reachUs);
       let best = -1;
       for (let bar = first; bar < last; bar++) {
-        const isShown =
-          onlyRun(this.#store, session) < 0 || track.run[bar] === onlyRun(this.#store, session);
-        if (isShown && (best < 0 || track.length[bar] > track.length[best])) best = bar;
+        if (isInRun(track, bar, run) && (best < 0 || weight(bar) > weight(best))) best = bar;
       }
       if (best >= 0) return { session, track, bar: best };
     }
@@ -157,6 +208,11 @@ export class Timeline {
     this.#tooltip.hidden = !place;
     if (!event || !place) return;
     const [title, ...lines] = callFacts(this.#store, place);
+    const bands = this.#rows.find((row) => row.hasBands);
+    if (bands && place.track.kind === "change") {
+      const [a, b] = this.#bandAt(bands, event)?.lengthsUs.map(duration) ?? [];
+      lines.push(`In the runs on screen, it takes ${a} in A and ${b} in B`);
+    }
     this.#tooltip.replaceChildren(
       element("b", {}, title),
       ...lines.map((line) => element("div", {}, line)),
@@ -170,14 +226,22 @@ export class Timeline {
 
   #draw() {
     if (!this.#width) return;
-    const { rows, height } = layOutRows(this.#store);
+    const { rows, height } = layOutRows(
+      this.#store,
+      this.pane.dataset.isSized ? this.pane.clientHeight : null,
+    );
     this.#rows = rows;
     const context = freshContext(this.#canvas, this.#width, height);
     const colours = themeColours(this.element);
-    this.#drawAxis(context, colours, height);
+    this.#drawAxis(context, colours, 0, height);
     this.#drawSelection(context, colours, height);
     for (const row of rows) this.#drawRow(context, colours, row);
     this.#drawArrows(context, colours);
+    if (this.pane.scrollTop) {
+      context.fillStyle = colours.background;
+      context.fillRect(0, this.pane.scrollTop, this.#width, AXIS_PX);
+      this.#drawAxis(context, colours, this.pane.scrollTop, AXIS_PX);
+    }
     this.#drawMeasure(context, colours, height);
     this.#canvas.dataset.window = this.#store.state.window.map(Math.round).join(" ");
   }
@@ -185,18 +249,19 @@ export class Timeline {
   /**
    * @param {CanvasRenderingContext2D} context
    * @param {ReturnType<typeof themeColours>} colours
+   * @param {number} top
    * @param {number} height
    */
-  #drawAxis(context, colours, height) {
+  #drawAxis(context, colours, top, height) {
     const [[from, to], originUs] = [this.#store.state.window, origin(this.#store)];
     const most = (this.#width - this.#left) / PX_A_TICK;
     for (const { at, label } of ticks(from - originUs, to - originUs, most)) {
       const x = Math.round(this.#xOf(at + originUs));
       context.fillStyle = colours.panel;
-      context.fillRect(x, 4, 1, height - 4);
+      context.fillRect(x, top + 4, 1, height - 4);
       context.fillStyle = colours.muted;
       if (x + 4 + context.measureText(label).width <= this.#width)
-        context.fillText(label, x + 4, 11);
+        context.fillText(label, x + 4, top + 11);
     }
   }
 
@@ -240,9 +305,19 @@ export class Timeline {
       return;
     }
     // The names of an application's models often differ only at the end.
-    let titles = [track.title, `…${track.title.slice(-SHORT_TITLE_LETTERS)}`];
-    if (track.gauge) titles = [track.gauge.title, track.title];
-    context.fillText(fittingLabel(context, titles, this.#left - 4), 0, top + height / 2);
+    const titles = [track.title, `…${track.title.slice(-SHORT_TITLE_LETTERS)}`];
+    const titleY = track.gauge ? top + Math.max(height / 2, 17) : top + height / 2;
+    context.fillText(fittingLabel(context, titles, left - 4), 0, titleY);
+    if (track.gauge) {
+      const { topLabel, bottom } = track.gauge;
+      context.fillStyle = colours.muted;
+      context.textAlign = "right";
+      context.fillText(topLabel, left - 4, top + 5);
+      if (track.kind === "latency") context.fillText(duration(bottom), left - 4, top + height - 5);
+      context.textAlign = "left";
+      context.fillStyle = colours.faded;
+      context.fillRect(left, top, width, 0.5);
+    }
     const [fromUs, toUs] = [window[0] - shift, window[1] - shift];
     const frame = {
       context,
@@ -254,7 +329,9 @@ export class Timeline {
       toUs,
       onlyRun: onlyRun(this.#store, session),
     };
-    paintTrack(frame, track, lookOf(this.#store, session, track, colours));
+    if (track.kind === "latency") paintDots(frame, track);
+    else if (track.gauge?.unit === "bytes") paintLevel(frame, track, colours.muted);
+    else paintTrack(frame, track, lookOf(this.#store, session, track, colours));
   }
 
   /**
@@ -264,15 +341,12 @@ export class Timeline {
    */
   #drawArrows(context, colours) {
     const { place } = this.#store.state;
-    const call = place?.track.call?.[place.bar] ?? -1;
+    const own = this.#store.page.sessions[place?.session ?? 0];
     /** @type {(kind: string) => { x: number, row: Row }[]} */
     const ends = (kind) =>
-      this.#rows.flatMap((row) => {
-        const { track, session, shift } = row;
-        if (call < 0 || track?.kind !== kind || session !== place?.session) return [];
-        const bars = [];
-        for (let bar = -1; (bar = track.call?.indexOf(call, bar + 1) ?? -1) >= 0;) bars.push(bar);
-        return bars.map((bar) => ({ x: this.#xOf(track.start[bar] + shift) + 1, row }));
+      barsOfCall(own, place?.track.call[place.bar] ?? -1, kind).flatMap(({ track, bar }) => {
+        const row = this.#rows.find((one) => one.track === track);
+        return row ? [{ x: this.#xOf(track.start[bar] + row.shift) + 1, row }] : [];
       });
     const [[launch], kernels] = [ends("host"), ends("device").slice(0, MOST_ARROWS)];
     this.#canvas.dataset.arrows = String(launch ? kernels.length : 0);

@@ -50,24 +50,25 @@ export function ownLabel(track, bar) {
  * @param {Track} track
  */
 export function showsWork(track) {
-  return !track.isOutline && track.kind !== "gauge" && track.kind !== "change";
+  return !track.isOutline && !["gauge", "latency", "change"].includes(track.kind);
 }
 
 /**
- * A node's longest bar in a run; or, if it has none there, in the nearest run that has one.
+ * A node's longest bar in a run, or that of one of its calls.
  * @param {Session[]} sessions
  * @param {number} session
  * @param {number} node
  * @param {number} run
+ * @param {number} call
  * @returns {Place | null}
  */
-export function placeOf(sessions, session, node, run) {
-  let [best, bestDistance, bestLength] = [/** @type {Place | null} */ (null), Infinity, -1];
+export function placeOf(sessions, session, node, run, call = -1) {
+  let [best, bestLength] = [/** @type {Place | null} */ (null), -1];
   for (const track of sessions[session].detail.tracks.filter(showsWork)) {
     for (let bar = track.node.indexOf(node); bar >= 0; bar = track.node.indexOf(node, bar + 1)) {
-      const [distance, length] = [Math.abs(track.run[bar] - run), track.length[bar]];
-      if (distance < bestDistance || (distance === bestDistance && length > bestLength)) {
-        [best, bestDistance, bestLength] = [{ session, track, bar }, distance, length];
+      const isWanted = track.run[bar] === run && (call < 0 || track.call[bar] === call);
+      if (isWanted && track.length[bar] > bestLength) {
+        [best, bestLength] = [{ session, track, bar }, track.length[bar]];
       }
     }
   }
@@ -94,4 +95,30 @@ export function timeByRun(session, node) {
  */
 export function hasCallsOf(session, run) {
   return session.detail.runs === null || session.detail.runs.includes(run);
+}
+
+/**
+ * Every bar of a call in the tracks of one kind.
+ * @param {Session} session
+ * @param {number} call
+ * @param {string} kind
+ */
+export function barsOfCall({ detail }, call, kind) {
+  return detail.tracks.flatMap((track) => {
+    const bars = [];
+    if (call >= 0 && track.kind === kind) {
+      for (let bar = -1; (bar = track.call.indexOf(call, bar + 1)) >= 0;) bars.push(bar);
+    }
+    return bars.map((bar) => ({ track, bar }));
+  });
+}
+
+/**
+ * Whether a bar is shown where only one run is, or all of them at -1.
+ * @param {Track} track
+ * @param {number} bar
+ * @param {number} run
+ */
+export function isInRun(track, bar, run) {
+  return run < 0 || track.run[bar] === run || track.run[bar] < 0;
 }

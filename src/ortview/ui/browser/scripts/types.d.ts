@@ -31,14 +31,13 @@ export interface Track {
   shapes: string[];
   label?: Numbers;
   labels?: string[];
-  /** In an application, for each bar: the position of its session's page, and its run there. */
+  /** In an application, for each bar: the position of its session's page. `run` is its run there. */
   opens?: Numbers;
-  childRun?: Numbers;
   /** In a track of changes: equal for the bars of A and B that match. */
   group?: Numbers;
-  /** Where there is a device: equal for a launch and its kernels. */
-  call?: Numbers;
-  gauge?: { values: Numbers; top: number; unit: string; title: string };
+  /** The call that each bar stands for, or -1. A launch and its kernels have the same. */
+  call: Numbers;
+  gauge?: { values: Numbers; top: number; bottom: number; unit: string; topLabel: string };
   /** For bars without a node, where the track's one colour is not enough. */
   barColours?: string[];
 }
@@ -59,7 +58,7 @@ export interface Nodes {
   provider: string[];
   module: string[];
   placement: string[];
-  limit: string[];
+  explanation: string[];
   /** How many have their op for a name, to keep the page small. */
   unnamed: number;
   isLaunch: Numbers;
@@ -70,6 +69,8 @@ export interface Nodes {
   p95: Numbers;
   calls: Numbers;
   model?: string[];
+  source?: string[];
+  stack?: string[];
   producers?: string[];
   consumers?: string[];
 }
@@ -124,7 +125,9 @@ export interface Table {
   /** In a comparison, for each side: every node of every row. */
   members?: { rows: Numbers; nodes: Numbers }[];
   runs?: Numbers;
-  parents?: Numbers;
+  calls?: Numbers;
+  /** Its rows follow their parents. `rowOfNode` has, for each session, each node's innermost row. */
+  tree?: { parents: Numbers; depths: Numbers; isOpen: Numbers; rowOfNode: Numbers[] };
   /** Where each row is an op. */
   ops?: string[];
   /** In an application: the position of the page that a row opens. */
@@ -135,7 +138,8 @@ export interface Item {
   html?: string;
   table?: Table;
   figure?: { data: any[]; layout: any; config: any };
-  link?: "node" | "run" | "op" | null;
+  /** The figure as SVG. */
+  still?: string;
 }
 
 export interface Section {
@@ -143,11 +147,13 @@ export interface Section {
   group: string;
   covers: string;
   followsRun: boolean;
+  isThin: boolean;
   items: Item[];
 }
 
 export interface Page {
   header: string;
+  nextStep: string;
   firstTab: string;
   colourBy: string;
   sessions: Session[];
@@ -168,6 +174,8 @@ export interface Host {
 export interface Selection {
   session: number;
   node: number;
+  /** If one was asked for that the page does not have yet. */
+  call?: number;
 }
 
 /** One bar of one track. */

@@ -32,13 +32,15 @@ function keyListener(store, timeline, search, help) {
     "/": () => search.focus(),
     "?": help.toggle,
     escape: () => {
+      const { place, selection, measured, search } = store.state;
+      if (help.list.hidden && !(place || selection || measured || search)) store.leave?.();
       if (help.list.hidden) store.set({ selection: null, place: null, measured: null, search: "" });
       help.list.hidden = true;
     },
   };
   if (store.page.pages) actions.enter = () => openSelected(store);
   return (/** @type {KeyboardEvent} */ event) => {
-    if (store.state.opened !== null) return;
+    if (store.state.opened !== null || event.defaultPrevented) return;
     const key = event.key.toLowerCase();
     const isTyping =
       event.target instanceof Element && event.target.matches("input:not([type=checkbox]), select");
@@ -72,7 +74,8 @@ export async function mount(parent, packed, host, { keysFrom, signal }) {
 
   const [timeline, search] = [new Timeline(store), searchBox(store)];
   const help = keyList();
-  const tracks = element("div", { class: "ov-tracks" }, timeline.element, omissions(store));
+  const tracks = timeline.pane;
+  tracks.append(omissions(store));
   const pickers = page.sessions.flatMap(({ runs }, n) =>
     runs.start.length > 1 ? [runPicker(store, n)] : [],
   );
@@ -81,13 +84,9 @@ export async function mount(parent, packed, host, { keysFrom, signal }) {
     : [search.element, legend(store), zoomButtons(store)];
   const root = element(
     "div",
-    // The second keeps JupyterLab from taking A and D for its commands to add and delete cells.
-    {
-      class: "ov tex2jax_ignore mathjax_ignore",
-      "data-lm-suppress-shortcuts": "true",
-      tabindex: "-1",
-    },
+    { class: "ov tex2jax_ignore mathjax_ignore", tabindex: "-1" },
     element("header", {}, linkedProse(store, page.header)),
+    element("div", { class: "ov-first" }, linkedProse(store, page.nextStep)),
     element("div", { class: "ov-toolbar" }, ...tools, help.opener),
     ...pickers,
     overviewStrip(store),
@@ -95,6 +94,14 @@ export async function mount(parent, packed, host, { keysFrom, signal }) {
     splitter(tracks),
     element("div", { class: "ov-lower" }, sectionPane(store), detailPane(store)),
     help.list,
+  );
+  // JupyterLab takes keys such as X and M for its own commands, unless their target says no.
+  root.addEventListener("focusin", ({ target }) => {
+    if (target instanceof Element) target.setAttribute("data-lm-suppress-shortcuts", "true");
+  });
+  // The header's bars are the legend, until the user chooses other colours.
+  store.watch(["colourBy"], () =>
+    root.classList.toggle("ov-recoloured", store.state.colourBy !== page.colourBy),
   );
   const onKey = /** @type {EventListener} */ (keyListener(store, timeline, search.input, help));
   (keysFrom ?? root).addEventListener("keydown", onKey, { signal });

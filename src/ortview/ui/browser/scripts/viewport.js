@@ -27,12 +27,14 @@ export function shiftOf(store, session) {
 }
 
 /**
- * The one run that a side of a comparison shows, or -1 where all runs are shown.
+ * The one run that a side shows, or -1 where the window reaches beyond it.
  * @param {Store} store
  * @param {number} session
  */
 export function onlyRun(store, session) {
-  return isComparison(store) && !store.page.pages ? store.state.runs[session] : -1;
+  const [[from, to], [start, end]] = [store.state.window, wholeRun(store)];
+  const isWithin = isComparison(store) || (start <= from && to <= end + (end - start) * 1e-9);
+  return isWithin && !store.page.pages ? store.state.runs[session] : -1;
 }
 
 /**

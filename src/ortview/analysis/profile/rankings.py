@@ -1,6 +1,6 @@
 """Where the time goes: by node, op, shape and provider.
 
-run_time_us and run_share are a row's time in the typical run (`typical_run.py`): device time where
+run_time_us and run_share are a row's time in the typical run (`budget.py`): device time where
 there is any, and self time elsewhere. Rows are ranked by them. calls, self_us and device_us (null
 where the provider has no device events) are totals over the selected runs.
 
@@ -33,7 +33,7 @@ _SPREAD = (
 )
 
 
-class Hotspot(NamedTuple):
+class RankedRow(NamedTuple):
     """A row of any of these tables, or of the module tree. Some fields are only in some."""
 
     node: int
@@ -47,6 +47,7 @@ class Hotspot(NamedTuple):
     provider: str = ""
     part: str = ""
     module: str = ""
+    source: str = ""
     inputs: str | None = None
     median_us: float | None = None
     p95_us: float | None = None

@@ -1,0 +1,98 @@
+"""The hot spot in words: where most of the time goes, why, and what to do next."""
+
+from dataclasses import replace
+
+from ortview.analysis.findings.finding import Remedy, RuleKind
+from ortview.analysis.findings.hotspot import HotSpot, hot_spot, second_spot
+from ortview.analysis.findings.rules import diagnoses
+from ortview.analysis.profile import budget
+from ortview.analysis.profile.scope import Scope
+from ortview.core import shapes, strings, units
+from ortview.core.ort import providers
+from ortview.core.ort.names import display_name
+from ortview.render.blocks import Block, Destination, Heading, Span, Text, muted, warning
+from ortview.views.filtering import HOT_SPOT, tag
+from ortview.views.profile import detail, findings
+
+_LONGEST_SHAPES = 120
+
+
+def _claim(scope: Scope, spot: HotSpot) -> Text:
+    share, main = units.share(spot.share), spot.main
+
+    spans = [
+        Span(spot.subject, "strong"),
+        Span(" takes "),
+        Span(share, "strong"),
+    ]
+    where = f" on {providers.short(main.provider)}" if len(budget.providers_seen(scope)) > 1 else ""
+    launch = ", counting only launch time" if main.provider in budget.untimed(scope) else ""
+    spans.append(Span(f" of the run{where}{launch}."))
+    if len(spot.nodes) == 1:
+        return Text(spans, hang=2, target=Destination(node=main.node))
+    return Text(spans, hang=2, target=Destination(find=tag("is", HOT_SPOT)))
+
+
+def line(scope: Scope, is_warning: bool = False) -> list[Block]:
+    """State the hot spot for a header."""
+    spot = hot_spot(scope)
+    if spot is None:
+        return []
+    claim, found = _claim(scope, spot), spot.explanation
+    spans = claim.spans
+    if is_warning:
+        spans = warning("".join(span.text for span in spans)).spans
+    why = found.verdict or next(iter(found.sentences[-1:] if found.cure else found.sentences), "")
+    return [replace(claim, spans=[*spans, Span(f" {why}")])]
+
+
+def is_the_only_warning(scope: Scope) -> bool:
+    """Whether the one finding that warns says no more than the hot spot does."""
+    spot = hot_spot(scope)
+    remedies = [one.remedy for one in diagnoses(scope).values() if one.is_warning]
+    return spot is not None and remedies == [spot.explanation.cure]
+
+
+def _evidence(scope: Scope, spot: HotSpot) -> list[Block]:
+    main, items = spot.main, []
+    if main.inputs is not None:
+        tensors = f"{shapes.compact(main.inputs)} → {shapes.compact(main.outputs)}"
+        lead = (
+            f"slowest {display_name(main.op)} "
+            if len(spot.nodes) > 1
+            else f"{display_name(main.op)} "
+        )
+        items.append([Span(lead, "muted"), Span(strings.head(tensors, _LONGEST_SHAPES))])
+    items += detail.source_line(scope, main.node)
+    blocks: list[Block] = [Text(item, indent=2, hang=2) for item in items]
+    if spot.explanation.sentences:
+        blocks.append(Text([Span(" ".join(spot.explanation.sentences))], indent=2))
+    return blocks
+
+
+def _untold_cure(scope: Scope, spot: HotSpot) -> Remedy | None:
+    told = [diagnosis.remedy.advice for diagnosis in diagnoses(scope).values()]
+    cure = spot.explanation.cure
+    return cure if cure and cure.advice not in told else None
+
+
+def view(scope: Scope) -> list[Block]:
+    blocks: list[Block] = []
+    for spot in filter(None, (hot_spot(scope), second_spot(scope))):
+        blocks += [_claim(scope, spot), *_evidence(scope, spot)]
+        if cure := _untold_cure(scope, spot):
+            blocks += findings.remedy_blocks(cure)
+    return [Heading("Hot spot"), *blocks] if blocks else []
+
+
+def next_step(scope: Scope) -> list[Block]:
+    """Say what to do first: cure the leading finding or the hot spot, or try an experiment."""
+    spot, leading = hot_spot(scope), findings.leading(scope)
+    remedy = spot.explanation.cure if spot else None
+    if leading and (leading.is_warning or not remedy):
+        return [*findings.remedy_blocks(leading.remedy, 0), muted(leading.detail)]
+    for diagnosis in diagnoses(scope).values():
+        if remedy is None and diagnosis.rule.kind is RuleKind.NEXT_STEP:
+            remedy = replace(diagnosis.remedy, advice=f"{diagnosis.title}:")
+    blocks = findings.remedy_blocks(remedy, 0) if remedy else []
+    return blocks + (_evidence(scope, spot) if spot else [])

@@ -1,0 +1,85 @@
+"""A profile's tree: the time of each module, op, node and call."""
+
+from collections.abc import Sequence
+
+from ortview.analysis.profile import budget, modules
+from ortview.analysis.profile.budget import share_of_run
+from ortview.analysis.profile.latency import opening_run
+from ortview.analysis.profile.scope import Scope
+from ortview.analysis.timeline.track import Mark
+from ortview.analysis.timeline.tree import Branch, CallRow, Row, profile_leaves
+from ortview.core import units
+from ortview.core.ort.names import shortened
+from ortview.render.blocks import Block, Column, Kind, Phrases, Span, Text, figure
+from ortview.views.filtering import wanted_nodes
+from ortview.views.profile import columns, detail, header
+from ortview.views.tree import Runs, Tree, Values
+
+_MOST_OPS = 5
+
+
+class ProfileTree(Tree):
+    root: Branch
+
+    def __init__(self, scope: Scope, find: str = "") -> None:
+        self._scope = scope
+        self.root = profile_leaves(scope).root(wanted_nodes(scope, find))
+        self.title = "module" if modules.has_modules(scope) else "part"
+        self.empty = header.why_no_nodes(scope) or self.empty
+
+    def columns(self, runs: Runs) -> list[Column]:
+        time = "time/run"
+        if budget.launching(self._scope):
+            time = "device" if budget.timed_on_device(self._scope) else "host/run"
+        shown = [
+            Column(time, "time_us", units.duration, meaning="Its time in a typical run"),
+            columns.SHARE,
+            Column("mostly", "op", kind=Kind.TEXT, rank=1, meaning="Its costliest op"),
+        ]
+        if runs[0] not in (None, opening_run(self._scope)):
+            shown[2:] = [Column(f"run {runs[0]}", "in_run_us", units.duration), shown[2]]
+        return shown
+
+    def values(self, row: Row, runs: Runs) -> Values:
+        values: Values = dict.fromkeys(("time_us", "run_share", "in_run_us")) | {"op": ""}
+        if isinstance(row, CallRow) or runs[0] is not None:
+            track = row.track(0, runs[0])
+            values["in_run_us"] = float((track.end_us - track.start_us).sum()) if track else 0
+        if not isinstance(row, Branch):
+            time_us = values["in_run_us"]
+            return values | {"time_us": time_us, "run_share": share_of_run(self._scope, time_us)}
+        node, time_us = row.costliest_leaf, row.times_us[0]
+        return values | {
+            "time_us": time_us,
+            "run_share": share_of_run(self._scope, time_us),
+            "op": row.op_times_us[0][0],
+            "node": node if row.is_leaf else None,
+            "name": self._scope.trace.nodes["name"][node] if row.is_leaf else row.title,
+        }
+
+    def weight(self, row: Row) -> float:
+        return row.times_us[0] if isinstance(row, Branch) and not row.is_rest else 0
+
+    def _of_group(self, row: Branch) -> list[Block]:
+        scope, time_us = self._scope, row.times_us[0]
+        time = f"{units.duration(time_us)} ({units.share(share_of_run(scope, time_us))})"
+        title = Span("/".join(one.title for one in row.line()), "strong")
+        ops = [figure(op, units.duration(us)) for op, us in row.op_times_us[:_MOST_OPS]]
+        node = row.costliest_leaf
+        slowest = f"{shortened(row.of.names[node], 60)}, {units.duration(row.of.times_us[node, 0])}"
+        return [
+            Phrases(
+                [[title], figure("typical run", time), [Span(units.count(len(row.leaves), "node"))]]
+            ),
+            Phrases(ops),
+            Phrases(
+                [[Span("slowest node ", "muted"), Span(slowest)], *detail.source_line(scope, node)]
+            ),
+        ]
+
+    def details(self, row: Row, marks: Sequence[Mark], in_full: bool = False) -> list[Block]:
+        if isinstance(row, Branch) and not row.is_leaf:
+            return self._of_group(row)
+        if marks:
+            return detail.view(self._scope, marks[0].call, in_full)
+        return [Text([Span(row.title, "strong"), Span("  It did not run in this run.", "muted")])]

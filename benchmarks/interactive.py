@@ -28,6 +28,33 @@ class Bare(App):
     def compose(self): yield Static("q quit")
 Bare().run()
 """
+# It repaints as many lines as its argument says, with ready-made coloured bars.
+FLOOR_APP = """
+import sys
+from rich.segment import Segment
+from rich.style import Style
+from textual.app import App
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+LINES, STYLES = int(sys.argv[1]), [Style(color=f"#9d8c{n:02x}") for n in range(0, 240, 20)]
+BARS = [[Segment(glyph * 16, style) for style in STYLES] for glyph in "▂▆"]
+
+class Bars(Widget):
+    turn = 0
+    def render_lines(self, crop):
+        return [Strip(BARS[self.turn % 2] + [Segment(" q quit ")]) for _ in crop.line_range]
+
+class Floor(App):
+    def compose(self): yield Bars()
+    def on_key(self):
+        bars = self.query_one(Bars)
+        bars.turn += 1
+        bars.refresh(Region(0, 0, bars.size.width, LINES))
+
+Floor().run()
+"""
 NOTEBOOK = """
 import sys, time, ortview
 p = ortview.load(sys.argv[1])
@@ -84,10 +111,21 @@ def start_up(folder):
 
     path = profiles.minilm(folder, "2mb")
     pairs = [
-        (once(" calls ", "-m", "ortview", path), once("q quit", "-c", BARE_APP)) for _ in range(7)
+        (once("q quit", "-m", "ortview", path), once("q quit", "-c", BARE_APP)) for _ in range(7)
     ]
     ours, bare = map(statistics.median, zip(*pairs, strict=True))
     print(f"2 MB on screen: {ours:.2f} s; a bare app: {bare:.2f} s; ratio {ours / bare:.2f}")
+
+
+def floor():
+    for lines in (10, 36):
+        terminal = Terminal("-c", FLOOR_APP, lines)
+        terminal.seconds_until("q quit")
+        times_ms = [terminal.press("x") for _ in range(30)]
+        print(
+            f"floor, {lines} lines: median {np.median(times_ms):.1f} ms, {terminal.bytes_of_last_key:,} bytes"
+        )
+        terminal.close()
 
 
 def keys(path):
@@ -96,6 +134,9 @@ def keys(path):
     print(f"{path.name}: first runs at {first:.2f} s, all at {ready:.1f} s")
     erase = "\x7f"
     trials = {
+        "next row": ("", "jjjjjjjjkkkkkkkk" * 2),
+        "open and fold": ("k", " " * 20),
+        "next call": ("", "." * 20),
         "zoom": ("", "+++++-----" * 2 + "-" * 20 + "+" * 10),
         "pan": ("0++", "dddddaaaaa" * 2),
         "pan, zoomed out": ("z++", "ddaa" * 5),
@@ -104,7 +145,6 @@ def keys(path):
         "sort": ("\r2", "s" * 20),
         "filter, nodes": ("/", ("matmul" + erase * 6) * 2),
         "filter, ops": ("\rg/", ("matmul" + erase * 6) * 2),
-        "filter, modules": ("\rgg/", ("matmul" + erase * 6) * 2),
     }
     terminal.press("0")
     for name, (before, timed) in trials.items():
@@ -142,6 +182,7 @@ if __name__ == "__main__":
     where = Path(sys.argv[1])
     where.mkdir(exist_ok=True)
     start_up(where)
+    floor()
     million = profiles.minilm(where, "million-events")
     keys(million)
     keys(profiles.piper(where))

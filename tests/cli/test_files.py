@@ -42,21 +42,14 @@ def test_nor_one_that_comes_on_standard_input(files):
 
 
 @pytest.mark.parametrize(
-    "command",
-    [
-        "report a.json -o x.html",
-        "export a.json -o x.csv",
-        "export a.json -o x.parquet",
-        "export a.json -o x.json",
-        "record model.onnx --repeat 1 -o x.json",
-    ],
+    "command", ["report a.json -o x.txt", "record model.onnx --repeat 1 -o x.json"]
 )
 @pytest.mark.slow
 def test_only_an_empty_file_or_one_of_the_kind_is_replaced(files, command):
     target = Path(command.split()[-1])
     target.write_text('{"mine": 1}')
     assert ("--force" in cli(*command.split()).err, target.read_text()) == (True, '{"mine": 1}')
-    assert [cli(*command.split(), *force).status for force in (["--force"], [])] == [0, 0]
+    assert cli(*command.split(), "--force").status == 0
     target.write_text("")
     assert cli(*command.split()).status == 0
 

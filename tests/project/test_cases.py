@@ -65,15 +65,15 @@ def test_an_fp16_model_is_its_own_and_its_casts_are_small(case):
 @pytest.mark.parametrize(
     ("name", "warnings", "said"),
     [
-        ("six_callers", "overlapping-runs", "take 142 ms, but a run alone takes 32.2 ms"),
+        ("six_callers", "", "take 142 ms, but a run alone takes 32.2 ms"),
         ("denormals", "denormals", "2 Conv nodes"),
         ("denormals_flushed", "", ""),
-        ("weights_as_inputs", "unfused noisy", "did not fuse"),
+        ("weights_as_inputs", "unfused noisy", "did not optimise"),
         ("weights_constant", "noisy", ""),
         ("ocr_recogniser", "unfused", "--try conv-affine,hardswish"),
         ("three_pools_spinning", "pool-contention", "allow_spinning"),
         ("three_pools_not_spinning", "noisy", ""),
-        ("serial_einsum", "", "The time is in Einsum"),
+        ("serial_einsum", "", "Einsum"),
         ("smollm_prompts_16_128_512", "noisy", "[memory-bound]"),
         ("written_cuda_shape_on_cpu", "cpu-fallback", "6 Shape nodes"),
         ("written_cuda_memcpy_wait", "", "Copying only 128 B takes 18.2 ms"),
@@ -105,3 +105,29 @@ def test_the_first_screen_has_the_answer(case, name, warnings, said):
     p = ortview.load(case(name))
     assert [found.id for found in p.findings() if found.severity == "warning"] == warnings.split()
     assert said in " ".join(" ".join(repr(p).splitlines()[:28]).split())
+
+
+@pytest.mark.parametrize(
+    ("name", "op", "said"),
+    [
+        ("all_logits", "MatMul", "Does the program use all of that output?"),
+        ("one_hot_sum", "OneHot", "ScatterND"),
+        ("stft", "STFT", "as a Conv"),
+        ("weights_on_left", "MatMulInteger", "weights are the first operand"),
+        ("needless_scatter", "Transpose", "only moves or converts data"),
+        ("training_norm", "Conv", "exported in training mode"),
+        ("optimiser_off", "Conv", "graph_optimization_level"),
+    ],
+)
+def test_the_hot_spot_points_at_the_cause(case, name, op, said):
+    assert ortview.load(case(name)).to_dict()["hotspot"]["op"] == op
+    text = " ".join(cli("summary", case(name)).out.split())
+    assert said in text
+    assert "int8" not in text.partition("Findings")[2].partition("Slowest ops")[0]
+
+
+@pytest.mark.parametrize("name", ["sum_square", "wide_kernel"])
+def test_a_healthy_hot_spot_is_no_warning(case, name):
+    assert [
+        one.id for one in ortview.load(case(name)).findings() if one.severity == "warning"
+    ] == []

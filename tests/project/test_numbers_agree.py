@@ -4,6 +4,7 @@ import json
 import random
 import re
 
+import polars as pl
 import pytest
 from support import SAMPLES, built, cases, node
 
@@ -60,11 +61,20 @@ def check(profile):
         for table in (block for block in section.blocks("") if isinstance(block, Table)):
             rows, shown = table.rows, {column.key for column in table.columns}
             assert "self_us" not in shown
-            if "run_share" in shown:
+            if "run_share" in shown and len(rows):
                 shares = (rows["run_time_us"] / latency_us).to_list()
                 assert rows["run_share"].to_list() == pytest.approx(shares)
             if section.title in ("node", "op", "shape"):
                 assert rows["run_host_us"].sum() == pytest.approx(nodes_us)
+            if section.is_tree and len(rows):
+                all_us = profile.nodes()["run_time_us"].sum()
+                assert rows.filter(depth=0)["run_time_us"].sum() == pytest.approx(all_us)
+                for parent, time_us in (
+                    rows.group_by("parent").agg(pl.col("run_time_us").sum()).rows()
+                ):
+                    assert time_us == pytest.approx(
+                        all_us if parent < 0 else rows["run_time_us"][parent]
+                    )
     if not timed_on_device(scope):
         assert modules.by_module(scope).filter(depth=0)["run_time_us"].sum() == pytest.approx(
             nodes_us

@@ -64,13 +64,15 @@ def test_rounding_does_not_swamp_small_layers_in_a_long_profile():
 
 def test_every_view_of_nodes_shows_layers():
     raw = on_openvino([[100, 900, 300]] * 3)
-    timeline, nodes, modules, layers = drive([raw], [], ["2"], "ggg", "g", size=(140, 40))
-    assert "The times of 3 layers were measured in these runs" in timeline
+    timeline, selected, nodes, layers, findings = drive(
+        [raw], [], ["down", "up"], ["2"], "ggg", "6", size=(140, 40)
+    )
+    assert "The times of 3 layers were measured in these runs" in findings
     assert "↳layers" in timeline
-    assert "/a/Conv" in cursor_line(timeline)
-    assert "its start time is not known" in timeline
+    assert re.search(r"▾ a +1.00 ms", timeline)
+    assert "Conv" in cursor_line(timeline)
+    assert "its start time is not known" in selected
     assert "OpenVINO partition 1" in nodes
-    assert cursor_line(modules).split()[:3] == ["▶a", "1.00", "ms"]
     assert "jit_avx2_f32" in cursor_line(layers)
 
 

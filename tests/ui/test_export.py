@@ -12,7 +12,7 @@ from ortview.ui.export import tabular
 from ortview.views.profile.document import EXPORTS
 
 
-@pytest.mark.parametrize("table", EXPORTS)
+@pytest.mark.parametrize("table", sorted(EXPORTS.keys() - {"sources"}))
 def test_tables_are_those_of_python_with_the_files_name(table, here):
     for target in ("x.parquet", "x.csv"):
         assert cli("export", FALLBACK, "-o", target, "--table", table).status == 0

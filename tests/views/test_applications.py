@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from browsers import ChromiumTab
 from built_applications import write_application
-from driving import click_on, cursor_line, drive
+from driving import cursor_line, drive
 from hypothesis import given
 from hypothesis import strategies as st
 from support import SAMPLES, as_bytes, cli, events_of, node, warning_ids
@@ -156,28 +156,21 @@ def test_the_cursor_starts_on_the_first_finding_and_survives_a_resize():
     async def resize(pilot):
         await pilot.resize_terminal(80, 45)
 
-    first, moved, resized = drive([SAMPLES / "ocr"], ["3"], ["down"] * 2, resize, size=(160, 45))
+    first, moved, resized = drive([SAMPLES / "ocr"], ["4"], ["down"] * 2, resize, size=(160, 45))
     assert "The idle threads" in cursor_line(first)
     assert "det_infer" in cursor_line(moved)
     assert "det_infer" in cursor_line(resized)
 
 
-def test_the_terminal_zooms_to_nodes_and_opens_a_session(folder):
-    first, zoomed, opened, back, clicked = drive(
-        [folder],
-        [],
-        ["down", "]", "]"],
-        ["enter"],
-        ["escape", "0"],
-        click_on("▶"),
+def test_the_terminal_steps_through_a_sessions_runs_and_opens_one(folder):
+    first, stepped, opened, back = drive(
+        [folder], [], ["/", *"read", "enter", "]", "]"], ["enter"], ["escape"]
     )
     assert "Most time: detect" in first
-    assert "/read/Conv" not in first
-    assert "/read/Conv" in zoomed
+    assert "run 1   998 µs   at 30.5 ms   in read" in stepped
     assert "read.json" in opened
     assert "run 1," in opened
-    assert cursor_line(back).startswith("▶read")
-    assert clicked == back
+    assert "read" in cursor_line(back)
 
 
 def test_the_browser_opens_a_session_and_comes_back(folder, browser, tmp_path):
@@ -185,7 +178,7 @@ def test_the_browser_opens_a_session_and_comes_back(folder, browser, tmp_path):
     tab.open(ortview.load(folder).save_html(tmp_path / "app.html").as_uri())
     assert tab.window_us() == (0, 130_000)
     tab.click(".ov-body .ov-row", "read")
-    tab.until_text(".ov-body", "/read/Conv")
+    tab.until_text("header", "/read/Conv")
     tab.click(".ov-back")
     tab.click("[role=tab]", "Functions")
     tab.until_text(".ov-body", "<b>save")
@@ -205,3 +198,8 @@ def test_a_model_that_was_swapped_for_another_is_paired_with_it(folder, tmp_path
 def test_start_up_has_its_own_colour_in_the_notebooks_figure(folder):
     program = ortview.load(folder).plot().data[0]
     assert program.marker.color[:2] == (palette.STARTUP, palette.PROGRAM)
+
+
+def test_a_session_answers_to_the_short_name_in_the_legend():
+    app = ortview.load(SAMPLES / "ocr")
+    assert app["PP-OCRv4_rec"].nodes().equals(app["ch_PP-OCRv4_rec_infer"].nodes())

@@ -31,7 +31,7 @@ def test_the_timeline_has_the_calls_of_the_table():
     p = ortview.load(FALLBACK, runs=5)
     figure, calls = p.plot.timeline(), p.calls().filter(provider="CPUExecutionProvider")
     lane = next(trace for trace in figure.data if trace.name == "CPU")
-    assert list(figure.layout.yaxis.ticktext)[-4:] == ["WebGPU", "copies", "CPU", "device"]
+    assert list(figure.layout.yaxis.ticktext)[:4] == ["WebGPU", "copies", "CPU", "device"]
     assert [x * 1000 for x in lane.x] == pytest.approx(calls["dur_us"].to_list())
     assert [x * 1000 for x in lane.base] == pytest.approx(
         (calls["start_us"] - p.runs()["start_us"][5]).to_list()

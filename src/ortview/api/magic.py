@@ -1,13 +1,17 @@
 """`%%ortview`: `watch` for a notebook's cell.
 
-IPython runs the cell itself, so `await`, its last value and its tracebacks work as in any other.
+IPython runs the cell itself, so `await`, its last value, its tracebacks and other cell magics work
+as in any other cell.
 """
 
 import argparse
+import ast
 import re
 import shlex
 from contextlib import ExitStack
 from typing import Any
+
+from ortview.core.errors import OrtviewError
 
 _FIRST_LINE = re.compile(r"%%ortview(\s.*)?$")
 
@@ -25,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def watch_this_cell(shell: Any, line: str) -> None:
+def _watch_this_cell(shell: Any, line: str) -> None:
     from IPython.display import display
 
     from ortview.api.watching import watch
@@ -46,15 +50,6 @@ def watch_this_cell(shell: Any, line: str) -> None:
     shell.events.register("post_run_cell", finish)
 
 
-def _as_ordinary_cell(lines: list[str]) -> list[str]:
-    """The magic's line becomes one line of Python, so the other lines keep their numbers."""
-    match = _FIRST_LINE.match(lines[0].rstrip()) if lines else None
-    if match is None:
-        return lines
-    module = f"__import__('importlib').import_module({__name__!r})"
-    return [f"{module}.watch_this_cell(get_ipython(), {match[1] or ''!r})\n", *lines[1:]]
-
-
 def register(shell: Any) -> None:
     def ortview(line: str, cell: str) -> None:
         """Profile every ONNX Runtime session of this cell. `%%ortview app` keeps it as `app`.
@@ -65,5 +60,38 @@ def register(shell: Any) -> None:
         shell.run_cell(f"%%ortview {line}\n{cell}")
 
     shell.register_magic_function(ortview, "cell")
-    if _as_ordinary_cell not in shell.input_transformers_cleanup:
-        shell.input_transformers_cleanup.append(_as_ordinary_cell)
+    if not any(isinstance(one, _Magic) for one in shell.ast_transformers):
+        shell.ast_transformers.append(magic := _Magic(shell))
+        shell.input_transformers_cleanup.append(magic)
+
+
+class _Magic(ast.NodeTransformer):
+    """IPython calls this with a cell's lines, and with its syntax tree just before it runs."""
+
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self._line: str | None = None  # the magic's arguments, if the next cell has it
+
+    def __call__(self, lines: list[str]) -> list[str]:
+        """Turn the magic's line into a comment, so that the other lines keep their numbers."""
+        match = _FIRST_LINE.match(lines[0].rstrip()) if lines else None
+        self._line = match and (match[1] or "")
+        if match is None:
+            return lines
+        has_another_magic = "".join(lines[1:]).lstrip().startswith("%%")
+        return (
+            "".join(lines[1:]).lstrip().splitlines(True)
+            if has_another_magic
+            else [f"#{lines[0]}", *lines[1:]]
+        )
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        from IPython.core.error import InputRejected, UsageError
+
+        line, self._line = self._line, None
+        try:
+            if line is not None:
+                _watch_this_cell(self._shell, line)
+        except (OrtviewError, UsageError, ValueError) as error:
+            raise InputRejected(str(error)) from None
+        return node

@@ -26,6 +26,7 @@ from ortview.render.blocks import (
 from ortview.render.svg import svg
 
 _LONGEST_CELL = 200
+_SLIVER = 0.04
 
 
 def block_styles() -> str:
@@ -82,7 +83,9 @@ def _bar(bar: Bar) -> str:
         f'title="{escaped(f"{part.label} {part.text}")}"{_link(part.target)}></i>'
         for part in bar.parts
     )
-    keys = "".join(f"<span{_link(part.target)}>{_phrase(part.key)}</span>" for part in bar.parts)
+    least = _SLIVER * sum(part.value for part in bar.parts)  # a sliver has only its tooltip
+    listed = [part for part in bar.parts if not part.is_minor or part.value >= least]
+    keys = "".join(f"<span{_link(part.target)}>{_phrase(part.key)}</span>" for part in listed)
     title = _span(f"{bar.title} {bar.total}", "muted")
     inner = f'<div class="stack">{parts}</div><div class="phrases">{title}{keys}</div>'
     return f'<div class="stacked">{inner}</div>'

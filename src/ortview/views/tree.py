@@ -91,12 +91,12 @@ class Tree:
         while waiting:
             row = cursor if cursor in waiting else waiting[-1]
             waiting.remove(row)
-            children = [] if row.is_leaf else list(row.children(None))
+            is_wanted = not row.is_leaf and (row is cursor or self.weight(row) > least)
+            children = list(row.children(None)) if is_wanted else []
             # The heaviest top row may push rows out of view, if they matter little.
             below = rows[rows.index(row) + 1 :] if row is cursor and not row.depth else None
             is_first = below is not None and sum(map(self.weight, below)) < least / 3
-            is_wanted = row is cursor or self.weight(row) > least
-            if children and is_wanted and (used + len(children) <= room or is_first):
+            if children and (used + len(children) <= room or is_first):
                 opened.add(row)
                 used += len(children)
                 waiting = sorted([*waiting, *children], key=self.weight)

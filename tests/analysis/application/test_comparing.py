@@ -81,7 +81,7 @@ def test_the_terminal_opens_a_sessions_comparison(before, slower):
         [before, slower], [], click_on("detect  ", 1), ["A"], ["escape", "x"], size=(100, 36)
     )
     assert ("B is 8.69× slower" in first, "B is 8.69× faster" in swapped) == (True, True)
-    assert "B  after (app.py)" in session
+    assert re.search(r"▶.* detect +\S+ ms +\S+ ms", session)
     (opened,) = drive([before, slower], ["down", "enter"], size=(100, 36))
     assert "B is as fast as A" in opened
 
@@ -91,7 +91,7 @@ def test_the_browser_opens_a_sessions_comparison(before, slower, browser, tmp_pa
     tab.open(ortview.compare(before, slower).save_html(tmp_path / "r.html").as_uri())
     assert tab.window_us() == (0, 1_130_000)
     tab.click(".ov-body .ov-row", "read")
-    tab.until_text(".ov-body", "/read/Conv")
+    tab.until_text(".ov-body", "read/Conv")
     assert tab.errors == []
 
 

@@ -37,7 +37,7 @@ def test_the_exit_status_follows_the_evidence(here, runs, node_us, status, said)
     result = cli("compare", a, b, "--fail-above", "5%", "-o", "page.html")
     assert result.status == status
     assert said in result.err
-    assert ("B passed the checks" in (here / "page.html").read_text()) == (status == 0)
+    assert ("Passed the checks" in (here / "page.html").read_text()) == (status == 0)
     assert ("as fast as A" in result.out) == (status == 0)
 
 

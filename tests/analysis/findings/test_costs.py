@@ -93,7 +93,7 @@ EXPECTED = {
         ),
         ("note", 9000 - 2000, ["a"]),  # one sample is not enough for a warning
     ),
-    "overlapping-runs": (lambda: overlapping(3000), ("warning", 3000 - 1000, [])),
+    "overlapping-runs": (lambda: overlapping(3000), ("note", 3000 - 1000, [])),
     "slow-after-idle": (
         lambda: apart([2000, 2000, 9000] * 4, [0, 0, 50_000] * 4),
         ("warning", 9000 - 2000, []),
@@ -123,7 +123,7 @@ EXPECTED = {
         lambda: twice(
             node("a", 6000, **pool(5000)), node("b", 3000, **pool()), node("c", 1000, **pool())
         ),
-        ("note", 3000 + 1000, ["b", "c"]),
+        ("note", 6000 - 5000 + 3000 + 1000, ["b", "c"]),
     ),
     "parallel-mode": (
         lambda: twice(node("a", 500), node("b", 500), gap=200, worker=7),
@@ -164,7 +164,7 @@ EXPECTED = {
     "costly-op": (lambda: twice(node("z", 900, "ZipMap")), ("warning", 900, ["z"])),
     "no-kv-cache": (lambda: rule_cases.growing(1), ("warning", pytest.approx(650), [])),
     "cache-round-trip": (lambda: rule_cases.generating(100), ("warning", pytest.approx(3950), [])),
-    "tail-latency": (lambda: rule_cases.serving(5000), ("note", 4500 / 20, [])),
+    "tail-latency": (lambda: rule_cases.serving(5000), ("warning", 4500 / 20, [])),
     "denormals": (lambda: equal_convs(5000), ("warning", 5000 - 200, ["b"])),
     "memory-bound": (lambda: products(1), ("note", 9000, ["a"])),
     "worth-trying": (lambda: products(64), ("note", None, [])),

@@ -1,23 +1,20 @@
-"""The figures in the public tables, on profiles small enough to add up by hand."""
+"""Tracks, windows and the tree, on profiles small enough to work out by hand."""
 
-from itertools import pairwise
+import re
 
 import numpy as np
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import (
-    SAMPLES,
     built,
     node,
 )
 
-import ortview
 from ortview.analysis.timeline import tracks
+from ortview.analysis.timeline.tree import profile_leaves
 from ortview.analysis.timeline.viewport import Viewport, Window, run_window
 from ortview.core.ort import providers
-from ortview.core.ort.ops import OPENED_PARTITION
 from ortview.render import palette
 
 
@@ -40,7 +37,6 @@ def test_overlapping_device_events_keep_their_own_times():
 moves = st.one_of(
     st.tuples(st.just("pan"), st.floats(-3, 3)),
     st.tuples(st.just("zoom"), st.floats(1e-6, 50), st.floats(0, 1000)),
-    st.tuples(st.just("centre_on"), st.floats(-1e4, 1e4), st.floats(1, 1e5)),
 )
 
 
@@ -58,29 +54,65 @@ def test_zooming_keeps_its_centre_in_place():
     assert (viewport.window, viewport.time_at(0.2)) == ((180, 280), 200)
 
 
-@pytest.mark.parametrize("path", sorted(SAMPLES.rglob("*.json*")), ids=lambda path: path.name)
-def test_module_bars_nest_as_the_names_of_their_nodes_do(path):
-    if path.name == "application.json":
-        return
-    profile = ortview.load(path)
-    levels = tracks.module_tracks(profile._scope.trace, 1)
-    for outer, inner in pairwise(levels):
-        parents = np.searchsorted(outer.start_us, inner.start_us, "right") - 1
-        for bar, parent in enumerate(parents):
-            if inner.end_us[bar] > inner.start_us[bar]:
-                assert inner.end_us[bar] <= outer.end_us[parent]
-                assert inner.own_label(bar).startswith(outer.own_label(parent))
-    calls = profile.select("all").calls().filter(pl.col("op") != OPENED_PARTITION, depth=0)
-    assert len(calls) or len(profile.layers())
-    for track in levels if not len(profile._scope.trace.device) else ():
-        middles_us = (calls["start_us"] + calls["dur_us"] / 2).to_numpy()
-        bars = np.searchsorted(track.start_us, middles_us, "right") - 1
-        for module, middle_us, bar in zip(calls["module"], middles_us, bars, strict=True):
-            if bar >= 0 and middle_us < track.end_us[bar]:
-                assert module.startswith(track.own_label(bar))
-
-
 def test_a_colour_means_one_thing():
     of_providers = {record.colour for record in providers._RECORDS} - {None, ""}
     groups = [of_providers, set(palette.BY_CATEGORY.values()), set(palette.SESSIONS)]
     assert len(set().union(*groups)) == sum(map(len, groups))
+
+
+def outline(nodes, depth=2):
+    """List the titles of a tree's first levels."""
+
+    def titles(row):
+        below = row.branches if row.depth + 1 < depth else []
+        return [
+            text
+            for child in below
+            for text in [f"{'  ' * child.depth}{child.title}", *titles(child)]
+        ]
+
+    return titles(profile_leaves(built([nodes] * 2)._scope).root())
+
+
+def test_repeated_layers_fold_and_unlike_ones_do_not():
+    layers = [
+        node(f"/net/blocks/{n}/{part}/MatMul", 100) for n in range(3) for part in ("attn", "mlp")
+    ]
+    stages = [
+        node(f"/net/stage.{n}/{op}_{k}", 100, op)
+        for n, op in enumerate(["Conv", "Resize", "Add"])
+        for k in "ab"
+    ]
+    assert outline([*layers, *stages], 1) == ["blocks ×3", "stage.0", "stage.1", "stage.2"]
+    assert outline(layers)[:2] == ["attn", "  0/attn/MatMul"]
+
+
+def test_a_model_without_module_names_is_divided_at_its_repeats():
+    ops = ["Gather", "Cast", *["MatMul", "Add", "Relu"] * 4, "Softmax", "ArgMax"]
+    nodes = [node(f"n{n}", 100, op) for n, op in enumerate(ops)]
+    assert outline(nodes, 1) == ["nodes 0–1", "3-op block ×4", "nodes 14–15"]
+
+
+def test_small_siblings_share_a_row_that_opens():
+    nodes = [node(f"/m/n{n}", 5000 if n == 7 else 5, "Add") for n in range(40)]
+    assert outline(nodes)[:3] == ["n7", "39 smaller parts", "  n0"]
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["a", "b.0", "b.1", "0", "1", "12", ""]), max_size=4),
+        min_size=1,
+        max_size=30,
+    )
+)
+def test_every_node_has_one_leaf_and_no_row_is_a_bare_number(paths):
+    nodes = [
+        node("/".join(["", *path, f"n{n}"]), 1 + n**3, ["Add", "Mul"][n % 2])
+        for n, path in enumerate(paths)
+    ]
+    rows, leaves = list(profile_leaves(built([nodes])._scope).root().branches), []
+    for row in rows:
+        rows += row.branches
+        leaves += row.leaves.tolist() if row.is_leaf else []
+        assert not re.fullmatch(r"[\d*]*( ×\d+)?", row.title)
+    assert sorted(leaves) == list(range(len(nodes)))

@@ -230,3 +230,14 @@ def test_an_error_in_a_watched_cell_has_its_own_line_number(shell):
     error = shell.run_cell("%%ortview app\nmnist()()\n1 / 0").error_in_exec
     assert traceback.extract_tb(error.__traceback__)[-1].lineno == 3
     assert profiled_runs(shell.user_ns["app"]) == {"mnist": (1, 1)}
+
+
+def test_the_cell_magic_shows_no_line_of_its_own_and_works_with_time(shell, capsys):
+    shell.run_cell("%%ortview app\n1 / 0")
+    assert "import" not in capsys.readouterr().out
+    for cell in ("%%ortview app\n%%time\n", "%%time\n%%ortview app\n"):
+        assert shell.run_cell(f"{cell}mnist()()").success
+        assert "Wall time" in capsys.readouterr().out
+        assert profiled_runs(shell.user_ns.pop("app")) == {"mnist": (1, 1)}
+    assert not shell.run_cell("%%ortview --max-inputs 0\nhas_run = True").success
+    assert "has_run" not in shell.user_ns

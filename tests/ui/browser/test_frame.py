@@ -36,7 +36,7 @@ def test_tables_scroll_under_a_timeline_that_stays(browser, report, convolutions
     tab.open(report(convolutions) + "#tab=Slowest")
     tab.window_us()
     timeline = tab.box(TIMELINE)
-    assert not tab.texts(DETAILS)
+    assert not tab.texts(f"{DETAILS} dl")
     tab.run("document.querySelector('.ov-table').scrollTop = 1e6")
     tab.click(".ov-body .ov-row", "/b/n0")
     tab.until_text(DETAILS, "/b/n0")
@@ -81,7 +81,7 @@ def test_back_and_forward_retrace_each_step(chromium, report, convolutions):
     chromium.drag(on_lowest_track(chromium, 0.1))
     chromium.until(lambda: "node=" in address(chromium))
     chromium.page.go_back()
-    chromium.until(lambda: not chromium.texts(DETAILS))
+    chromium.until(lambda: not chromium.texts(f"{DETAILS} dl"))
     assert chromium.window_us() == earlier_run
     chromium.page.go_back()
     chromium.until(lambda: chromium.window_us() == opening)
@@ -107,8 +107,7 @@ def test_the_address_keeps_the_tab_the_filter_and_the_order(chromium, report, co
 def test_no_number_is_cut(browser, report, sources, width):
     tab = ChromiumTab(browser, width, 900)
     tab.open(report(ortview.compare(*sources) if len(sources) > 1 else ortview.load(*sources)))
-    if len(sources) == 1:
-        tab.click(".ov-tabs button", "Slowest")
+    tab.click(".ov-tabs button", "Slowest" if len(sources) == 1 else "Nodes")
     tab.until(lambda: tab.texts(".ov-body .ov-row"))
     assert tab.run(CUT_NUMBERS) == []
     tab.click(".ov-body .ov-row")  # the details narrow the table

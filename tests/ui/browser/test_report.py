@@ -39,7 +39,7 @@ def test_every_tab_draws_and_no_request_is_made(chromium, report, sources):
         chromium.click(".ov-tabs button", title)
         chromium.until_text(".ov-covers", "Covers")
         for chart in chromium.page.locator(".ov-chart").all():
-            chart.locator(".trace").first.wait_for(state="attached")
+            assert chart.locator("svg rect, svg circle, svg path").count() > 3
         assert len(chromium.texts(".ov-content")[0]) > 20
     assert chromium.requests == [url]
 
@@ -89,7 +89,7 @@ def test_a_dragged_span_sums_what_is_in_it(tab, report):
 
 
 def test_the_search_covers_every_node_and_steps_through_them(tab, large_report):
-    tab.open(large_report)
+    tab.open(large_report + "#tab=Slowest")
     tab.window_us()
     tab.type("/n299")
     tab.until_text(".ov-count", "10 nodes")
@@ -111,9 +111,9 @@ def test_sorting_keeps_the_running_total_and_the_tree(tab, report):
     assert tab.column("running total") == ["10%", "50%", "70%", "100%"]
     tab.click(".ov-tabs button", "Modules")
     tab.click(".ov-head button", "module")
-    assert tab.column("module") == ["a", "  x", "  y", "b", "  x", "  z"]
+    assert tab.column("module") == ["▾a", "x/1", "y/2", "▾b", "x/3", "z/4"]
     tab.click(".ov-head button", "module")
-    assert tab.column("module") == ["b", "  z", "  x", "a", "  y", "  x"]
+    assert tab.column("module") == ["▾b", "z/4", "x/3", "▾a", "y/2", "x/1"]
 
 
 def test_a_finding_and_a_row_lead_to_the_timeline(tab, report):
@@ -153,7 +153,7 @@ def test_names_stay_text(tab, report):
 
 def test_a_comparison_marks_a_match_on_one_scale(tab, report):
     comparison = ortview.compare(FP32, INT8)
-    tab.open(report(comparison))
+    tab.open(report(comparison) + "#tab=Nodes")
     start, end = tab.window_us()
     assert start == 0
     assert f"typical, {units.duration(end)}" == tab.texts(".ov-caption")[0]
@@ -177,14 +177,6 @@ def test_tables_say_which_runs_they_cover_and_can_follow_one(chromium, report):
     chromium.click(".ov-options label")
     chromium.until_text(".ov-covers", "Covers run 0")
     assert chromium.column("time/run")[0] == "9.00 ms"
-
-
-def test_a_click_on_a_chart_selects(chromium, large, large_report):
-    chromium.open(large_report + "#tab=Runs")
-    chromium.page.locator(".ov-chart .point").first.hover(force=True)
-    chromium.page.locator(".hovertext").wait_for()
-    chromium.page.locator(".ov-chart .point").first.click(force=True)
-    chromium.until(lambda: chromium.window_us() == run_window(large, 0))
 
 
 RECORD_LABELS = """const draw = CanvasRenderingContext2D.prototype.fillText;
@@ -256,3 +248,13 @@ def test_the_theme_follows_the_systems(chromium, large_report):
     assert not chromium.texts(".ov-dark")
     chromium.page.emulate_media(color_scheme="dark")
     chromium.until(lambda: chromium.texts(".ov-dark"))
+
+
+def test_a_click_on_a_chart_selects_and_plotly_is_there_to_zoom(chromium, large, large_report):
+    chromium.open(large_report + "#tab=Runs")
+    point = chromium.page.locator(".ov-chart circle").first
+    assert "run 0" in point.text_content()
+    point.click()
+    chromium.until(lambda: chromium.window_us() == run_window(large, 0))
+    chromium.click(".ov-chart button", "Zoom")
+    chromium.page.locator(".ov-chart .point").first.wait_for()

@@ -129,14 +129,16 @@ def test_the_overview_and_the_widget_survive_what_users_do(browser, lab, tmp_pat
     tab.click(".ov-tabs button", "Slowest")
     tab.click(".ov-body .ov-row", "/rnn/cell/Tanh")
     tab.until(lambda: in_kernel(tab, "", "w.node") == "'/rnn/cell/Tanh'")
-    tab.type("add")  # JupyterLab's own keys would add and delete cells
+    tab.type("add")  # JupyterLab's own keys would add, delete, cut and convert cells
+    page.locator(DRAWN).focus()
+    tab.type("xm")
     assert page.locator(".jp-CodeCell").count() == len(cells)
     in_kernel(tab, "w.run = 0")
     tab.until(lambda: tab.window_us()[0] == 110)
     tab.click(".ov-options label")
     tab.until_text(".ov-covers", "Covers run 0")
     tab.click(".ov-tabs button", "Runs")
-    page.locator(".ov-chart .point").first.wait_for()
+    page.locator(".ov-chart circle").first.wait_for()
     tab.until(lambda: "Runs" in in_kernel(tab, "", "w._view"))
     window = tab.window_us()
     assert tab.errors == []
@@ -145,7 +147,7 @@ def test_the_overview_and_the_widget_survive_what_users_do(browser, lab, tmp_pat
     page.reload()
     tab.until_text(".ov-details", "/rnn/cell/Tanh")
     assert tab.window_us() == window
-    page.locator(".ov-chart .point").first.wait_for()
+    page.locator(".ov-chart circle").first.wait_for()
 
     command(tab, "kernelmenu:shutdown")
     page.reload()

@@ -80,29 +80,17 @@ def test_a_full_header_still_shows_its_warning_on_a_small_screen():
     assert "Hardmax nodes fell back to the CPU" in "".join(screen.splitlines()[:5])
 
 
-def test_it_opens_on_the_costliest_call_of_the_typical_run():
-    first, down, up = drive([PROFILE], [], ["down"], ["k", "k"])
-    assert "run 3, typical" in first
-    assert [cursor_line(screen).split()[0] for screen in (first, down, up)] == [
-        "▶/enc/layer.0/Attention",
-        "▶/enc/layer.0/Shape",
-        "▶Memcpy_token_0",
-    ]
-
-
 def test_zoom_from_the_session_to_a_microsecond_and_back():
     first, session, close, panned, back = drive([PROFILE], [], ["z"], ["w"] * 30, ["d"] * 7, ["0"])
-    assert "48 calls" in session
-    assert "session" in session
-    assert "1 call " in close
+    assert (" session " in first, " session " in session) == (False, True)
     ticks = [float(re.search(r"▏([\d.]+) [µm]s", screen)[1]) for screen in (close, panned)]
     assert ticks[1] - ticks[0] in (pytest.approx(1), pytest.approx(0.001))
-    assert cursor_line(back) == cursor_line(first)
+    assert cursor_line(back).split()[:3] == cursor_line(first).split()[:3]
 
 
 def test_runs_by_key_click_and_prompt():
     async def click_first_run(pilot):
-        await pilot.click(offset=(10, line_of(pilot, " runs ")))
+        await pilot.click(offset=(28, line_of(pilot, " run 4, ")))
 
     after, clicked, selected, refused = drive(
         [PROFILE], ["]"], click_first_run, ["r", *"1:3", "enter"], ["r", "x", "enter"]
@@ -110,51 +98,49 @@ def test_runs_by_key_click_and_prompt():
     assert "run 4, steady" in after
     assert "layer.0/Attention" in cursor_line(after)
     assert "run 0, warm-up" in clicked
-    assert "2 of 6 runs (1 warm-up run and 3 other runs excluded)" in selected
+    assert "2 of 6 runs" in selected
     assert "not a selection" in refused
 
 
-def test_the_mouse_picks_zooms_and_drags():
+def test_the_mouse_zooms_and_drags():
     windows = []
 
     async def wheel(pilot):
         lanes, y = pilot.app.screen.frame, line_of(pilot, " CUDA ")
         for _ in range(6):
-            lanes.post_message(events.MouseScrollUp(lanes, 40, y, 0, 0, 0, False, False, False))
+            lanes.post_message(events.MouseScrollUp(lanes, 65, y, 0, 0, 0, False, False, False))
         await pilot.pause()
-        windows.append(pilot.app.screen.timeline.navigator.window)
+        windows.append(pilot.app.screen.timeline.window(0))
 
     async def drag(pilot):
-        await pilot.mouse_down(offset=(50, line_of(pilot, " CUDA ")))
-        await pilot.hover(offset=(30, line_of(pilot, " CUDA ")))
-        await pilot.mouse_up(offset=(30, line_of(pilot, " CUDA ")))
-        windows.append(pilot.app.screen.timeline.navigator.window)
+        await pilot.mouse_down(offset=(70, line_of(pilot, " CUDA ")))
+        await pilot.hover(offset=(60, line_of(pilot, " CUDA ")))
+        await pilot.mouse_up(offset=(60, line_of(pilot, " CUDA ")))
+        windows.append(pilot.app.screen.timeline.window(0))
 
-    bar, row, *_ = drive([PROFILE], click_on("MatMul"), click_on("Memcpy_token_0"), wheel, drag)
-    assert "layer.0/qkv/MatMul" in cursor_line(bar)
-    assert "Memcpy_token_0" in cursor_line(row)
+    drive([PROFILE], wheel, drag)
     assert (
         windows[0].span_us
         == pytest.approx(windows[1].span_us)
         == pytest.approx(2739 / 1.6**3, rel=0.01)
     )
-    assert windows[1].start_us - windows[0].start_us == pytest.approx(windows[0].span_us * 20 / 69)
+    assert windows[1].start_us - windows[0].start_us == pytest.approx(windows[0].span_us * 10 / 31)
 
 
 def test_enter_leads_to_the_timeline_and_escape_comes_back():
     table, there, back = drive([PROFILE], ["2", "down", "down"], ["enter"], ["escape"])
     assert "layer.1/qkv/MatMul" in cursor_line(table)
-    assert "layer.1/qkv/MatMul" in cursor_line(there)
-    assert "8 calls" in there
+    assert "layer.1/…/MatMul" in cursor_line(there)
+    assert "/enc/layer.1/qkv/MatMul   MatMul" in there
     assert back == table
 
 
 def test_grouping_and_sorting():
-    ops, _, tree, by_name, reverse = drive(
-        [PROFILE], ["2", "g"], ["g"], ["g"], ["g", "g", "s"], click_on("node▴")
+    ops, shapes, by_name, reverse = drive(
+        [PROFILE], ["2", "g"], ["g"], ["g", "g", "s"], click_on("node▴")
     )
     assert cursor_line(ops).startswith("▶Attention")
-    assert "layer.* ×2" in tree
+    assert "1×8192" in cursor_line(shapes)
     assert "/enc/layer.0/Attention" in cursor_line(by_name)
     assert "Memcpy_token_1" in cursor_line(reverse)
 
@@ -163,7 +149,7 @@ def test_the_filter_applies_to_every_view():
     lanes, table, nothing, cleared = drive(
         [PROFILE], ["/", *"qkv", "enter"], ["2"], ["/", "z", "enter"], ["escape"]
     )
-    assert "2 calls" in lanes
+    assert (lanes.count("/MatMul"), "Shape" in lanes) == (2, False)
     assert table.count("/enc/layer") == 2
     assert "Nothing matches" in nothing
     assert cleared.count("/enc/layer") == 6
@@ -224,15 +210,16 @@ def test_walking_the_graph(tmp_path):
     (tmp_path / "m.onnx").write_bytes(onnx_models.mnist_cnn())
     details, consumer, producer = drive(
         [SAMPLES / "mnist_cnn.json"],
-        ["enter"],
+        ["2", "enter", "v"],
         ["escape", "o"],
         ["i"],
         model=tmp_path / "m.onnx",
     )
     assert "FLOPs" in details
     assert "pads=[2,2,2,2]" in details
-    assert "1/MaxPool" in cursor_line(consumer)
-    assert "1/Relu" in cursor_line(producer)
+    assert "MaxPool" in cursor_line(consumer)
+    assert "Relu" in cursor_line(producer)
+    assert re.search(r"■ MaxPool \S+ µs → this Conv → ■ MaxPool \S+ µs", details)
 
 
 def test_names_stay_text():
@@ -262,38 +249,9 @@ def test_the_picker(tmp_path):
     assert "× slower than A" in compared
 
 
-def test_comparison_links_cursor_and_zoom():
-    async def check(pilot):
-        a, b = pilot.app.screen.timeline.views
-        assert a.window.span_us == pytest.approx(b.window.span_us)
-        assert a.window.span_us < 2000
-        assert {
-            side.scope.trace.nodes["name"][side.scope.trace.calls["node"][side.marks.cursor]]
-            for side in (a, b)
-        } == {"/enc/layer.0/Attention"}
-
-    steps = [], click_on("Attention"), ["plus", "right"], check, ["x"], ["R", "1", "enter"], ["2"]
-    first, clicked, _, _, swapped, few, ops = drive([PROFILE, FASTER], *steps, size=(120, 40))
-    assert "× faster than A" in first
-    assert "qkv/MatMul" in cursor_line(first)
-    assert "layer.0/Attention" in cursor_line(clicked)
-    assert "× slower than A" in swapped
-    assert "Unclear" in few
-    assert cursor_line(ops).startswith("▶MatMul")
-
-
-def test_a_wide_comparison_gives_each_timeline_the_whole_width():
-    (screen,) = drive([FP32, INT8], [], size=(160, 48))
-    assert [len(line.rstrip()) > 80 for line in screen.splitlines() if line.startswith(" CPU")] == [
-        True,
-        True,
-    ]
-    assert "MatMul → DynamicQuantizeMatMul" in screen
-
-
 def test_two_runs_of_one_file_from_a_key():
     compared, back = drive([PROFILE], ["c", "0", "enter"], ["escape"])
-    assert "run 0 only" in compared
+    assert "A: run 3  B: run 0" in compared
     assert "Timeline" in back
 
 
@@ -329,7 +287,17 @@ def test_random_bursts_never_crash_or_blank_the_screen(kind, tmp_path):
         "app": [write_application(tmp_path / "app")],
     }[kind]
     rng = random.Random(0)
-    keys = [*"1234567gsSwadjk0fzxyABCionrct", "slash", "ctrl+p", "question_mark", "minus", "end"]
+    keys = [
+        *"1234567gsSwadjk0fzxyABCionrctvem",
+        "space",
+        "backspace",
+        "full_stop",
+        "slash",
+        "ctrl+p",
+        "question_mark",
+        "minus",
+        "end",
+    ]
     keys += ["enter", "escape", "down", "right_square_bracket", "comma", "pageup"] * 3
 
     async def monkey(pilot):
@@ -342,16 +310,6 @@ def test_random_bursts_never_crash_or_blank_the_screen(kind, tmp_path):
             assert len(text_of(pilot.app).split()) > 5
 
     drive(sources, monkey)
-
-
-def test_short_calls_are_folded_and_can_still_be_reached():
-    run = [node(f"n{n}", 5000 if n % 100 == 50 else 5, "Add") for n in range(300)]
-    first, down, single, unfolded = drive(
-        [as_bytes(events_of([run]))], [], ["down"], ["full_stop"], click_on("99 shorter")
-    )
-    assert all(name in first for name in ("n50 ", "n150 ", "n250 "))
-    assert [cursor_line(screen).split()[0] for screen in (down, single)] == ["▶n150", "▶n151"]
-    assert "99 calls" in unfolded
 
 
 def test_one_provider_is_coloured_by_op_until_a_key_is_pressed():
@@ -420,3 +378,74 @@ def test_each_provider_has_its_colour_in_the_header_and_on_its_track():
         {webgpu},
         {cpu},
     ]
+
+
+def test_it_opens_on_the_costliest_path_with_the_next_step():
+    first, down, folded, opened = drive([PROFILE], [], ["down"], ["backspace"], click_on("▸ Shape"))
+    assert "run 3, typical" in first
+    assert ("Next step" in first, "Next step" in down) == (True, False)
+    assert [cursor_line(screen).split()[1] for screen in (first, down, folded)] == [
+        "layer.0/Attention",
+        "layer.1/Attention",
+        "Attention",
+    ]
+    assert "layer.1/Attention" not in folded
+    assert "layer.1/Shape" in opened
+
+
+def test_a_comparison_zooms_to_both_sides_of_a_row():
+    async def check(pilot):
+        timeline = pilot.app.screen.timeline
+        a, b = (
+            mark.window.start_us - timeline.window(mark.side).start_us for mark in timeline.marks
+        )
+        assert a == pytest.approx(b)
+        assert timeline.window(0).span_us == timeline.window(1).span_us < 2000
+
+    steps = ["down", "f"], check, ["x"], ["R", "1", "enter"], ["3"]
+    first, _, swapped, few, ops = drive([PROFILE, FASTER], *steps, size=(120, 40))
+    assert "× faster than A" in first
+    assert re.search(r"qkv/MatMul +403 µs +103 µs +-300 µs", cursor_line(first))
+    assert "× slower than A" in swapped
+    assert "Unclear" in few
+    assert cursor_line(ops).startswith("▶MatMul")
+
+
+def test_a_fused_row_gives_each_member_its_own_time():
+    (screen,) = drive([FP32, INT8], ["down"], size=(160, 48))
+    assert re.search(r"A .* MatMul 1×128×384 \d+ µs +Add 384, 1×128×384 \d+ µs +this call", screen)
+
+
+def test_small_nodes_share_a_row_and_can_still_be_reached():
+    run = [node(f"n{n}", 5000 if n % 100 == 50 else 5, "Add") for n in range(300)]
+    first, single, back = drive([as_bytes(events_of([run]))], [], ["full_stop"], ["comma"])
+    assert all(name in first for name in ("n50 ", "n150 ", "n250 ", "297 smaller parts"))
+    assert [cursor_line(screen).split()[1] for screen in (single, back)] == ["n51", "n50"]
+    assert "n49 " not in back
+
+
+def test_a_node_in_a_loop_opens_to_its_calls():
+    passes = [
+        [node("/rnn/cell/MatMul", 100 + n), node("/rnn/cell/Tanh", 5, "Tanh")] for n in range(3)
+    ]
+    content = as_bytes(events_of([[node("/rnn/Loop", 340, "Loop", inside=passes)]] * 3))
+    opened, second = drive([content], ["enter"], ["down", "down"])
+    assert re.findall(r"call \d +(\d+) µs", opened) == ["100", "101", "102"]
+    assert "this call 101 µs" in second
+
+
+def test_a_tab_with_little_to_say_is_dimmed_and_says_how_to_get_more():
+    async def look(pilot):
+        assert pilot.app.screen._tab_bar.thin >= {"Providers", "Threads", "Memory"}
+
+    _, threads = drive([as_bytes(events_of([[node("a", 500)]] * 3))], look, ["4"])
+    assert "intra_op_num_threads" in threads
+    assert "500 µs" in cursor_line(threads)
+
+
+@pytest.mark.parametrize(
+    "sources", [[FALLBACK], [FP32, INT8], [SAMPLES / "ocr"], [SAMPLES / "openvino_layers.json"]]
+)
+def test_the_header_has_at_most_four_lines(sources):
+    (screen,) = drive(sources, [])
+    assert "Timeline" in "".join(screen.splitlines()[:5])

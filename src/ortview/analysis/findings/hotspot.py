@@ -20,13 +20,13 @@ from ortview.core import shapes, units
 from ortview.core.cache import cached
 from ortview.core.metadata import Peaks
 from ortview.core.ort import ops, providers
-from ortview.core.ort.names import display_name, shortened
+from ortview.core.ort.names import display_name, shortened, without_optimiser_marks
 from ortview.core.trace import Part, typed_row, typed_rows
 
 # A group with less of the run than this says little, and its whole op takes its place.
 _TELLING_SHARE = 0.2
 _SECOND_SHARE = 0.1
-_AT_THE_LIMIT, _BELOW_THE_LIMIT = 0.5, 1 / 3
+_AT_THE_LIMIT, _BELOW_THE_LIMIT, _FAR_BELOW = 0.5, 1 / 3, 0.05
 # An op without a FLOP estimate may compute much for each element, and still be efficient.
 _MANY_TIMES_A_COPY = 12
 _SHORTEST_CALL_US = 10
@@ -389,14 +389,27 @@ def _explained(scope: Scope, subject: str, nodes: pl.DataFrame) -> HotSpot:
     total = Work(*nodes.select(Work._fields).sum().row(0))
     found = explain(scope, typed_row(nodes, 0, Member), total)
     if len(nodes) > 1 and nodes["moves_data"].all():
+        advice = (
+            "Look for steps that undo each other, or for one op that does the work of them all."
+        )
         found = replace(
             found,
             sentences=[
-                "These nodes only move or convert data, and compute nothing.",
+                "It only moves or converts data, and computes nothing.",
                 *found.sentences,
             ],
-            cure=found.cure or Remedy("Look for steps that undo each other, and remove them."),
+            cure=found.cure or Remedy(advice, command=tune_command(scope, "lossless")),
         )
+    elif (
+        found.cure is None
+        and total.floor_us < _FAR_BELOW * total.work_us
+        and found.situation is Situation.BELOW_LIMIT
+    ):
+        advice = (
+            "This kernel is slow for these shapes, types or attributes. Write the same step in "
+            "another way, and compare the two models:"
+        )
+        found = replace(found, cure=Remedy(advice, command="ortview compare OLD.onnx NEW.onnx"))
     return HotSpot(subject, nodes, found)
 
 
@@ -416,8 +429,8 @@ def _costliest(nodes: pl.DataFrame, *keys: str) -> pl.DataFrame:
 
 def _costliest_group(nodes: pl.DataFrame) -> tuple[str, pl.DataFrame]:
     """Choose among equal ops with equal shapes, lines of source code, and chains of data moves."""
-    alike = _costliest(nodes, "op", "provider", "inputs")
-    name, op = map(display_name, alike.select("name", "op").row(0))
+    alike = _costliest(nodes, "op", "provider", "inputs", "outputs")
+    name, op = display_name(without_optimiser_marks(alike["name"][0])), display_name(alike["op"][0])
     subject = (
         f"One shape of {op} ({len(alike):,} nodes)" if len(alike) > 1 else shortened(name or op, 44)
     )
@@ -446,6 +459,7 @@ def hot_spot(scope: Scope) -> HotSpot | None:
     return _explained(scope, *_costliest_group(nodes)) if len(nodes) else None
 
 
+@cached
 def second_spot(scope: Scope) -> HotSpot | None:
     """Explain the next costliest group too, if it is large and something about it is wrong."""
     first = hot_spot(scope)

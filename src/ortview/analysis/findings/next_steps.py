@@ -99,8 +99,7 @@ def _lower_precision(scope: Scope, hot: HotSpot) -> str | None:
     is_float_product = ops.family(hot.main.op) == "MatMul" and (hot.main.inputs or "").startswith(
         "float["
     )
-    found = hot.explanation
-    if found.cure or found.situation is Situation.BELOW_LIMIT or "Quant" in hot.main.op:
+    if hot.explanation.situation is Situation.BELOW_LIMIT or "Quant" in hot.main.op:
         return None
     if hot.main.provider != providers.CPU:
         return "fp16" if providers.about(hot.main.provider).has_fp16 and is_float_product else None
@@ -110,6 +109,8 @@ def _lower_precision(scope: Scope, hot: HotSpot) -> str | None:
 def worth_trying(scope: Scope) -> Outcome:
     hot, timing = hot_spot(scope), latency(scope)
     if hot is None or not scope.trace.has_shapes or (timing and timing.is_cold):
+        return None
+    if hot.explanation.cure:
         return None
     title, names = "Try the changes that keep the results", ["lossless"]
     detail, lossy = "", _lower_precision(scope, hot)

@@ -22,8 +22,8 @@ _DEEPEST = 12
 
 def _module_path(module: str) -> Path:
     """Split a module's name. A bare number goes with the name before it, as in `features.3`."""
-    steps = re.sub(r"(?<=[^/])/(\d+)(?=/|$)", r".\1", module).split("/")
-    named = [f"layer.{step}" if step.isdigit() else step for step in steps if step]
+    text = re.sub(r"^/*(\d+)(?=/|$)", r"layer.\1", module)
+    named = list(filter(None, re.sub(r"/+(\d+)(?=/|$)", r".\1", text).split("/")))
     # PyTorch's older exporter writes `layer1/layer1.0` for what is one module.
     kept = [step for step, inner in pairwise([*named, ""]) if not inner.startswith(f"{step}.")]
     return tuple(kept[:_DEEPEST])

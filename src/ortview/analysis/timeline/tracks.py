@@ -140,11 +140,11 @@ def module_tracks(trace: Trace) -> list[Track]:
             continue  # one module around everything, such as /model, tells nothing
         number_of = {path: number for number, path in enumerate(paths)}
         by_node = np.array([number_of.get(path_of.get(m, ""), NONE) for m in modules], np.int32)
-        level, title = (tracks[-1].level + 1, "") if tracks else (1, "modules")
+        level = tracks[-1].level + 1 if tracks else 1
         if level > MODULE_LEVELS:
             break
         tracks += [
-            track.as_kind(TrackKind.MODULE, title, level)
+            track.as_kind(TrackKind.MODULE, "modules", level)
             for track in stretches(trace, by_node, paths)
         ]
     return tracks

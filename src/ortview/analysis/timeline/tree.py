@@ -215,20 +215,17 @@ class Branch(Row):
         return Branch("/".join(steps), self, self.of, np.array(leaves), level)
 
     def _is_small(self, groups: list[list[int]]) -> Array:
-        times_us = self.of.times_us.max(axis=1)
-        sizes_us = np.add.reduceat(
-            times_us[np.concatenate(groups)], np.cumsum([0, *map(len, groups[:-1])])
-        )
+        starts = np.cumsum([0, *map(len, groups[:-1])])
+        sizes_us = np.add.reduceat(self.of.times_us.max(axis=1)[np.concatenate(groups)], starts)
         is_small: Array = sizes_us < _SMALL_SHARE * sizes_us.sum()
-        if not self.is_rest:
-            is_small[np.argsort(-sizes_us, kind="stable")[_MOST_SIBLINGS - 1 :]] |= (
-                len(groups) > _MOST_SIBLINGS
-            )
+        if len(groups) > _MOST_SIBLINGS and not self.is_rest:
+            largest_first = np.argsort(-sizes_us, kind="stable")
+            is_small &= ~is_small.all()
+            is_small[largest_first[_MOST_SIBLINGS - 1 :]] = True
         is_module = [len(self.of.keys[group[0]]) > self._level + 1 for group in groups]
         if self.parent is None and sum(is_module) <= _MOST_TOP_MODULES:
             is_small &= ~np.array(is_module)
-        is_worth_it = len(groups) > _FEW_SIBLINGS and 1 < is_small.sum() < len(groups)
-        return is_small & is_worth_it
+        return is_small & (len(groups) > _FEW_SIBLINGS and 1 < is_small.sum() < len(groups))
 
     @cached_property
     def branches(self) -> list["Branch"]:

@@ -81,7 +81,7 @@ class Frame(Widget):
         """Keys that are already waiting are all handled first, and then painted once."""
         if not self._is_stale and self.is_mounted:
             self._is_stale = True
-            self.call_later(self._paint)
+            self.call_later(self.paint)
 
     def _strip(self, drawn: _Drawn, width: int) -> Strip:
         # Textual pays for every segment several times over, so neighbours of one style are joined.
@@ -93,7 +93,7 @@ class Frame(Widget):
             strip = strip.apply_filter(line_filter, self.background_colors[1])
         return strip
 
-    def _paint(self) -> None:
+    def paint(self) -> None:
         self._is_stale, width = False, self.size.width
         drawn: list[_Drawn] = []
         for pane, height in self.place_panes():
@@ -113,7 +113,7 @@ class Frame(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._drawn_width != self.size.width:
-            self._paint()
+            self.paint()
         blank = Strip.blank(crop.width, self.rich_style)
         return [
             self._strips[y].crop(crop.x, crop.right) if y < len(self._strips) else blank
@@ -121,19 +121,19 @@ class Frame(Widget):
         ]
 
     def on_resize(self) -> None:
-        self._paint()
+        self.paint()
 
-    def _pane_at(self, event: events.MouseEvent) -> tuple[Pane, int, int]:
-        y = event.y
+    def pane_at(self, x: int, y: int) -> tuple[Pane, int, int]:
+        """Find the pane at a place on the screen, and give the place within that pane."""
         for pane, height in self.place_panes():
             if y < height:
-                return pane, event.x - pane.margins[0], y
+                return pane, x - pane.margins[0], y
             y -= height
         return Pane(), 0, 0
 
     def on_click(self, event: events.Click) -> None:
         if not self._has_moved:
-            pane, x, y = self._pane_at(event)
+            pane, x, y = self.pane_at(event.x, event.y)
             try:
                 pane.click(x, y, event.chain)
             except OrtviewError as error:
@@ -142,7 +142,7 @@ class Frame(Widget):
 
     def _wheel(self, event: events.MouseEvent, steps: int) -> None:
         event.stop()
-        pane, x, _ = self._pane_at(event)
+        pane, x, _ = self.pane_at(event.x, event.y)
         pane.wheel(x, steps)
         self.redraw()
 
@@ -153,7 +153,11 @@ class Frame(Widget):
         self._wheel(event, 1)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        self._dragged, self._drag_x, self._has_moved = self._pane_at(event)[0], event.x, False
+        self._dragged, self._drag_x, self._has_moved = (
+            self.pane_at(event.x, event.y)[0],
+            event.x,
+            False,
+        )
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if self._dragged and event.x != self._drag_x:

@@ -64,7 +64,11 @@ class ComparisonTree(Tree):
         return times | {"tone": tone, "colour": colour, "name": row.title}
 
     def weight(self, row: Row) -> float:
-        return abs(row.times_us[1] - row.times_us[0]) if isinstance(row, Branch) else 0
+        return (
+            abs(row.times_us[1] - row.times_us[0])
+            if isinstance(row, Branch) and not row.is_rest
+            else 0
+        )
 
     def details(self, row: Row, marks: Sequence[Mark], in_full: bool = False) -> list[Block]:
         assert isinstance(row, Branch)

@@ -33,16 +33,11 @@ _MOST_KERNELS = 8
 _MOST_NEIGHBOURS = 4
 
 
-def _identity(scope: Scope, node: Node) -> Phrases:
+def _identity(node: Node) -> list[Phrase]:
     items = [[Span(node_label(node.name, node.op, node.node), "strong")]]
     if not node.partition:
         items.append([Span(display_name(node.op))])
-    items.append(provider_mark(node.provider))
-    if node.module_inferred:
-        items.append([Span(f"in {display_name(node.module)} (inferred)", "muted")])
-    elif node.name in scope.trace.modules:
-        items.append([Span(f"in {display_name(node.module)}", "muted")])
-    return Phrases(items)
+    return [*items, provider_mark(node.provider)]
 
 
 def _this_call(scope: Scope, call: Call, node: Node) -> list[Phrase]:
@@ -210,7 +205,7 @@ def view(scope: Scope, call_number: int, in_full: bool = False) -> list[Block]:
     totals = measured_nodes(scope).slice(rank or 0, rank is not None)
     times = _this_call(scope, call, node) + _over_runs(scope, node, totals, in_full)
     blocks = [
-        Phrases([*_identity(scope, node).items, *times]),
+        Phrases([*_identity(node), *times]),
         *map(Text, source_line(scope, node.node)),
         *filter(None, [placement_of(scope, node)]),
         *_tensors(scope, call, node),
@@ -224,6 +219,9 @@ def view(scope: Scope, call_number: int, in_full: bool = False) -> list[Block]:
     blocks.append(
         Phrases([*_work(scope, call), *(in_the_model(joined, node.node) if joined else [])])
     )
+    if node.module:
+        inferred = " (inferred from its neighbours)" * node.module_inferred
+        blocks.append(Phrases([figure("module", display_name(node.module) + inferred)]))
     if len(stack) > 1:
         blocks += [Heading("Stack", "the outermost call first"), *map(Text, map(frame, stack))]
     return blocks

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ortview.analysis.findings.finding import Diagnosis, Finding, Remedy, RuleKind, sentences
+from ortview.analysis.findings.hotspot import hot_spot, second_spot
 from ortview.analysis.findings.rules import diagnoses
 from ortview.analysis.profile.budget import share_of_run
 from ortview.analysis.profile.scope import Scope
@@ -130,7 +131,12 @@ def brief(scope: Scope) -> list[Block]:
     blocks: list[Block] = []
     for diagnosis in diagnoses(scope).values():
         if diagnosis is leading(scope):  # its command comes under "Next"
-            blocks += explained(replace(diagnosis, remedy=replace(diagnosis.remedy, command="")))
+            spots = filter(None, (hot_spot(scope), second_spot(scope)))
+            is_told = any(diagnosis.detail in spot.explanation.sentences for spot in spots)
+            remedy = replace(diagnosis.remedy, command="")
+            blocks += explained(
+                replace(diagnosis, remedy=remedy, detail="" if is_told else diagnosis.detail)
+            )
         elif diagnosis.rule.answers_a_question and not warning_count(scope):
             blocks += [title(diagnosis.finding()), *remedy_blocks(diagnosis.remedy)]
         elif diagnosis.rule.kind is not RuleKind.NEXT_STEP and not _is_slight(scope, diagnosis):

@@ -6,6 +6,7 @@ from ortview.analysis.findings.finding import Remedy, RuleKind
 from ortview.analysis.findings.hotspot import HotSpot, hot_spot, second_spot
 from ortview.analysis.findings.rules import diagnoses
 from ortview.analysis.profile import budget
+from ortview.analysis.profile.join import join
 from ortview.analysis.profile.scope import Scope
 from ortview.core import shapes, strings, units
 from ortview.core.ort import providers
@@ -63,6 +64,9 @@ def _evidence(scope: Scope, spot: HotSpot) -> list[Block]:
             else f"{display_name(main.op)} "
         )
         items.append([Span(lead, "muted"), Span(strings.head(tensors, _LONGEST_SHAPES))])
+    if (joined := join(scope)) and (origin := joined.main_node(main.node)) and origin.attributes:
+        attributes = "  ".join(f"{key}={value}" for key, value in origin.attributes.items())
+        items.append([Span(strings.head(attributes, _LONGEST_SHAPES), "muted")])
     items += detail.source_line(scope, main.node)
     blocks: list[Block] = [Text(item, indent=2, hang=2) for item in items]
     if spot.explanation.sentences:
@@ -71,9 +75,13 @@ def _evidence(scope: Scope, spot: HotSpot) -> list[Block]:
 
 
 def _untold_cure(scope: Scope, spot: HotSpot) -> Remedy | None:
-    told = [diagnosis.remedy.advice for diagnosis in diagnoses(scope).values()]
-    cure = spot.explanation.cure
-    return cure if cure and cure.advice not in told else None
+    """Give the hot spot's cure, unless a warning about the same nodes has its own."""
+    warned = [
+        one.nodes["node"]
+        for one in diagnoses(scope).values()
+        if one.is_warning and one.nodes is not None
+    ]
+    return None if any(spot.main.node in nodes for nodes in warned) else spot.explanation.cure
 
 
 def view(scope: Scope) -> list[Block]:

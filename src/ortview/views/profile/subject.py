@@ -147,7 +147,7 @@ def _ranking_charts(scope: Scope, by: str) -> list[Figure]:
 
 
 def _tree_view(scope: Scope, find: str) -> list[Block]:
-    return [ProfileTree(scope, find).table(OPEN_ROWS, [None])]
+    return [ProfileTree(scope, find).table(OPEN_ROWS, [opening_run(scope)])]
 
 
 def _findings_view(scope: Scope, find: str) -> list[Block]:

@@ -45,13 +45,13 @@ def _first_that_fits(choices: list[str], room: int) -> str:
 
 
 def bar_label(track: Track, bar: int, room: int) -> str:
-    """A node's name, or else its op; a module's last part, or else its number."""
+    """A node's name, or else its op; a module's last part; a run's name, or else its number."""
     call = int(track.call[bar])
     if call == NONE:
         text = track.own_label(bar)
 
         text = display_name(text.rpartition("/")[2] if track.is_outline else text)
-        number = re.search(r"[._ ](\d+)$", text)
+        number = re.search(r"^run (\d+)$", text)
         return _first_that_fits([text, number[1]] if number else [text], room)
     nodes, node = track.trace.nodes, track.trace.calls["node"][call]
     return _first_that_fits([display_name(nodes[key][node]) for key in ("name", "op")], room)
@@ -196,7 +196,7 @@ def _tree_tracks(scope: Scope, run: int, room: int) -> list[Track]:
     for row in tree.open_rows(tree.opening(room)[0], run)[: 2 * room]:
         if track := row.track(0, run):
             values, indent = tree.values(row, [None]), " " * min(2 * row.depth, 10)
-            time, share = units.duration(values["time_us"]), units.share(values["run_share"])
+            time, share = units.duration(values["run_time_us"]), units.share(values["run_share"])
             title = f"{indent + strings.tail(row.title, 28 - len(indent)):<28}{time:>9}{share:>6}"
             title = title.replace(" ", "\N{NO-BREAK SPACE}")
             shown.append(replace(track, title=title, label=track.all_nodes, label_colours=colours))

@@ -22,35 +22,43 @@ class ProfileTree(Tree):
     root: Branch
 
     def __init__(self, scope: Scope, find: str = "") -> None:
-        self._scope = scope
+        self._scope, self._typical_run = scope, opening_run(scope)
+        self._has_outliers = bool(columns.outliers(scope))
         self.root = profile_leaves(scope).root(wanted_nodes(scope, find))
         self.title = "module" if modules.has_modules(scope) else "part"
         self.empty = header.why_no_nodes(scope) or self.empty
+
+    def _differs_from_typical(self, run: int | None) -> bool:
+        """Whether a run's bars have other lengths than the typical times beside them suggest."""
+        return run is not None and (run != self._typical_run or self._has_outliers)
 
     def columns(self, runs: Runs) -> list[Column]:
         time = "time/run"
         if budget.launching(self._scope):
             time = "device" if budget.timed_on_device(self._scope) else "host/run"
         shown = [
-            Column(time, "time_us", units.duration, meaning="Its time in a typical run"),
+            Column(time, "run_time_us", units.duration, meaning="Its time in a typical run"),
             columns.SHARE,
             Column("mostly", "op", kind=Kind.TEXT, rank=1, meaning="Its costliest op"),
         ]
-        if runs[0] not in (None, opening_run(self._scope)):
+        if self._differs_from_typical(runs[0]):
             shown[2:] = [Column(f"run {runs[0]}", "in_run_us", units.duration), shown[2]]
         return shown
 
     def values(self, row: Row, runs: Runs) -> Values:
-        values: Values = dict.fromkeys(("time_us", "run_share", "in_run_us")) | {"op": ""}
-        if isinstance(row, CallRow) or runs[0] is not None:
+        values: Values = dict.fromkeys(("run_time_us", "run_share", "in_run_us")) | {"op": ""}
+        if isinstance(row, CallRow) or self._differs_from_typical(runs[0]):
             track = row.track(0, runs[0])
             values["in_run_us"] = float((track.end_us - track.start_us).sum()) if track else 0
         if not isinstance(row, Branch):
             time_us = values["in_run_us"]
-            return values | {"time_us": time_us, "run_share": share_of_run(self._scope, time_us)}
+            return values | {
+                "run_time_us": time_us,
+                "run_share": share_of_run(self._scope, time_us),
+            }
         node, time_us = row.costliest_leaf, row.times_us[0]
         return values | {
-            "time_us": time_us,
+            "run_time_us": time_us,
             "run_share": share_of_run(self._scope, time_us),
             "op": row.op_times_us[0][0],
             "node": node if row.is_leaf else None,

@@ -44,7 +44,7 @@ export function labelChoices(track, bar, nodes) {
   const node = track.node[bar];
   if (node < 0) {
     const last = ownLabel(track, bar).split("/").pop() ?? "";
-    const number = last.match(/[._ ](\d+)$/);
+    const number = last.match(/^run (\d+)$/);
     return number ? [last, number[1]] : [last];
   }
   const name = nodes.name[node];

@@ -7,7 +7,7 @@ import { matchesOf } from "./actions.js";
 import { labelChoices } from "./paint.js";
 import { foundNodes } from "./search.js";
 import { barsWithin } from "./tracks.js";
-import { onlyRun, shiftOf } from "./viewport.js";
+import { isComparison, onlyRun, shiftOf } from "./viewport.js";
 
 export const AXIS_PX = 22;
 const [HEADING_PX, OUTLINE_PX, WORK_PX, GAUGE_PX, BANDS_PX, GAP_PX] = [18, 16, 24, 24, 52, 2];
@@ -31,8 +31,15 @@ function shownTracks(store, session) {
     const [first, last] = barsWithin(track, runs.start[run], runs.start[run] + runs.length[run]);
     return track.run.subarray(first, last).includes(run);
   };
+  // A comparison has room for one level of modules, and the middle one usually has the layers.
+  const level = Math.ceil(
+    Math.max(...detail.tracks.map((one) => (one.kind === "module" ? one.level : 0))) / 2,
+  );
+  const tracks = detail.tracks.filter(
+    (one) => !isComparison(store) || one.kind !== "module" || one.level === level,
+  );
   // The picker names the run on screen, so a track for that would only take room.
-  return detail.tracks.filter(
+  return tracks.filter(
     (track) => track.kind !== "change" && (run < 0 || (track.kind !== "session" && hasRun(track))),
   );
 }
@@ -46,7 +53,8 @@ export function layOutRows(store, paneHeight) {
   const growing = least.rows.filter(
     ({ track }) => track && heightOf(track) === WORK_PX && !track.gauge,
   );
-  const sparePx = paneHeight === null ? USUAL_SPARE_PX : paneHeight - least.height;
+  const sparePx =
+    paneHeight === null ? USUAL_SPARE_PX * Number(!isComparison(store)) : paneHeight - least.height;
   const eachPx = Math.floor(sparePx / Math.max(growing.length, 1));
   return stackRows(store, Math.min(Math.max(eachPx, 0), TALLEST_WORK_PX - WORK_PX));
 }

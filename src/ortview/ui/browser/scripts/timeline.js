@@ -307,7 +307,9 @@ export class Timeline {
     // The names of an application's models often differ only at the end.
     const titles = [track.title, `…${track.title.slice(-SHORT_TITLE_LETTERS)}`];
     const titleY = track.gauge ? top + Math.max(height / 2, 17) : top + height / 2;
-    context.fillText(fittingLabel(context, titles, left - 4), 0, titleY);
+    const isRepeated =
+      track.isOutline && this.#rows[this.#rows.indexOf(row) - 1]?.track?.title === track.title;
+    if (!isRepeated) context.fillText(fittingLabel(context, titles, left - 4), 0, titleY);
     if (track.gauge) {
       const { topLabel, bottom } = track.gauge;
       context.fillStyle = colours.muted;

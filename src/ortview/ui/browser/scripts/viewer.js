@@ -88,7 +88,7 @@ export async function mount(parent, packed, host, { keysFrom, signal }) {
     element("header", {}, linkedProse(store, page.header)),
     element("div", { class: "ov-first" }, linkedProse(store, page.nextStep)),
     element("div", { class: "ov-toolbar" }, ...tools, help.opener),
-    ...pickers,
+    element("div", { class: "ov-pickers" }, ...pickers),
     overviewStrip(store),
     tracks,
     splitter(tracks),

@@ -122,9 +122,8 @@ def floor():
         terminal = Terminal("-c", FLOOR_APP, lines)
         terminal.seconds_until("q quit")
         times_ms = [terminal.press("x") for _ in range(30)]
-        print(
-            f"floor, {lines} lines: median {np.median(times_ms):.1f} ms, {terminal.bytes_of_last_key:,} bytes"
-        )
+        written = f"{terminal.bytes_of_last_key:,} bytes"
+        print(f"floor, {lines} lines: median {np.median(times_ms):.1f} ms, {written}")
         terminal.close()
 
 

@@ -156,3 +156,31 @@ def masked_encoder(width=256):
 def row_scorer():
     nodes = [helper.make_node("MatMul", ["x", "w"], ["y"], "dense")]
     return model_of(nodes, [("x", FLOAT, ["batch", 256])], ["y"], {"w": weights(256, 1024)})
+
+
+def two_heads(fixed=False):
+    """A cheap output, and a costly one that the program does not need."""
+    nodes = [helper.make_node("MatMul", ["x", "w"], ["cheap"], "small")]
+    if not fixed:
+        nodes.append(helper.make_node("MatMul", ["x", "large"], ["costly"], "head"))
+    constants = {"w": weights(256, 8), "large": weights(256, 4096)}
+    outputs = [node.output[0] for node in nodes]
+    return model_of(nodes, [("x", FLOAT, [64, 256])], outputs, constants)
+
+
+def frame_reader():
+    """It reads only a corner of a large frame, so copying the frame costs more than the run."""
+    nodes = [helper.make_node("Slice", ["frame", "zero", "two", "last"], ["corner"], "crop")]
+    constants = {"zero": np.array([0]), "two": np.array([2]), "last": np.array([-1])}
+    return model_of(nodes, [("frame", FLOAT, [3, 600, 800])], ["corner"], constants)
+
+
+def attention_step():
+    inputs = ["q", "k", "v", "past_key", "past_value", "lengths", "total"]
+    outputs = ["y", "present_key", "present_value"]
+    heads = {"num_heads": 4, "kv_num_heads": 4, "domain": "com.microsoft"}
+    described = [(name, FLOAT, [1, 1, 256]) for name in inputs[:3]]
+    described += [(name, FLOAT, [1, 4, "past", 64]) for name in inputs[3:5]]
+    described += [("lengths", TensorProto.INT32, [1]), ("total", TensorProto.INT32, [])]
+    node = helper.make_node("GroupQueryAttention", inputs, outputs, "attention", **heads)
+    return model_of([node], described, outputs, {}, [("com.microsoft", 1)])

@@ -11,7 +11,7 @@ from programs import write_program
 from support import ROOT, cli, process
 
 import ortview
-from ortview.analysis.application.loading import open_folder
+from ortview.analysis.application.folder import open_folder
 from ortview.analysis.comparison.measured import SideTimes
 from ortview.core.statistics import Estimate
 from ortview.render import console

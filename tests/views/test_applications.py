@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from support import SAMPLES, as_bytes, cli, events_of, node, warning_ids
 
 import ortview
-from ortview.analysis.application.application import RUNS, App, Session
+from ortview.analysis.application.application import App, Session
 from ortview.analysis.application.lanes import of_the_program
+from ortview.analysis.application.records import plain_runs
 from ortview.analysis.application.wall_time import wall_time
 from ortview.render import palette
 
@@ -45,6 +46,7 @@ def test_overlapping_runs_count_once(folder):
     ]
 
 
+_COLUMNS = dict.fromkeys(("start_us", "dur_us", "thread"), pl.Int64)
 _span = st.tuples(st.integers(-5, 120), st.integers(0, 40))
 
 
@@ -56,7 +58,7 @@ def test_the_parts_add_up(spans):
             None,
             None,
             0,
-            pl.DataFrame([(*run, 0) for run in sorted(runs)], RUNS, orient="row"),
+            plain_runs(pl.DataFrame([(*run, 0) for run in sorted(runs)], _COLUMNS, orient="row")),
             created,
             "",
         )
@@ -156,7 +158,7 @@ def test_the_cursor_starts_on_the_first_finding_and_survives_a_resize():
     async def resize(pilot):
         await pilot.resize_terminal(80, 45)
 
-    first, moved, resized = drive([SAMPLES / "ocr"], ["4"], ["down"] * 2, resize, size=(160, 45))
+    first, moved, resized = drive([SAMPLES / "ocr"], ["6"], ["down"] * 2, resize, size=(160, 45))
     assert "The idle threads" in cursor_line(first)
     assert "det_infer" in cursor_line(moved)
     assert "det_infer" in cursor_line(resized)

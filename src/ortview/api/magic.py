@@ -42,12 +42,20 @@ def _watch_this_cell(shell: Any, line: str) -> None:
     if name:
         shell.user_ns[name] = application
 
+    show_traceback = shell.showtraceback
+
+    def stop_and_show_traceback(*args: Any, **kwargs: Any) -> None:
+        watching.close()  # formatting a traceback takes long, and is not the cell's time
+        show_traceback(*args, **kwargs)
+
     def finish(_: Any) -> None:
         shell.events.unregister("post_run_cell", finish)
+        shell.showtraceback = show_traceback
         watching.close()
         display(application)  # type: ignore[no-untyped-call]
 
     shell.events.register("post_run_cell", finish)
+    shell.showtraceback = stop_and_show_traceback
 
 
 def register(shell: Any) -> None:

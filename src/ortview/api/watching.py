@@ -3,20 +3,15 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from ortview.analysis.application.loading import open_folder
+from ortview.analysis.application.folder import open_folder
 from ortview.api.application import Application
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, user_path
-from ortview.recording.program import recording
 from ortview.recording.program.kept_inputs import DEFAULT_MAX_INPUTS
-from ortview.recording.program.recording import (
-    ProgramSpan,
-    RecordingOptions,
-    watching,
-    write_application,
-)
-from ortview.recording.program.watch_logs import read_logs
+from ortview.recording.program.options import RecordingOptions
+from ortview.recording.program.recording import watching
 from ortview.recording.scratch import Scratch
 
 
@@ -32,12 +27,11 @@ def watch(
     """Profile every session that is created in a block, and the Python between their runs.
 
     The application is ready after the block, even if that raised. A session that was created
-    earlier has its runs timed, but no nodes.
+    earlier has its runs timed. It has nodes too, from ONNX Runtime 1.25 on.
 
     output       a folder to keep it in; without one, nothing is left on disk
     keep_inputs  also save a sample of each session's inputs there, at most `max_inputs` sets
-    max_events   stop recording a session's nodes after about this many events; by default, when
-                 the events take about 240 MB
+    max_events   profile every run of a session up to about this many events, and sample after that
 
     >>> with ortview.watch() as app:
     ...     pipeline(image)
@@ -49,18 +43,12 @@ def watch(
     with Scratch() as temporary:
         folder = temporary.path / "watched" if output is None else user_path(output).absolute()
         options = RecordingOptions(folder, force, max_inputs if keep_inputs else 0, max_events)
-        with recording.scratch_beside(folder, force) as scratch:
-            times_ns: list[int] = []
-            try:
-                with watching(scratch.path, options.max_inputs, max_events) as times_ns:
-                    yield application
-            finally:
-                if times_ns:
-                    span = ProgramSpan("watched block", times_ns[0], times_ns[1], None)
-                    written = write_application(
-                        read_logs(scratch.path), span, scratch.path, options
-                    )
-                    application._loaded = open_folder(written)
-                    if written != folder:
-                        message = f"{folder} was taken, so the recording is in {written}."
-                        warnings.warn(message, stacklevel=3)
+
+        def load(written: Path) -> None:
+            application._loaded = open_folder(written)
+            if written != folder:
+                message = f"{folder} was taken, so the recording is in {written}."
+                warnings.warn(message, stacklevel=6)
+
+        with watching(options, load):
+            yield application

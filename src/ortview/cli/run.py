@@ -28,7 +28,7 @@ def _why_no_session(recorded: "Recorded", command: tuple[str, ...]) -> str:
     from ortview.recording.native.library import instructions
 
     lead, logs = "no ONNX Runtime session was seen, so nothing was written.", recorded.logs
-    if logs.has_python_ort and not logs.has_unseen_sessions:
+    if logs.builds and not logs.has_unseen_sessions:
         return f"{lead} The program imported onnxruntime, but created no InferenceSession with it."
     if logs.cpu_ns and not logs.has_unseen_sessions:
         return f"{lead} The program may have ended before it loaded a model."
@@ -62,7 +62,7 @@ def _show(folder: Path, command: tuple[str, ...]) -> None:
     epilog="""
     ortview run -- python app.py photo.jpg
     ortview run --apply tuned -- python app.py photo.jpg
-    ortview run -o profiles --duration 30s -- python -m server
+    ortview run -o profiles -- uvicorn app:app
     ortview run -o profiles --keep-inputs -- pytest""",
 )
 @click.option(
@@ -89,7 +89,13 @@ def _show(folder: Path, command: tuple[str, ...]) -> None:
     "--max-events",
     type=click.IntRange(1),
     metavar="N",
-    help="Stop recording a session's nodes after about N events. Default: at 240 MB.",
+    help="Profile every run of a session up to about N events, and sample after that.",
+)
+@click.option(
+    "--max-size",
+    type=click.IntRange(1),
+    metavar="MB",
+    help="Thin old detail to keep the folder under this size. Default: 500.",
 )
 @options.force
 @click.argument("command", nargs=-1, required=True, type=PATH, metavar="-- PROGRAM [ARGUMENTS]...")
@@ -100,16 +106,18 @@ def run(
     keep_inputs: bool,
     max_inputs: int | None,
     max_events: int | None,
+    max_size: int | None,
     force: bool,
     command: tuple[str, ...],
 ) -> int:
     """Profile a whole program, unchanged.
 
-    It exits with the program's own status.
+    While it runs, `ortview FOLDER` shows it live. It exits with the program's own status.
     """
     from ortview.recording.program import tuned_folder
     from ortview.recording.program.kept_inputs import DEFAULT_MAX_INPUTS
-    from ortview.recording.program.recording import RecordingOptions, record_program, run_unprofiled
+    from ortview.recording.program.options import DEFAULT_MAX_BYTES, RecordingOptions
+    from ortview.recording.program.recording import record_program, run_unprofiled
 
     if not keep_inputs:
         options.refuse_given(["max_inputs"], "needs --keep-inputs")
@@ -120,17 +128,20 @@ def run(
         output.say(f"{tuned} holds no changes, so the program runs as it is.")
     duration_s = None if duration is None else duration / 1e6
     if tuned and not target:
-        options.refuse_given(["keep_inputs", "max_events"], "needs -o")
+        options.refuse_given(["keep_inputs", "max_events", "max_size"], "needs -o")
         recorded = run_unprofiled(command, variables, duration_s)
         if variables and not recorded.was_tuned:
             output.say(_NOTHING_APPLIED)
         return recorded.status
     folder = user_path(target or _DEFAULT_FOLDER)
     kept = (max_inputs or DEFAULT_MAX_INPUTS) if keep_inputs else 0
-    recording = RecordingOptions(folder, force, kept, max_events, duration_s)
+    max_bytes = max_size * 10**6 if max_size else DEFAULT_MAX_BYTES
+    recording = RecordingOptions(folder, force, kept, max_events, duration_s, max_bytes, True)
     recorded = record_program(command, recording, variables)
     if variables and not recorded.was_tuned:
         output.say(_NOTHING_APPLIED)
+    if recorded.has_given_up:
+        return recorded.status
     if recorded.folder is None:
         write_error(f"ortview: {_why_no_session(recorded, command)}\n")
         return recorded.status

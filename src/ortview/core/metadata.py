@@ -125,7 +125,8 @@ class Metadata(msgspec.Struct, frozen=True, omit_defaults=True):
     is_genai: bool = False  # its model belongs to a folder of onnxruntime-genai
     sources: dict[str, SourceLine] = {}  # by the node's name in the profile
     producers: dict[str, list[str]] = {}  # the names of the nodes that feed each node
-    is_sampled: bool = False  # the program made other runs between those in the profile
+    is_service: bool = False  # its program had not ended by itself
+    consecutive_runs: int | None = None  # if the runs after so many are only a sample
 
 
 def as_event(metadata: Metadata) -> bytes:

@@ -73,6 +73,11 @@ class Trace(HasCache):
     def has_shapes(self) -> bool:
         return bool(self.shapes["inputs"].is_not_null().any())
 
+    @property
+    def consecutive_runs(self) -> int | None:
+        """How many runs follow each other, if the later ones are only a sample of the program's."""
+        return self.metadata.consecutive_runs if self.metadata else None
+
     def with_warnings(self, *more: Notice) -> "Trace":
         return replace(self, warnings=(*self.warnings, *more))
 

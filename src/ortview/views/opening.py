@@ -63,7 +63,7 @@ def open_one(
 
         return ProfileSubject(open_scope(sources, progress, **options))
 
-    from ortview.analysis.application.loading import open_application
+    from ortview.analysis.application.folder import open_application
     from ortview.views.application.subject import ApplicationSubject
 
     _refuse_for_application(**options)

@@ -73,11 +73,6 @@ class Subject:
     title: str
     is_live: bool = False  # it is still being recorded
 
-    @property
-    def is_due(self) -> bool:
-        """Whether it is time to read a live subject again."""
-        return False
-
     def refreshed(self) -> "Subject":
         """Read what a live subject has gained."""
         return self

@@ -62,7 +62,7 @@ def code_of(remedy):
 def test_padding_is_counted_and_its_content_is_not_kept(record):
     app = record(PADDED, tokens=512)
     first = app.findings()[0]
-    assert (first.id, first.title[:17]) == ("padding", "96% of the tokens")
+    assert (first.id, first.title[:23]) == ("padding", "Padding takes up to 96%")
     assert "only to its longest item" in first.remedy
     assert finding(record(PADDED, tokens="length"), "padding") is None
 

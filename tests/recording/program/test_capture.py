@@ -202,8 +202,7 @@ def test_watch(tmp_path):
         earlier()
         later = _mnist(tmp_path)
         later(), later(), 1 / 0
-    assert profiled_runs(app) == {"mnist": (1, None), "mnist-2": (2, 2)}
-    assert "created before the recording began" in app.warnings[0].message
+    assert profiled_runs(app) == {"mnist": (1, 1), "mnist-2": (2, 2)}
     assert onnxruntime.InferenceSession.run is run_before
     assert len(later()) == 1
 

@@ -61,12 +61,12 @@ def test_the_slots_are_those_of_orts_header(ort, tmp_path):
     checks = [
         f'_Static_assert(offsetof(OrtApi, {n}) == {at} * sizeof(void *), "");'
         for n, at in slots
-        if n != "RunOptionsEnableProfiling"
+        if not n.startswith("RunOptions")
     ]
     (tmp_path / "slots.c").write_text(
         "\n".join(["#include <stddef.h>", "#include <onnxruntime_c_api.h>", *checks])
     )
-    assert len(slots) == 20
+    assert len(slots) == 23
     subprocess.run(["gcc", "-fsyntax-only", "-I", ort[0], tmp_path / "slots.c"], check=True)
 
 

@@ -1,29 +1,28 @@
 """An application as data. Times are microseconds on its own clock, from its start."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from operator import attrgetter
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
+from ortview.analysis.application import calls, records
 from ortview.analysis.profile.phases import Phase
 from ortview.analysis.profile.scope import Scope
-from ortview.core import units
-from ortview.core.cache import HasCache
+from ortview.core import manifest, units
+from ortview.core.cache import HasCache, cached
 from ortview.core.errors import OrtviewError
 from ortview.core.manifest import Place, Usage
-from ortview.core.trace import NONE, Array, Notice, Trace
+from ortview.core.trace import Array, Notice, Trace
 
 _SHORT_NAME = 14
-_NEIGHBOURS = 16
-RUNS = pl.Schema({"start_us": pl.Int64(), "dur_us": pl.Int64(), "thread": pl.Int32()})
-MEMORY = pl.Schema({"at_us": pl.Int64(), "rss_bytes": pl.Int64()})
-# Each says where a process was at its end.
-SAMPLES = pl.Schema(
-    {"start_us": pl.Int64(), "dur_us": pl.Int64(), "place": pl.Int32(), "process": pl.Int32()}
-)
+RECENT_US = 60_000_000
+
+
+@cached
+def _default_scope(trace: Trace) -> Scope:
+    return Scope.of(trace)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,72 +31,74 @@ class Session:
     file: str | None
     trace: Trace | None  # None if only its runs were timed
     offset_us: int  # add this to its profile's times
-    runs: pl.DataFrame  # every one, in order of start
+    calls: pl.DataFrame  # as `manifest.RUNS` describes them, in order of start
     created: tuple[int, int] | None  # start and length
     model_key: str
     pid: int | None = None
     providers: list[str] = field(default_factory=list)
     is_spinning: bool = True
     failed_runs: int = 0
-    gil_wait_us: int = 0
+    stored_gil_wait_us: int = 0  # that is already not part of its calls
     usage: Usage = field(default_factory=Usage)
     inputs_folder: Path | None = None  # if its inputs were kept
     why_not_tunable: str | None = None
 
-    @cached_property
+    @property
     def scope(self) -> Scope | None:
-        return Scope.of(self.trace) if self.trace else None
+        return _default_scope(self.trace) if self.trace else None
 
     @cached_property
-    def profile_runs(self) -> Array:
-        """For each of its runs, the number that the run has in the profile, or NONE.
-
-        Each profiled run goes to the timed run around it whose two ends are nearest.
-        """
-        numbers = np.full(len(self.runs), NONE)
-        if self.trace is None or self.runs.is_empty():
-            return numbers
-        starts_us = self.runs["start_us"].to_numpy() - self.offset_us
-        ends_us = starts_us + self.runs["dur_us"].to_numpy()
-        own_starts_us = self.trace.runs["start_us"].to_numpy()[:, None]
-        own_ends_us = own_starts_us + self.trace.runs["dur_us"].to_numpy()[:, None]
-        near = np.searchsorted(starts_us, own_starts_us) + np.arange(-_NEIGHBOURS, _NEIGHBOURS)
-        near = near.clip(0, len(numbers) - 1)
-        distance_us = np.abs(starts_us[near] - own_starts_us) + np.abs(ends_us[near] - own_ends_us)
-        overlaps = (starts_us[near] <= own_ends_us) & (ends_us[near] >= own_starts_us)
-        taken: set[int] = set()
-        for run in np.argsort(distance_us.min(axis=1)).tolist():
-            choices = near[run][np.argsort(distance_us[run])][np.sort(overlaps[run])[::-1]]
-            if (
-                timed := next((one for one in choices.tolist() if one not in taken), None)
-            ) is not None:
-                numbers[timed] = run
-                taken.add(timed)
-        return numbers
+    def runs(self) -> pl.DataFrame:
+        """Its calls without their waits for the GIL. A row stands for `weight` runs."""
+        return calls.with_profile(self.calls, self.trace, self.offset_us)
 
     @property
     def pool_size(self) -> int:
         """Its threads, including the calling one. It is 1 where that is not known."""
         return int(self.trace.pool.tasks.shape[1]) + 1 if self.trace else 1
 
-    @property
+    @cached_property
     def run_count(self) -> int:
-        return len(self.runs)
+        return int(self.calls["weight"].sum())
+
+    @cached_property
+    def total_us(self) -> int:
+        return int((self.runs["dur_us"] * self.runs["weight"]).sum())
 
     @property
-    def total_us(self) -> int:
-        return int(self.runs["dur_us"].sum())
+    def gil_wait_us(self) -> int:
+        return self.stored_gil_wait_us + int((self.runs["gil_us"] * self.runs["weight"]).sum())
+
+    @cached_property
+    def call_overhead_us(self) -> float | None:
+        return calls.overhead_us(self.runs)
+
+    @cached_property
+    def latency_runs(self) -> pl.DataFrame:
+        """The runs from which its latency is taken, including warm-up."""
+        return calls.for_latency(self.runs, self.call_overhead_us or 0)
+
+    @cached_property
+    def steady_runs(self) -> pl.DataFrame:
+        warm_up = int((self.scope.all_runs["phase"] == Phase.WARM_UP).sum()) if self.scope else 0
+        later = self.latency_runs.filter(~pl.col("run").is_between(0, warm_up - 1))
+        return later if len(later) else self.latency_runs.tail(1)
 
     @property
     def steady_us(self) -> Array:
-        """The length of every run after warm-up, including the runs that have no nodes."""
-        warm_up = int((self.scope.all_runs["phase"] == Phase.WARM_UP).sum()) if self.scope else 0
-        return self.runs["dur_us"].to_numpy()[min(warm_up, len(self.runs) - 1) :]
+        """The lengths of its runs after warm-up, including the runs that have no nodes."""
+        return calls.as_sample(self.steady_runs)
 
     @property
     def every_run(self) -> Scope | None:
         """Its profile with all runs selected, if that has any."""
         return self.scope.select("all") if self.scope and len(self.scope.trace.runs) else None
+
+    @property
+    def content_key(self) -> str:
+        """What sessions of the same model share, even where that has been moved."""
+        metadata = self.trace.metadata if self.trace else None
+        return (metadata and metadata.model_sha256) or self.model_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,30 +109,53 @@ class App(HasCache):
     warnings: list[Notice]
     paths: list[Path]  # what it was read from
     places: list[Place] = field(default_factory=list)
-    samples: pl.DataFrame = field(default_factory=SAMPLES.to_frame)
+    samples: pl.DataFrame = field(default_factory=partial(records.empty, manifest.SAMPLES))
     cores: int | None = None
     exit_status: int | None = None
     clock_note: str | None = None  # how exactly the sessions lie on the clock, where not exactly
     cpu_us: int | None = None
     has_unseen_sessions: bool = False
-    memory: pl.DataFrame = field(default_factory=MEMORY.to_frame)
+    memory: pl.DataFrame = field(default_factory=partial(records.empty, manifest.MEMORY))
     was_stopped: bool = False  # after a fixed duration, or by a signal that asks it to end
+    is_live: bool = False
+    from_us: int = 0  # where its runs begin to count, in a view of only the recent ones
 
     @property
     def is_service(self) -> bool:
         """Whether it had no end of its own, so that its wall time says nothing."""
-        return self.was_stopped
+        return self.was_stopped or self.is_live
 
     @property
     def has_crashed(self) -> bool:
         return bool(self.exit_status) and not self.was_stopped
 
+    @cached_property
+    def serving_us(self) -> int:
+        """The time from the first run to the last, or until now if it is live."""
+        ran = [session.calls for session in self.sessions if len(session.calls)]
+        start_us = self.from_us or min((own["start_us"][0] for own in ran), default=0)
+        ends_us = [own["start_us"][-1] + own["dur_us"][-1] for own in ran]
+        return int(max((self.wall_us if self.is_live else max(ends_us, default=0)) - start_us, 1))
+
+    @cached_property
+    def recent(self) -> "App":
+        """The last minute of a live application, and otherwise all of it."""
+        if not self.is_live or self.serving_us <= RECENT_US:
+            return self
+        is_recent = pl.col("start_us") >= self.wall_us - RECENT_US
+        sessions = [replace(one, calls=one.calls.filter(is_recent)) for one in self.sessions]
+        return replace(self, sessions=sessions, from_us=self.wall_us - RECENT_US)
+
     def short_name(self, session: Session) -> str:
         """A long one loses the words that all sessions share: `v4_rec` for `ch_v4_rec_infer`."""
         if len(session.name) <= _SHORT_NAME:
             return session.name
-        shared = set.intersection(*(set(other.name.split("_")) for other in self.sessions))
-        return "_".join(w for w in session.name.split("_") if w not in shared) or session.name
+        words = (word for word in session.name.split("_") if word not in self._shared_words)
+        return "_".join(words) or session.name
+
+    @cached_property
+    def _shared_words(self) -> set[str]:
+        return set.intersection(*(set(session.name.split("_")) for session in self.sessions))
 
     def session(self, name: str) -> Session:
         """Find a session by its name, or by the short name that the screens show."""

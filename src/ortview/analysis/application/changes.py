@@ -4,18 +4,24 @@ Each program ran once, so its wall time has no interval. A change counts only if
 parts that changed by more than one recording differs from the next.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ortview.analysis.application.application import App, Session
+from ortview.analysis.application.calls import as_sample
 from ortview.analysis.application.wall_time import host, startup_functions, wall_time
-from ortview.analysis.comparison.pair import Pair
-from ortview.analysis.comparison.verdict import conclusion
+from ortview.analysis.comparison.caveats import MACHINE_LIMIT
+from ortview.analysis.comparison.pair import FEWEST_RUNS, Pair
+from ortview.analysis.comparison.verdict import conclusion, is_beyond_the_machine, own_tail_change
 from ortview.analysis.profile import noise
+from ortview.core import statistics
 from ortview.core.cache import HasCache, cached
-from ortview.core.statistics import Verdict
+from ortview.core.statistics import TailChange, Verdict
 from ortview.core.trace import Notice
 
 STARTUP, OUTSIDE = "start-up", "outside the sessions"
@@ -55,6 +61,10 @@ class AppPair(HasCache):
         return self.a, self.b
 
     @property
+    def are_services(self) -> bool:
+        return self.a.is_service or self.b.is_service
+
+    @property
     def names(self) -> list[str]:
         """Two recordings of one program differ only in their folders."""
         return [f"{app.paths[0].absolute().parent.name} ({app.name})" for app in self.apps]
@@ -64,21 +74,29 @@ def _total_us(session: Session | None) -> int:
     return session.total_us if session else 0
 
 
-def _in_order_of_creation(sessions: dict[str, Session], names: set[str]) -> list[str]:
-    return sorted(names, key=lambda name: (sessions[name].created or (0, 0), name))
-
-
 def pair_applications(a: App, b: App, smallest_change: float) -> AppPair:
-    """By name. If as many are left on both sides, models were swapped for others, in order."""
-    in_a, in_b = ({session.name: session for session in app.sessions} for app in (a, b))
-    only_in_a = _in_order_of_creation(in_a, in_a.keys() - in_b.keys())
-    only_in_b = _in_order_of_creation(in_b, in_b.keys() - in_a.keys())
-    if len(only_in_a) == len(only_in_b):
-        for was, now in zip(only_in_a, only_in_b, strict=True):
-            in_a[f"{was} → {now}"], in_b[f"{was} → {now}"] = in_a.pop(was), in_b.pop(now)
+    """Pair sessions by their models' content, and then by name.
+
+    If as many are left on both sides, models were swapped for others, in order of creation.
+    """
+    in_a, in_b = (
+        sorted(app.sessions, key=lambda s: (s.created or (0, 0), s.name)) for app in (a, b)
+    )
+    matched: list[tuple[Session | None, Session | None]] = []
+    for key in (attrgetter("content_key", "name"), attrgetter("content_key"), attrgetter("name")):
+        waiting: dict[object, list[Session]] = defaultdict(list)
+        for session in in_b:
+            waiting[key(session)].append(session)
+        matched += [(one, waiting[key(one)].pop(0)) for one in in_a if waiting[key(one)]]
+        paired = {session for both in matched for session in both}
+        in_a, in_b = ([one for one in side if one not in paired] for side in (in_a, in_b))
+    if len(in_a) == len(in_b):
+        matched += zip(in_a, in_b, strict=True)
+    else:
+        matched += [*((one, None) for one in in_a), *((None, one) for one in in_b)]
     pairs = []
-    for name in in_a | in_b:
-        sides = in_a.get(name), in_b.get(name)
+    for sides in matched:
+        name = " → ".join(dict.fromkeys(one.name for one in sides if one))
         scopes = [one.scope for one in sides if one and one.scope and len(one.scope.selected)]
         pair = Pair(scopes[0], scopes[1], smallest_change) if len(scopes) == 2 else None
         pairs.append(SessionPair(name, *sides, pair))
@@ -150,7 +168,7 @@ def _wall_us(app: App, session: Session | None) -> float:
 def _has_session_changed(pairs: AppPair, paired: SessionPair, a_us: float, b_us: float) -> bool:
     if paired.a is None or paired.b is None:
         return True
-    if paired.pair and len(paired.a.runs) == len(paired.b.runs):
+    if paired.pair and paired.a.run_count == paired.b.run_count:
         direction = Verdict.SLOWER if b_us > a_us else Verdict.FASTER
         return conclusion(paired.pair).verdict is direction
     return _is_clear(pairs, a_us, b_us, _LEAST_TIMED_US)
@@ -180,6 +198,43 @@ def _clear_change_us(rows: pl.DataFrame) -> float:
     return float(clear["b_us"].sum()) - float(clear["a_us"].sum())
 
 
+class ServiceChange(NamedTuple):
+    """The runs of the busiest model that both services have. Each figure is of A and of B."""
+
+    name: str
+    verdict: Verdict
+    medians_us: tuple[float, float]
+    p99s_us: tuple[float, float]
+    runs_per_s: tuple[float, float]
+    tail: TailChange | None  # if it changed by more than the median, and than chance would
+
+
+@cached
+def service_change(pairs: AppPair) -> ServiceChange | None:
+    both = [(name, a, b) for name, a, b, _ in pairs.sessions if a and b]
+    both = [(name, a, b) for name, a, b in both if a.run_count and b.run_count]
+    if not both:
+        return None
+    name, *busiest = max(both, key=lambda one: one[1].total_us + one[2].total_us)
+    times_us, rates = [], []
+    for app, session in zip(pairs.apps, busiest, strict=True):
+        workers = [one for one in app.sessions if one.model_key == session.model_key]
+        times_us.append(as_sample(pl.concat(one.steady_runs for one in workers)))
+        rates.append(sum(one.run_count for one in workers) * 1e6 / app.serving_us)
+    (a_median, a_p99), (b_median, b_p99) = (np.percentile(us, [50, 99]).clip(1) for us in times_us)
+    ratio, (a_us, b_us) = b_median / a_median, times_us
+    tail = own_tail_change(statistics.tail_change(a_us, b_us), ratio)
+    verdict = statistics.judge(ratio, statistics.ratio_interval(a_us, b_us), pairs.smallest_change)
+    is_small = max(ratio, 1 / ratio) <= MACHINE_LIMIT or min(map(len, times_us)) < FEWEST_RUNS
+    if (is_small and verdict is not Verdict.SAME) or (tail and verdict is Verdict.SAME):
+        verdict = Verdict.UNCLEAR
+    if tail and is_beyond_the_machine(tail) and verdict is not Verdict.SLOWER:
+        verdict = Verdict.SLOWER if tail.ratio > 1 else Verdict.FASTER
+    return ServiceChange(
+        name, verdict, (a_median, b_median), (a_p99, b_p99), (rates[0], rates[1]), tail
+    )
+
+
 def _failures(pairs: AppPair) -> list[Notice]:
     notices = []
     for side, app in zip("AB", pairs.apps, strict=True):
@@ -192,7 +247,7 @@ def _failures(pairs: AppPair) -> list[Notice]:
 
 
 def _differences(pairs: AppPair) -> list[Notice]:
-    a, b = (sum(len(session.runs) for session in app.sessions) for app in pairs.apps)
+    a, b = (sum(session.run_count for session in app.sessions) for app in pairs.apps)
     if a == b:
         return []
     message = f"A has {a:,} runs and B has {b:,}, so the two may have done different work."
@@ -203,11 +258,10 @@ def _differences(pairs: AppPair) -> list[Notice]:
 def wall_conclusion(pairs: AppPair) -> WallConclusion:
     a_us, b_us = (max(app.wall_us, 1) for app in pairs.apps)
     ratio, caveats = b_us / a_us, _failures(pairs)
-    if pairs.a.was_stopped or pairs.b.was_stopped:
-        message = (
-            "A recording was stopped before its program ended, so compare the sessions instead."
-        )
-        caveats.append(Notice("stopped", message))
+    if pairs.are_services:
+        served = service_change(pairs)
+        verdict = served.verdict if served and not caveats else Verdict.UNCLEAR
+        return WallConclusion(verdict, ratio, caveats)
     if caveats:
         return WallConclusion(Verdict.UNCLEAR, ratio, caveats + _differences(pairs))
     if max(ratio, 1 / ratio) <= 1 + pairs.smallest_change:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ortview.analysis.application import usage
+from ortview.analysis.application import call_rules, usage
 from ortview.analysis.application.application import App, Session, shortest_name
+from ortview.analysis.application.call_rules import in_any_session
 from ortview.analysis.application.wall_time import host, profiling_us, session_wall_us, wall_time
 from ortview.analysis.findings import rules
 from ortview.analysis.findings.finding import (
@@ -49,12 +50,31 @@ def _is_mostly_waiting(app: App) -> bool:
     return app.cpu_us - in_sessions_us - spent.startup_us < _MOSTLY_WAITING * spent.outside_us
 
 
+def _between_runs(app: App) -> Diagnosis | None:
+    """Count only a service's sampled work, since the rest of its time is waiting for requests."""
+    in_runs_us, working_us = (
+        wall_time(app).in_runs_us,
+        float(host(app)["us"].sum()) - profiling_us(app),
+    )
+    if not in_runs_us or working_us < max(in_runs_us, _LEAST_US) or _is_mostly_waiting(app):
+        return None
+    return Diagnosis(
+        "note",
+        f"The program's own code takes {units.times(working_us / in_runs_us)} as long as the runs",
+        Remedy("Speed up the program's own code first."),
+        f"It is mostly in {_functions(app, 3)}.",
+        working_us,
+    )
+
+
 def outside_sessions(app: App) -> Diagnosis | None:
     spent = wall_time(app)
     outside_us = spent.outside_us - profiling_us(app)
     working_us = outside_us + spent.in_runs_us
     if app.has_unseen_sessions or gil_wait(app):  # either would be counted as the program's work
         return None
+    if app.is_service:
+        return _between_runs(app)
     if outside_us < max(_MOST * working_us, _LEAST_US) or not spent.in_runs_us:
         return None
     share = units.share(spent.outside_us / max(app.wall_us, 1))
@@ -79,7 +99,7 @@ def gil_wait(app: App) -> Diagnosis | None:
     session = max(app.sessions, key=lambda session: session.gil_wait_us, default=None)
     if session is None or session.gil_wait_us < max(_MOST * session.total_us, _LEAST_US):
         return None
-    wait, run = (us / len(session.runs) for us in (session.gil_wait_us, session.total_us))
+    wait, run = (us / session.run_count for us in (session.gil_wait_us, session.total_us))
     return Diagnosis(
         "warning",
         f"{session.name} waits {units.duration(wait)} per run for Python's GIL, on average",
@@ -133,7 +153,7 @@ def _are_consecutive(sessions: list[Session]) -> bool:
 
 def mostly_startup(app: App) -> Diagnosis | None:
     spent = wall_time(app)
-    if spent.startup_us < _MOST * app.wall_us or session_churn(app):
+    if app.is_service or spent.startup_us < _MOST * app.wall_us or session_churn(app):
         return None
     return Diagnosis(
         "note",
@@ -151,9 +171,15 @@ RULES = [
     # Loading a model again and again is always a mistake, even where it costs little.
     Rule("session-churn", session_churn, is_notable=True),
     Rule("pool-contention", usage.pool_contention),
-    Rule("padding", usage.padding),
-    Rule("small-batches", usage.small_batches),
-    Rule("idle-spinning", usage.idle_spinning, explained_by=("pool-contention",)),
+    Rule("tail-latency", call_rules.tail_latency, RuleKind.SYMPTOM, is_notable=True),
+    Rule("padding", in_any_session(usage.padding)),
+    Rule("small-batches", in_any_session(usage.small_batches), explained_by=("cache-copied",)),
+    Rule("idle-spinning", in_any_session(usage.idle_spinning), explained_by=("pool-contention",)),
+    Rule("input-conversion", in_any_session(call_rules.input_conversion)),
+    Rule("unused-outputs", in_any_session(call_rules.unused_outputs)),
+    Rule("blocked-event-loop", in_any_session(call_rules.blocked_event_loop)),
+    Rule("forked-session", in_any_session(call_rules.forked_session)),
+    Rule("cache-copied", in_any_session(call_rules.cache_copied)),
     Rule("mostly-startup", mostly_startup),
     Rule("gil-wait", gil_wait),
 ]
@@ -174,17 +200,20 @@ class Ranked(NamedTuple):
     repeats: int = 0  # in so many more sessions of the same model
 
 
-def _rank(app: App, ranked: Ranked) -> tuple[bool, bool, bool, float]:
+def _rank(app: App, ranked: Ranked) -> tuple[bool, bool, bool, bool, float]:
     diagnosis, session, _ = ranked
     cost_us, kind = diagnosis.cost_us or 0, diagnosis.rule.kind
     if session:
-        cost_us = diagnosis.once_us or min(cost_us * len(session.runs), session.total_us)
+        cost_us = diagnosis.once_us or min(cost_us * session.run_count, session.total_us)
     if diagnosis.cost_us is None:  # it may affect every run
         cost_us = session.total_us if session else wall_time(app).in_runs_us
     if session and session.total_us and not diagnosis.once_us:  # overlapping runs count once
         cost_us *= session_wall_us(app, session) / session.total_us
     is_note = not diagnosis.is_warning and session is None
-    return kind is not RuleKind.FAILURE, is_note, kind is RuleKind.DISTURBANCE, -cost_us
+    # A service is judged by its tail.
+    is_tail = app.is_service and diagnosis.is_warning and diagnosis.rule.id == "tail-latency"
+    is_disturbance = kind is RuleKind.DISTURBANCE
+    return kind is not RuleKind.FAILURE, not is_tail, is_note, is_disturbance, -cost_us
 
 
 def diagnosed(app: App) -> list[Session]:
@@ -202,6 +231,7 @@ def of_session(app: App, session: Session) -> list[Diagnosis]:
     return unexplained(kept, diagnoses(app))
 
 
+@cached
 def ranked(app: App) -> list[Ranked]:
     """List the program's findings and the important ones of its sessions, by their cost."""
     every = [Ranked(diagnosis, None) for diagnosis in diagnoses(app).values()]

@@ -31,7 +31,7 @@ def _of_session(session: Session, limits: Limits) -> list[Gate]:
     if session.failed_runs and all(gate.name != "failed-runs" for gate in results):
         failed = units.count(session.failed_runs, "run")
         results.append(Gate("failed-runs", False, f"{failed} raised an error"))
-    return results or [gates.no_limit(len(session.runs))]
+    return results or [gates.no_limit(session.run_count)]
 
 
 def check(app: App, limits: Limits) -> list[Gate]:
@@ -45,7 +45,7 @@ def check(app: App, limits: Limits) -> list[Gate]:
             Gate("exit-status", False, f"The program ended with status {app.exit_status}")
         )
     for notice in app.warnings:
-        if notice.id == "no-manifest":
+        if notice.id in ("no-manifest", "unfinished", "lost-runs"):
             results.append(undecided("exit-status", f"Not evaluated: {notice.message}"))
     for rule_id in (one for one in dict.fromkeys(fail_on) if one in own_ids):
         found = findings.diagnoses(app).get(rule_id)
@@ -60,7 +60,7 @@ def _wall_time(pairs: AppPair, limits: Limits) -> list[Gate]:
     concluded = wall_conclusion(pairs)
     if concluded.has_failed:
         return [Gate("fail-above", False, concluded.caveats[0].message.rstrip("."))]
-    if any(app.was_stopped for app in pairs.apps):  # then its wall time was not its own doing
+    if pairs.are_services:  # then its wall time was not its own doing
         return []
     results = [clarity_gate(concluded.verdict)] if limits.fail_unclear else []
     if limits.fail_above is not None:
@@ -85,7 +85,7 @@ def _of_pair(paired: SessionPair, limits: Limits) -> list[Gate]:
     _, a, b, pair = paired
     if a is None or b is None or not len(a.runs) or not len(b.runs):
         return []  # the wall time accounts for it
-    has_every_run = all(one.trace and len(one.trace.runs) >= len(one.runs) for one in (a, b))
+    has_every_run = all(one.trace and len(one.trace.runs) >= one.run_count for one in (a, b))
     if pair and has_every_run:
         return comparison_gates(pair, limits)
     results = [] if limits.fail_above is None else _by_timed_runs(a, b, limits.fail_above)

@@ -48,9 +48,7 @@ def track(kind: TrackKind, title: str, bars: pl.DataFrame) -> Track:
 def bars_of(app: App, number: int) -> pl.DataFrame:
     """List a session's creation and its runs. A run goes by its number in the profile."""
     session, run = app.sessions[number], pl.col("run")
-    bars = session.runs.select("start_us", "dur_us", "thread").with_columns(
-        run=session.profile_runs
-    )
+    bars = session.runs.select("start_us", "dur_us", "thread", "run")
     named = pl.when(run != NONE).then("run " + run.cast(pl.String))
     bars = bars.with_columns(label=named.otherwise(pl.lit("run without nodes")))
     if session.created:

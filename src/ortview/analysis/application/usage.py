@@ -1,8 +1,10 @@
 """Rules about how a program uses its sessions. Their costs are totals for the whole program."""
 
 import numpy as np
+import polars as pl
 
 from ortview.analysis.application.application import App, Session
+from ortview.analysis.application.call_rules import mean_padding
 from ortview.analysis.application.wall_time import session_wall_us
 from ortview.analysis.findings.finding import Diagnosis, Remedy, sentences
 from ortview.analysis.findings.pool import NO_SPINNING
@@ -23,12 +25,10 @@ _FEWEST_SWITCHES = 3
 _OFTEN = 0.5
 
 
-def _largest(diagnoses: list[Diagnosis | None]) -> Diagnosis | None:
-    return max(filter(None, diagnoses), key=lambda diagnosis: diagnosis.cost_us or 0, default=None)
-
-
 def _gaps_us(session: Session) -> Array:
-    starts_us, lengths_us = session.runs["start_us"].to_numpy(), session.runs["dur_us"].to_numpy()
+    """Give the pauses between the runs that have not been thinned."""
+    runs = session.runs.filter(pl.col("wall_us").is_nan())
+    starts_us, lengths_us = runs["start_us"].to_numpy(), runs["dur_us"].to_numpy()
     gaps_us: Array = (starts_us[1:] - starts_us[:-1] - lengths_us[:-1]).clip(min=0)
     return gaps_us
 
@@ -50,34 +50,29 @@ def _padding_advice(session: Session) -> str:
     return advice
 
 
-def _padding(app: App, session: Session) -> Diagnosis | None:
-    usage = session.usage
-    share = usage.mask_zeros / (usage.mask_values or 1)
-    if share < _MUCH_PADDING or len(session.runs) < _FEWEST_RUNS:
+def padding(app: App, session: Session) -> Diagnosis | None:
+    usage, share = session.usage, mean_padding(session.runs)
+    if share < _MUCH_PADDING or session.run_count < _FEWEST_RUNS:
         return None
     cost_us = share * session_wall_us(app, session)
     if cost_us < _LEAST_US:
         return None
     return Diagnosis(
         "warning",
-        f"{units.share(share)} of the tokens that {session.name} processes are padding, which "
-        f"costs up to {units.duration(cost_us)}",
+        f"Padding takes up to {units.share(share)} of the time of {session.name}, which is "
+        f"{units.duration(cost_us)}",
         Remedy(_padding_advice(session)),
         f"{usage.mask_zeros:,} of the {usage.mask_values:,} values in its attention mask are zero. "
-        "The estimate assumes that the time is proportional to the number of tokens.",
+        "The estimate assumes that each run's time is proportional to its number of tokens.",
         cost_us,
     )
 
 
-def padding(app: App) -> Diagnosis | None:
-    return _largest([_padding(app, session) for session in app.sessions])
-
-
-def _small_batches(app: App, session: Session) -> Diagnosis | None:
-    runs, usage = len(session.runs), session.usage
+def small_batches(app: App, session: Session) -> Diagnosis | None:
+    runs, usage = session.run_count, session.usage
     if runs < _MANY_RUNS or usage.batches_of_one < _NEARLY_ALL * runs:
         return None
-    run_us, gap_us = float(np.median(session.runs["dur_us"])), float(np.median(_gaps_us(session)))
+    run_us, gap_us = float(np.median(session.steady_us)), float(np.median(_gaps_us(session)))
     # With longer gaps, the inputs probably arrive one by one.
     if run_us > _SHORT_RUN_US or gap_us > _SHORT_GAP_US or session.total_us < _LEAST_US:
         return None
@@ -106,11 +101,7 @@ def _small_batches(app: App, session: Session) -> Diagnosis | None:
     )
 
 
-def small_batches(app: App) -> Diagnosis | None:
-    return _largest([_small_batches(app, session) for session in app.sessions])
-
-
-def _idle_spinning(session: Session) -> Diagnosis | None:
+def idle_spinning(_: App, session: Session) -> Diagnosis | None:
     workers = session.pool_size - 1
     if not session.is_spinning or not workers or len(session.runs) < _FEWEST_RUNS:
         return None
@@ -130,10 +121,6 @@ def _idle_spinning(session: Session) -> Diagnosis | None:
         ),
         cpu_us / workers,
     )
-
-
-def idle_spinning(app: App) -> Diagnosis | None:
-    return _largest([_idle_spinning(session) for session in app.sessions])
 
 
 def _in_order(sessions: list[Session]) -> tuple[Array, Array, Array]:

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from ortview.analysis.application.application import App, Session
+from ortview.analysis.application.calls import as_sample
+from ortview.analysis.application.records import in_progress, wall_parts_us
 from ortview.core.cache import cached
-from ortview.core.trace import Array
+from ortview.core.trace import NONE, Array
 
 HOST_COLUMNS = pl.Schema(
     {"function": pl.String(), "file": pl.String(), "line": pl.Int64(), "us": pl.Float64()}
@@ -29,6 +31,7 @@ _SESSIONS = pl.Schema(
         "gil_wait_us": pl.Int64(),
         "failed_runs": pl.Int64(),
         "p99_us": pl.Float64(),
+        "call_overhead_us": pl.Float64(),
     }
 )
 
@@ -70,14 +73,6 @@ def _creations(app: App) -> tuple[Array, Array]:
     return _spans(app, *np.array(rows, np.int64).reshape(-1, 2).T)
 
 
-def _in_progress(edges_us: Array, starts_us: Array, ends_us: Array) -> Array:
-    begun, ended = (
-        np.searchsorted(np.sort(at), edges_us[:-1], "right") for at in (starts_us, ends_us)
-    )
-    count: Array = begun - ended
-    return count
-
-
 @cached
 def stretches(app: App) -> Stretches:
     none = np.empty(0, np.int64)
@@ -86,30 +81,30 @@ def stretches(app: App) -> Stretches:
     edges_us = np.unique(
         np.concatenate([[0, app.wall_us], starts_us, ends_us, made_from_us, made_by_us])
     )
-    running = _in_progress(edges_us, starts_us, ends_us)
+    running = in_progress(edges_us, starts_us, ends_us)
     ready_us = made_by_us[made_by_us <= starts_us.min(initial=app.wall_us)].max(initial=0)
-    is_startup = (edges_us[:-1] < ready_us) | (_in_progress(edges_us, made_from_us, made_by_us) > 0)
+    is_startup = (edges_us[:-1] < ready_us) | (in_progress(edges_us, made_from_us, made_by_us) > 0)
     return Stretches(edges_us, running, is_startup & (running == 0))
 
 
 @cached
 def wall_time(app: App) -> WallTime:
-    cut = stretches(app)
+    cut, session_us = stretches(app), []
     lengths_us = np.diff(cut.edges_us)
-    one_runs_part_us = np.append(0, np.cumsum(lengths_us / np.maximum(cut.running, 1)))
-
-    def part_us(starts_us: Array, ends_us: Array) -> float:
-        before, after = (
-            one_runs_part_us[np.searchsorted(cut.edges_us, at)] for at in (starts_us, ends_us)
-        )
-        return float((after - before).sum())
-
-    is_creating = cut.is_startup & (_in_progress(cut.edges_us, *_creations(app)) > 0)
+    if app.sessions:
+        runs = pl.concat(one.runs.select("start_us", "dur_us", "wall_us") for one in app.sessions)
+        starts_us, ends_us = _spans(app, runs["start_us"].to_numpy(), runs["dur_us"].to_numpy())
+        parts_us = wall_parts_us(runs.with_columns(start_us=starts_us, dur_us=ends_us - starts_us))
+        edges = np.cumsum([len(session.runs) for session in app.sessions])[:-1]
+        session_us = [float(own.sum()) for own in np.split(parts_us, edges)]
+    is_creating = cut.is_startup & (in_progress(cut.edges_us, *_creations(app)) > 0)
+    startup_us = int(lengths_us[cut.is_startup].sum())
+    in_runs_us = min(round(sum(session_us)), app.wall_us - startup_us)
     return WallTime(
-        startup_us=int(lengths_us[cut.is_startup].sum()),
-        in_runs_us=int(lengths_us[cut.running > 0].sum()),
-        outside_us=int(lengths_us[cut.is_outside].sum()),
-        by_session_us=[part_us(*spans) for spans in _run_spans(app)],
+        startup_us=startup_us,
+        in_runs_us=in_runs_us,
+        outside_us=app.wall_us - startup_us - in_runs_us,
+        by_session_us=session_us,
         creating_us=int(lengths_us[is_creating].sum()),
     )
 
@@ -119,6 +114,7 @@ class ModelTime(NamedTuple):
     wall_us: float
 
 
+@cached
 def by_model(app: App) -> list[ModelTime]:
     """Each model's part of the wall time, over all its sessions. The largest is first."""
     numbers: dict[str, list[int]] = defaultdict(list)
@@ -155,13 +151,22 @@ def _samples_in(app: App, is_chosen: Array) -> pl.DataFrame:
 @cached
 def outside_samples(app: App) -> pl.DataFrame:
     """Those taken after start-up, while no session ran or was being created."""
-    return _samples_in(app, stretches(app).is_outside)
+    samples = _samples_in(app, stretches(app).is_outside)
+    # Where runs were thinned, it is no longer known which samples fell outside them.
+    thinned = (one.calls.filter(pl.col("wall_us").is_not_nan()) for one in app.sessions)
+    until_us = max((own["start_us"][-1] for own in thinned if len(own)), default=None)
+    return samples if until_us is None else samples.filter(pl.col("start_us") > until_us)
 
 
 @cached
 def host(app: App) -> pl.DataFrame:
     """The time outside the sessions by function, each with its busiest line. An estimate."""
-    return _by_function(app, outside_samples(app), wall_time(app).outside_us)
+    samples, total_us = outside_samples(app), float(wall_time(app).outside_us)
+    if app.is_service and len(samples):  # waiting for requests is no cost
+        working = samples.filter(~pl.col("is_waiting"))
+        total_us *= float(working["us"].sum()) / max(float(samples["us"].sum()), 1)
+        samples = working
+    return _by_function(app, samples, total_us)
 
 
 def profiling_us(app: App) -> float:
@@ -173,7 +178,7 @@ def profiling_us(app: App) -> float:
 def startup_functions(app: App) -> pl.DataFrame:
     """The same for start-up, without the creation of sessions."""
     cut, spent = stretches(app), wall_time(app)
-    is_chosen = cut.is_startup & (_in_progress(cut.edges_us, *_creations(app)) == 0)
+    is_chosen = cut.is_startup & (in_progress(cut.edges_us, *_creations(app)) == 0)
     samples = _samples_in(app, is_chosen)
     # Python's own start is never sampled, and must not be shared out among the functions.
     total_us = min(float(samples["us"].sum()), spent.startup_us - spent.creating_us)
@@ -195,34 +200,37 @@ def _by_function(app: App, samples: pl.DataFrame, total_us: float) -> pl.DataFra
     return functions.sort("us", descending=True, maintain_order=True)
 
 
+def percentiles_us(sessions: list[Session], *percents: int) -> list[float | None]:
+    """Give percentiles of the latency of these sessions' runs together."""
+    times_us = as_sample(pl.concat(session.latency_runs for session in sessions))
+    return np.percentile(times_us, percents).tolist() if len(times_us) else [None] * len(percents)
+
+
 @cached
 def sessions(app: App) -> pl.DataFrame:
-    """`share` is of the wall time, in which overlapping runs count once."""
-    rows = [
-        (
-            session.name,
-            session.file,
-            session.pid,
-            len(session.runs),
-            session.total_us,
-            session.runs["dur_us"].median(),
-            part_us / max(app.wall_us, 1),
-            session.created and session.created[1],
-            next(iter(session.providers), None),
-            session.gil_wait_us,
-            session.failed_runs,
-            session.runs["dur_us"].quantile(0.99, "linear"),
+    """Give a row for each session. `share` is of the wall time, where overlaps count once."""
+    rows = []
+    for session, part_us in zip(app.sessions, wall_time(app).by_session_us, strict=True):
+        median_us, p99_us = percentiles_us([session], 50, 99)
+        rows.append(
+            (
+                *(session.name, session.file, session.pid, session.run_count, session.total_us),
+                *(median_us, part_us / max(app.wall_us, 1), session.created and session.created[1]),
+                *(next(iter(session.providers), None), session.gil_wait_us, session.failed_runs),
+                *(p99_us, session.call_overhead_us),
+            )
         )
-        for session, part_us in zip(app.sessions, wall_time(app).by_session_us, strict=True)
-    ]
     return pl.DataFrame(rows, _SESSIONS, orient="row")
 
 
 def runs(app: App) -> pl.DataFrame:
-    """Every run of every session, on the application's clock."""
+    """List every run on the application's clock. After thinning, a row stands for `weight` runs."""
     tables = [
         session.runs.select(
-            pl.lit(session.name).alias("session"), pl.int_range(pl.len()).alias("run"), pl.all()
+            pl.lit(session.name).alias("session"),
+            pl.int_range(pl.len()).alias("run"),
+            *("start_us", "dur_us", "thread", "input_size", "padding", "weight"),
+            profile_run=pl.when(pl.col("run") != NONE).then("run"),
         )
         for session in app.sessions
     ]

@@ -19,6 +19,11 @@ from ortview.core.processes import shell_command
 
 # A recording does not keep a program's command, whose arguments may be private.
 YOUR_COMMAND = "YOUR_COMMAND"
+# A command that starts a server would never end.
+TUNING_A_SERVICE = (
+    f"ortview run -o inputs --keep-inputs --duration 60s -- {YOUR_COMMAND}\n"
+    "ortview tune inputs --save tuned"
+)
 _NEED_NEW_CODE = {"io-binding", "graph-capture", "denormals"}
 Severity = Literal["warning", "note"]
 
@@ -80,7 +85,8 @@ def tune_command(scope: Scope, *names: str) -> str:
     if metadata.is_genai:
         return "ortview tune GENAI_FOLDER"
     # This form has the session's real settings and inputs. It cannot change how tensors are bound.
-    if metadata.in_application and not metadata.is_native and not _NEED_NEW_CODE & set(names):
+    is_in_python = metadata.in_application and not metadata.is_native
+    if is_in_python and not metadata.is_service and not _NEED_NEW_CODE & set(names):
         words = ["ortview", "tune", "--try", ",".join(names), "--save", "tuned"]
         return shell_command([*words, "--", YOUR_COMMAND])
     words = ["ortview", "tune", _model(scope), "--try", ",".join(names)]
@@ -147,6 +153,7 @@ class Rule:
     answers_a_question: bool = False  # its advice is what the reader came for
     needs_nodes: bool = True
     is_about_layers: bool = False  # it also applies to a vendor's file that was opened alone
+    needs_every_run: bool = False  # sampled runs would mislead it
     depends_on_the_moment: bool = False  # another recording of the same model may not have it
 
 

@@ -1,5 +1,6 @@
 """Every rule about a profile, and the order in which their findings are shown."""
 
+from dataclasses import replace
 from enum import IntEnum, auto
 
 from ortview.analysis.findings import (
@@ -50,9 +51,14 @@ RULES = [
     ),
     Rule("launch-bound", device.launch_bound, explained_by=("costly-op",)),
     Rule("warm-up", runs.warm_up, needs_nodes=False, depends_on_the_moment=True),
-    Rule("new-shape", runs.new_shape),
-    Rule("overlapping-runs", slow_runs.overlapping_runs),
-    Rule("slow-after-idle", slow_runs.slow_after_idle, depends_on_the_moment=True),
+    Rule("new-shape", runs.new_shape, needs_every_run=True),
+    Rule("overlapping-runs", slow_runs.overlapping_runs, needs_every_run=True),
+    Rule(
+        "slow-after-idle",
+        slow_runs.slow_after_idle,
+        needs_every_run=True,
+        depends_on_the_moment=True,
+    ),
     Rule(
         "stalls",
         trust.outliers,
@@ -103,6 +109,7 @@ RULES = [
         RuleKind.SYMPTOM,
         _SLOW_RUNS,
         is_notable=True,
+        needs_every_run=True,
         depends_on_the_moment=True,
     ),
     Rule("unfused", graph.unfused),
@@ -150,7 +157,12 @@ def priority(scope: Scope, diagnosis: Diagnosis) -> Priority:
 @cached
 def outcomes(scope: Scope) -> dict[str, Outcome]:
     applying = [rule for rule in RULES if rule.is_about_layers or not scope.trace.is_layer_file]
-    return dict.fromkeys(rule.id for rule in RULES) | evaluate(applying, scope)
+    first = scope.selected[scope.selected < (scope.trace.consecutive_runs or 1 << 62)]
+    unsampled = replace(scope, selected=first) if 0 < len(first) < len(scope.selected) else scope
+    found: dict[str, Outcome] = dict.fromkeys(rule.id for rule in RULES)
+    for rule in applying:
+        found |= evaluate([rule], unsampled if rule.needs_every_run else scope)
+    return found
 
 
 @cached

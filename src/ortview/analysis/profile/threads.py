@@ -59,7 +59,9 @@ class Pool:
 @cached
 def pool_use(scope: Scope) -> pl.DataFrame:
     """The CPU nodes, with the share of their calls that used the pool, and of their time in it."""
-    calls = scope.calls.select("node", "pooled", "self_us", "distribution_us", "own_us", "wait_us")
+    calls = scope.calls
+    if scope.trace.consecutive_runs is not None and len(scope.trace.pool.tasks):
+        calls = calls.filter(pl.col("pool_state") != NONE)  # a sampled run's first call has none
     in_pool_us = pl.sum_horizontal("distribution_us", "own_us", "wait_us")
     used = calls.group_by("node").agg(
         pooled_share=pl.col("pooled").mean(),
@@ -92,6 +94,10 @@ def _previous_states(trace: Trace) -> Array:
         order = order[np.lexsort((-calls["depth"].to_numpy()[order], end_us[order]))]
     previous = state.copy()
     previous[order[1:]] = state[order[:-1]]
+    if trace.consecutive_runs is not None:  # other runs came between, and had tasks too
+        run = calls["run"].to_numpy()[order]
+        firsts = order[1:][(run[1:] != run[:-1]) & (run[1:] >= trace.consecutive_runs)]
+        previous[firsts] = state[firsts]
     if trace.pool.counts_from_zero:
         previous[order[:1]] = NONE
     return previous

@@ -18,7 +18,8 @@ from ortview.core.ort.settings import Settings
 from ortview.core.trace import Trace
 from ortview.reader.model.genai_config import CONFIG_FILE, decoder_of
 from ortview.reader.read import read
-from ortview.recording.program.recording import RecordingOptions, record_program
+from ortview.recording.program.options import RecordingOptions
+from ortview.recording.program.recording import record_program
 from ortview.recording.standalone import genai_runner
 from ortview.recording.standalone.genai_runner import Generating
 
@@ -82,7 +83,7 @@ def record(generating: Generating, target: Target | None) -> Trace:
             raise OrtviewError("onnxruntime-genai could not run the model. Its message is above.")
         content = (recorded.folder / manifest.FILE_NAME).read_bytes()
         sessions = msgspec.json.decode(content, type=manifest.Manifest).sessions
-        decoder = max(sessions, key=lambda session: len(session.runs))
+        decoder = max(sessions, key=lambda session: session.run_count)
         if decoder.file is None:
             raise OrtviewError(f"The decoder has no profile. {decoder.why_no_file}.")
         profile = (recorded.folder / decoder.file).read_bytes()

@@ -81,6 +81,11 @@ __attribute__((noinline)) static void *look_up(void *handle, void *caller) {
   return found;
 }
 
+/* The Python watcher uses ORT's C library for itself, and that must not count as the program's. */
+EXPORTED const ApiBase *ortview_unwatched_api(void *library) {
+  return ((GetApiBase)real_dlsym()(library, NAME))();
+}
+
 /* The real dlsym looks at its return address for RTLD_NEXT, so it must be a tail call. */
 EXPORTED void *dlsym(void *handle, const char *name) {
   if (is_name(name)) return look_up(handle, __builtin_return_address(0));

@@ -10,10 +10,12 @@
 
 #include "watcher.h"
 
-enum { LONGEST_ROW = 96 };
+enum { LONGEST_ROW = 112, FILE_BYTES = 4000000, STEM_BYTES = PATH_MAX - 32 };
 
 const char *folder;
-static char log_path[PATH_MAX];
+char log_stem[STEM_BYTES];
+bool has_given_up;
+static int part, part_bytes;
 static char runs[256 * LONGEST_ROW];
 static size_t runs_length;
 
@@ -25,17 +27,21 @@ int64_t clock_ns(clockid_t clock) {
 
 /* The log is opened for each entry, since the program may close any descriptor. */
 void log_entry(const char *format, ...) {
-  if (!log_path[0]) {
+  char path[PATH_MAX];
+  if (has_given_up) return;
+  if (!log_stem[0]) {
     long long now_ns = clock_ns(CLOCK_MONOTONIC);
-    snprintf(log_path, sizeof log_path, "%s/%d-native%llx.log", folder, getpid(), now_ns);
+    snprintf(log_stem, sizeof log_stem, "%s/%d-native%llx", folder, getpid(), now_ns);
     log_entry("{\"kind\":\"process\",\"pid\":%d,\"unix_offset_ns\":%lld}\n", getpid(),
               (long long)(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC)));
   }
-  int file = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+  if (part_bytes > FILE_BYTES) part++, part_bytes = 0;
+  snprintf(path, sizeof path, "%s.%d.log", log_stem, part);
+  int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
   if (file < 0) return;
   va_list arguments;
   va_start(arguments, format);
-  vdprintf(file, format, arguments);
+  part_bytes += vdprintf(file, format, arguments);
   va_end(arguments);
   close(file);
 }
@@ -45,14 +51,14 @@ void flush_runs(void) {
   runs_length = 0;
 }
 
-void log_run(int session, int64_t start_ns, int64_t end_ns) {
-  runs_length += sprintf(runs + runs_length, ",[%d,%ld,%lld,%lld,0]", session, syscall(SYS_gettid),
-                         (long long)start_ns, (long long)end_ns);
+void log_run(int session, int64_t start_ns, int64_t end_ns, int file_number) {
+  runs_length += sprintf(runs + runs_length, ",[%d,%ld,%lld,%lld,0,0,0,%d]", session,
+                         syscall(SYS_gettid), (long long)start_ns, (long long)end_ns, file_number);
   if (runs_length + LONGEST_ROW > sizeof runs) flush_runs();
 }
 
 /* A forked child starts a log of its own. */
-void forget_log(void) { runs_length = log_path[0] = 0; }
+void forget_log(void) { runs_length = part = part_bytes = log_stem[0] = 0; }
 
 /* Paths are logged in hexadecimal, since they need not be UTF-8. The caller frees the result. */
 char *in_hex(const void *bytes, size_t length) {

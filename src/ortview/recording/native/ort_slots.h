@@ -7,11 +7,13 @@ enum slot {
   CloneSessionOptions = 12,
   EnableProfiling = 14,
   DisableProfiling = 15,
+  CreateRunOptions = 39,
   AllocatorAlloc = 75,
   AllocatorFree = 76,
   GetAllocatorWithDefaultOptions = 78,
   ReleaseStatus = 93,
   ReleaseSession = 95,
+  ReleaseRunOptions = 97,
   ReleaseSessionOptions = 100,
   SessionEndProfiling = 110,
   AddSessionConfigEntry = 130,
@@ -20,4 +22,5 @@ enum slot {
   CreateSessionFromArrayWithPrepackedWeightsContainer = 169,
   RunAsync = 260,                  /* from API version 16 */
   RunOptionsEnableProfiling = 415, /* from API version 25 */
+  RunOptionsDisableProfiling = 416,
 };

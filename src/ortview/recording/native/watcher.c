@@ -16,9 +16,9 @@
 #include "ort_slots.h"
 
 enum {
-  DEFAULT_MAX_EVENTS = 100000,
-  EVENT_BYTES = 2400,
-  SHORTEST_EVENT_NS = 1000,
+  ONLY_TIMED = 0,
+  IN_SESSION_PROFILE = -1,
+  CHORES_PER_READING = 25,
   CHORES_EVERY_US = 10000,
   STUCK_US = 500000,
   TAIL_BYTES = 64,
@@ -32,8 +32,17 @@ typedef struct Session {
   void *handle;
   int number;
   bool is_ours, is_profiling;
-  long most_events, first_resident_bytes;
+  Schedule schedule;
 } Session;
+
+/* A run in progress. */
+typedef struct Call {
+  struct Call *next;
+  In session, options;
+  bool has_own_options, is_turned_on;
+  int file_number;
+  int64_t start_ns;
+} Call;
 
 /* ORT cannot be asked whether session options have profiling on. */
 typedef struct Options {
@@ -52,17 +61,17 @@ typedef struct {
   void **out;
 } Creation;
 
-static Function original[RunOptionsEnableProfiling + 1];
+static Function original[RunOptionsDisableProfiling + 1];
 #define ORT(slot, ...) ((Status(*)(__VA_ARGS__))original[slot])
 
 static const char *ort_version;
-static long max_events;
 static atomic_bool is_exiting, has_written_profiles;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards all that follows */
 static Session *sessions;
 static Options *known_options;
-static int session_count;
+static Call *calls;
+static int session_count, single_run_count;
 static bool has_helper, profiles_its_own_runs;
 static pthread_t helper;
 
@@ -100,50 +109,52 @@ static void end_profiling(Session *session) {
   if (!session->is_profiling || !session->is_ours) return;
   session->is_profiling = false;
   if (succeeded(ORT(GetAllocatorWithDefaultOptions, void **)(&allocator)) &&
-      succeeded(ORT(SessionEndProfiling, In, In, char **)(session->handle, allocator, &path)))
+      succeeded(ORT(SessionEndProfiling, In, In, char **)(session->handle, allocator, &path))) {
+    if (!is_exiting) count_first_events(&session->schedule, path);
     succeeded(ORT(AllocatorFree, In, In)(allocator, path));
+  }
 }
 
 static void end_all_profiling(void) {
   for (Session *session = sessions; session; session = session->next) end_profiling(session);
 }
 
-static long resident_bytes(void) {
-  long pages = 0;
-  FILE *file = fopen("/proc/self/statm", "re");
-  if (!file) return LONG_MAX;
-  if (fscanf(file, "%*d %ld", &pages) != 1) pages = 0;
-  fclose(file);
-  return pages * getpagesize();
+static bool can_sample(void) {
+  return original[RunOptionsDisableProfiling] && !profiles_its_own_runs && !has_given_up;
 }
 
-/* ORT never says how many events it holds. Time and memory each give an upper limit. */
-static void limit_events(Session *session) {
-  if (!session->is_profiling || !session->is_ours || !session->most_events) return;
-  if (!session->first_resident_bytes) session->first_resident_bytes = resident_bytes();
-  if (session->most_events < max_events) return;
-  if (resident_bytes() - session->first_resident_bytes < max_events * EVENT_BYTES) return;
-  log_entry("{\"kind\":\"limit\",\"number\":%d}\n", session->number);
+static void end_first_runs_if_enough(Session *session) {
+  if (!session->is_profiling || !session->is_ours) return;
+  if (!has_enough_first_runs(&session->schedule, can_sample())) return;
+  Call *call = calls;
+  while (call && call->session != session->handle) call = call->next;
+  log_entry("{\"kind\":\"limit\",\"number\":%d,\"is_cut\":%d}\n", session->number, !!call);
   end_profiling(session);
 }
 
-/* ortview makes this file just before it ends the program. */
-static bool is_asked_to_stop(void) {
+static bool has_file(const char *name) {
   char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s/stop", folder);
+  snprintf(path, sizeof path, "%s/%s", folder, name);
   return access(path, F_OK) == 0;
 }
 
 static void *do_chores(void *unused) {
-  while (!has_written_profiles) {
+  for (long round = 0; !has_written_profiles; round++) {
     usleep(CHORES_EVERY_US);
     LOCKED;
     bool is_last = is_exiting;
     flush_runs();
+    if (round % CHORES_PER_READING == 0) {
+      has_given_up = !has_file("recording");
+      log_entry("{\"kind\":\"resources\",\"at_ns\":%lld,\"rss_bytes\":%ld}\n",
+                (long long)clock_ns(CLOCK_MONOTONIC), resident_bytes());
+    }
     if (is_last)
       log_entry("{\"kind\":\"end\",\"at_ns\":%lld}\n", (long long)clock_ns(CLOCK_MONOTONIC));
-    for (Session *session = sessions; session; session = session->next) limit_events(session);
-    if (is_last || is_asked_to_stop()) end_all_profiling();
+    for (Session *session = sessions; session; session = session->next)
+      end_first_runs_if_enough(session);
+    /* ortview makes the file "stop" just before it ends the program. */
+    if (is_last || has_given_up || has_file("stop")) end_all_profiling();
     has_written_profiles = is_last;
   }
   return unused;
@@ -173,6 +184,7 @@ static void start_helper(void) {
 static void forget_the_parent(void) {
   mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   sessions = NULL;
+  calls = NULL;
   has_helper = false;
   forget_log();
 }
@@ -236,9 +248,13 @@ static void log_session(const Creation *c, const Session *session, const char *p
     log_entry(
         "{\"kind\":\"native-session\",\"number\":%d,\"is_ours\":%s,\"ort_version\":\"%s\","
         "\"path\":\"%s\",\"prefix\":\"%s\",\"size\":%zu,\"tail\":\"%s\",\"why_unprofiled\":\"%s\","
-        "\"created\":[%lld,%lld]}\n",
+        "\"why_not_sampled\":%s,\"created\":[%lld,%lld]}\n",
         session->number, session->is_ours ? "true" : "false", ort_version, path, prefix_hex,
-        c->size, tail, why_unprofiled, (long long)start_ns, (long long)clock_ns(CLOCK_MONOTONIC));
+        c->size, tail, why_unprofiled,
+        original[RunOptionsDisableProfiling]
+            ? "null"
+            : "\"ONNX Runtime can profile single runs only from version 1.25\"",
+        (long long)start_ns, (long long)clock_ns(CLOCK_MONOTONIC));
   free(path), free(prefix_hex), free(tail);
 }
 
@@ -260,6 +276,7 @@ static Status create_watched(const Creation *creation, In options, Options *entr
   int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
   Status status = create_with(creation, options);
   if (turns_on) succeeded(ORT(DisableProfiling, In)(options));
+  session.schedule.is_on_device = has_accelerator();
   LOCKED;
   Session *added = status ? NULL : malloc(sizeof *added);
   if (added) {
@@ -321,37 +338,77 @@ static Status create_from_array_sharing(In env, In model, size_t size, In option
   return size ? create(&creation, options) : create_with(&creation, options);
 }
 
-static void note_run(In handle, int64_t start_ns, Status status) {
-  int64_t end_ns = clock_ns(CLOCK_MONOTONIC);
+static void turn_off(Call *call) {
+  if (call->is_turned_on) succeeded(ORT(RunOptionsDisableProfiling, In)(call->options));
+  call->is_turned_on = false;
+}
+
+/* Profiling is turned on in the program's own options, so that their terminate flag still works. */
+static void turn_on(Call *call) {
+  char prefix[PATH_MAX];
+  if (!call->options && !succeeded(ORT(CreateRunOptions, In *)(&call->options))) return;
+  snprintf(prefix, sizeof prefix, "%s-run%d", log_stem, ++single_run_count);
+  call->is_turned_on = succeeded(ORT(RunOptionsEnableProfiling, In, In)(call->options, prefix));
+  if (call->is_turned_on) call->file_number = single_run_count;
+}
+
+/* Returns NULL if the session is not watched. */
+static Call *begin_call(In handle, In options) {
   LOCKED;
   Session *session = find_session(handle);
-  if (!session) return;
-  log_run(session->number, start_ns, end_ns);
-  if (status) log_entry("{\"kind\":\"failed\",\"number\":%d}\n", session->number);
-  session->most_events += (end_ns - start_ns) / SHORTEST_EVENT_NS + 2;
+  Call *call = session ? malloc(sizeof *call) : NULL;
+  if (!call) return NULL;
+  *call = (Call){calls, handle, options, options, false, ONLY_TIMED, clock_ns(CLOCK_MONOTONIC)};
+  bool is_alone = true;
+  for (Call *other = calls; other && options; other = other->next)
+    if (other->options == options) turn_off(other), is_alone = false;
+  if (session->is_profiling)
+    call->file_number = IN_SESSION_PROFILE;
+  else if (is_alone && session->schedule.events_per_run && can_sample() &&
+           is_due(&session->schedule, call->start_ns))
+    turn_on(call);
+  return calls = call;
+}
+
+static Status end_call(Call *call, Status status) {
+  int64_t end_ns = clock_ns(CLOCK_MONOTONIC);
+  if (!call) return status;
+  LOCKED;
+  Call **link = &calls;
+  while (*link && *link != call) link = &(*link)->next;
+  if (*link) *link = call->next;
+  turn_off(call);
+  if (call->options && !call->has_own_options)
+    ((void (*)(In))original[ReleaseRunOptions])(call->options);
+  Session *session = find_session(call->session);
+  if (session) {
+    log_run(session->number, call->start_ns, end_ns, call->file_number);
+    if (status) log_entry("{\"kind\":\"failed\",\"number\":%d}\n", session->number);
+    if (session->is_profiling) note_first_run(&session->schedule, call->start_ns, end_ns);
+  }
+  free(call);
+  return status;
 }
 
 static Status run(In handle, In options, In input_names, In inputs, size_t input_count,
                   In output_names, size_t output_count, In outputs) {
-  int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+  Call *call = begin_call(handle, options);
   Status status = ORT(Run, In, In, In, In, size_t, In, size_t, In)(
-      handle, options, input_names, inputs, input_count, output_names, output_count, outputs);
-  note_run(handle, start_ns, status);
-  return status;
+      handle, call ? call->options : options, input_names, inputs, input_count, output_names,
+      output_count, outputs);
+  return end_call(call, status);
 }
 
 static Status run_with_binding(In handle, In options, In binding) {
-  int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-  Status status = ORT(RunWithBinding, In, In, In)(handle, options, binding);
-  note_run(handle, start_ns, status);
-  return status;
+  Call *call = begin_call(handle, options);
+  return end_call(call,
+                  ORT(RunWithBinding, In, In, In)(handle, call ? call->options : options, binding));
 }
 
 typedef void (*Callback)(void *user_data, void *outputs, size_t count, Status status);
 
 typedef struct {
-  In session;
-  int64_t start_ns;
+  Call *call;
   Callback callback;
   void *user_data;
 } AsyncRun;
@@ -359,7 +416,7 @@ typedef struct {
 static void after_async_run(void *context, void *outputs, size_t count, Status status) {
   AsyncRun ended = *(AsyncRun *)context;
   free(context);
-  note_run(ended.session, ended.start_ns, status);
+  end_call(ended.call, status);
   ended.callback(ended.user_data, outputs, count, status);
 }
 
@@ -367,11 +424,13 @@ static Status run_async(In handle, In options, In input_names, In inputs, size_t
                         In output_names, size_t output_count, In outputs, Callback callback,
                         void *user_data) {
   AsyncRun *context = malloc(sizeof *context);
-  if (context) *context = (AsyncRun){handle, clock_ns(CLOCK_MONOTONIC), callback, user_data};
+  Call *call = context ? begin_call(handle, options) : NULL;
+  if (context) *context = (AsyncRun){call, callback, user_data};
   Status status = ORT(RunAsync, In, In, In, In, size_t, In, size_t, In, Callback, In)(
-      handle, options, input_names, inputs, input_count, output_names, output_count, outputs,
-      context ? after_async_run : callback, context ? (void *)context : user_data);
-  if (status) free(context);
+      handle, call ? call->options : options, input_names, inputs, input_count, output_names,
+      output_count, outputs, context ? after_async_run : callback,
+      context ? (void *)context : user_data);
+  if (status) end_call(call, status), free(context);
   return status;
 }
 
@@ -432,8 +491,10 @@ static Status clone_options(In options, void **copy) {
 /* ORT does not profile a single run while its session is being profiled. */
 static Status enable_run_profiling(In options, const char *prefix) {
   LOCKED;
-  profiles_its_own_runs = true;
-  end_all_profiling();
+  if (strncmp(prefix, folder, strlen(folder))) { /* or else the Python watcher is asking */
+    profiles_its_own_runs = true;
+    end_all_profiling();
+  }
   return ORT(RunOptionsEnableProfiling, In, In)(options, prefix);
 }
 
@@ -445,7 +506,7 @@ void wrap_api(const ApiBase *base) {
   if (original[Run] || sscanf(base->GetVersionString(), "%d.%d", &major, &api) != 2 || api < 8)
     return;
   size_t slots = 1 + CreateSessionFromArrayWithPrepackedWeightsContainer;
-  if (api >= 16) slots = 1 + (api >= 25 ? RunOptionsEnableProfiling : RunAsync);
+  if (api >= 16) slots = 1 + (api >= 25 ? RunOptionsDisableProfiling : RunAsync);
   Function *table = base->GetApi(8);
   uintptr_t first_page = (uintptr_t)table & ~(uintptr_t)(getpagesize() - 1);
   size_t size = (uintptr_t)(table + slots) - first_page;
@@ -455,7 +516,7 @@ void wrap_api(const ApiBase *base) {
   memcpy(original, table, slots * sizeof *table);
   ort_version = base->GetVersionString();
   const char *limit = getenv("ORTVIEW_WATCH_EVENTS");
-  max_events = limit && atol(limit) > 0 ? atol(limit) : DEFAULT_MAX_EVENTS;
+  max_events = limit && atol(limit) > 0 ? atol(limit) : 0;
   pthread_atfork(NULL, NULL, forget_the_parent);
   table[CreateSession] = (Function)create_from_path;
   table[CreateSessionFromArray] = (Function)create_from_array;

@@ -1,12 +1,9 @@
-"""Turn the watchers' logs and ORT's files into an application's folder."""
+"""Turn the watchers' logs and ORT's files into an application's folder, a step at a time."""
 
 import hashlib
-import re
-from bisect import bisect
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -14,128 +11,43 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from ortview.analysis.application import records
 from ortview.core import manifest, processes
 from ortview.core.errors import OrtviewError
-from ortview.core.manifest import Manifest, StoredSession, Usage
-from ortview.core.metadata import Cause, Metadata, Reason
-from ortview.core.ort import providers
+from ortview.core.files import replacing
+from ortview.core.manifest import Manifest, Place, Profiling, RecordFile, StoredSession
 from ortview.core.ort.settings import SPINNING
-from ortview.core.trace import Array, Trace
-from ortview.reader.model.genai_config import is_genai_folder
 from ortview.reader.model.graph import Graph
 from ortview.reader.read import read
-from ortview.recording import child
-from ortview.recording.child import plain_message, scrubbed
-from ortview.recording.machine.availability import Resolved, resolve
-from ortview.recording.model import explain, recording
-from ortview.recording.model.session_process import Profiled, Workload
-from ortview.recording.program import kept_inputs
-from ortview.recording.program.recording import ProgramSpan, RecordingOptions
-from ortview.recording.program.watch_logs import Described, LoggedRun, LoggedSession, Logs
+from ortview.recording.child import scrubbed
+from ortview.recording.program import describing, kept_inputs, native_files, output_folder
+from ortview.recording.program import session_file as profiles
+from ortview.recording.program.options import ProgramSpan, RecordingOptions
+from ortview.recording.program.session_file import SessionFile
+from ortview.recording.program.watch_logs import LoggedRun, LoggedSession, Logs
+from ortview.recording.standalone.watcher.log import IN_SESSION_PROFILE, ONLY_TIMED
 
-_LONGEST_NAME = 80
 _NATIVE = "It was created in native code, and only Python's onnxruntime module can be tuned"
-_RUNS_TO_CALIBRATE_ON = 20
-# Converting inputs and outputs takes less than this, and Python's threads switch every 5 ms.
-_SHORTEST_WAIT_NS = 500_000
-_NOTICEABLE = 0.1
-_CLOCK_ERROR_NS, _MOST_OVERLAPPING = 5000, 256
+_NO_ROOM = "The folder had reached its size limit"
+# The shares of the size limit. The rest is room for the copy that thinning makes.
+_PROFILES_SHARE = 0.55
+_SHARES = {manifest.RUNS.name: 0.1, manifest.SAMPLES.name: 0.05, manifest.MEMORY.name: 0.01}
+_LONGEST_SILENCE_NS = 3_000_000_000  # of a process whose memory still counts
+_SUFFIXES = (".json", ".npz", ".onnx", kept_inputs.SUFFIX)
 
 
-def _names(sessions: list[LoggedSession]) -> list[str]:
-    """After their models, fit for a file, and distinct even where case is ignored."""
-    names: list[str] = []
-    taken = {Path(manifest.FILE_NAME).stem}
-    for session in sessions:
-        about = session.about
-        stem = Path(about.path).stem if about.path else about.graph_name
-        if about.path and is_genai_folder(Path(about.path).parent) and stem == "model":
-            stem = Path(about.path).parent.name or stem  # genai's models all have one file name
-        stem = re.sub(r"[^\w.+-]+", "_", stem).strip("._-")[:_LONGEST_NAME] or "model"
-        name, number = stem, 1
-        while name.lower() in taken:
-            number += 1
-            name = f"{stem}-{number}"
-        taken.add(name.lower())
-        names.append(name)
-    return names
-
-
-def _origin_ns(session: LoggedSession, trace: Trace) -> int:
-    """ORT counts from Unix time on Linux and from the machine's start elsewhere."""
-    stated_ns = session.about.origin_ns
-    earliest_ns, latest_ns = session.created_ns or (0, 0)
-    for origin_ns in (stated_ns, stated_ns + session.unix_offset_ns):
-        if earliest_ns <= origin_ns <= latest_ns:
-            return origin_ns
-    # No run began before its call did, and the promptest began within microseconds.
-    pairs = zip(sorted(session.runs)[:_RUNS_TO_CALIBRATE_ON], trace.runs["start_us"], strict=False)
-    return max((run[0] - start_us * 1000 for run, start_us in pairs), default=earliest_ns)
-
-
-def _load_errors(session: LoggedSession) -> dict[str, Reason]:
-    about, errors = session.about, {}
-    for provider in (name for name in about.requested if name not in about.loaded):
-        name = providers.short(provider)
-        if provider in about.available:
-            errors[provider] = Reason(
-                Cause.NOT_LOADED, f"{name} is in this build, and did not load"
-            )
-        else:
-            errors[provider] = Reason(Cause.NOT_IN_BUILD, f"{name} is not in the program's ORT")
-    return errors
-
-
-def _providers_in(trace: Trace) -> list[str]:
-    """For a native session, which cannot be asked. The CPU comes last, as in ORT's own list."""
-    used = trace.nodes["provider"].unique(maintain_order=True).to_list()
-    return sorted(used, key=lambda name: name == providers.CPU)
-
-
-def _can_ask_why(about: Described) -> bool:
-    """After the program has ended, the same ORT can load the model again and log its reasons.
-
-    A provider that compiles could take minutes over that.
-    """
-    compiles = any(providers.about(name).compiles for name in about.loaded)
-    is_repeatable = about.path is not None and about.why_not_tunable is None
-    return is_repeatable and not compiles and about.ort_version == child.installed_version()
-
-
-def _metadata(
-    session: LoggedSession, trace: Trace, graph: Graph | None, origin_ns: int
-) -> Metadata:
-    about = session.about
-    raw = Profiled(about.ort_version, about.loaded or _providers_in(trace), Path(), origin_ns)
-    resolved = Resolved(list(about.requested), about.settings, _load_errors(session))
-    metadata = explain.session_metadata(
-        Path(about.path) if about.path else b"", resolved, raw, graph
-    )
-    errors: Counter[str] = Counter()
-    for message, runs in session.errors.items():
-        errors[scrubbed(plain_message(message))] += runs
-    metadata = replace(
-        metadata, in_application=True, run_errors=dict(errors), is_native=bool(about.prefix)
-    )
-    if about.prefix:  # its options are not known
-        is_genai = bool(about.path) and is_genai_folder(Path(about.path or "").parent)
-        metadata = replace(metadata, options={}, is_genai=is_genai)
-    if about.prefix or not _can_ask_why(about):
-        return explain.with_model(metadata, trace, graph)
-
-    def ask_ort() -> explain.Placement:
-        workload = Workload(Path(about.path or ""), resolve(about.settings).settings, [{}])
-        return recording.ask_ort(recording.without_side_effects(workload))
-
-    return explain.explained(metadata, trace, graph, about.settings, ask_ort)
-
-
-def _only_events_of(pid: int, profile: Path) -> None:
-    """A forked child's file begins with its parent's events."""
-    own = re.compile(rb'\{"cat" : "\w+","pid" :(%d|-1),' % pid)
-    with profile.open("rb") as file:
-        events = [line.rstrip().removesuffix(b",") for line in file if own.match(line)]
-    profile.write_bytes(b"[\n" + b",\n".join(events) + b"\n]\n" if events else b"")
+@dataclass(eq=False)
+class _Collected:
+    logged: LoggedSession
+    name: str = ""
+    stem: str = ""  # of its files, which keep their names if the session's changes
+    file: SessionFile | None = None
+    why_no_file: str | None = None
+    has_first_runs: bool = False  # ORT's profile of the whole session has been dealt with
+    origin_ns: int = 0
+    has_gap: bool = False  # some run so far was only timed
+    outputs_by_node: dict[str, set[str]] = field(default_factory=dict)
+    kept: list[str] = field(default_factory=list)
 
 
 def _why_no_profile(session: LoggedSession) -> str | None:
@@ -152,145 +64,255 @@ def _why_no_profile(session: LoggedSession) -> str | None:
     return None
 
 
-def _with_profile(
-    stored: StoredSession, session: LoggedSession, graph: Graph | None, folder: Path, start_ns: int
-) -> StoredSession:
-    if why := _why_no_profile(session):
-        return replace(stored, why_no_file=why)
-    profile = Path(session.about.profile or "")
-    if session.about.is_inherited:
-        _only_events_of(session.pid, profile)
-    try:
-        trace = read([profile])
-    except OrtviewError:
-        return replace(stored, why_no_file="Its profile has no whole event")
-    origin_ns, file = _origin_ns(session, trace), f"{stored.name}.json"
-    stored = replace(stored, providers=stored.providers or _providers_in(trace))
-    if session.about.prefix and not session.runs:  # nothing timed them but ORT
-        offset_us = (origin_ns - start_ns) // 1000
-        own = trace.runs.select(pl.col("start_us") + offset_us, "dur_us", "thread").rows()
-        explain.copy_with_metadata(
-            profile, _metadata(session, trace, graph, origin_ns), folder / file
-        )
-        return replace(stored, file=file, offset_us=offset_us, runs=own)
-    explain.copy_with_metadata(profile, _metadata(session, trace, graph, origin_ns), folder / file)
-    waits_us = (gil_waits_ns(sorted(session.runs), trace, origin_ns) // 1000).tolist()
-    runs = [
-        (start_us, max(length_us - wait_us, 0), thread)
-        for (start_us, length_us, thread), wait_us in zip(stored.runs, waits_us, strict=True)
-    ]
-    offset_us = (origin_ns - start_ns) // 1000
-    return replace(stored, file=file, offset_us=offset_us, runs=runs, gil_wait_us=sum(waits_us))
+class Collector:
+    def __init__(
+        self, logs: Logs, scratch: Path, options: RecordingOptions, command: Sequence[str]
+    ) -> None:
+        self.folder: Path | None = None
+        self._logs, self._scratch, self._options, self._command = logs, scratch, options, command
+        self._sessions: list[_Collected] = []
+        self._places: dict[Place, int] = {}
+        self._processes: dict[int, int] = {}
+        self._resident: dict[int, tuple[int, int]] = {}  # by pid: when it was read, and its bytes
+        self._native_profiles: set[str] = set()
+        self._graphs: dict[str | None, Graph | None] = {}
+        self._start_ns, self._is_service = 0, False
 
-
-def _usage(session: LoggedSession) -> Usage:
-    counts = dict(session.counts)
-    between_us = max(counts.pop("cpu_between_runs_ns", 0), 0) // 1000
-    firsts = [dims[0] for dims in session.about.inputs.values() if dims]
-    batch = next((dim for dim in firsts if isinstance(dim, str)), None)
-    masks = [dims for name, dims in session.about.inputs.items() if "mask" in name.lower() and dims]
-    is_fixed = any(isinstance(dims[-1], int) for dims in masks)
-    return Usage(
-        batch_dimension=batch, cpu_between_runs_us=between_us, has_fixed_length=is_fixed, **counts
-    )
-
-
-def _stored(session: LoggedSession, name: str, start_ns: int) -> StoredSession:
-    def span(begin_ns: int, end_ns: int) -> tuple[int, int]:
-        return (begin_ns - start_ns) // 1000, (end_ns - begin_ns) // 1000
-
-    about, runs = session.about, sorted(session.runs)
-    threads = {thread: n for n, thread in enumerate(dict.fromkeys(run.thread for run in runs))}
-    return StoredSession(
-        name,
-        pid=session.pid,
-        model_key=hashlib.sha256(ascii(about.path or about.digest).encode()).hexdigest()[:12],
-        providers=about.loaded,
-        is_spinning=about.config.get(SPINNING) != "0",
-        created=span(*session.created_ns) if session.created_ns else None,
-        runs=[(*span(run.start_ns, run.end_ns), threads[run.thread]) for run in runs],
-        has_reached_event_limit=session.has_reached_limit,
-        failed_runs=sum(session.errors.values()),
-        usage=_usage(session),
-        why_not_tunable=_NATIVE if about.prefix else about.why_not_tunable,
-    )
-
-
-def _with_samples(found: Manifest, logs: Logs, start_ns: int) -> Manifest:
-    places = {place: n for n, place in enumerate(dict.fromkeys(row[2] for row in logs.samples))}
-    pids = {pid: n for n, pid in enumerate(dict.fromkeys(row[3] for row in logs.samples))}
-    samples = [
-        ((begin_ns - start_ns) // 1000, (end_ns - begin_ns) // 1000, places[place], pids[pid])
-        for begin_ns, end_ns, place, pid in logs.samples
-    ]
-    return replace(found, places=list(places), samples=sorted(samples))
-
-
-def collect(
-    logs: Logs,
-    span: ProgramSpan,
-    folder: Path,
-    options: RecordingOptions,
-    progress: Callable[[str], None],
-) -> None:
-    @cache
-    def graph_of(path: str | None) -> Graph | None:
+    def _graph(self, session: _Collected) -> Graph | None:
         from ortview.reader.model.load import load_graph
 
-        with suppress(OrtviewError):  # it may be an .ort file, or gone
-            return load_graph(path) if path else None
-        return None
+        if (path := session.logged.about.path) not in self._graphs:
+            self._graphs[path] = None
+            with suppress(OrtviewError):  # it may be an .ort file, or gone
+                self._graphs[path] = load_graph(path) if path else None
+        return self._graphs[path]
 
-    sessions = []
-    for session, name in zip(logs.sessions, _names(logs.sessions), strict=True):
-        progress(f"collecting {name}")
-        graph = graph_of(session.about.path)
+    def _add_new_sessions(self) -> Path:
+        """Name the sessions that the logs have gained. The first ones claim the folder."""
+        new = self._logs.sessions[len(self._sessions) :]
+        native_files.complete(new, self._command, self._native_profiles)
+        self._sessions += map(_Collected, new)
+        if self.folder and not new:
+            return self.folder
+        names = describing.names(self._logs.sessions)
+        if self.folder is None:
+            files = [manifest.FILE_NAME, *_SHARES, *(f"{name}.json" for name in names)]
+            self.folder = output_folder.claim(self._options.folder, files, self._options.force)
+        taken = {session.stem.lower() for session in self._sessions}
+        for session, name in zip(self._sessions, names, strict=True):
+            session.name = name
+            while not session.stem:
+                is_there = any((self.folder / f"{name}{end}").exists() for end in _SUFFIXES)
+                session.stem = "" if is_there or name.lower() in taken else name
+                name += "_"
+            taken.add(session.stem.lower())
+        return self.folder
+
+    def _has_room(self, size_bytes: int) -> bool:
+        """Thin the largest profiles until so many more bytes fit, if that is possible."""
+        files = [session.file for session in self._sessions if session.file]
+        limit_bytes = _PROFILES_SHARE * self._options.max_bytes - size_bytes
+        while sum(file.size_bytes for file in files) > limit_bytes:
+            largest = max(files, key=lambda file: file.thinnable_bytes, default=None)
+            if largest is None or not largest.thinnable_bytes:
+                return False
+            largest.thin()
+        return True
+
+    def _begin_file(self, session: _Collected, profile: Path, origin_ns: int | None) -> None:
+        logged = session.logged
+        if not self._options.max_events and not self._has_room(profile.stat().st_size):
+            session.why_no_file = _NO_ROOM
+            return
+        try:
+            trace = read([profile], worker_count=0 if self._options.is_live else None)
+        except OrtviewError:
+            session.why_no_file = "Its profile has no whole event"
+            return
+        graph = self._graph(session)
+        session.origin_ns = origin_ns or describing.origin_ns(logged, trace)
+        metadata = describing.metadata(logged, trace, graph, session.origin_ns)
+        metadata = replace(metadata, is_service=self._is_service)
+        if logged.fetched or not logged.counts:
+            session.outputs_by_node = describing.outputs_by_node(trace, graph)
+        assert self.folder is not None
+        path = self.folder / f"{session.stem}.json"
+        session.file = SessionFile(path, profile, len(trace.runs), metadata)
+        if logged.about.prefix and logged.process.python:  # nothing timed its runs but ORT
+            place = self._sessions.index(session)
+            for start_us, dur_us in trace.runs.select("start_us", "dur_us").iter_rows():
+                start_ns, logged.run_count = session.origin_ns + start_us * 1000, len(trace.runs)
+                times = start_ns, start_ns + dur_us * 1000, 0
+                self._logs.runs.append(LoggedRun(place, 0, *times, 0, 0, IN_SESSION_PROFILE))
+
+    def _take_first_runs(self, session: _Collected, is_last: bool) -> None:
+        logged, about = session.logged, session.logged.about
+        if not is_last and not about.is_ours:  # the program may yet move its own file
+            return
+        if why := _why_no_profile(logged):
+            is_certain = is_last or about.profile is None
+            session.why_no_file = why if is_certain else "Its first runs are still being recorded"
+            return
+        profile = Path(about.profile or "")
+        if not is_last and not profiles.is_whole(profile):
+            return
+        session.has_first_runs = True
+        if about.is_inherited:
+            profiles.keep_events_of(logged.process.pid, profile)
+        if logged.was_cut:
+            profiles.drop_unfinished_runs(profile, about.is_sequential and not about.prefix)
+        self._begin_file(session, profile, None)
+        if profile.parent == self._scratch and not is_last:
+            profile.unlink()
+
+    def _take_single_run(self, session: _Collected, run: LoggedRun, profile: Path) -> None:
+        if session.file is None:
+            self._begin_file(session, profile, run.start_ns)
+        elif self._has_room(profile.stat().st_size):
+            start_us = (run.start_ns - session.origin_ns) // 1000
+            events = profiles.single_run(profile, start_us, session.has_gap)
+            session.file.add(events, (run.end_ns - run.start_ns) // 1000, session.has_gap)
+        else:
+            session.has_gap = True
+
+    def _take_single_runs(self, runs: list[LoggedRun]) -> None:
+        files = {path.name.partition("_")[0]: path for path in self._scratch.glob("*-run*.json")}
+        for run in runs:
+            session = self._sessions[run.session]
+            session.has_gap |= run.file_number == ONLY_TIMED
+            if run.file_number > 0:
+                profile = files.get(f"{session.logged.process.stem.name}-run{run.file_number}")
+                if profile and profiles.is_whole(profile) and profile.stat().st_size > 8:
+                    self._take_single_run(session, run, profile)
+                if profile:
+                    profile.unlink()
+
+    def _append(self, kind: RecordFile, rows: pl.DataFrame) -> None:
+        assert self.folder is not None
+        path = self.folder / kind.name
+        with path.open("ab") as file:
+            file.write(records.to_bytes(kind, rows))
+        most = int(_SHARES[kind.name] * self._options.max_bytes) // np.dtype(kind.fields).itemsize
+        if path.stat().st_size > _SHARES[kind.name] * self._options.max_bytes:
+            thinner = records.THINNING[kind.name](records.from_bytes(kind, path.read_bytes()), most)
+            with replacing(path) as copy:
+                copy.write_bytes(records.to_bytes(kind, thinner))
+
+    def _run_rows(self, runs: list[LoggedRun]) -> pl.DataFrame:
+        schema = dict.fromkeys(LoggedRun._fields, pl.Int64()) | {"padding": pl.Float64()}
+        alone = pl.when(pl.col("file_number") > 0).then(Profiling.ALONE.value)
+        return pl.DataFrame(runs, schema, orient="row").with_columns(
+            start_us=(pl.col("start_ns") - self._start_ns) // 1000,
+            dur_us=(pl.col("end_ns") - pl.col("start_ns")) // 1000,
+            idle_us=pl.col("idle_ns") / 1000,
+            profiling=alone.otherwise(pl.col("file_number") == IN_SESSION_PROFILE),
+            weight=1,
+            wall_us=np.nan,
+        )
+
+    def _sample_rows(self) -> pl.DataFrame:
+        rows = [
+            (
+                (begin_ns - self._start_ns) // 1000,
+                (end_ns - begin_ns) // 1000,
+                self._places.setdefault(place, len(self._places)),
+                self._processes.setdefault(pid, len(self._processes)),
+            )
+            for begin_ns, end_ns, place, pid in self._logs.samples
+        ]
+        return pl.DataFrame(sorted(rows), records.empty(manifest.SAMPLES).schema, orient="row")
+
+    def _memory_rows(self) -> pl.DataFrame:
+        rows = []
+        for at_ns, pid, size_bytes in sorted(self._logs.memory):
+            self._resident[pid] = at_ns, size_bytes
+            self._resident = {
+                other: last
+                for other, last in self._resident.items()
+                if at_ns <= self._logs.ends_ns.get(other, last[0] + _LONGEST_SILENCE_NS)
+            }
+            if total_bytes := sum(size for _, size in self._resident.values()):
+                rows.append(((at_ns - self._start_ns) // 1000, total_bytes))
+        return pl.DataFrame(rows, records.empty(manifest.MEMORY).schema, orient="row")
+
+    def _complete(self, session: _Collected) -> None:
+        """Add what can be known, or safely found out, only after the program has ended."""
+        logged, graph, options = session.logged, self._graph(session), self._options
+        assert self.folder is not None
         sha256 = graph.sha256 if graph else None
-        kept = kept_inputs.keep(session, name, sha256, options.max_inputs, folder, options.folder)
-        stored = replace(_stored(session, name, span.start_ns), kept=kept)
-        sessions.append(_with_profile(stored, session, graph, folder, span.start_ns))
-    described = Manifest(
-        manifest.VERSION,
-        span.program,
-        max((span.end_ns - span.start_ns) // 1000, 0),
-        span.start_ns,
-        span.exit_status,
-        processes.usable_cores(),
-        sessions,
-        faults=list(dict.fromkeys(map(scrubbed, logs.faults))),
-        cpu_us=sum(logs.cpu_ns.values()) // 1000 or None,
-        was_stopped=span.was_stopped,
-        has_unseen_sessions=logs.has_unseen_sessions,
-    )
-    described = _with_samples(described, logs, span.start_ns)
-    (folder / manifest.FILE_NAME).write_bytes(msgspec.json.encode(described))
+        session.kept = kept_inputs.keep(
+            logged, session.stem, sha256, options.max_inputs, self.folder
+        )
+        if session.file:
+            errors = describing.run_errors(logged)
+            metadata = replace(
+                session.file.metadata, run_errors=errors, is_service=self._is_service
+            )
+            if describing.can_ask_why(logged.about):
+                trace = read([session.file.path])
+                metadata = describing.with_reasons(metadata, logged.about, trace, graph)
+            if metadata != session.file.metadata:
+                session.file.rewrite(metadata)
 
+    def _stored(self, session: _Collected, why_not_sampled: dict[str, str | None]) -> StoredSession:
+        logged, about, file = session.logged, session.logged.about, session.file
+        created = None
+        if logged.created_ns:
+            begin_ns, end_ns = logged.created_ns
+            created = (begin_ns - self._start_ns) // 1000, (end_ns - begin_ns) // 1000
+        build = logged.process.build
+        return StoredSession(
+            session.name,
+            file.path.name if file else None,
+            None if file else session.why_no_file,
+            logged.process.pid,
+            hashlib.sha256(ascii(about.path or about.digest).encode()).hexdigest()[:12],
+            file.metadata.loaded_providers if file else about.loaded,
+            is_spinning=about.config.get(SPINNING) != "0",
+            created=created,
+            offset_us=(session.origin_ns - self._start_ns) // 1000 if file else 0,
+            kept=session.kept,
+            has_reached_event_limit=logged.has_reached_limit,
+            failed_runs=sum(logged.errors.values()),
+            usage=describing.usage(logged, session.outputs_by_node),
+            why_not_tunable=_NATIVE if about.prefix else about.why_not_tunable,
+            run_count=logged.run_count,
+            why_not_sampled=why_not_sampled.get(build.key) if build else about.why_not_sampled,
+        )
 
-def _ort_times_ns(runs: list[LoggedRun], trace: Trace, origin_ns: int) -> Array:
-    """What ORT itself measured of each run, or NaN. `runs` are in order of their start."""
-    starts_ns, times_ns = [run.start_ns for run in runs], np.full(len(runs), np.nan)
-    for start_us, length_us in trace.runs.select("start_us", "dur_us").iter_rows():
-        start_ns, length_ns = origin_ns + start_us * 1000, length_us * 1000
-        # Runs of several threads overlap. ORT's run begins very soon after the program's call.
-        latest = bisect(starts_ns, start_ns + _CLOCK_ERROR_NS) - 1
-        for number in range(latest, max(latest - _MOST_OVERLAPPING, -1), -1):
-            ends_later = runs[number].end_ns + _CLOCK_ERROR_NS >= start_ns + length_ns
-            if ends_later and np.isnan(times_ns[number]):
-                times_ns[number] = length_ns
-                break
-    return times_ns
-
-
-def gil_waits_ns(runs: list[LoggedRun], trace: Trace, origin_ns: int) -> Array:
-    """A wait is time outside ORT's own measurement, in which the thread did not run."""
-    if not any(run.idle_ns for run in runs):
-        return np.zeros(len(runs), np.int64)
-    start_ns, end_ns, _, idle_ns = np.array(runs).T
-    lengths_ns, ort_ns = end_ns - start_ns, _ort_times_ns(runs, trace, origin_ns)
-    is_profiled = ~np.isnan(ort_ns)
-    waits_ns = np.where(is_profiled, np.minimum(lengths_ns - ort_ns, idle_ns), 0)
-    if waits_ns.sum() > _NOTICEABLE * lengths_ns[is_profiled].sum():
-        # Runs after the end of profiling are taken to be as idle inside ORT as the earlier ones.
-        idle_in_ort_ns = np.mean((idle_ns - waits_ns)[is_profiled])
-        waits_ns = np.where(is_profiled, waits_ns, idle_ns - max(idle_in_ort_ns, 0))
-    return np.where(waits_ns >= _SHORTEST_WAIT_NS, waits_ns, 0).astype(np.int64)
+    def step(
+        self,
+        span: ProgramSpan,
+        why_not_sampled: dict[str, str | None],
+        progress: Callable[[str], None],
+    ) -> None:
+        """Store what the logs have gained. The manifest goes last, since it names the rest."""
+        logs, self._start_ns = self._logs, span.start_ns
+        folder, self._is_service = self._add_new_sessions(), span.is_live or span.was_stopped
+        for session in (one for one in self._sessions if not one.has_first_runs):
+            progress(f"collecting {session.name}")
+            self._take_first_runs(session, is_last=not span.is_live)
+        self._take_single_runs(logs.runs)
+        self._append(manifest.RUNS, self._run_rows(logs.runs))
+        self._append(manifest.SAMPLES, self._sample_rows())
+        self._append(manifest.MEMORY, self._memory_rows())
+        logs.runs, logs.samples, logs.memory = [], [], []
+        for session in () if span.is_live else self._sessions:
+            self._complete(session)
+        described = Manifest(
+            manifest.VERSION,
+            span.program,
+            max((span.end_ns - span.start_ns) // 1000, 0),
+            span.start_ns,
+            span.exit_status,
+            processes.usable_cores(),
+            [self._stored(session, why_not_sampled) for session in self._sessions],
+            list(self._places),
+            faults=list(dict.fromkeys(map(scrubbed, logs.faults))),
+            cpu_us=sum(logs.cpu_ns.values()) // 1000 or None,
+            has_unseen_sessions=logs.has_unseen_sessions,
+            was_stopped=span.was_stopped,
+            is_live=span.is_live,
+        )
+        with replacing(folder / manifest.FILE_NAME) as copy:
+            copy.write_bytes(msgspec.json.encode(described))

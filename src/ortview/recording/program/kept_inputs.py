@@ -51,10 +51,8 @@ def _chosen(folder: Path, most: int) -> list[_Set]:
     return sorted(sample)
 
 
-def keep(
-    session: LoggedSession, name: str, sha256: str | None, most: int, made: Path, final: Path
-) -> list[str]:
-    """Move a session's inputs into `made`, which will become `final`. Returns their names."""
+def keep(session: LoggedSession, name: str, sha256: str | None, most: int, made: Path) -> list[str]:
+    """Move a session's inputs into a recording's folder. Returns the names of its new files."""
     source = Path(session.about.inputs_folder or "")
     sets = _chosen(source, most) if session.about.inputs_folder else []
     if not sets:
@@ -68,15 +66,15 @@ def keep(
         model = f"{name}.onnx"
         shutil.move(source / "model.onnx", made / model)
         kept.append(model)
-    elif Path(session.about.path).drive == final.resolve().drive:
-        model = os.path.relpath(session.about.path, final.resolve())
+    elif Path(session.about.path).drive == made.resolve().drive:
+        model = os.path.relpath(session.about.path, made.resolve())
     else:
         model = session.about.path
     described = KeptSession(
         model,
         session.about.settings,
         sha256,
-        session.python,
+        session.process.python,
         session.about.ort_version,
         is_model_private=session.about.path is None,
     )

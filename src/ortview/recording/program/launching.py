@@ -33,25 +33,17 @@ Process = subprocess.Popen[bytes]
 
 class ProcessResult(NamedTuple):
     pid: int
-    start_ns: int
     end_ns: int
     status: int  # as a shell would report it
     was_stopped: bool  # by us, after the duration
     was_tuned: bool  # a session matched the tuned folder
+    was_asked_to_end: bool  # by a signal that ortview got
 
 
 def hooked_environment(variables: Mapping[str, str]) -> dict[str, str]:
     """What to add to a process's environment, for its Python to act on these variables."""
     paths = filter(None, [str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH")])
     return {"PYTHONPATH": os.pathsep.join(paths), **variables}
-
-
-def watching_variables(logs: Path, max_inputs: int, max_events: int | None) -> dict[str, str]:
-    return {
-        watcher.FOLDER_VARIABLE: str(logs),
-        watcher.MAX_INPUTS_VARIABLE: str(max_inputs),
-        watcher.MAX_EVENTS_VARIABLE: str(max_events or 0),
-    }
 
 
 def program_name(command: Sequence[str]) -> str:
@@ -176,13 +168,16 @@ def launch(
     duration_s: float | None,
     **streams: Any,
 ) -> ProcessResult:
-    logs, shares_terminal, start_ns = scratch.path, _has_the_terminal(), time.time_ns()
+    logs, shares_terminal = scratch.path, _has_the_terminal()
     variables = {**variables, watcher.MARKER_VARIABLE: str(logs)}
     # In a group of its own, a signal to ours reaches it once, through us.
     group = None if shares_terminal else 0
     process = start(command, variables, close_fds=False, process_group=group, **streams)
 
+    received: list[str] = []
+
     def pass_on(number: int) -> None:
+        received.append(signal.Signals(number).name)
         if not shares_terminal:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, number)
@@ -200,4 +195,5 @@ def launch(
     if status < 0:
         status = _SIGNALLED + killed.get(process.pid, -status)
     was_tuned = (logs / watcher.APPLIED_FILE).exists()
-    return ProcessResult(process.pid, start_ns, end_ns, status, was_stopped, was_tuned)
+    was_asked = any("USR" not in name for name in received)
+    return ProcessResult(process.pid, end_ns, status, was_stopped, was_tuned, was_asked)

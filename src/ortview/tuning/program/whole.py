@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ortview.analysis.application import findings
 from ortview.analysis.application.application import App
-from ortview.analysis.application.loading import open_folder
+from ortview.analysis.application.folder import open_folder
 from ortview.analysis.comparison.measured import ROUNDING_ERROR
 from ortview.core.errors import OrtviewError
 from ortview.core.files import free_name
@@ -20,7 +20,8 @@ from ortview.core.streams import progress_line, write_error
 from ortview.recording.model.session_process import TimeLimit
 from ortview.recording.program import tuned_folder
 from ortview.recording.program.kept_inputs import DEFAULT_MAX_INPUTS
-from ortview.recording.program.recording import RecordingOptions, record_program
+from ortview.recording.program.options import RecordingOptions
+from ortview.recording.program.recording import record_program
 from ortview.recording.program.tuned_folder import TunedSession
 from ortview.recording.scratch import Scratch
 from ortview.tuning.attempt import SMALLEST_GAIN, Attempt, is_proven_gain

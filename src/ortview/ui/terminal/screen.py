@@ -1,5 +1,6 @@
 """The screen of any subject: a header, its timeline, and a tab for each group of sections."""
 
+import time
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import NamedTuple
@@ -28,7 +29,8 @@ TIMELINE = "Timeline"
 _RUNS_SYNTAX = "all, a phase, 7, -1, 2:10 or 0,3; nothing for the default"
 _LINES_PER_DETAIL = 7
 _USUAL_ROOM = 30
-_REFRESH_S = 1
+_REFRESH_S, _LONGEST_REFRESH_S = 1, 5
+_LIVE_CPU_SHARE = 0.06  # refreshes that would take more of a core come less often
 
 
 class Prepared(NamedTuple):
@@ -60,7 +62,7 @@ class SubjectScreen(PromptingScreen):
         self._tab_bar, self.sheet = TabBar(self.show_tab), SheetPane()
         self._detailed: Hashable = None
         self._alternatives: list[int] = []  # the nodes that the last `i` or `o` could have reached
-        self._is_paused = False
+        self._is_paused, self._due_s = False, 0.0
         self._show(prepared)
 
     def _show(self, prepared: Prepared) -> None:
@@ -87,17 +89,24 @@ class SubjectScreen(PromptingScreen):
 
     def on_mount(self) -> None:
         if self.subject.is_live:
-            self.set_interval(_REFRESH_S, self._refresh_live)
+            self.set_interval(_REFRESH_S / 4, self._refresh_live)
 
     def _refresh_live(self) -> None:
+        def read_again() -> Prepared:
+            start_s, cpu_s = time.monotonic(), time.process_time()
+            prepared = prepare(self.subject.refreshed())
+            pause_s = (time.process_time() - cpu_s) / _LIVE_CPU_SHARE
+            self._due_s = start_s + min(max(pause_s, _REFRESH_S), _LONGEST_REFRESH_S)
+            return prepared
+
         def show(prepared: Prepared) -> None:
             if not self._is_paused:
                 prepared.timeline.continue_from(self.timeline)
                 self._show(prepared)
 
         is_wanted = self.subject.is_live and self.is_current and not self._is_paused
-        if is_wanted and not self.is_working and self.subject.is_due:
-            self.in_background("", lambda: prepare(self.subject.refreshed()), show)
+        if is_wanted and not self.is_working and time.monotonic() >= self._due_s:
+            self.in_background("", read_again, show)
 
     def _pause(self) -> None:
         self._is_paused = not self._is_paused

@@ -9,6 +9,7 @@ from ortview.analysis.application.changes import (
     AppPair,
     function_changes,
     part_changes,
+    service_change,
     wall_conclusion,
 )
 from ortview.analysis.application.wall_time import host, startup_functions, wall_time
@@ -27,6 +28,8 @@ def _wall_time(app: App) -> Document:
         "exit_status": app.exit_status,
         "clock": app.clock_note,
         "cpu_us": app.cpu_us,
+        "is_live": app.is_live,
+        "peak_rss_bytes": app.memory["rss_bytes"].max(),
     }
 
 
@@ -44,6 +47,7 @@ def summary(app: App, top: int | None = None) -> Document:
 
 def comparison(pairs: AppPair) -> Document:
     concluded = wall_conclusion(pairs)
+    served = service_change(pairs) if pairs.are_services else None
     sessions = [
         {
             "name": name,
@@ -60,6 +64,13 @@ def comparison(pairs: AppPair) -> Document:
         "sessions": sessions,
         "verdict": concluded.verdict.value,
         "wall_ratio": concluded.ratio,
+        "service": served
+        and {
+            "session": served.name,
+            "median_us": list(map(float, served.medians_us)),
+            "p99_us": list(map(float, served.p99s_us)),
+            "runs_per_s": list(served.runs_per_s),
+        },
         "host": function_changes(pairs).to_dicts(),
         "parts": part_changes(pairs).drop("session").to_dicts(),
         "caveats": [caveat._asdict() for caveat in concluded.caveats],

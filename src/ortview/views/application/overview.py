@@ -7,9 +7,10 @@ import polars as pl
 
 from ortview.analysis.application import findings
 from ortview.analysis.application import wall_time as tables
-from ortview.analysis.application.application import App, Session
+from ortview.analysis.application.application import App, Session, shortest_name
 from ortview.analysis.application.wall_time import (
     PROFILING,
+    ModelTime,
     by_model,
     host,
     outside_samples,
@@ -17,9 +18,10 @@ from ortview.analysis.application.wall_time import (
     startup_functions,
     wall_time,
 )
-from ortview.analysis.findings.finding import YOUR_COMMAND, Diagnosis, RuleKind
+from ortview.analysis.findings.finding import TUNING_A_SERVICE, YOUR_COMMAND, Diagnosis, RuleKind
 from ortview.analysis.profile.latency import FEWEST_RUNS_FOR_P99, generation
 from ortview.core import strings, units
+from ortview.core.manifest import Profiling
 from ortview.render import palette
 from ortview.render.blocks import (
     WARNING_MARK,
@@ -30,6 +32,7 @@ from ortview.render.blocks import (
     Destination,
     Heading,
     Kind,
+    Phrase,
     Phrases,
     Portion,
     Span,
@@ -48,27 +51,64 @@ TOP, TOP_FUNCTIONS = 8, 5
 _MODELS_IN_THE_BAR = 4
 _MOST_NOTICES = 4
 
-_FEW_SAMPLES = 20
+_FEW_SAMPLES, _FEWEST_STEPS = 20, 100
 _OVERLAPPING = 0.95
-_OTHERS = "#9fb0bd"
+_NOTICEABLE_CALLS = 0.05
+_OTHERS, _CALLING = "#9fb0bd", "#d9822b"
 
 
 def session_colour(number: int | None) -> str:
     return _OTHERS if number is None else palette.SESSIONS[number % len(palette.SESSIONS)]
 
 
-def headline(app: App) -> Phrases:
-    runs = sum(len(session.runs) for session in app.sessions)
+def _age(time_us: int) -> str:
+    for unit, unit_us in (("days", 86_400e6), ("h", 3600e6), ("min", 60e6)):
+        if time_us >= 2 * unit_us:
+            return f"{time_us / unit_us:.0f} {unit}"
+    return f"{time_us / 1e6:.0f} s"
+
+
+def _serving(app: App) -> list[Phrase]:
+    """Describe the busiest model's runs. While the service is live, those of the last minute."""
+    recent = app.recent
+    workers = [recent.sessions[number] for number in by_model(app)[0].session_numbers]
+    rate = sum(session.run_count for session in workers) * 1e6 / recent.serving_us
+    median_us, p99_us = tables.percentiles_us(workers, 50, 99)
+    state = Span("● live, ", "good") if app.is_live else Span("")
     items = [
-        [Span(strings.tail(app.name, 48), "accent")],
-        figure("wall time", units.duration(app.wall_us)),
-        [Span(f"{units.count(len(app.sessions), 'session')}, {units.count(runs, 'run')}")],
+        [state, Span(_age(app.wall_us))],
+        [Span(units.number(rate), "strong"), Span(" runs/s", "muted")],
+        figure("p50", units.duration(median_us)),
+        figure("p99", units.duration(p99_us)),
     ]
+    if len(app.memory):
+        items.append(figure("RSS", units.size(app.memory["rss_bytes"][-1])))
+    of_what = [f"of {shortest_name(workers)}"] * (len(by_model(app)) > 1)
+    when = ["in the last minute"] * (recent is not app)
+    return [*items, *([[Span(" ".join(of_what + when), "muted")]] if of_what or when else [])]
+
+
+def headline(app: App) -> Phrases:
+    runs = sum(session.run_count for session in app.sessions)
+    items = [[Span(strings.tail(app.name, 48), "accent")]]
+    if app.is_service and runs:
+        items += _serving(app)
+    else:
+        items.append(figure("wall time", units.duration(app.wall_us)))
+    items.append([Span(f"{units.count(len(app.sessions), 'session')}, {units.count(runs, 'run')}")])
     if (processes := len({session.pid for session in app.sessions})) > 1:
         items.append([Span(f"{processes} processes")])
-    if app.exit_status:
-        items.append([Span(f"exit status {app.exit_status}", "warning")])
-    return Phrases(items)
+    if app.has_crashed:
+        items.insert(1, [Span(f"exit status {app.exit_status}", "warning")])
+    return Phrases(items, optional=(len(items) - 6) * app.is_service)
+
+
+def _calling_us(app: App, model: ModelTime) -> float:
+    """Estimate the part of a model's wall time that lies between the calls and ORT's runs."""
+    sessions = [app.sessions[number] for number in model.session_numbers]
+    calling_us = sum((one.call_overhead_us or 0) * one.run_count for one in sessions)
+    share = min(calling_us / max(sum(one.total_us for one in sessions), 1), 1)
+    return share * model.wall_us if share >= _NOTICEABLE_CALLS else 0
 
 
 def bar(app: App, title: str = "wall time", colour_numbers: Sequence[int] = range(1 << 30)) -> Bar:
@@ -88,7 +128,10 @@ def bar(app: App, title: str = "wall time", colour_numbers: Sequence[int] = rang
         if len(sessions) > 1:
             name += f" ({len(sessions):,} sessions)"
         slowest = colour_numbers[model.session_numbers[0]]
-        parts.append(portion(name, model.wall_us, session_colour(slowest), slowest))
+        running_us = model.wall_us - _calling_us(app, model)
+        parts.append(portion(name, running_us, session_colour(slowest), slowest))
+    calling_us = sum(_calling_us(app, model) for model in models[:_MODELS_IN_THE_BAR])
+    parts.append(portion("calls, outside the model", calling_us, _CALLING))
     others_us = sum(model.wall_us for model in models[_MODELS_IN_THE_BAR:])
     parts.append(portion("other sessions", others_us, _OTHERS))
     parts.append(portion("outside the sessions", spent.outside_us, palette.PROGRAM))
@@ -99,7 +142,7 @@ def answer(app: App) -> Text:
     if not app.sessions:
         return warning("The program did not create or run any session.")
     slowest, functions = app.sessions[0], host(app)
-    took = f"{units.duration(slowest.total_us)} in {units.count(len(slowest.runs), 'run')}"
+    took = f"{units.duration(slowest.total_us)} in {units.count(slowest.run_count, 'run')}"
     if (wall_us := session_wall_us(app, slowest)) < _OVERLAPPING * slowest.total_us:
         took += f", which overlap and so take {units.duration(wall_us)} of the wall time"
     # The bar above adds up the sessions of a model, and this does not.
@@ -120,19 +163,20 @@ def answer(app: App) -> Text:
 
 
 def generation_times(app: App) -> list[Block]:
-    """For the slowest decoder. Between two steps, the program chooses the next token."""
+    """Describe the slowest decoder. Between two steps, the program chooses the next token."""
     for session in findings.diagnosed(app):
         decoding = generation(session.scope) if session.scope else None
-        if session.scope is None or decoding is None or decoding.steps.is_empty():
+        if decoding is None or decoding.steps.is_empty():
             continue
         previous_end_us = (pl.col("start_us") + pl.col("dur_us")).shift()
-        runs = session.scope.all_runs.with_columns(gap_us=pl.col("start_us") - previous_end_us)
-        steps = runs.filter(phase="decode").select("dur_us", "gap_us").median()
-        step_us, gap_us = (time_us or 0 for time_us in steps.row(0))
+        runs = session.runs.with_columns(gap_us=pl.col("start_us") - previous_end_us)
+        steps = runs.filter(profiling=Profiling.NONE)  # nearly all of these are decode runs
+        if is_profiled := len(steps) < _FEWEST_STEPS:
+            steps = runs.filter(pl.col("run").is_in(decoding.steps["run"].implode()))
+        step_us, gap_us = (us or 0 for us in steps.select("dur_us", "gap_us").median().row(0))
+        rate = "tokens per second" + " while profiled" * is_profiled
         items = [
-            figure(
-                "tokens per second while profiled", units.number(1e6 / max(step_us + gap_us, 1))
-            ),
+            figure(rate, units.number(1e6 / max(step_us + gap_us, 1))),
             figure("median decode run", units.duration(step_us)),
             figure("between runs", units.duration(gap_us)),
         ]
@@ -168,6 +212,8 @@ def _named(item: findings.Ranked) -> Diagnosis:
 def header(app: App) -> list[Block]:
     warnings = [_named(item).title for item in findings.ranked(app) if item.diagnosis.is_warning]
     worst = first_of([*map(warning, warnings), *notices(app, None)])
+    if app.is_service and app.sessions:
+        return [headline(app), *worst, *generation_times(app)]
     return [headline(app), bar(app), *worst, *(generation_times(app) or [answer(app)])]
 
 
@@ -197,8 +243,11 @@ def top_finding(app: App, session: Session) -> str:
 
 
 def session_rows(app: App) -> pl.DataFrame:
+    """List the sessions. A service's share is of the time since its first run."""
     rows = tables.sessions(app).with_row_index("session")
-    return rows.with_columns(runs_per_s=pl.col("runs") * 1e6 / max(app.wall_us, 1))
+    if app.is_service:
+        rows = rows.with_columns(share=(pl.col("share") * app.wall_us / app.serving_us).clip(0, 1))
+    return rows.with_columns(runs_per_s=pl.col("runs") * 1e6 / app.serving_us)
 
 
 def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
@@ -220,8 +269,10 @@ def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
         Column("session", "name", kind=Kind.NAME),
         replace(columns.PROVIDER, rank=2),
         Column("runs", "runs", units.number, rank=1),
-        Column("total", "total_us", units.duration),
-        Column("share", "share", units.share, Kind.BAR),
+        Column("runs/s", "runs_per_s", units.number)
+        if app.is_service
+        else Column("total", "total_us", units.duration),
+        Column("busy" if app.is_service else "share", "share", units.share, Kind.BAR),
         Column("median", "median_us", units.duration, rank=1),
         *tail,
         Column("start-up", "startup_us", units.duration, rank=4),
@@ -238,6 +289,7 @@ def source_line(file: str, line: int) -> str:
 
 def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
     during = [(host(app), "after start-up"), (startup_functions(app), "start-up")]
+    during = during[:1] if app.is_service and most is not None else during
     rows = pl.concat(table.with_columns(when=pl.lit(when)) for table, when in during)
     rows = rows.sort("us", descending=True, maintain_order=True)
     if rows.is_empty():
@@ -283,20 +335,25 @@ def _next_step(app: App) -> list[Block]:
     is_native = bool(trace and trace.metadata and trace.metadata.is_native)
     if is_native or findings.outside_sessions(app) or findings.mostly_startup(app):
         return []
+    if app.is_service:
+        text = "To look for faster settings and models, record some inputs, and stop the service:"
+        return [Heading("Next", text), Code(TUNING_A_SERVICE.splitlines(), indent=2)]
     text = "This command looks for faster settings and models, on the program's own inputs:"
     return [Heading("Next", text), Code([f"ortview tune --save tuned -- {YOUR_COMMAND}"], indent=2)]
 
 
 def summary(app: App, top: int | None = None) -> list[Block]:
+    is_serving = app.is_service and bool(app.sessions)
+    covers = "the whole recording" if is_serving else "all runs; shares are of the wall time"
     return [
         headline(app),
-        bar(app),
+        *([] if is_serving else [bar(app)]),
         *generation_times(app),
         *notices(app),
-        answer(app),
+        *([] if is_serving else [answer(app)]),
         *findings_of(app, in_full=False),
         *_next_step(app),
-        Heading("Sessions", "all runs, including warm-up; shares are of the wall time"),
+        Heading("Sessions", covers),
         sessions_table(app, TOP if top is None else top),
         *functions(app, TOP_FUNCTIONS if top is None else top),
     ]

@@ -9,12 +9,14 @@ import polars as pl
 
 from ortview.analysis.application import gates, wall_time
 from ortview.analysis.application.application import App
+from ortview.analysis.application.folder import FolderReader, open_folder
 from ortview.analysis.application.wall_time import host
 from ortview.analysis.findings.gates import Gate, Limits
 from ortview.core.errors import OrtviewError
 from ortview.render import figures
 from ortview.render.blocks import Block, Figure
 from ortview.render.figures import Panel, Spec
+from ortview.views.application import over_time
 from ortview.views.application import overview as application
 from ortview.views.application.timeline import ApplicationTree, Clock
 from ortview.views.profile.colouring import ColourBy
@@ -26,9 +28,16 @@ _OWN_TABLES = {"sessions": wall_time.sessions, "runs": wall_time.runs, "host": h
 
 
 class ApplicationSubject(Subject):
-    def __init__(self, app: App) -> None:
-        self.app, self.title = app, app.name
+    def __init__(self, app: App, reader: FolderReader | None = None) -> None:
+        self.app, self.title, self.is_live = app, app.name, app.is_live
         self._clock = Clock(app, range(len(app.sessions)))
+        self._reader = reader
+
+    def refreshed(self) -> Subject:
+        folder = self.app.paths[0].parent
+        reader = self._reader or FolderReader(folder, is_following=True)
+        app = reader.read()
+        return ApplicationSubject(app if app.is_live else open_folder(folder), reader)
 
     @property
     def files(self) -> list[Path]:
@@ -56,9 +65,17 @@ class ApplicationSubject(Subject):
         ]
 
     def sections(self) -> list[Section]:
-        app, covers = self.app, "every run, with the profiler on"
+        app, covers = self.app, "the whole recording"
         return [
             Section("Sessions", covers, self._sessions),
+            Section("Slowest runs", covers, partial(over_time.slowest_runs, app)),
+            Section(
+                "Memory",
+                covers,
+                partial(over_time.memory, app),
+                partial(over_time.memory_charts, app),
+                is_thin=app.memory.is_empty(),
+            ),
             Section(
                 "Functions", "the time outside the runs", partial(application.functions_view, app)
             ),

@@ -146,7 +146,7 @@ class ApplicationTree(Tree):
 
     def _top_rows(self, root: Row) -> list[Row]:
         app, clock, rows = self._app, self._clock, []
-        table = rows_passing(overview.session_rows(app), self._find, "name")
+        table = rows_passing(overview.session_rows(app.recent), self._find, "name")
         for values in table.iter_rows(named=True):
             number = values["session"]
             track = partial(self._all_runs, number)
@@ -249,6 +249,8 @@ class ApplicationTree(Tree):
         session = app.sessions[row.values["session"]]
         items = [[Span(session.name, "strong")], *map(provider_mark, session.providers[:1])]
         items.append([Span(units.count(session.run_count, "run"))])
+        if session.trace and len(session.trace.runs) < session.run_count:
+            items.append([Span(f"{len(session.trace.runs):,} with nodes")])
         stated = [muted(title) for title in [overview.top_finding(app, session)] if title]
         return [Phrases(items), *(hotspot.line(session.scope) if session.scope else []), *stated]
 

@@ -222,6 +222,10 @@ def bars(scope: Scope, by: ColourBy = ColourBy.PROVIDER) -> list[Bar]:
 def notices(scope: Scope) -> list[Block]:
     found: list[Block] = [warning(notice.message) for notice in join.warnings(scope)]
     found += layers.about_basis(scope.trace)
+    if (first := scope.trace.consecutive_runs) is not None:
+        found.append(
+            muted(f"From run {first:,} on, the runs are a sample that favours rare sizes.")
+        )
     if scope.is_replay and len(scope.node_runs):
         found.append(
             muted(

@@ -18,6 +18,8 @@ from typing import Any
 FOLDER_VARIABLE = "ORTVIEW_WATCH_FOLDER"
 MAX_INPUTS_VARIABLE = "ORTVIEW_WATCH_INPUTS"
 MAX_EVENTS_VARIABLE = "ORTVIEW_WATCH_EVENTS"
+# The folder that has a file for each build of ORT that can profile single runs.
+PROOFS_VARIABLE = "ORTVIEW_WATCH_PROOFS"
 TUNED_VARIABLE = "ORTVIEW_APPLY_FOLDER"
 BASELINE_VARIABLE = "ORTVIEW_APPLY_NOTHING"
 # The folder in which `APPLIED_FILE` is made once a session has matched the tuned folder.
@@ -27,6 +29,8 @@ RESULTS_VARIABLE = "ORTVIEW_RESULTS_FOLDER"
 SESSION_MODULE = "onnxruntime.capi.onnxruntime_inference_collection"
 # Windows has no signal that asks a process to end, so ortview makes a file with this name.
 STOP_FILE = "stop"
+# ortview deletes this file when it cannot go on, such as on a full disk.
+RECORDING_FILE = "recording"
 
 
 class AfterImport:

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from io import FileIO
-from os import sep, urandom
+from mmap import PAGESIZE
+from os import F_OK, access, sep, urandom
 from time import perf_counter_ns, process_time_ns
 
+from . import RECORDING_FILE
 from .log import Log
 from .sampler import Sampler
 
@@ -17,18 +19,25 @@ _NATIVE_PACKAGES = ("onnxruntime_genai", "sherpa_onnx")
 _NATIVE_LIBRARIES = (b"/libonnxruntime.so", b"/libonnxruntime-")
 
 
-def _has_native_ort() -> bool:
-    """Whether ORT is loaded other than as Python's `onnxruntime` module."""
+def _has_native_ort(own_library: str) -> bool:
+    """Say whether the program has loaded ORT other than as Python's `onnxruntime` module."""
     with suppress(OSError), FileIO("/proc/self/maps") as file:
-        mapped = file.readall()
+        mapped = file.readall().replace(os.fsencode(own_library), b"")
         if any(name in mapped for name in _NATIVE_LIBRARIES):
             return True
     return any(name in sys.modules for name in _NATIVE_PACKAGES)
 
 
+def resident_bytes() -> int:
+    """Read the size of this process in memory. It is 0 on systems other than Linux."""
+    with suppress(OSError), FileIO("/proc/self/statm") as file:
+        return int(file.readall().split()[1]) * PAGESIZE
+    return 0
+
+
 class WatchedProcess:
     def __init__(self, folder: str) -> None:
-        self.folder = folder
+        self.folder, self.own_library = folder, ""
         self.is_finished = self.has_written_profiles = False
         self.chores: list[Callable[[], None]] = []  # the sampler does them a few times per second
         self.after_fork: list[Callable[[], None]] = []
@@ -61,12 +70,16 @@ class WatchedProcess:
 
     def _flush(self) -> None:
         self.log.flush()
-        self.log.write("cpu", ns=process_time_ns() - self._cpu_at_start_ns)
+        cpu_ns, at_ns = process_time_ns() - self._cpu_at_start_ns, perf_counter_ns()
+        self.log.write("resources", cpu_ns=cpu_ns, at_ns=at_ns, rss_bytes=resident_bytes())
 
     def _do_chores(self) -> None:
         self._flush()
         for chore in self.chores:
             chore()
+        self.log.start_next_file_if_long()
+        if not access(self.folder + sep + RECORDING_FILE, F_OK):
+            self.finish()
 
     def finish(self) -> None:
         if self.is_finished:
@@ -74,12 +87,8 @@ class WatchedProcess:
         self.is_finished = True
         self.sampler.stop()
         self._flush()
-        self.log.write(
-            "end",
-            at_ns=perf_counter_ns(),
-            has_native_ort=_has_native_ort(),
-            has_python_ort="onnxruntime" in sys.modules,
-        )
+        has_native_ort = _has_native_ort(os.path.realpath(self.own_library or self.folder))
+        self.log.write("end", at_ns=perf_counter_ns(), has_native_ort=has_native_ort)
         for action in self.at_end:
             with self.log.noting_faults():
                 action()

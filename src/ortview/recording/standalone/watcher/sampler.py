@@ -22,9 +22,12 @@ _USUAL_SWITCH_S, _QUICK_SWITCH_S, _SAME_S = 0.005, 0.0001, 2e-6
 _MOST_PLACES = 20_000
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _OURS = os.path.dirname(__file__)
-_OUR_SLOW_FUNCTIONS = ("_end_profiling", "_register", "_before_run")
+_OUR_SLOW_FUNCTIONS = ("_end_profiling", "_register", "_begin", "_end")
 _TOOLS = ("numpy", "onnxruntime")
-_WAITING_MODULES = ("threading", "queue", "selectors", "socket", "multiprocessing", "subprocess")
+_WAITING_MODULES = (
+    *("threading", "queue", "selectors", "socket", "multiprocessing", "subprocess", "concurrent"),
+)
+_IDLE_LOOP = "(idle event loop)"
 
 
 def _package(frame: FrameType) -> str:
@@ -51,11 +54,24 @@ def _is_in_a_run(frame: FrameType) -> bool:
     return _package(frame) == "onnxruntime" and frame.f_code.co_name.startswith("run")
 
 
+def _is_an_idle_loop(frame: FrameType) -> bool:
+    """uvloop waits in C, directly below the function that started it."""
+    if _package(frame) == "selectors" and frame.f_back:
+        return _package(frame.f_back) == "asyncio"
+    return _package(frame) in ("asyncio", "uvloop") and frame.f_code.co_name == "run"
+
+
+def _is_waiting(frame: FrameType) -> bool:
+    return _package(frame) in _WAITING_MODULES or _is_an_idle_loop(frame)
+
+
 class Sampler:
     def __init__(self, log: Log, do_chores: Callable[[], None]) -> None:
         self.has_sessions = self.has_several_threads = False
         self._main_thread = get_ident()
         self.session_threads: dict[int, None] = {}
+        # Threads that were there before a watched block, such as a notebook's own.
+        self._bystanders = set(_current_frames()) - {get_ident()}
         self._log, self._do_chores = log, do_chores
         self._places: dict[tuple[str, str, int, bool], int] = {}
         self._is_stopped = False
@@ -77,13 +93,13 @@ class Sampler:
             setswitchinterval(_USUAL_SWITCH_S)
 
     def _place(self, frame: FrameType, is_idle: bool) -> int | None:
-        is_waiting = is_idle or _package(frame) in _WAITING_MODULES
+        is_waiting, is_loop = is_idle or _is_waiting(frame), _is_an_idle_loop(frame)
         while frame.f_back and not _name_to_blame(frame):
             frame = frame.f_back
         name = _name_to_blame(frame) or frame.f_code.co_name
         file, line = frame.f_code.co_filename, frame.f_lineno or 0
-        if name.startswith("import "):
-            file, line = "", 0
+        if is_loop or name.startswith("import "):
+            name, file, line = _IDLE_LOOP if is_loop else name, "", 0
         key = name, file, line, is_waiting
         if key not in self._places and len(self._places) < _MOST_PLACES:
             self._places[key] = len(self._places)
@@ -105,9 +121,9 @@ class Sampler:
             del self.session_threads[ended]
         preferred = (self._main_thread, *list(self.session_threads))
         ordered = [frames.pop(thread) for thread in preferred if thread in frames]
-        ordered += frames.values()
+        ordered += [frame for thread, frame in frames.items() if thread not in self._bystanders]
         for frame in ordered:
-            if _package(frame) not in _WAITING_MODULES and not _is_in_a_run(frame):
+            if not _is_waiting(frame) and not _is_in_a_run(frame):
                 return frame
         return next(filter(_is_in_a_run, ordered), next(iter(ordered), None))
 

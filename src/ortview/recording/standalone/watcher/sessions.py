@@ -17,12 +17,21 @@ from typing import Any
 from weakref import WeakValueDictionary, ref
 
 from . import describing, descriptors, options
-from .event_limit import EventCount, EventLimit, events_per_run
 from .keeping import InputSample
+from .log import IN_SESSION_PROFILE, ONLY_TIMED
 from .process import WatchedProcess
+from .sampling import SingleRuns
+from .schedule import Allowance, Schedule
 from .usage import UsageCounter
 
-_RUN_METHODS = ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector")
+# The position of `run_options` among the arguments of each.
+_RUN_METHODS = {
+    "run": 2,
+    "run_with_ort_values": 2,
+    "run_with_iobinding": 1,
+    "run_with_ortvaluevector": 0,
+}
+_ASYNC_OPTIONS = 4
 _MOST_UNWRITTEN_RUNS = 50_000
 _MADE_EARLIER = "It was created before the recording began"
 _BINDS_TENSORS = "It runs with I/O binding, and ortview cannot see the tensors that are bound"
@@ -40,27 +49,53 @@ def _files_with_prefix(prefix: str) -> set[str]:
 class Watched:
     """What is known of one session. It lets go of it when the program does."""
 
-    def __init__(self, session: Any, number: int, forget: Callable[[Any], object]) -> None:
+    def __init__(
+        self, session: Any, number: int, forget: Callable[[Any], object], allowance: Allowance
+    ) -> None:
         self.session, self.number = ref(session, forget), number
         self.native: Any = None  # while we, and not the program, have its profiling on
         self.is_ours = False
+        # ORT profiles a single run only while it does not profile the whole session.
+        self.has_open_profile = self.may_sample = False
         self.given: dict[str, Any] | None = None  # the arguments that created it
         self.file: descriptors.OpenFile | None = None
-        self.count = EventCount(None)
+        self.schedule = Schedule(allowance, session.get_providers() == ["CPUExecutionProvider"])
         self.usage = UsageCounter({value.name: value.shape for value in session.get_inputs()})
         self.inputs: InputSample | None = None
-        self.has_news = self.is_inherited = False
+        self.running = 0
+        self.has_news = self.is_inherited = self.was_profiled = False
+
+
+class Call:
+    """One call of a session, with the arguments that ORT is to get."""
+
+    __slots__ = ("args", "kwargs", "nodes", "options", "own_options", "padding", "size", "watched")
+
+    def __init__(self, watched: Watched, args: Any, kwargs: dict[str, Any], position: int) -> None:
+        self.watched, self.args, self.kwargs = watched, args, kwargs
+        self.own_options = args[position] if len(args) > position else kwargs.get("run_options")
+        self.options: Any = None  # those in which profiling was turned on for it
+        self.nodes = IN_SESSION_PROFILE if watched.has_open_profile else ONLY_TIMED
+        self.size, self.padding = 0, 0.0
+
+    def profile_with(self, options: Any, number: int, position: int) -> None:
+        self.options, self.nodes = options, number
+        if len(self.args) > position:
+            self.args = (*self.args[:position], options, *self.args[position + 1 :])
+        else:
+            self.kwargs = {**self.kwargs, "run_options": options}
 
 
 class Sessions:
     def __init__(self, process: WatchedProcess, max_inputs: int, max_events: int) -> None:
-        self._process, self._max_inputs, self._limit = process, max_inputs, EventLimit(max_events)
+        self._process, self._max_inputs = process, max_inputs
+        self._allowance, self._single_runs = Allowance(max_events), SingleRuns(process)
         self._originals: list[tuple[type, str, Any]] = []
         self._watched: dict[int, Watched] = {}  # by the session's id
         self._numbers = count()
         self._options_locks: WeakValueDictionary[int, Any] = WeakValueDictionary()
         self._last_usage: UsageCounter | None = None
-        process.chores.append(self._log_usage)
+        process.chores += [self._log_usage, self._end_old_profiles]
         process.after_fork.append(self._after_fork)
         process.at_end.append(self._finish)
 
@@ -68,11 +103,13 @@ class Sessions:
         self._wrap(module.InferenceSession, "__init__", self._creating)
         self._wrap(module.Session, "set_providers", self._recreating)
         self._wrap(module.Session, "end_profiling", self._ending)
-        for name in _RUN_METHODS:
+        for name, position in _RUN_METHODS.items():
             if hasattr(module.Session, name):
-                self._wrap(module.Session, name, self._running)
+                self._wrap(module.Session, name, partial(self._running, position))
         self._wrap(module.Session, "run_async", self._running_async)
         options.patch()
+        with self._process.log.noting_faults():
+            self._single_runs.announce_build()
 
     def unpatch(self) -> None:
         for owner, name, original in self._originals:
@@ -95,13 +132,16 @@ class Sessions:
         self, session: Any, given: Any, profile: str | None, is_ours: bool, **more: Any
     ) -> Watched:
         key, process = id(session), self._process
-        watched = Watched(session, next(self._numbers), lambda _: self._forget(key))
+        watched = Watched(
+            session, next(self._numbers), lambda _: self._forget(key), self._allowance
+        )
         self._watched[key], process.sampler.has_sessions = watched, True
-        watched.given = given
+        watched.given, watched.has_open_profile = given, bool(profile)
+        watched.was_profiled = bool(profile)
         if is_ours and profile:
             watched.native, watched.is_ours = session._sess, True
             watched.file = descriptors.find(profile)
-            watched.count = EventCount(events_per_run(session))
+            watched.may_sample = True
         if self._max_inputs:
             watched.inputs = InputSample(session, process.new_stem(), self._max_inputs)
             more["inputs_folder"] = watched.inputs.folder
@@ -116,6 +156,7 @@ class Sessions:
         if native is not None:
             with self._process.log.noting_faults(), descriptors.restored(watched.file):
                 native.end_profiling()
+                watched.has_open_profile = False
 
     def _forget(self, key: int) -> None:
         """ORT would now write the profile anyway. Here, samples can tell that from the program."""
@@ -123,7 +164,6 @@ class Sessions:
         if watched and not self._process.is_finished:
             self._end_profiling(watched)
             self._write_usage(watched)
-            self._limit.release(watched.count)
 
     def _with_profiling(self, session: Any, given: dict[str, Any], make: Callable[[], Any]) -> None:
         """The program's options are as before afterwards, and other threads may share them."""
@@ -150,26 +190,30 @@ class Sessions:
             self._register(session, given, profile, is_ours, created=created, **more)
 
     def _running_async(self, original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
-        given = {**dict(zip(("output_names", "input_feed", "callback"), args)), **kwargs}
-        watched, callback = None, given.get("callback")
+        call, callback = None, args[2] if len(args) > 2 else kwargs.get("callback")
         with self._process.log.noting_faults():
-            watched = self._before_run(session, given.get("input_feed"))
-        if watched is None or not callable(callback):
+            call = (
+                self._begin(session, args, kwargs, _ASYNC_OPTIONS) if callable(callback) else None
+            )
+        if call is None or callback is None:
             return original(session, *args, **kwargs)
-        start_ns = perf_counter_ns()
+        start_ns, thread, args, kwargs = perf_counter_ns(), get_ident(), call.args, call.kwargs
 
         def when_done(outputs: Any, user_data: Any, error: str) -> Any:
-            end_ns = perf_counter_ns()
-            with self._process.log.noting_faults():
-                if error:
-                    watched.usage.add_error(describing.error_without_data(error, watched.session()))
-                self._process.log.runs.append((watched.number, get_ident(), start_ns, end_ns, 0))
-                self._after_run(watched, end_ns - start_ns)
+            end_ns, usage = perf_counter_ns(), call.watched.usage
+            if error:
+                usage.add_error(describing.error_without_data(error, call.watched.session()))
+            self._end(call, thread, start_ns, end_ns, 0)
             return callback(outputs, user_data, error)
 
-        if "callback" in kwargs:
-            return original(session, *args, **{**kwargs, "callback": when_done})
-        return original(session, *args[:2], when_done, *args[3:], **kwargs)
+        try:
+            if "callback" in kwargs:
+                return original(session, *args, **{**kwargs, "callback": when_done})
+            return original(session, *args[:2], when_done, *args[3:], **kwargs)
+        except Exception as error:
+            call.watched.usage.add_error(describing.error_without_data(error, session))
+            self._end(call, thread, start_ns, perf_counter_ns(), 0)
+            raise
 
     def _creating(self, original: Any, session: Any, *args: Any, **kwargs: Any) -> None:
         given = options.creation_arguments(args, kwargs)
@@ -195,6 +239,7 @@ class Sessions:
         path = original(session)
         with self._process.log.noting_faults():
             if watched and path:  # the program may move or delete its file
+                watched.has_open_profile = False
                 copy_path = f"{self._process.new_stem()}.json"
                 with FileIO(path) as profile, FileIO(copy_path, "w") as copy:
                     while chunk := profile.read(1 << 24):
@@ -202,70 +247,118 @@ class Sessions:
                 self._process.log.write("moved", number=watched.number, profile=copy_path)
         return path
 
-    def _before_run(self, session: Any, feeds: Any) -> Watched:
-        watched = self._watched.get(id(session))
-        if watched is None or watched.is_inherited:
-            profile = None
-            if watched and watched.native and watched.file and watched.file.is_intact:
-                profile = f"{self._process.new_stem()}.json"
-                descriptors.redirect(watched.file.number, profile)
-            why = _FROM_A_PACKAGE if getattr(session, "_from_model_package", 0) else _MADE_EARLIER
-            about = {"is_inherited": bool(watched), "why_unprofiled": why}
-            given = watched.given if watched else None
-            watched = self._register(session, given, profile, bool(profile), **about)
-        if self._last_usage:
-            self._last_usage.note_next_start()
-        if watched.inputs and not isinstance(feeds, dict):
-            watched.inputs = None
-            self._process.log.write("untunable", number=watched.number, why=_BINDS_TENSORS)
-        if isinstance(feeds, dict):
-            watched.usage.add_feeds(feeds)
-            if watched.inputs:
-                inputs, watched.inputs = watched.inputs, None  # after a fault, it stays off
-                inputs.offer(feeds)
-                watched.inputs = inputs
+    def _adopt(self, session: Any, inherited: Watched | None) -> Watched:
+        """Begin to watch a session that was created before the recording, or before a fork."""
+        profile, file = None, inherited and inherited.native and inherited.file
+        if file and file.is_intact:
+            profile = f"{self._process.new_stem()}.json"
+            descriptors.redirect(file.number, profile)
+        why = _FROM_A_PACKAGE if getattr(session, "_from_model_package", 0) else _MADE_EARLIER
+        about = {"is_inherited": bool(inherited), "why_unprofiled": why}
+        given = inherited.given if inherited else None
+        watched = self._register(session, given, profile, bool(profile), **about)
+        if inherited and not profile:
+            watched.may_sample = inherited.may_sample and not inherited.has_open_profile
+        elif not inherited:
+            watched.may_sample = not session.get_session_options().enable_profiling
         return watched
 
-    def _running(self, original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
-        log, sampler = self._process.log, self._process.sampler
+    def _keep_inputs(self, watched: Watched, feeds: Any) -> None:
+        inputs, watched.inputs = watched.inputs, None  # after a fault, it stays off
+        if inputs and isinstance(feeds, dict):
+            inputs.offer(feeds)
+            watched.inputs = inputs
+        else:
+            self._process.log.write("untunable", number=watched.number, why=_BINDS_TENSORS)
+
+    def _begin(self, session: Any, args: Any, kwargs: dict[str, Any], position: int) -> Call:
+        watched, single_runs = self._watched.get(id(session)), self._single_runs
+        if watched is None or watched.is_inherited:
+            watched = self._adopt(session, watched)
+        if self._last_usage:
+            self._last_usage.note_next_start()
+        call = Call(watched, args, kwargs, position)
+        names = args[0] if args else kwargs.get("output_names")
+        feeds = args[1] if len(args) > 1 else kwargs.get("input_feed")
+        call.size, call.padding = watched.usage.add_call(names, feeds, position != _ASYNC_OPTIONS)
+        if watched.inputs:
+            self._keep_inputs(watched, feeds)
+        is_alone = call.own_options is None or single_runs.enter(call.own_options)
+        # A thread pool's own profiler must not be started in the middle of another run.
+        is_safe = is_alone and (watched.was_profiled or not watched.running)
+        is_possible = watched.may_sample and not watched.has_open_profile and single_runs.is_proven
+        if is_safe and is_possible and watched.schedule.is_due(call.size):
+            call.profile_with(*single_runs.turn_on(call.own_options), position)
+        watched.running += 1
+        return call
+
+    def _running(
+        self, position: int, original: Any, session: Any, *args: Any, **kwargs: Any
+    ) -> Any:
         try:
-            watched = self._before_run(
-                session, args[1] if len(args) > 1 else kwargs.get("input_feed")
-            )
+            call = self._begin(session, args, kwargs, position)
         except Exception as error:  # the program matters more than its profile
-            log.note_fault(error)
+            self._process.log.note_fault(error)
             return original(session, *args, **kwargs)
-        sampler.session_threads[get_ident()] = None
+        sampler, thread = self._process.sampler, get_ident()
+        sampler.session_threads[thread] = None
         # Only among several threads can a run have to wait for the GIL.
         cpu_ns = thread_time_ns() if sampler.has_several_threads else None
-        start_ns = perf_counter_ns()
+        start_ns, outputs = perf_counter_ns(), None
         try:
-            return original(session, *args, **kwargs)
+            outputs = original(session, *call.args, **call.kwargs)
+            return outputs
         except Exception as error:
-            watched.usage.add_error(describing.error_without_data(error, session))
+            call.watched.usage.add_error(describing.error_without_data(error, session))
             raise
         finally:
             end_ns = perf_counter_ns()
-            run_ns = end_ns - start_ns
-            idle_ns = 0 if cpu_ns is None else run_ns - (thread_time_ns() - cpu_ns)
-            log.runs.append((watched.number, get_ident(), start_ns, end_ns, idle_ns))
-            self._after_run(watched, run_ns)
+            idle_ns = 0 if cpu_ns is None else end_ns - start_ns - (thread_time_ns() - cpu_ns)
+            self._end(call, thread, start_ns, end_ns, idle_ns, outputs)
 
-    def _after_run(self, watched: Watched, run_ns: int) -> None:
-        log = self._process.log
-        if watched.native and self._limit.is_reached(watched.count, run_ns):
-            log.write("limit", number=watched.number)
+    def _end(
+        self, call: Call, thread: int, start_ns: int, end_ns: int, idle_ns: int, outputs: Any = None
+    ) -> None:
+        log, watched, run_ns = self._process.log, call.watched, end_ns - start_ns
+        try:
+            watched.running -= 1
+            if call.own_options is not None:
+                self._single_runs.leave(call.own_options)
+            if call.nodes > 0:
+                self._single_runs.turn_off(call.options)
+                watched.was_profiled = True
+                if not watched.schedule.events_per_run:
+                    watched.schedule.note_events_per_run(self._single_runs.count_events(call.nodes))
+            row = watched.number, thread, start_ns, end_ns, idle_ns, call.size, call.padding
+            log.runs.append((*row, call.nodes))
+            if watched.native:
+                watched.schedule.note_first_run(run_ns)
+                self._end_first_runs_if_enough(watched)
+            elif call.nodes == ONLY_TIMED:
+                watched.schedule.note_timed_run(call.size, run_ns)
+            if len(log.runs) > _MOST_UNWRITTEN_RUNS:
+                log.flush()
+            watched.usage.add_outputs(outputs)
+            watched.usage.note_end(run_ns)
+            watched.has_news, self._last_usage = True, watched.usage
+        except Exception as error:  # the program matters more than its profile
+            log.note_fault(error)
+
+    def _end_first_runs_if_enough(self, watched: Watched) -> None:
+        if watched.native and watched.schedule.has_enough_first_runs(self._single_runs.is_proven):
+            self._process.log.write("limit", number=watched.number, is_cut=watched.running > 0)
             self._end_profiling(watched)
-        if len(log.runs) > _MOST_UNWRITTEN_RUNS:
-            log.flush()
-        watched.usage.note_end(run_ns)
-        watched.has_news, self._last_usage = True, watched.usage
+
+    def _end_old_profiles(self) -> None:
+        """End the profiles of idle sessions. A busy session's is ended by its next run."""
+        for watched in list(self._watched.values()):
+            if not watched.running and not watched.is_inherited:
+                self._end_first_runs_if_enough(watched)
 
     def _write_usage(self, watched: Watched) -> None:
         if watched.has_news:
-            watched.has_news, usage = False, watched.usage
-            counts, errors = dict(usage.counts), dict(usage.errors)
-            self._process.log.write("usage", number=watched.number, counts=counts, errors=errors)
+            watched.has_news = False
+            self._process.log.write("usage", number=watched.number, **watched.usage.as_entry())
 
     def _log_usage(self) -> None:
         for watched in list(self._watched.values()):

@@ -97,6 +97,12 @@ class Terminal:
             last = time.perf_counter()
         return (last - began) * 1e3
 
+    def drain(self):
+        """Read what it writes, until it ends."""
+        while self.process.poll() is None:
+            if select.select([self._ours], [], [], QUIET_S)[0]:
+                os.read(self._ours, 1 << 20)
+
     def close(self):
         self.process.kill()
         self.process.wait()
@@ -134,7 +140,7 @@ def keys(path):
     erase = "\x7f"
     trials = {
         "next row": ("", "jjjjjjjjkkkkkkkk" * 2),
-        "open and fold": ("k", " " * 20),
+        "open and fold": ("\x1b[H", " " * 20),
         "next call": ("", "." * 20),
         "zoom": ("", "+++++-----" * 2 + "-" * 20 + "+" * 10),
         "pan": ("0++", "dddddaaaaa" * 2),
@@ -147,7 +153,7 @@ def keys(path):
     }
     terminal.press("0")
     for name, (before, timed) in trials.items():
-        for key in before:
+        for key in [before] if before.startswith("\x1b") else before:
             terminal.press(key)
         presses = [(terminal.press(key), terminal.bytes_of_last_key) for key in timed]
         times_ms, sizes = zip(*(press for press in presses if press[1]), strict=True)

@@ -5,6 +5,7 @@ import onnx
 import onnx_models
 import onnxruntime
 import pytest
+import slow_models
 from support import cases, ones
 
 from ortview.recording.model.job import make_job
@@ -51,6 +52,27 @@ def products():
     return b.model(b.add("MatMul", "m", b.input("x", [8, 64]), b.constant(weight.astype("f"))))
 
 
+def spectrogram(length=64, step=16, batch=1, has_window=True, has_length=True, seed=0):
+    constants = {"step": np.int64(step), "length": np.int64(length)}
+    constants["window"] = np.random.default_rng(seed).random(length, np.float32)
+    inputs = ["x", "step", "window" * has_window, "length" * has_length]
+    node = onnx.helper.make_node("STFT", inputs, ["y"], "stft")
+    return slow_models.model_of([node], [("x", 1, [batch, 400, 1])], ["y"], constants)
+
+
+def weights_first(shape=(8, 3), rows=40, is_integer=False):
+    rng = np.random.default_rng(rows)
+    constants = {"w": rng.normal(0, 1, (rows, shape[-2])).astype("f")}
+    nodes = [onnx.helper.make_node("MatMul", ["w", "x"], ["y"])]
+    if is_integer:
+        constants = {"w": rng.integers(0, 255, (rows, shape[-2]), np.uint8), "z": np.uint8(rows)}
+        nodes = [
+            onnx.helper.make_node("DynamicQuantizeLinear", ["x"], ["q", "scale", "zero"]),
+            onnx.helper.make_node("MatMulInteger", ["w", "q", "z", "zero"], ["y"]),
+        ]
+    return slow_models.model_of(nodes, [("x", 1, shape)], ["y"], constants)
+
+
 CASES = {
     "constant-weights": (listing_its_weights, "+MatMul", 1e-5),
     "conv-affine": (onnx_models.decomposed_cnn, "+Conv", 1e-5),
@@ -58,6 +80,8 @@ CASES = {
     "onnxscript": (with_identity, "-Identity", 0),
     "transformer": (normalised, "+SkipLayerNormalization", 1e-3),
     "conv2d": (conv1d, "+Unsqueeze", 1e-5),
+    "stft-conv": (spectrogram, "-STFT", 1e-4),
+    "weights-second": (weights_first, "+Transpose", 1e-5),
     "int8": (products, "+MatMulInteger", 0.1),
     "int8-per-channel": (products, "+MatMulInteger", 0.1),
     "int8-reduced-range": (products, "+MatMulInteger", 0.05),
@@ -177,3 +201,29 @@ def test_unsigned_activations_follow_the_values_through_pad_and_gather(tmp_path)
     proto, error = rewritten("unsigned-activations", model.SerializeToString(), tmp_path, ones(2))
     assert onnx.TensorProto.UINT8 in {tensor.data_type for tensor in proto.graph.initializer}
     assert error == 0
+
+
+def outputs_before_and_after(name, model, rng):
+    changed = REWRITES[name](onnx.load_model_from_string(model), RewriteInputs())
+    assert len(changed.graph.node) > len(onnx.load_model_from_string(model).graph.node)
+    before, after = map(onnxruntime.InferenceSession, (model, changed.SerializeToString()))
+    feeds = {"x": rng.normal(0, 1, before.get_inputs()[0].shape).astype("f")}
+    return before.run(None, feeds)[0], after.run(None, feeds)[0]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_stft_gives_the_same_as_a_conv(seed):
+    rng = np.random.default_rng(seed)
+    sizes = map(int, (rng.integers(4, 130), rng.integers(1, 70), rng.integers(1, 4)))
+    model = spectrogram(*sizes, has_window=seed % 3 != 0, has_length=seed % 3 != 1, seed=seed)
+    before, after = outputs_before_and_after("stft-conv", model, rng)
+    assert (after.shape, after) == (before.shape, pytest.approx(before, abs=2e-3))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_product_gives_the_same_with_its_operands_swapped(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 9, rng.integers(2, 5)).tolist()
+    model = weights_first(shape, int(rng.integers(1, 50)), is_integer=seed % 2)
+    before, after = outputs_before_and_after("weights-second", model, rng)
+    assert (after.shape, after) == (before.shape, pytest.approx(before, abs=1e-4))

@@ -6,13 +6,14 @@ A track's bars never overlap, so a window costs a binary search a cell, whatever
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ortview.analysis.timeline.viewport import Window
+from ortview.core.cache import cached
 from ortview.core.trace import NONE, Array, Trace
 from ortview.reader.nest import groups
 
@@ -39,6 +40,18 @@ class Gauge(NamedTuple):
     top: float
     unit: str  # threads, bytes or µs
     bottom: float = 0  # of a log scale
+
+
+@lru_cache(maxsize=4)
+def _edges_us(window: Window, count: int) -> tuple[Array, Array]:
+    """Give the cells' edges, and whole ones, without which a search converts a track to floats."""
+    edges_us = np.linspace(window.start_us, window.end_us, count + 1)
+    return edges_us, np.ceil(edges_us).astype(np.int64)
+
+
+@cached
+def _node_of_call(trace: Trace) -> Array:
+    return trace.calls["node"].to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +100,7 @@ class Track:
         calls = self.call[bars]
         if not len(self.trace.calls):
             return calls
-        return np.where(calls == NONE, NONE, self.trace.calls["node"].to_numpy()[calls])
+        return np.where(calls == NONE, NONE, _node_of_call(self.trace)[calls])
 
     @cached_property
     def all_nodes(self) -> Array:
@@ -138,22 +151,22 @@ class Track:
         """For each of `count` equal cells: the share filled, and its main bar (or NONE)."""
         if not len(self):
             return np.zeros(count), np.full(count, NONE)
-        edges_us = np.linspace(window.start_us, window.end_us, count + 1)
-        # Whole numbers, or numpy would convert the track to floats for every search.
-        begun = np.searchsorted(self.start_us, np.ceil(edges_us).astype(np.int64), "left")
+        edges_us, whole_edges_us = _edges_us(window, count)
+        begun = self.start_us.searchsorted(whole_edges_us, "left")
         latest = np.maximum(begun - 1, 0)
-        unreached_us = np.where(begun > 0, np.maximum(self.end_us[latest] - edges_us, 0), 0)
-        filled = np.diff(self._filled_before_us[begun] - unreached_us) / np.diff(edges_us)
+        unreached_us = np.maximum(self.end_us[latest] - edges_us, 0) * (begun > 0)
+        until_us = self._filled_before_us[begun] - unreached_us
+        filled = (until_us[1:] - until_us[:-1]) * (count / window.span_us)
 
         def overlap_us(bar: Array) -> Array:
             until_us = np.minimum(self.end_us[bar], edges_us[1:])
             found: Array = until_us - np.maximum(self.start_us[bar], edges_us[:-1])
             return found
 
-        options = np.stack([latest[:-1], np.minimum(begun[:-1], latest[1:]), latest[1:]])
+        options = np.array([latest[:-1], np.minimum(begun[:-1], latest[1:]), latest[1:]])
         bar = options[overlap_us(options).argmax(axis=0), np.arange(count)]
-        is_touched = (filled > 1e-9) | (np.diff(begun) > 0)
-        return np.clip(filled, 0, 1), np.where(is_touched, bar, NONE)
+        is_touched = (filled > 1e-9) | (begun[1:] > begun[:-1])
+        return np.minimum(np.maximum(filled, 0), 1), np.where(is_touched, bar, NONE)
 
     def of_run(self, run: int) -> "Track":
         """Keep the bars of one run, and any others within its time that belong to no run."""

@@ -68,8 +68,9 @@ def ticks(window: Window, origin_us: float, most: int) -> list[float]:
     return round_numbers(start_us, end_us, min(most, window.span_us))
 
 
+@cached
 def run_window(trace: Trace, run: int) -> Window:
-    start_us, dur_us = trace.runs.select("start_us", "dur_us").row(run)
+    start_us, dur_us = trace.runs["start_us"][run], trace.runs["dur_us"][run]
     return Window(start_us, start_us + max(dur_us, 1))
 
 

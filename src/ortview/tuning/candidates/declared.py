@@ -241,6 +241,22 @@ CANDIDATES = (
         needs=("sympy",),
     ),
     Candidate(
+        "stft-conv",
+        Family.EQUAL,
+        "STFT as a Conv",
+        reach.stft,
+        rewrite=rewriting.stft_as_conv,
+        likely_gain=_gain(0.8),
+    ),
+    Candidate(
+        "weights-second",
+        Family.EQUAL,
+        "weights as the second operand of MatMul",
+        reach.weights_first,
+        rewrite=rewriting.weights_second,
+        likely_gain=_gain(0.5),
+    ),
+    Candidate(
         "conv2d",
         Family.EQUAL,
         "Conv1d as Conv2d",

@@ -79,6 +79,18 @@ def conv1d(situation: Situation) -> Reach:
     return situation.reach("1-D Conv", _CONVS, r"float\[\d+,\d+,\d+\]")
 
 
+def stft(situation: Situation) -> Reach:
+    return situation.reach("STFT", "STFT")
+
+
+def weights_first(situation: Situation) -> Reach:
+    """A profile omits a second operand that is a weight, so here it lists two matrices."""
+    if not situation.is_on_cpu:
+        return _NOT_ON_CPU
+    operands = r"\w+\[\d+,\d+\] \w+\[\d+,"
+    return situation.reach("products with a weight first", "(Fused)?MatMul(Integer.*)?", operands)
+
+
 def _products(situation: Situation) -> str:
     """The standard Attention op takes a query, a key and a value, and has no weights."""
     only_activations = situation.share("Attention", r"(float\[\d+(,\d+){2,3}\] ?){3}")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ortview.core.trace import Array
 from ortview.tuning.candidates.candidate import RewriteInputs
 from ortview.tuning.candidates.editing import Constants, replace_all, use_counts, with_opset
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 # HardSwish came with 14; 17 adds LayerNormalization.
 _OPSET_FOR_RULES = 17
+# A Conv's work and weights grow with the square of the length.
+_LONGEST_FRAME = 4096
 _ATTRIBUTES_BY_AXIS = {"kernel_shape", "strides", "dilations"}
 
 
@@ -143,4 +146,78 @@ def conv1d_as_conv2d(model: ModelProto, _: RewriteInputs) -> ModelProto:
         nodes += _as_conv2d(node, axis.name) if is_conv1d(node) else [node]
     replace_all(model.graph.node, nodes)
     model.graph.initializer.append(axis)
+    return model
+
+
+def _fourier_basis(length: int) -> Array:
+    """Give Conv weights with two filters for each frequency: its real and its imaginary part."""
+    turns = np.outer(np.arange(length // 2 + 1), np.arange(length)) % length / length
+    parts = np.stack([np.cos(2 * np.pi * turns), -np.sin(2 * np.pi * turns)], axis=1)
+    return parts.reshape(-1, 1, length)
+
+
+def _as_conv(stft: NodeProto, constants: Constants) -> list[NodeProto]:
+    """Express a one-sided STFT with constant sizes as a Conv. Any other is returned as it is."""
+    from onnx.helper import make_node
+
+    step, window, length = (constants.get(stft, position) for position in (1, 2, 3))
+    size = int(length.item()) if length is not None else 0 if window is None else len(window)
+    is_two_sided = any(one.name == "onesided" and not one.i for one in stft.attribute)
+    if step is None or not 0 < size <= _LONGEST_FRAME or is_two_sided:
+        return [stft]
+    output, signal = stft.output[0], stft.input[0]
+    basis, kernel, rows, bins, frames = (f"{output}_conv_{n}" for n in range(5))
+    nodes = [make_node("CastLike", [constants.add(_fourier_basis(size)), signal], [basis])]
+    if any(stft.input[2:3]):
+        nodes.append(make_node("Mul", [basis, stft.input[2]], [kernel]))
+    inputs = [rows, nodes[-1].output[0]]
+    return [
+        *nodes,
+        make_node("Reshape", [signal, constants.add(np.array([0, 1, -1], np.int64))], [rows]),
+        make_node("Conv", inputs, [bins], stft.name, strides=[int(step.item())]),
+        make_node("Transpose", [bins], [frames], perm=[0, 2, 1]),
+        make_node("Reshape", [frames, constants.add(np.array([0, 0, -1, 2], np.int64))], [output]),
+    ]
+
+
+def stft_as_conv(model: ModelProto, _: RewriteInputs) -> ModelProto:
+    constants = Constants(model)
+    nodes: list[NodeProto] = []
+    for node in list(model.graph.node):
+        nodes += _as_conv(node, constants) if node.op_type == "STFT" else [node]
+    replace_all(model.graph.node, nodes)
+    constants.finish()
+    return model
+
+
+def _swapped(product: NodeProto, weight: str, rank: int) -> list[NodeProto]:
+    from onnx.helper import make_node
+
+    output, order = product.output[0], [*range(rank - 2), rank - 1, rank - 2]
+    before, after = f"{output}_operand", f"{output}_transposed"
+    zero_points = [*product.input[2:], "", ""][1::-1] if any(product.input[2:]) else []
+    return [
+        make_node("Transpose", [product.input[1]], [before], perm=order),
+        make_node(product.op_type, [before, weight, *zero_points], [after], product.name),
+        make_node("Transpose", [after], [output], perm=order),
+    ]
+
+
+def weights_second(model: ModelProto, _: RewriteInputs) -> ModelProto:
+    """Swap the operands of products whose first is a weight. ORT packs only the second."""
+    from onnx import shape_inference
+
+    constants = Constants(model)
+    nodes: list[NodeProto] = []
+    graph = shape_inference.infer_shapes(model).graph
+    ranks = {v.name: len(v.type.tensor_type.shape.dim) for v in (*graph.input, *graph.value_info)}
+    for node in list(model.graph.node):
+        is_product = node.op_type in ("MatMul", "MatMulInteger") and ranks.get(node.input[1], 0) > 1
+        weight = constants.get(node, 0) if is_product and constants.get(node, 1) is None else None
+        if weight is not None and weight.ndim == 2:
+            nodes += _swapped(node, constants.add(weight.T), ranks[node.input[1]])
+        else:
+            nodes.append(node)
+    replace_all(model.graph.node, nodes)
+    constants.finish()
     return model

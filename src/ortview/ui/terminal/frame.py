@@ -5,6 +5,7 @@ plain objects, and keys go straight to the screen.
 """
 
 from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from rich.segment import Segment
@@ -18,7 +19,7 @@ from textual.widget import Widget
 
 from ortview.core import strings
 from ortview.core.errors import OrtviewError
-from ortview.render.cells import Line, Theme, clipped
+from ortview.render.cells import Line, Theme, clipped, width_of
 
 
 class Key(NamedTuple):
@@ -57,6 +58,16 @@ class _Drawn(NamedTuple):
     style: Style
 
 
+@lru_cache(maxsize=1024)
+def _on(base: Style, style: Style | None) -> Style:
+    return base + style
+
+
+@cache
+def _base_style(theme: Theme, background: str) -> Style:
+    return Style(color=theme.shade("text"), bgcolor=theme.shade(background))
+
+
 class Frame(Widget):
     def __init__(self, layout: Callable[[int, int, Theme], Layout]) -> None:
         super().__init__()
@@ -84,12 +95,21 @@ class Frame(Widget):
             self.call_later(self.paint)
 
     def _strip(self, drawn: _Drawn, width: int) -> Strip:
+        line, room = drawn.line, max(width - sum(drawn.margins), 1)
+        if (used := width_of(line)) > room:
+            line, used = clipped(line, room), room
+        left, right = drawn.margins[0], max(width - used - drawn.margins[0], 0)
         # Textual pays for every segment several times over, so neighbours of one style are joined.
-        line = clipped(drawn.line, max(width - sum(drawn.margins), 1))
-        segments = Segment.simplify([Segment(" " * drawn.margins[0]), *line])
-        strip = Strip(Segment.apply_style(segments, drawn.style))
-        strip = strip.adjust_cell_length(width, drawn.style)
-        for line_filter in self.get_line_filters():
+        segments, texts, current = [], [" " * left], None
+        for text, style, _ in (*line, Segment(" " * right)):
+            if style is not current and text:
+                segments.append(Segment("".join(texts), _on(drawn.style, current)))
+                texts, current = [], style
+            texts.append(text)
+        segments.append(Segment("".join(texts), _on(drawn.style, current)))
+        strip = Strip(segments, left + used + right)
+        # Every colour is already a true colour, so only a filter that removes them has work to do.
+        for line_filter in self.get_line_filters() if self.app.no_color else ():
             strip = strip.apply_filter(line_filter, self.background_colors[1])
         return strip
 
@@ -98,7 +118,7 @@ class Frame(Widget):
         drawn: list[_Drawn] = []
         for pane, height in self.place_panes():
             theme, lines = pane.theme, pane.draw()[:height] if height else []
-            style = Style(color=theme.shade("text"), bgcolor=theme.shade(pane.background))
+            style = _base_style(theme, pane.background)
             drawn += [_Drawn(line, pane.margins, style) for line in lines]
             drawn += [_Drawn([], pane.margins, style)] * (height - len(lines))
         if (width, len(drawn)) != (self._drawn_width, len(self._drawn)):

@@ -21,8 +21,7 @@ from ortview.views.profile.timeline import bar_label
 _CELLS_A_TICK = 12
 _SHORTEST_LABEL = 3
 # A row's bars stay below the full height, so that the rows stay apart.
-_ROW_LEVELS = " ▁▂▃▄▅▆"
-_HALVES = " ▀▄█"
+_ROW_LEVELS, _HALVES = np.array(list(" ▁▂▃▄▅▆")), np.array(list(" ▀▄█"))
 
 
 class Look(NamedTuple):
@@ -47,7 +46,7 @@ def _sliver(eighths: int, at_right: bool, colour: str, theme: Theme) -> Segment:
 def _colours(track: Track, bars: Array, look: Look) -> list[str]:
     if track.is_outline:
         return [palette.LEVELS[track.level].on(look.theme.dark)] * len(bars)
-    if colours := track.own_colours(bars):
+    if (colours := track.own_colours(bars)) is not None:
         return colours
     calls, own = track.call[bars], palette.colour(track.colour_key or palette.ACCENT)
     by_node = look.node_colours[track.nodes(bars)] if len(look.node_colours) else own
@@ -56,27 +55,26 @@ def _colours(track: Track, bars: Array, look: Look) -> list[str]:
     return found
 
 
-def _coloured(glyphs: Sequence[str], styles: Sequence[Style]) -> Line:
-    """Make as few segments as possible, since each costs Textual several steps."""
-    line: Line = []
-    start, current = 0, None
-    for x, (glyph, style) in enumerate(zip(glyphs, styles, strict=True)):
-        if glyph != " " and style is not current:
-            line.append(Segment("".join(glyphs[start:x]), current))
-            start, current = x, style
-    return [*line, Segment("".join(glyphs[start:]), current)]
+def _coloured(glyphs: Array, used: Array, colours: Sequence[str], look: Look) -> Line:
+    """Colour the cells that are used, in few segments, since each costs Textual several steps."""
+    text, line = "".join(glyphs.tolist()), []
+    start, current = 0, ""
+    for x, colour in zip(used.tolist(), colours, strict=True):
+        if colour != current:
+            line.append(Segment(text[start:x], look.theme.style(current)))
+            start, current = x, colour
+    return [*line, Segment(text[start:], look.theme.style(current))]
 
 
 def row_line(track: Track | None, look: Look) -> Line:
     """Draw the bars of a tree's row. A cell is as high as the row's share of its time."""
-    if not track:
+    if not track or not look.window.touches(Window(track.start_us[0], track.end_us[-1])):
         return []
     filled, bars = track.cells(look.window, look.cells)
-    levels = np.where(
-        bars == NONE, 0, np.maximum(np.ceil(filled * (len(_ROW_LEVELS) - 1) - 0.3), 1)
-    )
-    styles = list(map(look.theme.style, _colours(track, np.maximum(bars, 0), look)))
-    return _coloured([_ROW_LEVELS[level] for level in levels.astype(int).tolist()], styles)
+    used = np.flatnonzero(bars != NONE)
+    levels = np.zeros(look.cells, int)
+    levels[used] = np.maximum(np.ceil(filled[used] * (len(_ROW_LEVELS) - 1) - 0.3), 1)
+    return _coloured(_ROW_LEVELS[levels], used, _colours(track, bars[used], look), look)
 
 
 def dots(track: Track, look: Look, lines: int) -> tuple[Array, Array, Array]:
@@ -99,9 +97,9 @@ def dot_lines(track: Track, look: Look, lines: int) -> list[Line]:
     halves, owners = np.zeros((2 * lines, look.cells), int), np.zeros((lines, look.cells), int)
     halves[y, x], owners[y // 2, x] = 1, bars
     drawn = []
-    for glyphs, own in zip((halves[::2] + 2 * halves[1::2]).tolist(), owners, strict=True):
-        styles = list(map(look.theme.style, _colours(track, own, look)))
-        drawn.append(_coloured([_HALVES[glyph] for glyph in glyphs], styles))
+    for glyphs, own in zip(halves[::2] + 2 * halves[1::2], owners, strict=True):
+        colours = _colours(track, own[used := np.flatnonzero(glyphs)], look)
+        drawn.append(_coloured(_HALVES[glyphs], used, colours, look))
     return drawn
 
 

@@ -101,6 +101,9 @@ class TimelinePane(Pane):
         """Share out the cells and the lines, and forget the lines that the view has outdated."""
         timeline, width = self.timeline, self.width
         name_cells = min(max(width * 27 // 100, _NAME_CELLS[0]), _NAME_CELLS[1])
+        if not timeline.has_runs:  # sessions have short names, and the plot needs the room
+            longest = max((len(row.title) for row in timeline.tree.root.children(None)), default=0)
+            name_cells = min(max(longest + 4, _NAME_CELLS[0]), name_cells)
         columns = timeline.tree.columns(timeline.runs)
         while (
             name_cells + sum(_cells_of(one, width) for one in columns) > 0.62 * width
@@ -108,14 +111,18 @@ class TimelinePane(Pane):
         ):
             columns = columns[:-1]
         self._columns, self._name_cells = columns, name_cells
+        self._runs_in_view = timeline.runs_in_view
         self._left = name_cells + sum(_cells_of(column, width) for column in columns) + 1
         self._side_cells = max((width - self._left + 1) // len(timeline.sides) - 1, 1)
+        self._looks = list(map(self._look, range(len(timeline.sides))))
         self._lane_lines: list[tuple[Lane, int]] = []  # each with its line within the lane
-        self._dot_lines = max(self.height // 4, 2)
+        spare_lines = self.height - len(timeline.rows) - len(timeline.lanes()) - 3
+        self._dot_lines = max(min(spare_lines, self.height * 2 // 3), self.height // 4, 2)
         for lane in timeline.lanes():
             lines = self._dot_lines if lane.any_track.kind is TrackKind.LATENCY else 1
             self._lane_lines += [(lane, line) for line in range(lines)]
-        self._hidden_lanes = max(len(self._lane_lines) - max(self.height // 2 - 1, 1), 0)
+        most_lines = max(self.height // 2 - 1, 1, self.height - len(timeline.rows) - 2)
+        self._hidden_lanes = max(len(self._lane_lines) - most_lines, 0)
         del self._lane_lines[len(self._lane_lines) - self._hidden_lanes :]
         room = max(self.height - len(self._lane_lines) - 2, 1)
         if room != self._room and not timeline.has_moved:
@@ -127,6 +134,7 @@ class TimelinePane(Pane):
             *map(timeline.window, range(len(timeline.sides))),
             timeline.colour_by,
             self.height,
+            self._dot_lines,
         )
         if text_view != self._text_view or len(self._texts) > _MOST_KEPT_LINES:
             self._text_view, self._texts = text_view, {}
@@ -263,8 +271,8 @@ class TimelinePane(Pane):
     def _row_line(self, number: int) -> Line:
         timeline, row = self.timeline, self.timeline.rows[number]
         if row not in self._lines:
-            runs = enumerate(timeline.runs_in_view)
-            sides = [paint.row_line(row.track(side, run), self._look(side)) for side, run in runs]
+            runs = enumerate(self._runs_in_view)
+            sides = [paint.row_line(row.track(side, run), self._looks[side]) for side, run in runs]
             self._lines[row] = [self._side_by_side(sides)]
         line = [*self._row_text(row), *self._lines[row][0]]
         if number != timeline.cursor:

@@ -40,7 +40,7 @@ def slowest_runs(app: App, find: str = "") -> list[Block]:
     has_nodes = pl.col("run").is_not_null()
     parts = {
         "Slowest runs with nodes": rows.filter(has_nodes).top_k(_MOST_RUNS // 10, by="dur_us"),
-        "Slowest of all runs": rows.top_k(_MOST_RUNS, by="dur_us"),
+        "Slowest runs": rows.top_k(_MOST_RUNS, by="dur_us"),
     }
     if rows["run"].null_count() in (0, len(rows)):
         del parts["Slowest runs with nodes"]

@@ -276,8 +276,9 @@ def sessions_table(app: App, most: int | None = None, find: str = "") -> Table:
         Column("median", "median_us", units.duration, rank=1),
         *tail,
         Column("start-up", "startup_us", units.duration, rank=4),
-        Column("top finding", "finding", kind=Kind.TEXT, rank=3, narrowest=24),
     ]
+    if any(tops):
+        shown.append(Column("top finding", "finding", kind=Kind.TEXT, rank=3, narrowest=24))
     if len({session.pid for session in app.sessions}) > 1:
         shown.insert(-1, Column("pid", "pid", rank=5))
     return Table(shown, rows, "No session matches.").head(most)

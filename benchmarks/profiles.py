@@ -8,7 +8,7 @@ import onnxruntime as ort
 from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper
 
-MINILM_RUNS = {"2mb": 9, "100k-events": 540, "million-events": 5410}
+MINILM_RUNS = {"1mb": 5, "2mb": 9, "100k-events": 540, "million-events": 5410}
 
 
 def _record(model, feeds, threads, target):

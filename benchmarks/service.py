@@ -36,7 +36,7 @@ RUN = [sys.executable, "-m", "ortview", "run"]
 
 
 def small_program(folder, seconds, pause_s=0):
-    (folder / "small.onnx").write_bytes(onnx_models.mlp(6, 128, 12))
+    (folder / "small.onnx").write_bytes(onnx_models.mlp(6, 64, 12))
     return [sys.executable, "-c", PROGRAM, folder / "small.onnx", str(seconds), str(pause_s)]
 
 
@@ -58,7 +58,7 @@ def overhead(folder, *command):
 
 
 def soak(folder, minutes=20):
-    out, command = folder / "soak", small_program(folder, 60 * float(minutes), 0.012)
+    out, command = folder / "soak", small_program(folder, 60 * float(minutes), 0.008)
     recorder = psutil.Popen([*RUN, "-o", out, "--", *command])
     time.sleep(10)
     terminal = Terminal("-m", "ortview", out)

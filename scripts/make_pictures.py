@@ -1,13 +1,11 @@
 """Draw docs/pictures/ from the samples. Needs tmux and Chromium."""
 
-import json
 import shutil
 import tempfile
 from pathlib import Path
 
 import screens
 from playwright.sync_api import sync_playwright
-from plotly.offline import get_plotlyjs
 
 import ortview
 
@@ -22,11 +20,8 @@ def terminal(names, size, keys=()):
 
 
 def overview(name):
-    figure = ortview.load(SAMPLES / name)._repr_mimebundle_()["application/vnd.plotly.v1+json"]
-    return (
-        '<div id="picture" style="width:900px;padding:8px"><div id="figure"></div></div>'
-        f'<script>{get_plotlyjs()}\nPlotly.newPlot("figure", {json.dumps(figure)})</script>'
-    )
+    page = ortview.load(SAMPLES / name)._repr_mimebundle_()["text/html"]
+    return f'<div id="picture" style="width:900px;padding:8px;font-family:sans-serif">{page}</div>'
 
 
 def viewer(browser):
@@ -41,8 +36,8 @@ def viewer(browser):
 
 if __name__ == "__main__":
     pages = {
-        "terminal": terminal(["minilm_fp32.json.gz"], (132, 40)),
-        "application": terminal(["ocr"], (132, 30)),
+        "terminal": terminal(["webgpu_fallback.json"], (132, 30)),
+        "application": terminal(["ocr"], (132, 26)),
         "layers": terminal(["openvino_layers.json"], (132, 34)),
         "comparison": terminal(["minilm_fp32.json.gz", "minilm_int8.json.gz"], (144, 38)),
         "notebook": overview("minilm_fp32.json.gz"),

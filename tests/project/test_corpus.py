@@ -146,13 +146,13 @@ def test_phases(named, name, phases):
 @pytest.mark.parametrize(
     ("name", "said"),
     [
-        ("attention_on_cpu_cuda_requested", ["Attention on CPU"]),
+        ("attention_on_cpu_cuda_requested", ["CPU", "Attention_0 takes 65%"]),
         (
             "cuda_cupti_yolov8n_a",
-            ["CUDA launch time 95%", "3.66 ms", "cuDNN searching"],
+            ["CUDA launch time 95%", "cuDNN searching"],
         ),
-        ("webgpu_minilm", ["Slowest op: MatMul", "MatMul 82%"]),
-        ("webgpu_graph_capture_ort1.32.0", ["3 of 4 runs", "that of graph replays", "calls"]),
+        ("webgpu_minilm", ["MatMul (24 nodes) takes 28%", "encoder/layer ×6", "ortview tune"]),
+        ("webgpu_graph_capture_ort1.32.0", ["3 of 4 runs", "that of graph replays"]),
     ],
 )
 def test_the_first_screen_answers(named, name, said):

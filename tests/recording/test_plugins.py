@@ -33,6 +33,10 @@ def library(envs, pattern):
 
 
 def test_minilms_layers_on_openvinos_plugin(python, with_openvino_plugin, minilm):
+    # Under QEMU, each of its six layers takes a quarter of a minute.
+    first_layer = ["/encoder/layer.0/output/LayerNorm/Add_1_output_0"]
+    inputs = ["input_ids", "attention_mask", "token_type_ids"]
+    onnx.utils.extract_model(minilm, minilm := "layer.onnx", inputs, first_layer)
     small = "--dim", "sequence_length=4", "--warmup", "1", "--repeat", "2"
     result = with_openvino_plugin(
         "record", minilm, "-o", "ov.json", "--provider", "openvino", *small
@@ -42,15 +46,15 @@ def test_minilms_layers_on_openvinos_plugin(python, with_openvino_plugin, minilm
     metadata = p.to_dict()["facts"]
     assert metadata["plugins"] == {OPENVINO: "onnxruntime_ep_openvino"}
     assert "Softmax" in str(metadata["partitions"])
-    for run, dur_us in p.calls().filter(provider=OPENVINO)["run", "dur_us"].rows():
+    for run, dur_us in p.calls().filter(provider=OPENVINO, depth=0)["run", "dur_us"].rows():
         assert 0 < p.select(run).layers()["per_run_us"].sum() <= dur_us + 0.01
     products = p.layers().filter(op="FullyConnected")
-    assert len(products) == 36
+    assert len(products) == 6
     assert all(nodes[0].endswith("/MatMul") for nodes in products["model_nodes"].to_list())
     on_cpu = ortview.record(minilm, dims={"sequence_length": 4}, warmup=1, repeat=2)
     rows = ortview.compare(on_cpu, "ov.json").nodes()
     matched = rows.filter(pl.col("change").str.contains("→ FullyConnected"))
-    assert len(matched) == 36
+    assert len(matched) == 6
     assert all(
         a[0].split("/")[:-3] == b[0].split("/")[:-3]
         for a, b in matched["a", "b"].rows()

@@ -36,7 +36,7 @@ def test_two_models_are_timed_checked_and_profiled(here):
     assert found["rows"]
     page = (here / "r.html").read_text()
     assert "timed interleaved" in page
-    assert "B failed the checks" in page
+    assert "Failed the checks." in page
 
 
 def test_a_quicker_model_with_other_outputs_is_not_just_called_faster(here):

@@ -33,7 +33,7 @@ class TableBench:
     """`ratios` and `errors` are by a change's name, and a ratio may also be of a combination.
     `lucky` ratios show only in a brief timing. An error of None is an unchecked output."""
 
-    round_s, loading_s, run_s = 1.0, 0.5, 0.001
+    round_s, screening_s, loading_s, run_s = 1.0, 1.0, 0.5, 0.001
 
     def __init__(
         self, ratios=(), errors=(), lucky=(), build_s=1, nodes=NODES, removed=(), threads=None

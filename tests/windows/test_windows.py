@@ -95,4 +95,4 @@ def test_the_terminals_first_screen():
     from driving import drive
 
     asyncio.set_event_loop_policy(asyncio.WindowsSelectorEventLoopPolicy())
-    assert "Slowest op: MatMul" in drive([FP32], [])[0]
+    assert "encoder/layer ×6" in drive([FP32], [])[0]

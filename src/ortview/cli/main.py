@@ -59,14 +59,16 @@ class _Group(Command, click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     subcommand_metavar="PROFILE [PROFILE_B] | FOLDER | COMMAND ...",
     epilog="""
-    ortview run -- python app.py                 find out why a program is slow
-    ortview tune --save tuned -- python app.py   make it faster
-    ortview model.onnx                           profile a model
-    ortview profile.json [other.json]            open a profile, or compare two""",
+    ortview profile.json                         open a profile
+    ortview before.json after.json               see two runs side by side
+    ortview model.onnx                           profile a model, and open that
+    ortview run -o profiles -- python app.py     record a program or a service
+    ortview profiles                             open that, even while it is running
+    ortview tune --save tuned -- python app.py   make the program faster""",
 )
 @click.version_option(__version__, prog_name="ortview", message="%(prog)s %(version)s")
 def cli() -> None:
-    """Find out why ONNX Runtime is slow, and prove what makes it faster.
+    """View ONNX Runtime profiles: where the time went, on which provider, and why.
 
     Each command has --help, and there is --version.
 

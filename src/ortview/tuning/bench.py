@@ -31,7 +31,7 @@ from ortview.recording.standalone import runner
 from ortview.tuning.attempt import Attempt
 from ortview.tuning.candidates import mixing, quantising
 from ortview.tuning.candidates.candidate import Candidate, Family, RewriteInputs, Situation
-from ortview.tuning.candidates.declared import in_rewrite_order
+from ortview.tuning.candidates.declared import PROVIDERS, in_rewrite_order
 from ortview.tuning.candidates.editing import rewrite_model
 from ortview.tuning.checking.reference import ErrorMetric, Reference
 from ortview.tuning.comparing import profiled_scope
@@ -40,6 +40,7 @@ from ortview.tuning.timing.stopping import StoppingRule
 
 _PROFILED_PASSES = 3
 _PASSES_IN_A_ROUND = 2 * (2 + paired.FEWEST_PAIRS)
+_PASSES_IN_A_SCREENING = 1 + 2 * paired.FEWEST_PAIRS
 _LONGEST_PASS_S = 0.25
 _LONGEST_EXACT_CHECK_S = 1.0
 
@@ -92,6 +93,8 @@ class Bench(ExitStack):
         self.loading_s = max(spent_s - run_s * len(self.reference.input_sets), 0.1)
         pass_s = run_s * len(self.baseline.input_sets)
         self.round_s = paired.SHORTEST_ROUND_S + 1.5 * self.loading_s + _PASSES_IN_A_ROUND * pass_s
+        screened_s = self.run_s if pass_s > _LONGEST_PASS_S else pass_s
+        self.screening_s = paired.BRIEF_S + self.loading_s + _PASSES_IN_A_SCREENING * screened_s
         self.calibration: list[int] = []
         self.scratch = self.enter_context(Scratch())
         self._models: dict[tuple[str, ...], Built] = {}
@@ -173,13 +176,15 @@ class Bench(ExitStack):
             self._warm_process.worker.close()
         self._warm_process = None
 
-    def screen(self, attempt: Attempt, beside: Attempt) -> tuple[OutputCheck, Timing]:
-        """Check the outputs and time briefly, in one process."""
-        with self.reference.loaded(self.workload(attempt), self.limit) as process:
-            outputs = self._check(attempt, process)
+    def screen(self, attempt: Attempt, beside: Attempt) -> tuple[OutputCheck | None, Timing]:
+        """Time an attempt briefly. Checking takes longer, so a lossless one waits until it wins."""
+        is_provider = attempt.changes[-1].slot == PROVIDERS
+        with self.reference.loaded(self._for_screening(attempt), self.limit) as process:
+            outputs = self._check(attempt, process) if attempt.is_lossy or is_provider else None
             process.block()
             try:
-                return outputs, paired.time_briefly(self._warm(self.workload(beside)), process)
+                warm = self._warm(self._for_screening(beside))
+                return outputs, paired.time_briefly(warm, process)
             except OrtviewError:
                 self.close_warm_process()
                 raise
@@ -190,6 +195,12 @@ class Bench(ExitStack):
         self.close_warm_process()  # it holds a third copy of the weights
         sides = self.workload(beside), self.workload(attempt)
         return paired.time_interleaved(*sides, rule, self.limit, progress)
+
+    def _for_screening(self, attempt: Attempt) -> Workload:
+        """Give a slow model only the smallest of its timed input sets."""
+        workload = self.workload(attempt)
+        is_slow = self.run_s * len(workload.input_sets) > _LONGEST_PASS_S
+        return replace(workload, input_sets=workload.input_sets[:1]) if is_slow else workload
 
 
 class ModelBench(Bench):
@@ -238,9 +249,10 @@ class ModelBench(Bench):
 
     def profile(self, attempt: Attempt) -> Situation:
         job, workload = self.job, self.workload(attempt)
+        is_slow = self.run_s * len(workload.input_sets) > _LONGEST_PASS_S / 2
         with SessionProcess(workload, self.limit, self.scratch.new_folder()) as process:
             process.load()
-            process.block(discard=1, passes=1 if self.run_s > _LONGEST_PASS_S else _PROFILED_PASSES)
+            process.block(discard=1, passes=1 if is_slow else _PROFILED_PASSES)
             scope = profiled_scope(job, process, job.graph.name, len(workload.input_sets), False)
         dims = job.dims if job.inputs.has_fixed_shapes else {}
         return Situation(scope, attempt.settings, dims, len(job.inputs.real_sets))

@@ -1,8 +1,8 @@
 """Look for a faster way to run one model or several, and prove it.
 
-Every candidate is checked and timed briefly. Among twenty, one often looks faster by luck, so that
-only decides the order. A change is kept if fresh timings prove that it helps with the other changes
-in place. The final combination is then timed once more against the baseline.
+Every candidate is timed briefly. Among twenty, one often looks faster by luck, so that only decides
+the order. A change is kept if its outputs pass, and fresh timings prove that it helps with the
+other changes in place. The final combination is timed once more against the baseline.
 """
 
 import math
@@ -38,9 +38,10 @@ _DOUBTFUL_RATIO, _DOUBTFUL_LOW = 1.03, 0.88
 _MOSTLY_CPU = 0.5
 # Rounds to set aside for each timing that is still to come, and the most to spend on one.
 _ROUNDS_RESERVED, _MOST_ROUNDS = 5, 22
-_MOST_TIMINGS_RESERVED, _LARGEST_RESERVED_SHARE = 3, 0.5
+_MOST_TIMINGS_RESERVED = 3
 # A step that is still running this share of the budget after its end is stopped.
 _OVERRUN = 0.08
+_FIRST_TRY, _LEAST_FIRST_TRY_S = 0.15, 20
 
 Clock = Callable[[], float]
 
@@ -49,6 +50,10 @@ class Stage(Enum):
     PROVIDERS = auto()  # another provider changes what else is worth trying
     LOSSLESS = auto()
     LOSSY = auto()
+
+
+# The largest share of the budget that is kept from screening, to confirm what looks faster.
+_RESERVED_SHARES = {Stage.PROVIDERS: 0.5, Stage.LOSSLESS: 0.25, Stage.LOSSY: 0.5}
 
 
 class Search:
@@ -115,7 +120,7 @@ class Search:
     def screening_s(self, attempt: Attempt) -> float:
         """Estimate how long it takes to build, check and briefly time an attempt."""
         last = attempt.changes[-1]
-        return self.bench.round_s + (last.effort * self.bench.loading_s if last.rewrite else 0)
+        return self.bench.screening_s + (last.effort * self.bench.loading_s if last.rewrite else 0)
 
     @property
     def confirming_s(self) -> float:
@@ -177,6 +182,7 @@ class Search:
 
     def _screened(self, attempt: Attempt) -> Attempt:
         attempt, beside = self._prepared(attempt), self._best
+        outputs: OutputCheck | None
         if attempt.status is not Status.OK:
             return attempt
         if self._options.rounds:
@@ -185,7 +191,8 @@ class Search:
             timing = self.bench.time(attempt, beside, rule, self._steps("timing", attempt))
         else:
             outputs, timing = self.bench.screen(attempt, beside)
-        return _with_timing(self._with_outputs(attempt, outputs), beside, timing)
+        checked = self._with_outputs(attempt, outputs) if outputs else attempt
+        return _with_timing(checked, beside, timing)
 
     def screen(self, stage: Stage, planned: Attempt, deadline_s: float) -> None:
         """Check and briefly time one planned change, on top of the best so far."""
@@ -338,14 +345,15 @@ def run_searches(
     def left_s() -> float:
         return end_s - clock() - (afterwards_s if any(one.has_gain for one in searches) else 0)
 
-    def screen(stage: Stage) -> None:
+    def screen(stage: Stage, longest_s: float) -> None:
         queue = [(search, attempt) for search in searches for attempt in search.waiting(stage)]
         queue.sort(key=lambda q: -q[0].weight * q[1].likely_saving / q[0].screening_s(q[1]))
         for search, attempt in queue:
             wanted_s = sum(one.confirming_s for one in searches)
-            free_s = left_s() - min(wanted_s, budget_s * _LARGEST_RESERVED_SHARE)
+            free_s = left_s() - min(wanted_s, budget_s * _RESERVED_SHARES[stage])
             if free_s > 0:
-                search.screen(stage, attempt, clock() + free_s + budget_s * _OVERRUN)
+                own_s = min(free_s + budget_s * _OVERRUN, longest_s)
+                search.screen(stage, attempt, clock() + own_s)
 
     def confirm(share: float) -> None:
         stop_s = clock() + left_s() * share
@@ -360,8 +368,10 @@ def run_searches(
         for search in searches:
             search.plan(stage)
         # If what looked faster is not, the time that was kept for it goes to the other candidates.
-        for _ in range(2):
-            screen(stage)
+        # So does the rest of the budget, to a lossless rewrite that was too slow the first time.
+        first_s = max(budget_s * _FIRST_TRY, _LEAST_FIRST_TRY_S)
+        for longest_s in (first_s if stage is Stage.LOSSLESS else math.inf, math.inf):
+            screen(stage, longest_s)
             has_more = stage is not Stage.LOSSY and any(s.waiting(Stage.LOSSY) for s in searches)
             confirm(0.5 if has_more else 1)
 

@@ -32,7 +32,7 @@ class Section(NamedTuple):
     group: str = ""  # sections of one group share a tab
     own_tab: str = ""  # but where there is room for more tabs, it gets this one
     follows_run: bool = False  # it can be shown for the run on screen
-    warnings: int = 0
+    warnings: Callable[[], int] = int  # it counts them, for the tab's title
     is_thin: bool = False  # it has little to say, so its title is dimmed
     is_tree: bool = False  # a terminal has it in the timeline instead
 
@@ -54,6 +54,7 @@ class Child(NamedTuple):
 
     name: str
     open: Callable[[], "Subject"] | None  # None if there is nothing to show of it
+    is_repeat: bool = False  # many like it take more time, so a page leaves it out
 
 
 class Action(NamedTuple):

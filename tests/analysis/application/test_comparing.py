@@ -91,7 +91,7 @@ def test_the_browser_opens_a_sessions_comparison(before, slower, browser, tmp_pa
     tab.open(ortview.compare(before, slower).save_html(tmp_path / "r.html").as_uri())
     assert tab.window_us() == (0, 1_130_000)
     tab.click(".ov-body .ov-row", "read")
-    tab.until_text(".ov-body", "read/Conv")
+    tab.until_text(".ov-body", "Conv")
     assert tab.errors == []
 
 

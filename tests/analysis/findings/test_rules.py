@@ -1,5 +1,6 @@
 """For every rule, a profile that fires it and one that nearly does."""
 
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -33,6 +34,7 @@ from support import (
 )
 
 import ortview
+from ortview.analysis.application import findings
 from ortview.analysis.findings.rules import RULES
 from ortview.core.metadata import Reason
 
@@ -307,12 +309,9 @@ def test_outside_time_is_a_note_where_it_may_be_device_work():
 
 
 def test_the_manual_explains_every_rule():
-    headings = [
-        line[4:-1]
-        for line in (ROOT / "docs/findings.md").read_text("utf-8").splitlines()
-        if line.startswith("## `")
-    ]
-    assert headings == [rule.id for rule in RULES]
+    entries = re.findall(r"(?m)^- (`.*?`): ", (ROOT / "docs/findings.md").read_text("utf-8"))
+    explained = re.findall(r"`([\w-]+)`", " ".join(entries))
+    assert sorted(explained) == sorted({rule.id for rule in [*RULES, *findings.RULES]})
 
 
 def test_a_fallback_cannot_cost_more_than_the_device_is_idle():

@@ -145,6 +145,21 @@ def test_a_fix_of_the_tail_leads_the_comparison(stopped, tmp_path):
     assert cli("compare", tmp_path / "out", stopped[0], "--fail-above", "50%").status == 1
 
 
+def test_every_output_of_a_service(stopped, here):
+    for command in (
+        "report -o r.html",
+        "export -o t.perfetto.json",
+        "export -o r.csv --table runs",
+    ):
+        name, *options = command.split()
+        assert cli(name, stopped[0], *options).status == 0
+    assert "Resident memory" in (here / "r.html").read_text()
+    assert cli("compare", stopped[0], stopped[0], "-o", "c.html", "--format", "json").json[
+        "service"
+    ]
+    assert "<svg" in ortview.load(stopped[0])._repr_mimebundle_()["text/html"]
+
+
 def test_a_folder_that_was_cut_off_at_random_bytes(stopped, tmp_path):
     rng, whole = random.Random(0), ortview.load(stopped[0]).sessions()["runs"].sum()
     for number in range(20):

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import onnx_models
+import onnxruntime
 import pytest
 from programs import profiled_runs
 from support import cli, process, run_program
@@ -103,6 +104,20 @@ def test_runs_are_still_timed_after_the_limit_on_events(record, tmp_path):
 def test_a_duration_keeps_the_nodes(record, tmp_path):
     record("server", "--duration", "5s")
     assert profiled_runs(ortview.load(tmp_path / "out"))["digits"][1] > 0
+
+
+def test_a_server_is_sampled_with_a_newer_ort(ort, tmp_path):
+    (newer,) = Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")
+    (tmp_path / "libonnxruntime.so.1").symlink_to(newer)
+    (tmp_path / "digits.onnx").write_bytes(onnx_models.mnist_cnn())
+    source, linking = Path(__file__).with_name("native_program.cpp"), f"-Wl,-rpath,{tmp_path}"
+    subprocess.run(["g++", "-isystem", ort[0], source, newer, linking], cwd=tmp_path, check=True)
+    options = "--duration", "5s", "--max-events", 100, "--", "./a.out", "digits.onnx", 5, "server"
+    process("run", "-o", "out", *options, cwd=tmp_path)
+    app = ortview.load(tmp_path / "out")
+    with_nodes = app.runs().drop_nulls("profile_run")
+    assert len(with_nodes) < len(app.runs()) / 4
+    assert (with_nodes["start_us"][-1] > 3e6, app.warnings) == (True, [])
 
 
 def test_without_a_compiler_it_runs_and_says_how_to_profile_it(record, tmp_path):

@@ -79,7 +79,7 @@ def test_no_escape_code_from_a_name_reaches_the_terminal(here, command):
 @pytest.mark.slow
 def test_text_typed_right_after_the_filter_key_is_not_taken_for_commands(here):
     terminal = Terminal(f"$PYTHON -m ortview {FALLBACK}")
-    terminal.wait_for("93 calls")
+    terminal.wait_for("Next step")
     terminal.press("/q/matmul\r")
     terminal.wait_for("q/matmul (esc clears)")
     terminal.press("q")

@@ -1,5 +1,6 @@
 """An application as data. Times are microseconds on its own clock, from its start."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import attrgetter
@@ -16,7 +17,7 @@ from ortview.core.errors import OrtviewError
 from ortview.core.manifest import Place, Usage
 from ortview.core.trace import Array, Notice, Trace
 
-_SHORT_NAME = 14
+_SHORT_NAME, _MOST_OF_A_MODEL = 14, 8
 RECENT_US = 60_000_000
 
 
@@ -145,6 +146,14 @@ class App(HasCache):
         is_recent = pl.col("start_us") >= self.wall_us - RECENT_US
         sessions = [replace(one, calls=one.calls.filter(is_recent)) for one in self.sessions]
         return replace(self, sessions=sessions, from_us=self.wall_us - RECENT_US)
+
+    @cached_property
+    def repeats(self) -> set[Session]:
+        """The sessions of each model, beyond the few that take the most time."""
+        by_model: dict[str, list[Session]] = defaultdict(list)
+        for session in self.sessions:
+            by_model[session.model_key].append(session)
+        return {session for own in by_model.values() for session in own[_MOST_OF_A_MODEL:]}
 
     def short_name(self, session: Session) -> str:
         """A long one loses the words that all sessions share: `v4_rec` for `ch_v4_rec_infer`."""

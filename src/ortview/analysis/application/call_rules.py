@@ -24,7 +24,7 @@ _LONG_BLOCK_US = 5_000
 # A new array is paged in and then filled, so this is slower than a plain copy.
 _COPIED_BYTES_PER_US, _LARGE_BYTES = 4_000, 1_000_000
 _LARGER, _MUCH_PADDING = 2, 0.4
-_MOST_TAILS = 12
+_MOST_TAILS, _RUNS_EACH = 12, 10
 
 
 def in_any_session(
@@ -44,11 +44,13 @@ def _median_us(session: Session) -> float:
 
 
 def input_conversion(_: App, session: Session) -> Diagnosis | None:
-    extra_us, converted = session.call_overhead_us or 0, session.usage.converted_inputs
-    if session.run_count < _FEWEST_RUNS or extra_us < TRIVIAL_US:
+    converted = session.usage.converted_inputs
+    if not converted or session.run_count < _FEWEST_RUNS:
+        return None
+    if (extra_us := session.call_overhead_us or 0) < TRIVIAL_US:
         return None
     share = min(extra_us / max(_median_us(session), 1), 1)
-    if share < _MUCH or not converted:
+    if share < _MUCH:
         return None
     name, kind = next(iter(converted.items()))
     cause = "is not contiguous in memory"
@@ -174,6 +176,11 @@ def _larger_inputs(runs: pl.DataFrame, from_us: float) -> tuple[str, Remedy] | N
 
 
 def _tail(app: App, sessions: list[Session]) -> Diagnosis | None:
+    # Sessions that are made anew for a few runs each have only their warm-up for a tail.
+    if sum(one.run_count for one in sessions) < max(
+        FEWEST_RUNS_FOR_P99, _RUNS_EACH * len(sessions)
+    ):
+        return None
     runs, scope = pl.concat(one.steady_runs for one in sessions), sessions[0].scope
     times_us = as_sample(runs)
     if len(times_us) < FEWEST_RUNS_FOR_P99 or (scope and generation(scope)):

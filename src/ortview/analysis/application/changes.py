@@ -60,6 +60,10 @@ class AppPair(HasCache):
     def apps(self) -> tuple[App, App]:
         return self.a, self.b
 
+    def is_repeat(self, paired: SessionPair) -> bool:
+        """Whether it is one of very many sessions of a model, which only their times describe."""
+        return paired.b in self.b.repeats if paired.b else paired.a in self.a.repeats
+
     @property
     def are_services(self) -> bool:
         return self.a.is_service or self.b.is_service
@@ -123,8 +127,8 @@ def _functions(app: App) -> pl.DataFrame:
 
 
 def _is_noisy(pairs: AppPair) -> bool:
-    scopes = [scope for paired in pairs.sessions if paired.pair for scope in paired.pair.scopes]
-    return any(map(noise.is_noisy, scopes))
+    profiled = [one.pair for one in pairs.sessions if one.pair and not pairs.is_repeat(one)]
+    return any(noise.is_noisy(scope) for pair in profiled for scope in pair.scopes)
 
 
 @cached
@@ -168,7 +172,7 @@ def _wall_us(app: App, session: Session | None) -> float:
 def _has_session_changed(pairs: AppPair, paired: SessionPair, a_us: float, b_us: float) -> bool:
     if paired.a is None or paired.b is None:
         return True
-    if paired.pair and paired.a.run_count == paired.b.run_count:
+    if paired.pair and paired.a.run_count == paired.b.run_count and not pairs.is_repeat(paired):
         direction = Verdict.SLOWER if b_us > a_us else Verdict.FASTER
         return conclusion(paired.pair).verdict is direction
     return _is_clear(pairs, a_us, b_us, _LEAST_TIMED_US)

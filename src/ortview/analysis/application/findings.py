@@ -220,7 +220,7 @@ def diagnosed(app: App) -> list[Session]:
     """List the sessions whose own findings are shown. Those take time, so only the slowest."""
     nodes = np.cumsum([len(s.trace.nodes) if s.trace else 0 for s in app.sessions])
     count = max(int(np.count_nonzero(nodes <= _MOST_NODES)), _FEWEST_DIAGNOSED)
-    return app.sessions[: min(count, _MOST_DIAGNOSED)]
+    return [one for one in app.sessions[: min(count, _MOST_DIAGNOSED)] if one not in app.repeats]
 
 
 def of_session(app: App, session: Session) -> list[Diagnosis]:
@@ -243,10 +243,10 @@ def ranked(app: App) -> list[Ranked]:
     return [items[0]._replace(repeats=len(items) - 1) for items in alike.values()]
 
 
-def all_findings(app: App) -> list[Finding]:
+def all_findings(app: App, with_repeats: bool = True) -> list[Finding]:
     """List the program's own findings, and then the warnings of its sessions."""
     every = [diagnosis.finding() for diagnosis in diagnoses(app).values()]
-    for session in app.sessions:
+    for session in (one for one in app.sessions if with_repeats or one not in app.repeats):
         warnings = [one for one in of_session(app, session) if one.is_warning]
         every += [replace(one.finding(), session=session.name) for one in warnings]
     return every

@@ -68,14 +68,19 @@ def _table(rows: list[Row]) -> pl.DataFrame:
         "change": pl.Series([row.change for row in rows], dtype=pl.String),
     }
     for side, members in (("a", [row.a for row in rows]), ("b", [row.b for row in rows])):
-        names = [[node.name for node in nodes] for nodes in members]
-        numbers = [[node.node for node in nodes] for nodes in members]
-
-        run_us = [sum(node.run_time_us for node in nodes) for nodes in members]
+        # polars is slow to build a column from Python's lists, so it cuts them out of flat ones.
+        nodes = [node for own in members for node in own]
+        row = np.repeat(np.arange(len(rows)), list(map(len, members)))
+        flat = {"row": row, "name": [n.name for n in nodes], "node": [n.node for n in nodes]}
+        grouped = pl.DataFrame(flat, {"row": pl.Int64, "name": pl.String, "node": pl.Int32})
+        lists = pl.DataFrame({"row": np.arange(len(rows))}).join(
+            grouped.group_by("row").all(), on="row", how="left", maintain_order="left"
+        )
+        times_us = np.bincount(row, [node.run_time_us for node in nodes], len(rows))
         columns |= {
-            f"{side}_us": pl.Series(np.array(run_us, float)),
-            side: pl.Series(names, dtype=pl.List(pl.String)),
-            f"{side}_nodes": pl.Series(numbers, dtype=pl.List(pl.Int32)),
+            f"{side}_us": pl.Series(times_us, dtype=pl.Float64),
+            side: lists["name"].fill_null([]),
+            f"{side}_nodes": lists["node"].fill_null([]),
         }
     return pl.DataFrame(columns)
 
@@ -162,6 +167,8 @@ def moves(pair: Pair) -> list[tuple[str, int]]:
     A row counts once, but a partition counts for each node that it took over.
     """
     counts: Counter[str] = Counter()
+    if pl.concat(scope.trace.nodes["provider"] for scope in pair.scopes).n_unique() < 2:
+        return []
     for row in grouping.node_rows(pair):
         route = grouping.route(row.a[0], row.b[0]) if row.is_matched else None
         if route and row.a[0].partition:

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 
 from ortview.analysis.profile import rankings
 from ortview.analysis.profile.scope import Scope
@@ -29,7 +30,7 @@ class InnerNode:
     family: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class ComparedNode:
     number: int  # in the trace
     position: int  # in execution order, among the selected nodes
@@ -60,6 +61,10 @@ def in_one_layer(first: ComparedNode, second: ComparedNode) -> bool:
     return all(x == y for x, y in zip(first.layer, second.layer, strict=False))
 
 
+def _contents(listed: list[tuple[str, str]]) -> tuple[InnerNode, ...]:
+    return tuple(InnerNode(name, names.plain(name), ops.family(op)) for name, op in listed)
+
+
 def nodes_of(scope: Scope) -> list[ComparedNode]:
     every_op, parents = scope.trace.nodes["op"].to_list(), scope.trace.nodes["parent"].to_list()
     partitions = scope.trace.metadata.partitions if scope.trace.metadata else {}
@@ -69,7 +74,7 @@ def nodes_of(scope: Scope) -> list[ComparedNode]:
 
     columns = ("node", "name", "op", "module", "outputs", "partition", "inserted")
     rows = rankings.by_node(scope).sort("node").select(columns).iter_rows()
-    found = []
+    found, layer_of = [], cache(lambda module: tuple(_LAYER.findall(module)))
     # A layer goes by its main node's name, and takes that node from its partition's contents.
     layers, every_name = scope.trace.layers, scope.trace.nodes["name"]
     main_names = {
@@ -94,12 +99,9 @@ def nodes_of(scope: Scope) -> list[ComparedNode]:
                 plain_name=None if is_own else plain,
                 is_numbered=names.is_counted(plain),
                 module=module,
-                layer=tuple(_LAYER.findall(module)),
+                layer=layer_of(module),
                 dims=tensors[0].dims if tensors else None,
-                contents=tuple(
-                    InnerNode(inner, names.plain(inner), ops.family(inner_op))
-                    for inner, inner_op in partitions.get(name, [])
-                ),
+                contents=_contents(partitions[name]) if name in partitions else (),
             )
         )
     return found

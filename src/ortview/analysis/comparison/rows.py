@@ -44,7 +44,7 @@ class Row:
     @property
     def label(self) -> str:
         """The row's name, with whatever else it holds."""
-        others = units.listing(list(map(display_name, self.others)), 2)
+        others = self.others and units.listing(list(map(display_name, self.others)), 2)
         return display_name(self.name) + (f" with {others}" if others else "")
 
     @property
@@ -73,6 +73,8 @@ def route(a: TimedNode, b: TimedNode) -> str | None:
 
 def _changes_of_node(a: TimedNode, b: TimedNode) -> list[str]:
     found = list(filter(None, [route(a, b)]))
+    if (a.op, a.inputs, a.outputs) == (b.op, b.inputs, b.outputs):
+        return found
     if a.partition != b.partition:
         return found  # no one node's op or shape compares with a partition's
     if _op_name(a) != _op_name(b):
@@ -87,6 +89,8 @@ def _changes_of_node(a: TimedNode, b: TimedNode) -> list[str]:
 
 
 def _main_first(nodes: list[ComparedNode], others: list[ComparedNode]) -> list[ComparedNode]:
+    if len(nodes) < 2:
+        return nodes
     families = {other.family for other in others}
     # Stable, and the nodes that made the match come before those that it absorbed.
     return sorted(nodes, key=lambda node: not node.contents and node.family not in families)

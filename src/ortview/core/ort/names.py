@@ -35,6 +35,7 @@ INSERTED = (
     r"|^Reshape:gemm_(in|out)put_reshape"
 )
 
+_HASH, _OPTIMISER_MARKS = re.compile(HASH), re.compile(OPTIMISER_MARKS)
 _ALL_MARKS = re.compile(
     rf"{_ADDED_PREFIX}"
     rf"|({_FUSION_MARK}|{_CONVERSION_MARK}|{_QUANTISER_MARK}|{_BLOCKED_MARK}|_output_\d+)+$"
@@ -58,17 +59,18 @@ _HASH_DIGITS_SHOWN = 4
 
 def without_optimiser_marks(name: str) -> str:
     """`/a/MatMul` for `/a/MatMul/MatMulAddFusion`."""
-    return re.sub(OPTIMISER_MARKS, "", name)
+    return _OPTIMISER_MARKS.sub("", name)
 
 
 def without_hash(name: str, mark: str = "#") -> str:
-    return re.sub(HASH, mark, name)
+    return _HASH.sub(mark, name)
 
 
 def has_hash(name: str) -> bool:
-    return bool(re.search(HASH, name))
+    return bool(_HASH.search(name))
 
 
+@lru_cache(maxsize=1 << 17)  # two builds of a model mostly have the same names
 def plain(name: str) -> str:
     """Without any mark of fusion, layout or quantisation: what two builds of a model share."""
     return without_hash(_ALL_MARKS.sub("", name))
@@ -100,7 +102,7 @@ def blocked_tensor(name: str) -> str | None:
 
 
 def is_blocked(name: str) -> bool:
-    return blocked_tensor(name) is not None
+    return "_nchwc" in name and blocked_tensor(name) is not None
 
 
 def shows_fusion(name: str) -> bool:
@@ -121,7 +123,7 @@ def display_name(name: str) -> str:
     if op := _PARTITION_OP.fullmatch(name):
         return f"{providers.short(op[1] or 'Tensorrt')} partition {int(op[2]) + 1}"
     short = _PROVIDER_PREFIX.sub("", name)
-    short = re.sub(HASH, lambda digits: digits[0][:_HASH_DIGITS_SHOWN] + "…", short)
+    short = _HASH.sub(lambda digits: digits[0][:_HASH_DIGITS_SHOWN] + "…", short)
     return tail(visible(short), _LONGEST_SHOWN)
 
 

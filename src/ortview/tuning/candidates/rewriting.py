@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # HardSwish came with 14; 17 adds LayerNormalization.
 _OPSET_FOR_RULES = 17
+# The time that onnxscript's own rules take grows with the square of the number of nodes.
+_MOST_NODES_FOR_RULES = 2000
 # A Conv's work and weights grow with the square of the length.
 _LONGEST_FRAME = 4096
 _ATTRIBUTES_BY_AXIS = {"kernel_shape", "strides", "dilations"}
@@ -98,7 +100,11 @@ def hardswish(model: ModelProto, _: RewriteInputs) -> ModelProto:
 def optimised(model: ModelProto, _: RewriteInputs) -> ModelProto:
     from onnxscript import optimizer
 
-    return optimizer.optimize(model)
+    if len(model.graph.node) <= _MOST_NODES_FOR_RULES:
+        return optimizer.optimize(model)
+    optimizer.fold_constants(model)
+    optimizer.remove_unused_nodes(model)
+    return model
 
 
 def transformer_fusions(model: ModelProto, _: RewriteInputs) -> ModelProto:

@@ -30,7 +30,7 @@ Round = list[tuple[RunBlock, RunBlock]]
 
 # Longer than a scheduler's time slice, and shorter than most changes in the machine's load.
 BLOCK_S = 0.06
-SHORTEST_ROUND_S = 0.7
+SHORTEST_ROUND_S, BRIEF_S = 0.7, 0.45
 FEWEST_PAIRS = 3
 _WARM_UP_RUNS = 2
 # Two processes that run the same model often differ by this factor.
@@ -136,7 +136,7 @@ def time_briefly(a: SessionProcess, b: SessionProcess) -> Timing:
     if b_us > _OBVIOUS_LOSS * a_us + _LONGEST_PAUSE_US:
         estimate = Estimate(b_us / a_us, (1, _OBVIOUS_LOSS * b_us / a_us))
         return _timing((a.workload, b.workload), [pairs], estimate)
-    pairs += _pairs_of_blocks((a, b), SHORTEST_ROUND_S, FEWEST_PAIRS - 1)
+    pairs += _pairs_of_blocks((a, b), BRIEF_S, FEWEST_PAIRS - 1)
     logs = _log_medians(pairs)
     ratio, (low, high) = statistics.from_log_ratios((logs[:, 1] - logs[:, 0]).tolist())
     estimate = Estimate(ratio, (low / _BETWEEN_PROCESSES, high * _BETWEEN_PROCESSES))

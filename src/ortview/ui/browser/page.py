@@ -11,11 +11,11 @@ import polars as pl
 
 from ortview.analysis.findings.gates import Gate
 from ortview.analysis.profile.latency import opening_run
-from ortview.core import strings
+from ortview.core import strings, units
 from ortview.core.ort.names import display_name
 from ortview.core.trace import NONE, Array
 from ortview.render import figures, html, palette
-from ortview.render.blocks import Block, Column, Figure, Kind, Table, natural_order
+from ortview.render.blocks import Block, Column, Figure, Kind, Table, muted, natural_order
 from ortview.render.svg import svg
 from ortview.ui.browser.packing import Json, Packer
 from ortview.ui.browser.session_data import session_data
@@ -143,7 +143,7 @@ _SIZES = (
     PageSize(10_000, 1_000, 0),
     PageSize(1_000, 50, 0),
 )
-_MOST_RUNS_WITH_TABLES = 24
+_MOST_RUNS_WITH_TABLES = 3  # the typical one, the first and the slowest
 Contents = list[tuple[Section, list[Block]]]
 
 
@@ -154,13 +154,19 @@ def _contents(sections: list[Section]) -> Contents:
 class Page:
     def __init__(self, subject: Subject, gates: Sequence[Gate] = ()) -> None:
         self.header = with_outcome(subject.header(), list(gates))
+        if repeats := sum(child.is_repeat for child in subject.children()):
+            left_out = units.count(repeats, "shorter session")
+            self.header.append(muted(f"This page has no nodes for {left_out} of the same models."))
         self.subject, self.sides = subject, subject.sides()
         checks = [Section("Checks", "the limits that were given", lambda _: outcome(list(gates)))]
         self.contents = _contents([*subject.sections(), *(checks if gates else [])])
 
     @cached_property
     def children(self) -> list["Page | None"]:
-        return [Page(child.open()) if child.open else None for child in self.subject.children()]
+        return [
+            Page(child.open()) if child.open and not child.is_repeat else None
+            for child in self.subject.children()
+        ]
 
     @property
     def opening_runs(self) -> list[int]:
@@ -183,7 +189,7 @@ class Page:
         return data
 
     def _children(self, packer: Packer, size: PageSize) -> list[Json]:
-        each = size._replace(calls=size.calls // max(len(self.children), 1), run_rows=0)
+        each = size._replace(calls=size.calls // max(sum(map(bool, self.children)), 1), run_rows=0)
         return [
             {
                 "name": strings.visible(child.name),
@@ -221,12 +227,11 @@ class Page:
     def _runs_with_tables(self, size: PageSize) -> list[list[int]]:
         notable = [notable_runs(side.scope) for side in self.sides]
         if len(self.sides) == 1:
-            count = min(len(self.sides[0].scope.trace.runs), _MOST_RUNS_WITH_TABLES)
-            wanted = [[run] for run in dict.fromkeys([*notable[0], *range(count)])]
+            wanted = [[run] for run in notable[0][:_MOST_RUNS_WITH_TABLES]]
         else:
             wanted = [[runs[0] for runs in notable]] if notable and all(notable) else []
         nodes = sum(len(side.scope.trace.nodes) for side in self.sides)
-        return wanted[: min(size.run_rows // max(nodes, 1), _MOST_RUNS_WITH_TABLES)]
+        return wanted[: size.run_rows // max(nodes, 1)]
 
     def _run_sections(self, packer: Packer, runs: list[int]) -> list[Json]:
         sections = [

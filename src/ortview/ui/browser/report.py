@@ -4,6 +4,7 @@ import gzip
 import re
 from base64 import b64encode
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.resources import files
 
@@ -96,6 +97,7 @@ def _data(name: str, content: bytes) -> str:
 
 
 def save(subject: Subject, target: Target, gates: Sequence[Gate] = ()) -> None:
+    plotly = ThreadPoolExecutor(1).submit(compressed_plotly)  # zlib lets go of the GIL
     page, timeline = Page(subject, gates), subject.timeline_panels(MOST_BARS)
     findings_first = sorted(page.contents, key=lambda content: content[0].title != "Findings")
     start = f"""<!doctype html>
@@ -111,7 +113,7 @@ def save(subject: Subject, target: Target, gates: Sequence[Gate] = ()) -> None:
 <footer>Made with ortview {__version__}.</footer></main>
 """.encode(errors="replace")
     end = f"""<script type="module">{script("report")}module_report.start();</script>
-{_data("plotly", compressed_plotly())}</body></html>
+{_data("plotly", plotly.result())}</body></html>
 """.encode()
     room_bytes = (_MOST_BYTES - len(start) - len(end)) * 3 // 4  # base64 takes 4 bytes for 3
     content = page.pack(room_bytes, with_tables_of_runs=True)

@@ -74,7 +74,7 @@ class SubjectScreen(PromptingScreen):
         for section in prepared.sections:
             self._tabs.setdefault(section.group or section.title, []).append(section)
         self._tab_bar.labels = {
-            tab: f"{tab} ({sections[0].warnings})" if sections and sections[0].warnings else tab
+            tab: f"{tab} ({count})" if sections and (count := sections[0].warnings()) else tab
             for tab, sections in self._tabs.items()
         }
         self._tab_bar.thin = {one.title for one in prepared.sections if one.is_thin}

@@ -98,6 +98,7 @@ def memory_charts(app: App) -> list[Figure]:
     line = {
         "type": "scatter",
         "mode": "lines",
+        "name": "RSS",
         "x": (rows["at_us"] / 1e6).to_list(),
         "y": (rows["rss_bytes"] / 1e6).to_list(),
         "line": {"color": palette.ACCENT},

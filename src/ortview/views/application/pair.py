@@ -116,10 +116,10 @@ def header(pairs: AppPair) -> list[Block]:
     return [headline(pairs), *bars(pairs), *first_of([*causes(pairs), *caveats])]
 
 
-def _session_verdict(paired: SessionPair, are_services: bool) -> str:
+def _session_verdict(pairs: AppPair, paired: SessionPair) -> str:
     if not (paired.a and paired.b):
         return "only in A" if paired.a else "only in B"
-    if are_services or paired.pair is None:
+    if pairs.are_services or paired.pair is None or pairs.is_repeat(paired):
         medians_us = (percentiles_us([one], 50)[0] for one in (paired.a, paired.b))
         return " → ".join(map(units.duration, medians_us))
     concluded = conclusion(paired.pair)
@@ -153,9 +153,7 @@ def part_rows(pairs: AppPair) -> pl.DataFrame:
     paired = [None if number is None else pairs.sessions[number] for number in rows["session"]]
     return rows.with_columns(
         runs=pl.Series([_run_counts(one) if one else "" for one in paired]),
-        verdict=pl.Series(
-            [_session_verdict(one, pairs.are_services) if one else "" for one in paired]
-        ),
+        verdict=pl.Series([_session_verdict(pairs, one) if one else "" for one in paired]),
     )
 
 
@@ -186,8 +184,19 @@ def functions(pairs: AppPair, find: str = "", most: int | None = None) -> list[B
 
 
 def changed_findings(pairs: AppPair, find: str = "", with_caveats: bool = True) -> list[Block]:
+    # A finding belongs to a model, whichever of its sessions has it.
+    model_of = {
+        (session.model_key, side): paired.name
+        for paired in sorted(pairs.sessions, key=lambda one: one.name, reverse=True)
+        for side, session in enumerate((paired.a, paired.b))
+        if session
+    }
     a, b = (
-        {(one.session, one.id): one for one in findings.all_findings(app)} for app in pairs.apps
+        {
+            (one.session and model_of[app.session(one.session).model_key, side], one.id): one
+            for one in findings.all_findings(app, with_repeats=False)
+        }
+        for side, app in enumerate(pairs.apps)
     )
     came, went = ([own[key] for key in own if key not in other] for own, other in ((b, a), (a, b)))
     notices = [

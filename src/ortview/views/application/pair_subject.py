@@ -96,7 +96,10 @@ class ApplicationComparisonSubject(Subject):
         return ApplicationPairTree(self.pairs, find)
 
     def children(self) -> list[Child]:
-        return list(map(_child, self.pairs.sessions))
+        return [
+            _child(paired)._replace(is_repeat=self.pairs.is_repeat(paired))
+            for paired in self.pairs.sessions
+        ]
 
     def actions(self, run: int | None) -> list[Action]:
         a, b = self.pairs.apps

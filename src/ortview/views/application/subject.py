@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from ortview.analysis.application import gates, wall_time
-from ortview.analysis.application.application import App
+from ortview.analysis.application.application import App, Session
 from ortview.analysis.application.folder import FolderReader, open_folder
 from ortview.analysis.application.wall_time import host
 from ortview.analysis.findings.gates import Gate, Limits
@@ -25,6 +25,11 @@ from ortview.views.subject import Child, Section, Side, Subject
 from ortview.views.tree import Tree
 
 _OWN_TABLES = {"sessions": wall_time.sessions, "runs": wall_time.runs, "host": host}
+
+
+def _of_session(session: Session) -> Subject:
+    assert session.scope is not None
+    return ProfileSubject(session.scope)
 
 
 class ApplicationSubject(Subject):
@@ -83,7 +88,7 @@ class ApplicationSubject(Subject):
                 "Findings",
                 covers,
                 partial(application.findings_in_full, app),
-                warnings=application.warning_count(app),
+                warnings=partial(application.warning_count, app),
             ),
         ]
 
@@ -111,8 +116,10 @@ class ApplicationSubject(Subject):
 
     def children(self) -> list[Child]:
         return [
-            Child(session.name, partial(ProfileSubject, session.scope) if session.scope else None)
-            for session in self.app.sessions
+            Child(
+                one.name, partial(_of_session, one) if one.trace else None, one in self.app.repeats
+            )
+            for one in self.app.sessions
         ]
 
     def gates(self, limits: Limits) -> list[Gate]:

@@ -97,7 +97,9 @@ def next_step(scope: Scope) -> list[Block]:
     """Say what to do first: cure the leading finding or the hot spot, or try an experiment."""
     spot, leading = hot_spot(scope), findings.leading(scope)
     remedy = spot.explanation.cure if spot else None
-    if leading and (leading.is_warning or not remedy):
+    has_experiment = any(one.rule.kind is RuleKind.NEXT_STEP for one in diagnoses(scope).values())
+    # What a session pays once comes after what every run pays.
+    if leading and (leading.is_warning or not (remedy or (leading.once_us and has_experiment))):
         return [*findings.remedy_blocks(leading.remedy, 0), muted(leading.detail)]
     for diagnosis in diagnoses(scope).values():
         if remedy is None and diagnosis.rule.kind is RuleKind.NEXT_STEP:

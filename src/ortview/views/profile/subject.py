@@ -196,7 +196,7 @@ def sections(scope: Scope) -> list[Section]:
             "Findings",
             covers,
             partial(_findings_view, scope),
-            warnings=findings.warning_count(scope),
+            warnings=partial(findings.warning_count, scope),
         ),
         Section("Runs", "every run", partial(runs.view, scope), partial(runs.charts, scope)),
     ]

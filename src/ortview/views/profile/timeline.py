@@ -189,6 +189,16 @@ def track_panel(
     return Panel(title, rows, traces, x_range, frame.unit, note, can_zoom=True)
 
 
+def _coloured(track: Track, by_node: Array) -> Track:
+    """Give each bar its node's colour. A kernel keeps its own name."""
+    if track.label is None:
+        return replace(track, label=track.all_nodes, label_colours=by_node)
+    colours = np.full(len(track.labels), palette.colour(track.colour_key), object)
+    is_tied = track.all_nodes != NONE
+    colours[track.label[is_tied]] = by_node[track.all_nodes[is_tied]]
+    return replace(track, label_colours=colours)
+
+
 def _tree_tracks(scope: Scope, run: int, room: int) -> list[Track]:
     """Give the rows that the tree shows at first, each with its share in its title."""
     tree, shown = ProfileTree(scope), []
@@ -199,7 +209,7 @@ def _tree_tracks(scope: Scope, run: int, room: int) -> list[Track]:
             time, share = units.duration(values["run_time_us"]), units.share(values["run_share"])
             title = f"{indent + strings.tail(row.title, 28 - len(indent)):<28}{time:>9}{share:>6}"
             title = title.replace(" ", "\N{NO-BREAK SPACE}")
-            shown.append(replace(track, title=title, label=track.all_nodes, label_colours=colours))
+            shown.append(replace(_coloured(track, colours), title=title))
     return shown
 
 
@@ -217,10 +227,7 @@ def run_panel(
         note += f"; the first {_MOST_TRACKS} of {len(work)} tracks"
     shown = work[:_MOST_TRACKS]
     if (by := default_colouring(scope)) is not ColourBy.PROVIDER and tree_rows:
-        shown = [
-            replace(one, label=one.all_nodes, label_colours=node_colours(scope, by))
-            for one in shown
-        ]
+        shown = [_coloured(track, node_colours(scope, by)) for track in shown]
     if tree_rows:
         shown += _tree_tracks(scope, run, tree_rows)
     else:

@@ -123,7 +123,7 @@ class Sessions:
         def wrapper(session: Any, *args: Any, **kwargs: Any) -> Any:
             if self._process.is_finished:
                 return original(session, *args, **kwargs)
-            return around(original, session, *args, **kwargs)
+            return around(original, session, args, kwargs)
 
         self._originals.append((owner, name, original))
         setattr(owner, name, wrapper)
@@ -189,7 +189,7 @@ class Sessions:
             profile = max(_files_with_prefix(used_prefix) - before, default=None)
             self._register(session, given, profile, is_ours, created=created, **more)
 
-    def _running_async(self, original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
+    def _running_async(self, original: Any, session: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         call, callback = None, args[2] if len(args) > 2 else kwargs.get("callback")
         with self._process.log.noting_faults():
             call = (
@@ -215,14 +215,14 @@ class Sessions:
             self._end(call, thread, start_ns, perf_counter_ns(), 0)
             raise
 
-    def _creating(self, original: Any, session: Any, *args: Any, **kwargs: Any) -> None:
+    def _creating(self, original: Any, session: Any, args: Any, kwargs: dict[str, Any]) -> None:
         given = options.creation_arguments(args, kwargs)
         if given is None:
             original(session, *args, **kwargs)
         else:
             self._with_profiling(session, given, partial(original, session, **given))
 
-    def _recreating(self, original: Any, session: Any, *args: Any, **kwargs: Any) -> None:
+    def _recreating(self, original: Any, session: Any, args: Any, kwargs: dict[str, Any]) -> None:
         """ORT makes a new session inside, from the options that it was first given."""
         initial = getattr(session, "_sess_options_initial", None)
         given = options.creation_arguments((None, initial, *args), kwargs) if initial else None
@@ -232,7 +232,7 @@ class Sessions:
         self._forget(id(session))
         self._with_profiling(session, given, partial(original, session, *args, **kwargs))
 
-    def _ending(self, original: Any, session: Any) -> Any:
+    def _ending(self, original: Any, session: Any, *_: Any) -> Any:
         watched = self._watched.get(id(session))
         if watched and watched.is_ours:
             return ""  # as for any session whose profiling the program did not turn on
@@ -293,7 +293,7 @@ class Sessions:
         return call
 
     def _running(
-        self, position: int, original: Any, session: Any, *args: Any, **kwargs: Any
+        self, position: int, original: Any, session: Any, args: Any, kwargs: dict[str, Any]
     ) -> Any:
         try:
             call = self._begin(session, args, kwargs, position)
@@ -338,9 +338,10 @@ class Sessions:
                 watched.schedule.note_timed_run(call.size, run_ns)
             if len(log.runs) > _MOST_UNWRITTEN_RUNS:
                 log.flush()
-            watched.usage.add_outputs(outputs)
-            watched.usage.note_end(run_ns)
-            watched.has_news, self._last_usage = True, watched.usage
+            if watched.usage.wants_outputs:
+                watched.usage.add_outputs(outputs)
+            watched.has_news = True
+            self._last_usage = watched.usage if watched.usage.note_end(run_ns) else None
         except Exception as error:  # the program matters more than its profile
             log.note_fault(error)
 

@@ -10,8 +10,7 @@ from weakref import ref
 
 _MASK_NAMES = ("attention_mask", "attn_mask", "input_mask")
 _MOST_MESSAGES = 5
-# Reading the CPU clocks would slow a shorter run down.
-_SHORTEST_MEASURED_NS = 200_000
+_SHORTEST_MEASURED_NS, _MEASURED_EVERY_NS = 200_000, 2_000_000
 # Habits are looked for in so many first calls, and then in one call of so many.
 _INSPECTED = 64
 _COUNTS = (
@@ -43,8 +42,9 @@ class UsageCounter:
         self._batched = next(
             (name for name, dims in inputs.items() if dims and not isinstance(dims[0], int)), None
         )
-        self._last_run: tuple[int, int] | None = None  # its thread, and the other threads' CPU time
-        self._calls = 0
+        # Its thread, the other threads' CPU time, and how many runs it stands for.
+        self._last_run: tuple[int, int, int] | None = None
+        self._calls, self.wants_outputs = 0, False
         self._last_outputs: list[ref[Any]] = []
         self.errors: dict[str, int] = {}
         self.counts = dict.fromkeys(_COUNTS, 0)
@@ -59,6 +59,7 @@ class UsageCounter:
                 self.fetched.update(output_names)
             else:
                 self.fetched = None
+        self.wants_outputs = self._calls < _INSPECTED or (self._calls + 1) % _INSPECTED == 0
         if self._calls <= _INSPECTED or self._calls % _INSPECTED == 0:
             self._inspect(feeds if isinstance(feeds, dict) else {}, is_blocking)
         if not isinstance(feeds, dict):
@@ -66,7 +67,10 @@ class UsageCounter:
         if self._batched and (shape := getattr(feeds.get(self._batched), "shape", None)):
             self.counts["batches_of_one"] += isinstance(shape, tuple) and shape[0] == 1
         padding = self._padding(feeds.get(self._mask)) if self._mask else 0
-        return sum(map(_size, feeds.values())), padding
+        try:
+            return sum([value.size for value in feeds.values()]), padding
+        except (AttributeError, TypeError):
+            return sum(map(_size, feeds.values())), padding
 
     def _padding(self, mask: Any) -> float:
         if not hasattr(mask, "__array_interface__") or mask.ndim != 2 or not mask.size:
@@ -93,9 +97,8 @@ class UsageCounter:
                     self.converted[name] = "strided"
 
     def add_outputs(self, outputs: Any) -> None:
-        """Remember the outputs weakly, if the next call is one that is inspected."""
-        is_wanted = self._calls < _INSPECTED or (self._calls + 1) % _INSPECTED == 0
-        if is_wanted and isinstance(outputs, list):
+        """Remember the outputs weakly, for the inspection of the next call."""
+        if isinstance(outputs, list):
             self._last_outputs = [ref(one) for one in outputs if hasattr(one, "nbytes")]
 
     def add_error(self, message: str) -> None:
@@ -103,15 +106,23 @@ class UsageCounter:
             message = "other errors"
         self.errors[message] = self.errors.get(message, 0) + 1
 
-    def note_end(self, run_ns: int) -> None:
-        if run_ns >= _SHORTEST_MEASURED_NS:
-            self._last_run = get_ident(), process_time_ns() - thread_time_ns()
+    def note_end(self, run_ns: int) -> bool:
+        """Begin to measure the other threads' CPU time, and say whether this run is one of those.
+
+        The clocks are slow to read, so one short run stands for several.
+        """
+        step = _MEASURED_EVERY_NS // (run_ns + 1) + 1
+        if run_ns < _SHORTEST_MEASURED_NS or self._calls % step:
+            return False
+        self._last_run = get_ident(), process_time_ns() - thread_time_ns(), step
+        return True
 
     def note_next_start(self) -> None:
         """Count what other threads did since this session's run, if the same thread goes on."""
         last, self._last_run = self._last_run, None
         if last and last[0] == get_ident():
-            self.counts["cpu_between_runs_ns"] += process_time_ns() - thread_time_ns() - last[1]
+            others_ns = process_time_ns() - thread_time_ns() - last[1]
+            self.counts["cpu_between_runs_ns"] += others_ns * last[2]
 
     def as_entry(self) -> dict[str, Any]:
         fetched = None if self.fetched is None else list(map(str, list(self.fetched)))

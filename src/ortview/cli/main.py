@@ -59,16 +59,14 @@ class _Group(Command, click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     subcommand_metavar="PROFILE [PROFILE_B] | FOLDER | COMMAND ...",
     epilog="""
-    ortview profile.json                         open a profile
-    ortview before.json after.json               see two runs side by side
-    ortview model.onnx                           profile a model, and open that
-    ortview run -o profiles -- python app.py     record a program or a service
-    ortview profiles                             open that, even while it is running
-    ortview tune --save tuned -- python app.py   make the program faster""",
+    ortview profile.json [other.json]            open a profile, or compare two
+    ortview model.onnx                           profile a model
+    ortview run -o profiles -- python app.py     record a program, live
+    ortview tune --save tuned -- python app.py   make it faster""",
 )
 @click.version_option(__version__, prog_name="ortview", message="%(prog)s %(version)s")
 def cli() -> None:
-    """View ONNX Runtime profiles: where the time went, on which provider, and why.
+    """View ONNX Runtime profiles: where the time went, and on which provider.
 
     Each command has --help, and there is --version.
 

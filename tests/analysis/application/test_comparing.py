@@ -50,12 +50,13 @@ def test_a_small_change_in_one_recording_is_unclear(before, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("ending", "status"), [({"exit_status": 1}, 1), ({"was_stopped": True}, 0)]
+    ("ending", "verdict", "status"),
+    [({"exit_status": 1}, "unclear", 1), ({"was_stopped": True}, "same", 0)],
 )
-def test_a_program_that_ended_early_is_not_faster(slower, tmp_path, ending, status):
+def test_a_program_that_ended_early_is_not_faster(slower, tmp_path, ending, verdict, status):
     short = write_application(tmp_path / "short", **ending)
     result = cli("compare", slower, short, "--fail-above", "5%", "--format", "json")
-    assert (result.json["verdict"], result.status) == ("unclear", status)
+    assert (result.json["verdict"], result.status) == (verdict, status)
 
 
 def test_a_slower_session_fails_the_gate_although_the_wall_time_is_the_same(before, tmp_path):

@@ -11,6 +11,7 @@ import sys
 import time
 from contextlib import contextmanager
 
+import msgspec
 import psutil
 import pytest
 import slow_models
@@ -19,6 +20,7 @@ from programs import profiled_runs, watched, write_program
 from support import chain, cli, finding, process, warning_ids
 
 import ortview
+from ortview.core.manifest import RECORD_FILES, Manifest
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +58,7 @@ def serving(folder, *arguments, options=("--max-events", "200"), **settings):
         [*command, "app.py", *arguments], cwd=folder, text=True, **pipes, **settings
     ) as running:
         try:
-            wait_until((folder / "out/application.json").exists)
+            assert "to watch this live, run in another terminal" in running.stderr.readline()
             yield running
         finally:
             running.terminate()
@@ -160,6 +162,15 @@ def test_every_output_of_a_service(stopped, here):
     assert "<svg" in ortview.load(stopped[0])._repr_mimebundle_()["text/html"]
 
 
+def test_a_folder_that_has_only_just_been_claimed(here):
+    stored = Manifest(2, "server", 10, time.time_ns(), is_live=True)
+    (here / "application.json").write_bytes(msgspec.json.encode(stored))
+    for kind in RECORD_FILES:
+        (here / kind.name).touch()
+    for screen in drive([here], *([str(tab)] for tab in range(1, 7))):
+        assert "live, waiting for the first run" in screen
+
+
 def test_a_folder_that_was_cut_off_at_random_bytes(stopped, tmp_path):
     rng, whole = random.Random(0), ortview.load(stopped[0]).sessions()["runs"].sum()
     for number in range(20):
@@ -187,7 +198,7 @@ def test_a_disk_that_refuses_more_stops_the_recording_and_not_the_service(tmp_pa
     with serving(tmp_path, "16") as running:
         service = psutil.Process(int(running.stdout.readline()))
         psutil.Process(running.pid).rlimit(psutil.RLIMIT_FSIZE, (1, 1))
-        assert "the recording has stopped (File too large)" in running.stderr.readline()
+        assert any("the recording has stopped (File too large)" in line for line in running.stderr)
         used_s = service.cpu_times().user
         wait_until(lambda: service.cpu_times().user > used_s + 0.05)
     assert ortview.load(tmp_path / "out").sessions()["runs"][0] > 0

@@ -45,7 +45,7 @@ def test_option_values_and_input_values_are_not_stored(here):
                 pass
     """
     watched(here, body)
-    stored = b"".join(path.read_bytes() for path in (here / "out").iterdir()).decode()
+    stored = b"".join(path.read_bytes() for path in (here / "out").iterdir()).decode("latin-1")
     assert "SECRET123" not in stored
     assert "4111111111111111" not in stored
     assert '"session.intra_op.allow_spinning":"0"' in stored

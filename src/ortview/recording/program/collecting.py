@@ -289,6 +289,10 @@ class Collector:
         """Store what the logs have gained. The manifest goes last, since it names the rest."""
         logs, self._start_ns = self._logs, span.start_ns
         folder, self._is_service = self._add_new_sessions(), span.is_live or span.was_stopped
+        if span.is_live and not (folder / manifest.FILE_NAME).exists():  # a reader may come early
+            for kind in manifest.RECORD_FILES:
+                (folder / kind.name).touch()
+            self._write_manifest(span, [])
         for session in (one for one in self._sessions if not one.has_first_runs):
             progress(f"collecting {session.name}")
             self._take_first_runs(session, is_last=not span.is_live)
@@ -299,6 +303,11 @@ class Collector:
         logs.runs, logs.samples, logs.memory = [], [], []
         for session in () if span.is_live else self._sessions:
             self._complete(session)
+        self._write_manifest(span, [self._stored(one, why_not_sampled) for one in self._sessions])
+
+    def _write_manifest(self, span: ProgramSpan, sessions: list[StoredSession]) -> None:
+        logs = self._logs
+        assert self.folder is not None
         described = Manifest(
             manifest.VERSION,
             span.program,
@@ -306,7 +315,7 @@ class Collector:
             span.start_ns,
             span.exit_status,
             processes.usable_cores(),
-            [self._stored(session, why_not_sampled) for session in self._sessions],
+            sessions,
             list(self._places),
             faults=list(dict.fromkeys(map(scrubbed, logs.faults))),
             cpu_us=sum(logs.cpu_ns.values()) // 1000 or None,
@@ -314,5 +323,5 @@ class Collector:
             was_stopped=span.was_stopped,
             is_live=span.is_live,
         )
-        with replacing(folder / manifest.FILE_NAME) as copy:
+        with replacing(self.folder / manifest.FILE_NAME) as copy:
             copy.write_bytes(msgspec.json.encode(described))

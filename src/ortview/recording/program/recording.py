@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ortview.core.errors import OrtviewError
-from ortview.core.processes import handling_signals
+from ortview.core.processes import handling_signals, shell_command
 from ortview.core.streams import progress_line, write_error
 from ortview.recording.child import require_onnxruntime
 from ortview.recording.native import library
@@ -91,6 +91,13 @@ class Recorder:
         for build in (build for build in builds if build.key not in self._why_not_sampled):
             self._why_not_sampled[build.key] = why_not_proven(build, self._proofs)
 
+    def _step(self, span: ProgramSpan) -> None:
+        is_first = self.collector.folder is None
+        self.collector.step(span, self._why_not_sampled, lambda _: None)
+        if is_first:
+            command = shell_command(["ortview", str(self.collector.folder)])
+            write_error(f"ortview: to watch this live, run in another terminal: {command}\n")
+
     def _follow(self, span: ProgramSpan, has_ended: Callable[[float], bool]) -> None:
         if sys.platform == "linux":  # only there does a thread have a priority of its own
             with suppress(OSError):
@@ -101,8 +108,7 @@ class Recorder:
                 self.prove(self.logs.builds)
                 first_ns = min((one.first_ns for one in self.logs.sessions[:1]), default=1 << 63)
                 if self._options.is_live and time.time_ns() - first_ns > _QUIET_NS:
-                    now = span._replace(end_ns=time.time_ns())
-                    self.collector.step(now, self._why_not_sampled, lambda _: None)
+                    self._step(span._replace(end_ns=time.time_ns()))
         except Exception as error:  # the program matters more than its profile
             self.has_given_up = True
             (self._scratch / watcher.RECORDING_FILE).unlink(missing_ok=True)

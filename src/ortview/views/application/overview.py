@@ -93,6 +93,8 @@ def headline(app: App) -> Phrases:
     items = [[Span(strings.tail(app.name, 48), "accent")]]
     if app.is_service and runs:
         items += _serving(app)
+    elif app.is_live:
+        items.append([Span("● live, ", "good"), Span("waiting for the first run")])
     else:
         items.append(figure("wall time", units.duration(app.wall_us)))
     items.append([Span(f"{units.count(len(app.sessions), 'session')}, {units.count(runs, 'run')}")])
@@ -166,13 +168,14 @@ def generation_times(app: App) -> list[Block]:
     """Describe the slowest decoder. Between two steps, the program chooses the next token."""
     for session in findings.diagnosed(app):
         decoding = generation(session.scope) if session.scope else None
-        if decoding is None or decoding.steps.is_empty():
+        if session.scope is None or decoding is None or decoding.steps.is_empty():
             continue
         previous_end_us = (pl.col("start_us") + pl.col("dur_us")).shift()
         runs = session.runs.with_columns(gap_us=pl.col("start_us") - previous_end_us)
         steps = runs.filter(profiling=Profiling.NONE)  # nearly all of these are decode runs
         if is_profiled := len(steps) < _FEWEST_STEPS:
-            steps = runs.filter(pl.col("run").is_in(decoding.steps["run"].implode()))
+            numbers = session.scope.all_runs.filter(phase="decode")["run"]
+            steps = runs.filter(pl.col("run").cast(numbers.dtype).is_in(numbers.implode()))
         step_us, gap_us = (us or 0 for us in steps.select("dur_us", "gap_us").median().row(0))
         rate = "tokens per second" + " while profiled" * is_profiled
         items = [
@@ -212,7 +215,7 @@ def _named(item: findings.Ranked) -> Diagnosis:
 def header(app: App) -> list[Block]:
     warnings = [_named(item).title for item in findings.ranked(app) if item.diagnosis.is_warning]
     worst = first_of([*map(warning, warnings), *notices(app, None)])
-    if app.is_service and app.sessions:
+    if app.is_live or (app.is_service and app.sessions):
         return [headline(app), *worst, *generation_times(app)]
     return [headline(app), bar(app), *worst, *(generation_times(app) or [answer(app)])]
 

@@ -132,3 +132,10 @@ def test_a_stored_application_of_version_1_opens_whole():
     ]
     assert (app.warnings, app.host()["function"][0]) == ([], "resize")
     assert app["read"].nodes()["name"].to_list() == ["/read/Conv"]
+
+def test_a_stored_application_of_version_2_opens_whole():
+    app = ortview.load(HERE / "application_version_2")
+    assert app.sessions()["name", "runs", "total_us"].rows() == [("one", 40, 3361)]
+    assert (app.warnings, app.host()["line"][0]) == ([], 5)
+    assert app.runs()["profile_run"].drop_nulls().to_list() == list(range(6))
+    assert app.to_dict()["application"]["peak_rss_bytes"] == 59_756_544

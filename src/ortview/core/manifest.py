@@ -74,7 +74,7 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
     is_forked: bool = False  # it has a thread pool, and was created before its process forked
 
 
-class StoredSession(msgspec.Struct, frozen=True, omit_defaults=True):
+class StoredSession(msgspec.Struct, frozen=True):
     name: str
     file: str | None = None  # its profile, beside this file; None if it has no nodes
     why_no_file: str | None = None

@@ -147,7 +147,7 @@ def memory_track(app: App) -> Track | None:
     return Track(
         _NO_NODES,
         TrackKind.GAUGE,
-        "memory (RSS)",
+        "RSS",
         providers.CPU,
         at_us,
         end_us,

@@ -60,10 +60,10 @@ class ApplicationComparisonSubject(Subject):
 
     def _changes(self, find: str) -> list[Block]:
         functions = pair.functions(self.pairs, find, overview.TOP_FUNCTIONS)
-        return [*pair.parts(self.pairs, find), *functions]
+        return [*pair.parts(self.pairs, find), *([] if self.pairs.are_services else functions)]
 
     def sections(self) -> list[Section]:
-        pairs, covers = self.pairs, "every run, with the profiler on"
+        pairs, covers = self.pairs, "both recordings"
         return [
             Section("Changes", covers, self._changes),
             Section("Functions", "the time outside the runs", partial(pair.functions, pairs)),

@@ -93,7 +93,9 @@ class ProfileSubject(Subject):
         blocks = [*self.header(), Figure(self.overview_figure(most_bars))]
         if pool and pool.cpu_us:
             blocks += [Heading("Threads", threads.description(pool)), threads.pool_bar(scope, pool)]
-        return [*blocks, *hotspot.view(scope), *findings.brief(scope), *findings.next_step(scope)]
+        explained = hotspot.view(scope)
+        del explained[1:2]  # the header has named the hot spot
+        return [*blocks, *explained, *findings.brief(scope), *findings.next_step(scope)]
 
     def overview_figure(self, most_bars: int) -> Spec:
         if why := header.why_no_nodes(self.scope):

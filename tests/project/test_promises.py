@@ -133,6 +133,7 @@ def test_a_stored_application_of_version_1_opens_whole():
     assert (app.warnings, app.host()["function"][0]) == ([], "resize")
     assert app["read"].nodes()["name"].to_list() == ["/read/Conv"]
 
+
 def test_a_stored_application_of_version_2_opens_whole():
     app = ortview.load(HERE / "application_version_2")
     assert app.sessions()["name", "runs", "total_us"].rows() == [("one", 40, 3361)]

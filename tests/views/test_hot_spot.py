@@ -1,7 +1,9 @@
 """The hot spot's explanation, its line of source code, and its neighbours."""
 
+import numpy as np
 import onnx
 import pytest
+import slow_models
 from driving import cursor_line, drive
 from support import built, cli, node, ones, recorded, with_metadata
 
@@ -124,3 +126,26 @@ def test_the_editor_opens_the_line_if_the_file_is_there(here, monkeypatch, name,
     assert editor.command(line, []) == [
         word.replace("FILE", str(here / "net.py")) for word in expected
     ]
+
+
+@pytest.mark.parametrize(
+    ("steps", "said"),
+    [
+        ([("Tile", "many"), ("MatMul", "w")], "Tile has made its input 64 times as large"),
+        ([("MatMul", "w"), ("Gather", "first")], "The Gather after it keeps 0.8%"),
+        ([("MatMul", "wide"), ("ReduceSum", "last")], "and the next node shrinks it again"),
+    ],
+)
+def test_the_neighbours_show_work_that_the_result_does_not_need(here, steps, said):
+    constants = {"many": np.array([64, 1]), "first": np.array([0]), "last": np.array([1])}
+    constants |= {"w": slow_models.weights(256, 1024), "wide": slow_models.weights(256, 8192)}
+    nodes = [
+        onnx.helper.make_node(op, [f"x{n or ''}", constant], [f"x{n + 1}"], f"step{n}")
+        for n, (op, constant) in enumerate(steps)
+    ]
+    rows = 8 if steps[0][0] == "Tile" else 128
+    used = {name: constants[name] for _, name in steps}
+    model = slow_models.model_of(nodes, [("x", 1, [rows, 256])], ["x2"], used)
+    (here / "m.onnx").write_bytes(model)
+    (here / "p.json").write_bytes(recorded(model, [ones(rows, 256)] * 8))
+    assert said in " ".join(cli("summary", "p.json", "--model", "m.onnx").out.split())

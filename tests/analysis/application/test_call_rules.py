@@ -122,6 +122,21 @@ def test_a_few_padded_batches_explain_the_tail(session_of):
     assert finding(app, "padding")  # although the average run has almost none
 
 
+def test_a_services_own_code_that_pauses_now_and_then(tmp_path):
+    body = """
+        def refresh():
+            end = time.time() + 0.15
+            while time.time() < end: pass
+        session = make()
+        for _ in range(5):
+            go(session, 100); refresh()
+        os.kill(os.getpid(), signal.SIGTERM); time.sleep(60)
+    """
+    assert "times, refresh (app.py:" in finding(watched(tmp_path, body)[1], "long-pauses").title
+    quick = watched(tmp_path, body.replace("0.15", "0.005"))[1]
+    assert finding(quick, "long-pauses") is None
+
+
 def test_models_with_one_file_name_are_told_apart_and_paired_by_content(here):
     for layers, name in enumerate(("vad", "enc", "dec"), 1):
         (here / name / "onnx").mkdir(parents=True)

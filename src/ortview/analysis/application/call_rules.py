@@ -8,7 +8,12 @@ import polars as pl
 
 from ortview.analysis.application.application import App, Session, shortest_name
 from ortview.analysis.application.calls import as_sample
-from ortview.analysis.application.wall_time import by_model
+from ortview.analysis.application.wall_time import (
+    PROFILING,
+    by_model,
+    outside_samples,
+    percentiles_us,
+)
 from ortview.analysis.findings import rules
 from ortview.analysis.findings.finding import TRIVIAL_US, Diagnosis, Remedy, Share
 from ortview.analysis.findings.slow_runs import LONG_TAIL_RATIO, SEVERE_TAIL_RATIO, TAIL_ADVICE
@@ -24,6 +29,7 @@ _LONG_BLOCK_US = 5_000
 # A new array is paged in and then filled, so this is slower than a plain copy.
 _COPIED_BYTES_PER_US, _LARGE_BYTES = 4_000, 1_000_000
 _LARGER, _MUCH_PADDING = 2, 0.4
+_LONG_PAUSE_US, _SAMPLE_SLACK_US, _FEWEST_PAUSE_SAMPLES = 50_000, 10, 3
 _MOST_TAILS, _RUNS_EACH = 12, 10
 
 
@@ -99,12 +105,12 @@ def blocked_event_loop(_: App, session: Session) -> Diagnosis | None:
     usage = session.usage
     if usage.calls_on_event_loop < max(_FEWEST_RUNS, usage.inspected_calls / 2):
         return None
-    if (slow_us := float(np.percentile(session.steady_us, 95))) < _LONG_BLOCK_US:
+    if (slow_us := float(np.percentile(session.steady_us, 99))) < _LONG_BLOCK_US:
         return None
     return Diagnosis(
         "warning",
-        f"{session.name} runs on the thread of an event loop, and holds up every other task for "
-        f"as much as {units.duration(slow_us)} (p95)",
+        f"{session.name} runs on the thread of an event loop, where a slow run holds up every "
+        f"other task for {units.duration(slow_us)} (p99)",
         Remedy(
             "Run it in a thread. In FastAPI, a handler with def in place of async def does that:",
             statements=("outputs = await asyncio.to_thread(session.run, None, feeds)",),
@@ -148,6 +154,47 @@ def cache_copied(_: App, session: Session) -> Diagnosis | None:
         ),
         f"Copying that much takes about {units.duration(copy_us)} per run, by estimate.",
         copy_us * session.run_count,
+    )
+
+
+def _pauses(app: App) -> pl.DataFrame:
+    """Find the unbroken stretches of the program's own work, each with its commonest place."""
+    samples = outside_samples(app)
+    if samples.is_empty():
+        return samples
+    own = [n for n, place in enumerate(app.places) if place.file and place.function != PROFILING]
+    first_us = min((one.calls["start_us"][0] for one in app.sessions if one.run_count), default=0)
+    is_work = ~pl.col("is_waiting") & pl.col("place").is_in(own) & (pl.col("start_us") > first_us)
+    gap_us = pl.col("start_us") - (pl.col("start_us") + pl.col("dur_us")).shift()
+    begins = (gap_us > _SAMPLE_SLACK_US) | (pl.col("process") != pl.col("process").shift())
+    working = samples.filter(is_work).sort("process", "start_us")
+    stretches = working.group_by(stretch=begins.fill_null(True).cum_sum())
+    # One late sample may stand for a long time in which the machine did something else.
+    found = stretches.agg(pl.col("dur_us").sum(), pl.col("place").mode().min(), samples=pl.len())
+    return found.filter(pl.col("samples") >= _FEWEST_PAUSE_SAMPLES)
+
+
+def long_pauses(app: App) -> Diagnosis | None:
+    """Find code of a service that now and then takes longer than a slow run of its model."""
+    if not app.is_service or not app.sessions or (pauses := _pauses(app)).is_empty():
+        return None
+    (p99_us,) = percentiles_us(app.sessions[:1], 99)
+    pauses = pauses.filter(pl.col("dur_us") >= max(p99_us or 0, _LONG_PAUSE_US))
+    is_rare = len(pauses) <= _NOTICEABLE * sum(session.run_count for session in app.sessions)
+    if len(pauses) < _FEWEST_RUNS or not is_rare:
+        return None
+    totals = pauses.group_by("place").agg(pl.col("dur_us").sum()).sort("dur_us", "place")
+    own, place = pauses.filter(place=totals["place"][-1]), app.places[totals["place"][-1]]
+    if len(own) < _FEWEST_RUNS:
+        return None
+    return Diagnosis(
+        "warning",
+        f"{len(own):,} times, {place.function} ({place.file}:{place.line}) took about "
+        f"{units.duration(float(np.median(own['dur_us'])))} outside the runs",
+        Remedy("Make that code faster, or move it out of the requests' way into another process."),
+        f"That is longer than the runs' p99 of {units.duration(p99_us)}, so it may be what sets "
+        "the tail that clients see.",
+        float(own["dur_us"].sum()),
     )
 
 

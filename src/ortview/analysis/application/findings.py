@@ -172,6 +172,7 @@ RULES = [
     Rule("session-churn", session_churn, is_notable=True),
     Rule("pool-contention", usage.pool_contention),
     Rule("tail-latency", call_rules.tail_latency, RuleKind.SYMPTOM, is_notable=True),
+    Rule("long-pauses", call_rules.long_pauses),
     Rule("padding", in_any_session(usage.padding)),
     Rule("small-batches", in_any_session(usage.small_batches), explained_by=("cache-copied",)),
     Rule("idle-spinning", in_any_session(usage.idle_spinning), explained_by=("pool-contention",)),

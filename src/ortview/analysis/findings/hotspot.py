@@ -25,7 +25,7 @@ from ortview.core.trace import Part, typed_row, typed_rows
 
 # A group with less of the run than this says little, and its whole op takes its place.
 _TELLING_SHARE = 0.2
-_SECOND_SHARE = 0.1
+_SECOND_SHARE, _LARGE_SECOND_SHARE = 0.1, 0.35
 _AT_THE_LIMIT, _BELOW_THE_LIMIT, _FAR_BELOW = 0.5, 1 / 3, 0.05
 # An op without a FLOP estimate may compute much for each element, and still be efficient.
 _MANY_TIMES_A_COPY = 12
@@ -36,6 +36,8 @@ _MUCH_LARGER, _LARGE_BYTES = 16, 1e6
 _SLOWER_THAN_TWIN, _LONG_CALL_US = 3, 200
 _MANY_CALLS, _TINY_CALL_US = 20, 20
 _NMS_INPUTS_WITH_THRESHOLD, _MANY_BOXES = 5, 1_000
+_MOST_NEIGHBOURS = 8
+_ONLY_RESHAPING = ("Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity")
 _ONE_OUTPUT_AT_INFERENCE = ("BatchNormalization", "Dropout", "MaxPool")
 
 
@@ -257,6 +259,57 @@ def _double_precision(_: Scope, node: Member) -> str | None:
     )
 
 
+def _neighbours_past_reshapes(
+    scope: Scope, edges: dict[int, list[int]], node: int
+) -> list[tuple[str, float]]:
+    """List the op of each adjacent node, and how many times as large its output is as its input."""
+    found: list[tuple[str, float]] = []
+    waiting = list(edges.get(node, []))
+    while waiting and len(found) < _MOST_NEIGHBOURS:
+        op, inputs, outputs = _ops_and_shapes(scope).get(other := waiting.pop(), ("", "", ""))
+        if op in _ONLY_RESHAPING:
+            waiting += edges.get(other, [])
+        else:
+            before, after = (
+                max((one.elements for one in shapes.parse(text)), default=0)
+                for text in (inputs, outputs)
+            )
+            found.append((op, after / before if before and after else 1))
+    return found
+
+
+@cached
+def _ops_and_shapes(scope: Scope) -> dict[int, tuple[str, str, str]]:
+    rows = work.by_node(scope).select("node", "op", "inputs", "outputs").iter_rows()
+    return {node: (op, inputs, outputs) for node, op, inputs, outputs in rows}
+
+
+def _wasted_work(scope: Scope, node: Member) -> tuple[str, Remedy] | None:
+    """Look at a node's neighbours for signs that it does more than the result needs."""
+    feeding = sources.producers(scope)
+    if feeding is None or node.median_us < _LONG_CALL_US:
+        return None
+    for op, growth in _neighbours_past_reshapes(scope, feeding, node.node):
+        # An operand that is only repeated to match another one carries no repeated work.
+        if op in ("Tile", "Expand") and growth >= _MUCH_LARGER and len(feeding[node.node]) == 1:
+            said = f"{op} has made its input {growth:,.0f} times as large by repeating it."
+            return said, Remedy(
+                "If the copies are equal, do this step once, and repeat its result."
+            )
+    users = _neighbours_past_reshapes(scope, sources.consumers(scope), node.node)
+    if not users or (kept := max(growth for _, growth in users)) > 1 / _MUCH_LARGER:
+        return None
+    if all(op in ("Slice", "Gather") for op, _ in users):
+        said = f"The {users[0][0]} after it keeps {units.share(kept)} of its output."
+        return said, Remedy("Compute only the part that is kept.")
+    if inflated := _inflation(scope, node):
+        said = f"{inflated.removesuffix('.')}, and the next node shrinks it again."
+        return said, Remedy(
+            "Reorder or combine these steps, so that the large tensor is not needed."
+        )
+    return None
+
+
 _TRAITS = (
     _inflation,
     _weights_first,
@@ -370,12 +423,18 @@ def explain(scope: Scope, main: Member, total: Work) -> Explanation:
     if known := cure_for(scope, main):
         _, evidence, cure = known
         sentences = list(dict.fromkeys([*sentences, evidence]))
-    if inflated := _inflation(scope, main):
+    verdict = _double_precision(scope, main) or _slower_twin(scope, main) or verdict
+    if cure is None and (wasted := _wasted_work(scope, main)):
+        verdict, cure = wasted
+        sentences = [*(one for one in sentences if one[:-1] not in verdict), verdict]
+    elif inflated := _inflation(scope, main):
         verdict = inflated
         if cure is None and main.is_last:
             cure = Remedy(
                 "Does the program use all of that output? If not, compute only that part."
             )
+    if cure is None and _double_precision(scope, main):
+        cure = Remedy("Unless this step needs the precision, keep its tensors in float.")
     return Explanation(situation, verdict, sentences, cure)
 
 
@@ -406,8 +465,8 @@ def _explained(scope: Scope, subject: str, nodes: pl.DataFrame) -> HotSpot:
         and found.situation is Situation.BELOW_LIMIT
     ):
         advice = (
-            "This kernel is slow for these shapes, types or attributes. Write the same step in "
-            "another way, and compare the two models:"
+            "Either its attributes ask for much work, or its kernel is slow for these shapes. "
+            "Write the same step in another way, and compare the two models:"
         )
         found = replace(found, cure=Remedy(advice, command="ortview compare OLD.onnx NEW.onnx"))
     return HotSpot(subject, nodes, found)
@@ -461,7 +520,7 @@ def hot_spot(scope: Scope) -> HotSpot | None:
 
 @cached
 def second_spot(scope: Scope) -> HotSpot | None:
-    """Explain the next costliest group too, if it is large and something about it is wrong."""
+    """Explain the next costliest group too, if it is very large, or large and faulty."""
     first = hot_spot(scope)
     if first is None or first.share > 1 - _SECOND_SHARE:
         return None
@@ -473,4 +532,4 @@ def second_spot(scope: Scope) -> HotSpot | None:
         return None
     second = _explained(scope, subject, group)
     is_wrong = second.explanation.cure or second.explanation.situation is Situation.BELOW_LIMIT
-    return second if is_wrong else None
+    return second if is_wrong or second.share >= _LARGE_SECOND_SHARE else None

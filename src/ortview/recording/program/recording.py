@@ -93,15 +93,16 @@ class Recorder:
 
     def _step(self, span: ProgramSpan) -> None:
         is_first = self.collector.folder is None
+        # Its imports are done by now. Only on Linux does a thread have a priority of its own.
+        if is_first and sys.platform == "linux":
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _NICENESS)
         self.collector.step(span, self._why_not_sampled, lambda _: None)
         if is_first:
             command = shell_command(["ortview", str(self.collector.folder)])
             write_error(f"ortview: to watch this live, run in another terminal: {command}\n")
 
     def _follow(self, span: ProgramSpan, has_ended: Callable[[float], bool]) -> None:
-        if sys.platform == "linux":  # only there does a thread have a priority of its own
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _NICENESS)
         try:
             while not has_ended(_STEP_S if self.logs.sessions else _FIRST_STEPS_S):
                 self.logs.read_on(self._scratch)

@@ -285,8 +285,10 @@ class SubjectScreen(PromptingScreen):
         self._show_header()
 
     def _pop_up_details(self) -> None:
-        is_advice = self._next_step and not self.timeline.has_moved
-        if blocks := self._next_step if is_advice else self._row_details(in_full=True):
+        blocks = self._row_details(in_full=True)
+        if self._next_step and not self.timeline.has_moved:
+            blocks = [*blocks, Heading("Next step"), *self._next_step]
+        if blocks:
             self.app.push_screen(Popup(blocks))
 
     def _open_row(self) -> None:

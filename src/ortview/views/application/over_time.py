@@ -51,7 +51,7 @@ def slowest_runs(app: App, find: str = "") -> list[Block]:
         Column("at", "start_us", units.duration, rank=2),
     ]
     if rows["input_size"].sum():
-        shown.append(Column("input values", "input_size", units.number, rank=1))
+        shown.append(Column("input elements", "input_size", units.number, rank=1))
     if rows["padding"].sum():
         shown.append(Column("padding", "padding", units.share, rank=1))
     return [

@@ -78,7 +78,7 @@ def _serving(app: App) -> list[Phrase]:
     items = [
         [state, Span(_age(app.wall_us))],
         [Span(units.number(rate), "strong"), Span(" runs/s", "muted")],
-        figure("p50", units.duration(median_us)),
+        figure("run p50", units.duration(median_us)),
         figure("p99", units.duration(p99_us)),
     ]
     if len(app.memory):
@@ -349,6 +349,8 @@ def _next_step(app: App) -> list[Block]:
 def summary(app: App, top: int | None = None) -> list[Block]:
     is_serving = app.is_service and bool(app.sessions)
     covers = "the whole recording" if is_serving else "all runs; shares are of the wall time"
+    if any(len(one.latency_runs) < len(one.runs) for one in findings.diagnosed(app)):
+        covers += "; latency is of the unprofiled runs"
     return [
         headline(app),
         *([] if is_serving else [bar(app)]),

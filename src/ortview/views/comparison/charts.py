@@ -22,6 +22,7 @@ from ortview.render.figures import Panel, hover
 from ortview.views.comparison import changes as comparison
 from ortview.views.profile.timeline import run_panel
 
+_LONGEST_LABEL = 44
 _MOST_DOTS = 300
 _WATERFALL_OPS = 6
 
@@ -98,9 +99,11 @@ def change_panel(title: str, table: Table, top: int) -> Panel:
     """Chart the first rows of a table that has a name in its first column, and a change."""
     rows = table.rows.head(max(top, 0))
     times = rows.select("a_us", "b_us").iter_rows()
+    # A label that lists several ops has the main one first, so it is cut at its end.
+    labels = map(display_name, rows[table.columns[0].key])
     return figures.ranking(
         title,
-        list(map(display_name, rows[table.columns[0].key])),
+        [label if "/" in label else strings.head(label, _LONGEST_LABEL) for label in labels],
         rows["delta_us"].to_list(),
         rows["colour"].to_list(),
         list(map(units.duration_change, rows["delta_us"])),

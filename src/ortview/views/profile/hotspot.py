@@ -16,6 +16,13 @@ from ortview.views.filtering import HOT_SPOT, tag
 from ortview.views.profile import detail, findings
 
 _LONGEST_SHAPES = 120
+_LEAST_SHARE = 0.03
+
+
+def _shown_spot(scope: Scope) -> HotSpot | None:
+    """Where the time is not in the nodes' own work, the costliest of them explains nothing."""
+    spot = hot_spot(scope)
+    return spot if spot and spot.share >= _LEAST_SHARE else None
 
 
 def _claim(scope: Scope, spot: HotSpot) -> Text:
@@ -36,7 +43,7 @@ def _claim(scope: Scope, spot: HotSpot) -> Text:
 
 def line(scope: Scope, is_warning: bool = False) -> list[Block]:
     """State the hot spot for a header."""
-    spot = hot_spot(scope)
+    spot = _shown_spot(scope)
     if spot is None:
         return []
     claim, found = _claim(scope, spot), spot.explanation
@@ -49,7 +56,7 @@ def line(scope: Scope, is_warning: bool = False) -> list[Block]:
 
 def is_the_only_warning(scope: Scope) -> bool:
     """Whether the one finding that warns says no more than the hot spot does."""
-    spot = hot_spot(scope)
+    spot = _shown_spot(scope)
     remedies = [one.remedy for one in diagnoses(scope).values() if one.is_warning]
     return spot is not None and remedies == [spot.explanation.cure]
 
@@ -59,7 +66,7 @@ def _evidence(scope: Scope, spot: HotSpot) -> list[Block]:
     if main.inputs is not None:
         tensors = f"{shapes.compact(main.inputs)} → {shapes.compact(main.outputs)}"
         lead = (
-            f"slowest {display_name(main.op)} "
+            f"the slowest of these: {display_name(main.op)} "
             if len(spot.nodes) > 1
             else f"{display_name(main.op)} "
         )
@@ -86,7 +93,7 @@ def _untold_cure(scope: Scope, spot: HotSpot) -> Remedy | None:
 
 def view(scope: Scope) -> list[Block]:
     blocks: list[Block] = []
-    for spot in filter(None, (hot_spot(scope), second_spot(scope))):
+    for spot in filter(None, (_shown_spot(scope), second_spot(scope))):
         blocks += [_claim(scope, spot), *_evidence(scope, spot)]
         if cure := _untold_cure(scope, spot):
             blocks += findings.remedy_blocks(cure)
@@ -95,8 +102,10 @@ def view(scope: Scope) -> list[Block]:
 
 def next_step(scope: Scope) -> list[Block]:
     """Say what to do first: cure the leading finding or the hot spot, or try an experiment."""
-    spot, leading = hot_spot(scope), findings.leading(scope)
-    remedy = spot.explanation.cure if spot else None
+    spot, leading = _shown_spot(scope), findings.leading(scope)
+    remedy, doubts = spot.explanation.cure if spot else None, []
+    if leading and spot and leading.rule.kind is RuleKind.DISTURBANCE:  # the header has said it
+        doubts, leading = [muted(leading.remedy.advice)], None
     has_experiment = any(one.rule.kind is RuleKind.NEXT_STEP for one in diagnoses(scope).values())
     # What a session pays once comes after what every run pays.
     if leading and (leading.is_warning or not (remedy or (leading.once_us and has_experiment))):
@@ -105,4 +114,4 @@ def next_step(scope: Scope) -> list[Block]:
         if remedy is None and diagnosis.rule.kind is RuleKind.NEXT_STEP:
             remedy = replace(diagnosis.remedy, advice=f"{diagnosis.title}:")
     blocks = findings.remedy_blocks(remedy, 0) if remedy else []
-    return blocks + (_evidence(scope, spot) if spot else [])
+    return [*blocks, *(_evidence(scope, spot) if spot else []), *doubts]

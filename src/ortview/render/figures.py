@@ -204,7 +204,7 @@ def stacked(*panels: Panel) -> Spec:
     labels = [[shortened(row, _LABEL_CHARACTERS) for row in panel.rows] for panel in panels]
     left_px = 20 + CHARACTER_PX * max((len(label) for own in labels for label in own), default=0)
     rows_px = [_ROW_PX * max(len(own), 1) for own in labels]
-    height = sum(rows_px) + sum(_AXIS_PX + _TITLE_PX * bool(panel.title) for panel in panels)
+    height = sum(rows_px) + sum(_AXIS_PX + (_TITLE_PX if panel.title else 0) for panel in panels)
     margin = {"l": left_px, "r": 24, "t": 0, "b": 0, "autoexpand": False}
     settings = layout(height, barmode="overlay", showlegend=False, margin=margin, annotations=[])
     data, top_px = [], 0

@@ -103,7 +103,7 @@ def _bars(trace: Spec, x: _Axis, y: _Axis, link: str | None) -> Iterator[str]:
             row,
             y,
             f'fill="{colour}"{target}',
-            tip * bool(link),
+            tip if link else "",
         )
         if trace["textposition"] != "inside":
             at, anchor = (left - 4, "end") if length < 0 else (right + 4, "start")

@@ -50,12 +50,12 @@ class Session:
 
     @cached_property
     def runs(self) -> pl.DataFrame:
-        """Its calls without their waits for the GIL. A row stands for `weight` runs."""
+        """The session's calls, without waits for the GIL. A row stands for `weight` runs."""
         return calls.with_profile(self.calls, self.trace, self.offset_us)
 
     @property
     def pool_size(self) -> int:
-        """Its threads, including the calling one. It is 1 where that is not known."""
+        """The number of the session's threads, including the caller; 1 if that is not known."""
         return int(self.trace.pool.tasks.shape[1]) + 1 if self.trace else 1
 
     @cached_property
@@ -76,7 +76,7 @@ class Session:
 
     @cached_property
     def latency_runs(self) -> pl.DataFrame:
-        """The runs from which its latency is taken, including warm-up."""
+        """The runs from which the session's latency is taken, including warm-up."""
         return calls.for_latency(self.runs, self.call_overhead_us or 0)
 
     @cached_property
@@ -87,12 +87,12 @@ class Session:
 
     @property
     def steady_us(self) -> Array:
-        """The lengths of its runs after warm-up, including the runs that have no nodes."""
+        """The lengths of the runs after warm-up, including the runs that have no nodes."""
         return calls.as_sample(self.steady_runs)
 
     @property
     def every_run(self) -> Scope | None:
-        """Its profile with all runs selected, if that has any."""
+        """The session's profile with all runs selected, if it has any."""
         return self.scope.select("all") if self.scope and len(self.scope.trace.runs) else None
 
     @property

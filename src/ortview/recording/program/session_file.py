@@ -120,7 +120,8 @@ class SessionFile:
 
     @property
     def thinnable_bytes(self) -> int:
-        return sum(one.size_bytes for one in self._added) * (len(self._added) >= _FEWEST_TO_THIN)
+        is_enough = len(self._added) >= _FEWEST_TO_THIN
+        return sum(one.size_bytes for one in self._added) if is_enough else 0
 
     def thin(self) -> None:
         """Keep the slowest tenth of the single runs, the newest quarter, and some of the others."""

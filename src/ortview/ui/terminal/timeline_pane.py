@@ -223,7 +223,7 @@ class TimelinePane(Pane):
     def _pointer(self, side: int) -> Line:
         """Point at the selected bar, which may be too narrow to see."""
         timeline, cells, theme = self.timeline, self._side_cells, self.theme
-        name = [theme.text(SIDES[side] * (len(timeline.sides) > 1), "accent")]
+        name = [theme.text(SIDES[side] if len(timeline.sides) > 1 else "", "accent")]
         window = timeline.window(side)
         for mark in timeline.marks:
             if mark.side == side and mark.window.touches(window):

@@ -50,6 +50,7 @@ from ortview.views.profile import findings as findings_view
 TOP, TOP_FUNCTIONS = 8, 5
 _MODELS_IN_THE_BAR = 4
 _MOST_NOTICES = 4
+_SERVICE_PHRASES = 6  # from its name to its memory, which a narrow header keeps
 
 _FEW_SAMPLES, _FEWEST_STEPS = 20, 100
 _OVERLAPPING = 0.95
@@ -83,9 +84,10 @@ def _serving(app: App) -> list[Phrase]:
     ]
     if len(app.memory):
         items.append(figure("RSS", units.size(app.memory["rss_bytes"][-1])))
-    of_what = [f"of {shortest_name(workers)}"] * (len(by_model(app)) > 1)
-    when = ["in the last minute"] * (recent is not app)
-    return [*items, *([[Span(" ".join(of_what + when), "muted")]] if of_what or when else [])]
+    covers = [f"of {shortest_name(workers)}"] if len(by_model(app)) > 1 else []
+    if recent is not app:
+        covers.append("in the last minute")
+    return [*items, [Span(" ".join(covers), "muted")]] if covers else items
 
 
 def headline(app: App) -> Phrases:
@@ -102,7 +104,7 @@ def headline(app: App) -> Phrases:
         items.append([Span(f"{processes} processes")])
     if app.has_crashed:
         items.insert(1, [Span(f"exit status {app.exit_status}", "warning")])
-    return Phrases(items, optional=(len(items) - 6) * app.is_service)
+    return Phrases(items, optional=max(len(items) - _SERVICE_PHRASES, 0) if app.is_service else 0)
 
 
 def _calling_us(app: App, model: ModelTime) -> float:
@@ -177,7 +179,7 @@ def generation_times(app: App) -> list[Block]:
             numbers = session.scope.all_runs.filter(phase="decode")["run"]
             steps = runs.filter(pl.col("run").cast(numbers.dtype).is_in(numbers.implode()))
         step_us, gap_us = (us or 0 for us in steps.select("dur_us", "gap_us").median().row(0))
-        rate = "tokens per second" + " while profiled" * is_profiled
+        rate = "tokens per second while profiled" if is_profiled else "tokens per second"
         items = [
             figure(rate, units.number(1e6 / max(step_us + gap_us, 1))),
             figure("median decode run", units.duration(step_us)),

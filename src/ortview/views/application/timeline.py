@@ -126,7 +126,7 @@ def describe_bar(apps: Sequence[App], mark: Mark, names: Sequence[str]) -> list[
         ]
     length_us = track.gauge.values[bar] if track.gauge else mark.window.span_us
     title = [
-        Span(f"{SIDES[mark.side]} " * (len(apps) > 1), "accent"),
+        Span(f"{SIDES[mark.side]} " if len(apps) > 1 else "", "accent"),
         Span(track.own_label(bar) or "not sampled", "strong"),
     ]
     items = [title, [Span(units.duration(length_us), "strong")], [Span(start)]]

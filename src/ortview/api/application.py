@@ -41,7 +41,7 @@ class Application(Result):
         return list(self._app.warnings)
 
     def sessions(self) -> pl.DataFrame:
-        """A row for each session, the slowest first. Every run counts, warm-up included."""
+        """Return a row for each session, the slowest first. Every run counts, warm-up included."""
         return wall_time.sessions(self._app)
 
     def runs(self) -> pl.DataFrame:
@@ -49,11 +49,11 @@ class Application(Result):
         return wall_time.runs(self._app)
 
     def host(self) -> pl.DataFrame:
-        """The time outside ONNX Runtime by function, estimated from samples."""
+        """Return the time outside ONNX Runtime by function, estimated from samples."""
         return host(self._app)
 
     def findings(self) -> list[Finding]:
-        """Those about the program as a whole, and then the warnings of each session."""
+        """List the findings about the program as a whole, and then the warnings of each session."""
         return findings.all_findings(self._app)
 
     def __getitem__(self, name: str) -> Profile:
@@ -89,11 +89,13 @@ class ApplicationComparison(Result):
         return list(wall_conclusion(self._pairs).caveats)
 
     def parts(self) -> pl.DataFrame:
-        """Each session, start-up and the time outside, in microseconds of A's and B's wall time."""
+        """Return each session, start-up and the time outside, in microseconds of A's and B's wall
+        time.
+        """
         return part_changes(self._pairs).drop("session")
 
     def host(self) -> pl.DataFrame:
-        """The time in each Python function outside the runs, with the largest change first."""
+        """Give the time in each Python function outside the runs, with the largest change first."""
         return function_changes(self._pairs)
 
     def __getitem__(self, name: str) -> Comparison:

@@ -66,7 +66,7 @@ class Comparison(Result):
         return list(conclusion(self._pair).caveats)
 
     def outputs(self) -> pl.DataFrame:
-        """For models: each output's name, max_error and cosine. Empty for profiles."""
+        """List each output's name, max_error and cosine. There are rows only for two models."""
         experiment = self._pair.experiment
         rows = experiment.outputs.differences if experiment else []
         schema: dict[str, Any] = {
@@ -87,15 +87,18 @@ class Comparison(Result):
         return changes(self._pair).select(NODE_COLUMNS)
 
     def ops(self) -> pl.DataFrame:
-        """The change by op type. Matched nodes stay together; `change` says what they became."""
+        """Return the change by op type.
+
+        Matched nodes stay together; `change` says what they became.
+        """
         return changes(self._pair, "op").select(GROUP_COLUMNS)
 
     def modules(self) -> pl.DataFrame:
-        """The change by module, with repeated layers folded."""
+        """Return the change by module, with repeated layers folded."""
         return changes(self._pair, "module").select(GROUP_COLUMNS)
 
     def providers(self) -> pl.DataFrame:
-        """The change by provider, with copies and control flow apart."""
+        """Return the change by provider, with copies and control flow apart."""
         return changes(self._pair, "provider").select(GROUP_COLUMNS)
 
 

@@ -59,7 +59,7 @@ class Profile(Result):
         return join.warnings(self._scope)
 
     def select(self, runs: Selection) -> "Profile":
-        """A new Profile of other runs, counted from 0 over the whole file.
+        """Return a new Profile of other runs, counted from 0 over the whole file.
 
         `runs` is "all", a phase ("warm-up", "steady", "prefill", "decode", "replay"), a number
         (-1 is the last), "2:10", or "0,3". None is the default: the steady or decode runs.
@@ -71,7 +71,7 @@ class Profile(Result):
         return document.runs(self._scope)
 
     def calls(self) -> pl.DataFrame:
-        """Each execution of a node in the selected runs, in order of start."""
+        """Return each execution of a node in the selected runs, in order of start."""
         return document.calls(self._scope)
 
     def nodes(self) -> pl.DataFrame:
@@ -83,30 +83,44 @@ class Profile(Result):
         return document.ops(self._scope, by_shape)
 
     def layers(self) -> pl.DataFrame:
-        """The layers inside compiled partitions, and the kernels of nodes on a device, largest
-        first. `basis` says whether a time is measured, estimated or from another run."""
+        """Return the layers inside compiled partitions, and the kernels of nodes on a device,
+        largest first.
+
+        `basis` says whether a time is measured, estimated or from another run.
+        """
         return document.layers(self._scope)
 
     def providers(self) -> pl.DataFrame:
-        """The providers that ran nodes. An accelerator's figures include its copy nodes."""
+        """Return the providers that ran nodes. An accelerator's figures include its copy nodes."""
         return document.providers(self._scope)
 
     def modules(self, *, fold: bool = True) -> pl.DataFrame:
-        """The module tree, including submodules. `fold` merges layers into `layer.*`."""
+        """Return the module tree, including submodules. `fold` merges layers into `layer.*`."""
         return document.modules(self._scope, fold)
 
     def sources(self) -> pl.DataFrame:
-        """The time of each line of the model's source code, for a PyTorch export that has them."""
+        """Return the time of each line of the model's source code, for a PyTorch export that has
+        them.
+        """
         return document.by_source(self._scope)
 
     def threads(self) -> pl.DataFrame:
-        """The pool's threads (0 is the caller), with tasks taken and cores seen. Empty if none."""
+        """Return the pool's threads (0 is the caller), with tasks taken and cores seen.
+
+        Empty if none.
+        """
         return document.threads(self._scope)
 
     def memory(self) -> pl.DataFrame:
-        """Each node's fullest call, by the bytes in use. Before ORT 1.28, by `output_bytes`."""
+        """Return each node's fullest call, by the bytes in use.
+
+        Before ORT 1.28, by `output_bytes`.
+        """
         return document.memory_by_node(self._scope)
 
     def findings(self) -> list[Finding]:
-        """What is wrong, what it costs and what to change: warnings first, each by cost."""
+        """List what is wrong, what it costs and what to change.
+
+        Warnings come first, each by its cost.
+        """
         return Findings(self._scope)

@@ -29,11 +29,11 @@ class Result:
         return Plots(self._subject)
 
     def to_dict(self) -> dict[str, Any]:
-        """What the matching command prints with `--format json`."""
+        """Return what the matching command prints with `--format json`."""
         return self._subject.document()
 
     def explore(self, height: int | None = None) -> Any:
-        """The viewer, as a widget. Its `run` and `node` follow the screen, and can be set.
+        """Return the viewer, as a widget. Its `run` and `node` follow the screen, and can be set.
 
         `height` is in pixels. It needs a running kernel, and `pip install anywidget`.
         """

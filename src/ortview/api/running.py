@@ -117,7 +117,7 @@ def session(
     force: bool = False,
     **kwargs: Any,
 ) -> "ProfiledSession[Profile]":
-    """An onnxruntime.InferenceSession that profiles itself, with the same arguments.
+    """Return an onnxruntime.InferenceSession that profiles itself, with the same arguments.
 
     Its `.profile` is ready after the block, even if the block raised. `output` is where to keep
     the profile; without it, nothing is left on disk. With `force`, it may replace any other file.

@@ -43,7 +43,7 @@ class Tuning(Result):
         return self._subject.code
 
     def ranking(self) -> pl.DataFrame:
-        """A row for each setting, change or size. `rank` is null unless `status` is "ok"."""
+        """Return a row for each setting, change or size. `rank` is null unless `status` is "ok"."""
         contents = self._subject.contents
         if "sessions" in contents:
             rows = [
@@ -70,7 +70,7 @@ def _one_dimension(sweep: Mapping[str, Sequence[int]]) -> tuple[str, list[int]]:
 
 
 def _refuse(why: str, **given: Any) -> None:
-    """An option that does not apply is an error, and is not ignored."""
+    """Raise an error for an option that does not apply, so that it is not ignored."""
     for name, value in given.items():
         if value:
             raise OrtviewError(f"{option('--' + name.replace('_', '-'))} {why}.")

@@ -132,7 +132,7 @@ def as_arguments(
     b_provider_options: dict[str, str] | None = None,
     **others: Any,
 ) -> dict[str, Any]:
-    """The other options have the names of the Python arguments."""
+    """Turn the options into Python's arguments. Most already have the same names."""
     choices = dict(provider_choices((*chosen, *b_chosen), provider_options))
 
     def with_options(names: tuple[str, ...]) -> list[tuple[str, dict[str, str]]]:

@@ -28,7 +28,7 @@ class Command(click.Command):
         self.format_options(ctx, formatter)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """A line for each. Those that `record` explains are only named."""
+        """Write a line for each option. Those that `record` explains are only named."""
         rows, named = [], []
         for option in (one for one in self.params if isinstance(one, click.Option)):
             spelt = f"{', '.join(option.opts)} {option.metavar or ''}".rstrip()

@@ -46,7 +46,7 @@ def say(text: str) -> None:
 
 
 def suggest(purpose: str, *arguments: str) -> None:
-    """The natural next command. It goes to standard error, so a pipe does not get it."""
+    """Suggest the natural next command, on standard error, so that a pipe does not get it."""
     say(f"{purpose}, run: {shell_command(['ortview', *arguments])}")
 
 

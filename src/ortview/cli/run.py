@@ -42,7 +42,7 @@ def _why_no_session(recorded: "Recorded", command: tuple[str, ...]) -> str:
 
 
 def _show(folder: Path, command: tuple[str, ...]) -> None:
-    """On standard error, since standard output is the program's."""
+    """Print a recording's summary on standard error, since standard output is the program's."""
     from ortview.analysis.findings.finding import YOUR_COMMAND
     from ortview.render import console
     from ortview.render.blocks import Code

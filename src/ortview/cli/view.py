@@ -21,7 +21,7 @@ from ortview.views.opening import is_folder, is_recorded_folder, open_one_or_two
 
 
 def _keyboard_after_pipe() -> Source | None:
-    """The profile on standard input, which then becomes the terminal. None if there is none."""
+    """Read the profile on standard input, if there is one, and then attach the terminal there."""
     try:
         terminal = os.open("/dev/tty", os.O_RDWR)
     except OSError:
@@ -43,7 +43,7 @@ def _drawing_on_stdout() -> Iterator[None]:
 
 
 def _find_terminal() -> tuple[bool, Source | None]:
-    """Whether there is one, and what was piped to standard input."""
+    """Say whether there is a terminal, and return what was piped to standard input."""
     if not is_terminal(sys.stdout) or os.environ.get("TERM") == "dumb":
         return False, None
     if is_terminal(sys.stdin):

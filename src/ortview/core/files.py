@@ -79,7 +79,7 @@ class Target:
         return target
 
     def protecting(self, inputs: Iterable[StrPath]) -> "Target":
-        """With more inputs, such as the weights that a model turned out to have."""
+        """Protect more inputs, such as the weights that a model turned out to have."""
         return self.checked(self.path, self.kind, [*self.inputs, *inputs], self.force)
 
     @property
@@ -172,7 +172,7 @@ class Target:
 
 
 def is_model(source: object) -> bool:
-    """An ONNX model, by its suffix; or as bytes, by its first field."""
+    """Recognise an ONNX model by its suffix, or as bytes by its first field."""
     if isinstance(source, bytes):
         return source.startswith(b"\x08")
     return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".onnx")

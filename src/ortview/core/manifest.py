@@ -119,6 +119,9 @@ class Manifest(msgspec.Struct, frozen=True):
     is_live: bool = False  # then `wall_us` says when it was last written
 
     def is_being_written(self, now_unix_ns: int) -> bool:
-        """A recording whose recorder was killed still says that it is live."""
+        """Say whether the recording goes on.
+
+        One whose recorder was killed still says that it is live.
+        """
         silence_us = (now_unix_ns - self.started_unix_ns) // 1000 - self.wall_us
         return self.is_live and silence_us < _LONGEST_SILENCE_US

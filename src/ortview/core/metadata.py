@@ -130,7 +130,7 @@ class Metadata(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def as_event(metadata: Metadata) -> bytes:
-    """One line in ORT's own style, without the comma that follows it."""
+    """Return one line in ORT's own style, without the comma that follows it."""
     return (
         b'{"cat" : "Session","pid" :0,"tid" :0,"dur" :0,"ts" :0,"ph" : "X","name" :"%s",'
         b'"args" : {"version" : "%d","facts" : %s}}'

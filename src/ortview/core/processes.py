@@ -42,7 +42,10 @@ def child_environment(**extra: str) -> dict[str, str]:
 
 @contextmanager
 def handling_signals(names: Sequence[str], handle: Callable[[int], None]) -> Iterator[None]:
-    """A signal that is ignored stays so, because child processes inherit that."""
+    """Handle some signals within a block.
+
+    An ignored one stays so, because children inherit that.
+    """
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     if threading.current_thread() is not threading.main_thread():
         numbers = []
@@ -59,7 +62,7 @@ def handling_signals(names: Sequence[str], handle: Callable[[int], None]) -> Ite
 
 
 def shell_command(words: Sequence[str]) -> str:
-    """A command that can be pasted. On Windows, both cmd.exe and PowerShell take double quotes."""
+    """Quote a command so that it can be pasted, also into cmd.exe and PowerShell."""
     if sys.platform != "win32":
         return shlex.join(words)
     return " ".join(

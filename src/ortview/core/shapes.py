@@ -35,7 +35,7 @@ def parse(shapes: str | None) -> list[Tensor]:
 
 
 def compact(shapes: str | None) -> str:
-    """`float[8] ×3` for three equal tensors in a row."""
+    """Shorten a list of shapes, as in `float[8] ×3` for three equal tensors in a row."""
     repeats = [(shape, len(list(same))) for shape, same in groupby((shapes or "").split())]
     return " ".join(shape if n == 1 else f"{shape} ×{n}" for shape, n in repeats)
 

@@ -29,7 +29,7 @@ class Verdict(StrEnum):
 
 
 def judge(ratio: float, interval: tuple[float, float], smallest_change: float) -> Verdict:
-    """The one meaning of these words. `ratio` is B's time over A's."""
+    """Give the verdict for B's time over A's. This is the one definition of the verdicts."""
     (low, high), limit = interval, 1 + smallest_change
     if low > 1 and ratio > limit:
         return Verdict.SLOWER
@@ -51,7 +51,7 @@ class Estimate(NamedTuple):
 
 
 def _within_t(t: float, freedom: int) -> float:
-    """The chance that Student's t lies within ±t: Abramowitz and Stegun, 26.7.3 and 26.7.4."""
+    """Give the chance that Student's t lies within ±t: Abramowitz and Stegun, 26.7.3 and 26.7.4."""
     angle = math.atan(t / math.sqrt(freedom))
     is_odd = freedom % 2 == 1
     term, total = math.cos(angle) if is_odd else 1.0, 0.0
@@ -64,7 +64,7 @@ def _within_t(t: float, freedom: int) -> float:
 
 
 def t_quantile(risk: float, freedom: int) -> float:
-    """The t beyond which, on both sides together, `risk` lies."""
+    """Return the t beyond which, on both sides together, `risk` lies."""
     low, high = 0.0, 1e4
     while high - low > 1e-6:
         middle = (low + high) / 2
@@ -76,14 +76,14 @@ def t_quantile(risk: float, freedom: int) -> float:
 
 
 def from_log_ratios(log_ratios: Sequence[float], risk: float = 1 - _CONFIDENCE) -> Estimate:
-    """From two or more independent measurements."""
+    """Estimate a ratio from two or more independent measurements of its logarithm."""
     mean, count = float(np.mean(log_ratios)), len(log_ratios)
     margin = t_quantile(risk, count - 1) * float(np.std(log_ratios, ddof=1)) / math.sqrt(count)
     return Estimate(math.exp(mean), (math.exp(mean - margin), math.exp(mean + margin)))
 
 
 def central(values: Array) -> Array:
-    """The places of all but the lowest and the highest fifth."""
+    """Return the places of all but the lowest and the highest fifth."""
     cut = len(values) // 5
     return np.argsort(values)[cut : len(values) - cut]
 
@@ -97,7 +97,7 @@ def _log_medians(time_us: Array) -> Array:
 
 
 def ratio_interval(a_us: Array, b_us: Array) -> tuple[float, float]:
-    """A 95% interval for the ratio of medians, B over A."""
+    """Return a 95% interval for the ratio of medians, B over A."""
     differences = np.subtract.outer(_log_medians(b_us), _log_medians(a_us))
     low, high = np.exp(np.quantile(differences, [(1 - _CONFIDENCE) / 2, (1 + _CONFIDENCE) / 2]))
     return float(low), float(high)
@@ -145,7 +145,7 @@ def tail_change(a_us: Array, b_us: Array) -> TailChange | None:
 
 
 def welch_p_values(delta_us: Array, a: tuple[Array, int], b: tuple[Array, int]) -> Array:
-    """Two-sided, from each side's (variances, number of runs)."""
+    """Return two-sided p-values, from each side's variances and number of runs."""
     (a_error, a_runs), (b_error, b_runs) = (
         (np.maximum(variance, _LEAST_VARIANCE_US2) / runs, runs) for variance, runs in (a, b)
     )
@@ -175,7 +175,9 @@ def weighted_median(values: Array, weights: Array) -> float:
 
 
 def stretch_maxima(values: Array, most: int) -> tuple[Array, Array]:
-    """At most `most` equal stretches of a series: where each begins, and its largest value."""
+    """Cut a series into at most `most` equal stretches, and return their starts and
+    largest values.
+    """
     begins = np.unique(
         np.arange(min(most, len(values))) * len(values) // min(most, max(len(values), 1))
     )
@@ -183,7 +185,7 @@ def stretch_maxima(values: Array, most: int) -> tuple[Array, Array]:
 
 
 def peak_rows(values: Array, most: int) -> Array:
-    """The position of the largest value in each of those stretches."""
+    """Return the position of the largest value in each of those stretches."""
     edges = [*stretch_maxima(values, most)[0], len(values)]
     return np.array(
         [first + values[first:end].argmax() for first, end in pairwise(edges)], np.int64

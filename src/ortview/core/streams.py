@@ -25,7 +25,7 @@ def _discard_the_rest(stream: TextIO) -> None:
 
 
 def write_error(text: str) -> None:
-    """A closed standard error must not change the exit status, which a gate depends on."""
+    """Write to standard error. If that is closed, the exit status must stay, since gates use it."""
     if sys.stderr is None:
         return
     try:

@@ -14,7 +14,7 @@ def _picture(found: re.Match[str]) -> str:
 
 
 def visible(text: str) -> str:
-    """The text with each control character replaced by a picture of it (ESC is ␛)."""
+    """Return the text with each control character replaced by a picture of it (ESC is ␛)."""
     return _INVISIBLE.sub(_picture, text)
 
 
@@ -23,7 +23,7 @@ def visible_lines(text: str) -> str:
 
 
 def tail(text: str, most: int) -> str:
-    """The end of a name, which is the part that tells it from its neighbours."""
+    """Return the end of a name, which is the part that tells it from its neighbours."""
     return text if len(text) <= most else "…" + text[len(text) - most + 1 :]
 
 

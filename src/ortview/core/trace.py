@@ -134,7 +134,7 @@ class Shape(NamedTuple):
 
 
 def typed_rows(table: pl.DataFrame, row_type: type[RowType]) -> list[RowType]:
-    """A field that the table lacks keeps its default."""
+    """Turn a table's rows into named tuples. A field that the table lacks keeps its default."""
     named: Any = row_type
     present = [name for name in named._fields if name in table.columns]
     return [named(**row) for row in table.select(present).iter_rows(named=True)]

@@ -18,7 +18,7 @@ def _three_digits(value: float) -> str:
 
 
 def time_unit(span_us: float) -> tuple[str, float]:
-    """The unit that suits a span, and the microseconds in it."""
+    """Return the unit that suits a span, and the microseconds in it."""
     if abs(span_us) < 999.5:
         return "µs", 1
     if abs(span_us) < 999_500:
@@ -40,7 +40,7 @@ def duration_change(delta_us: float | None) -> str:
 
 
 def size_unit(size_bytes: float) -> tuple[str, float]:
-    """The unit that suits a size, and the bytes in it."""
+    """Return the unit that suits a size, and the bytes in it."""
     fitting = [("B", 1.0), ("kB", 1e3), ("MB", 1e6)]
     return next((pair for pair in fitting if abs(size_bytes) < 999.5 * pair[1]), ("GB", 1e9))
 
@@ -84,12 +84,12 @@ def count(amount: int, noun: str, plural: str | None = None) -> str:
 
 
 def span(written: Callable[[float], str], low: float, high: float) -> str:
-    """`2 ms to 5 ms`, or just `2 ms`."""
+    """Write a range, as in `2 ms to 5 ms`, or just `2 ms` if both ends are equal."""
     return " to ".join(dict.fromkeys([written(low), written(high)]))
 
 
 def listing(items: Sequence[str], most: int = 3) -> str:
-    """`a, b and c`, or `a, b, c and 4 more`."""
+    """Write a list, as in `a, b and c`, or `a, b, c and 4 more`."""
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 

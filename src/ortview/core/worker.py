@@ -41,7 +41,7 @@ class WorkerEnded(OrtviewError):
 
 class Worker:
     def __init__(self, python: str | None = None, **variables: str) -> None:
-        """`python` is another interpreter, which keeps its own packages."""
+        """Start a worker. `python` is another interpreter, which keeps its own packages."""
         self._has_timed_out = False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (closed with the process)
         environment = child_environment(**variables) if python else python_environment(**variables)

@@ -20,7 +20,7 @@ RESULT, ERROR = "result", "error"
 
 
 def _read_requests(source: BinaryIO, requests: queue.SimpleQueue[bytes]) -> None:
-    """This has its own thread, so that a busy worker still exits when its parent does."""
+    """Read requests in a thread, so that a busy worker still exits when its parent does."""
     try:
         while True:
             requests.put(pickle.load(source))

@@ -61,7 +61,7 @@ def _release() -> bytes:
 
 
 def entry_of(path: Path) -> Path | None:
-    """Where a file's tables are, or would go, as the file is now."""
+    """Return the cache entry in which a file's tables are, or would go, as the file is now."""
     if os.environ.get(SWITCH):
         return None
     with suppress(OSError, ValueError):
@@ -192,7 +192,10 @@ def read_cached(
 
 
 def preview(sources: Sequence[Source]) -> Trace | None:
-    """The first runs of a large file, with a warning that says so. None if it is not large."""
+    """Return the first runs of a large file, with a warning that says so.
+
+    None if it is not large.
+    """
     path = _lone_path(sources)
     if path is None or not os.path.isfile(path):  # noqa: PTH113  (never raises)
         return None

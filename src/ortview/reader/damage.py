@@ -120,7 +120,7 @@ class FileReport:
         return notices
 
     def _with_edges(self) -> Counter[Damage]:
-        """The damage, with that before the first event and after the last."""
+        """Return the damage, with that before the first event and after the last."""
         damage = self.damage.copy()
         prelude = self.prelude.removeprefix(b"\xef\xbb\xbf").strip()
         is_wrapped = bool(re.search(rb'"traceEvents"\s*:\s*\[$', prelude))
@@ -138,7 +138,7 @@ class FileReport:
 
 
 def refusal(name: str, start: bytes) -> OrtviewError:
-    """The error for a file with no ORT events, given its first bytes."""
+    """Return the error for a file with no ORT events, given its first bytes."""
     content = start.removeprefix(b"\xef\xbb\xbf").strip()
     if not content:
         return OrtviewError(

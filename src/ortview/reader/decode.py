@@ -110,7 +110,9 @@ def typed(batch: Batch, types: dict[str, Any], values: list[Any]) -> Columns:
 
 
 def call_values(batch: Batch, calls: list[Event], orders: list[int]) -> list[Any]:
-    """One list for each of CALL_TYPES. A comprehension a column is the fastest way to get them."""
+    """Return one list for each of CALL_TYPES. A comprehension a column is the fastest way to get
+    them.
+    """
     sites, shapes = batch.sites, batch.shapes
     args = [call.args for call in calls]
     stats = [arg.thread_scheduling_stats for arg in args]
@@ -156,7 +158,7 @@ def call_values(batch: Batch, calls: list[Event], orders: list[int]) -> list[Any
 
 
 def _pool_states(batch: Batch, stats: list[PoolStats | str | None]) -> list[int]:
-    """A snapshot number for each call. Calls that leave the workers unchanged share one."""
+    """Return a snapshot number for each call. Calls that leave the workers unchanged share one."""
     first = sum(map(len, batch.pool_tasks))
     snapshots: list[Raw] = []
     states, latest = [], None
@@ -208,7 +210,7 @@ def decode(stretch: Chunk, chunk_bytes: int = CHUNK_BYTES) -> Batch:
 
 
 def _add_last_chunk(batch: Batch, data: bytes) -> None:
-    """Only the final event takes the tolerant path, which finds out how the file ends."""
+    """Add a file's last chunk. Only its final event takes the tolerant path."""
     cut = max(event_starts(data), default=0)
     _add_events(batch, _events(memoryview(data)[:cut], batch) if cut else [])
     events, batch.ending = recover(Chunk(data[cut:], is_last=True), batch.damage)
@@ -258,7 +260,7 @@ def _add_events(batch: Batch, events: list[Event]) -> None:
 
 
 def _add_others(batch: Batch, events: list[Event], orders: list[int], calls: int) -> None:
-    """The events that are no calls. This counts them, and the calls that lay among them."""
+    """Add the events that are not calls, and count them and the calls that lay among them."""
     spans: list[tuple[float, float, int, bool]] = []
     device: list[tuple[int, float, float, int, int, float]] = []
     not_host = 0

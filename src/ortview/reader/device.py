@@ -48,7 +48,7 @@ class _Candidates:
 
 
 def _in_order(events: int, calls: int, correlation: Array, has_replays: bool) -> Array:
-    """Which of a node's calls each of its appended events belongs to."""
+    """Find which of a node's calls each of its appended events belongs to."""
     position = np.arange(events)
     if correlation[0] >= 0:
         position = np.unique(correlation, return_inverse=True)[1]
@@ -64,7 +64,7 @@ def tie(
     nodes: pl.DataFrame,
     has_replays: bool,
 ) -> Array:
-    """The call of each event, or NONE."""
+    """Return the call of each event, or NONE."""
     call = np.full(len(device["label"]), NONE, np.int32)
     if len(call):
         candidates = _Candidates(nodes, calls["node"])

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
 
 def _start_of(path: Path) -> bytes | None:
-    """The first bytes of its content, or None if it cannot be read."""
+    """Return the first bytes of its content, or None if it cannot be read."""
     with suppress(OrtviewError), opened(path) as file:
         start = b""
         for block in file.blocks():
@@ -39,7 +39,10 @@ def has_events(path: Path) -> bool:
 
 
 def _is_profile(path: Path) -> bool:
-    """An empty file with ORT's name counts: opening it explains why it is empty."""
+    """Say whether a file is a profile.
+
+    An empty one with ORT's name counts, so that it is explained.
+    """
     return has_events(path) or ("profile" in path.name and _start_of(path) == b"")
 
 
@@ -47,7 +50,7 @@ PROFILE = FileKind("an ONNX Runtime profile", (".json",), may_replace=has_events
 
 
 def profiles_in(folder: Path) -> list[Entry]:
-    """Newest first."""
+    """List the profiles in a folder, newest first."""
     try:
         paths = [path for path in folder.iterdir() if _NAME.search(path.name) and path.is_file()]
         found = [
@@ -66,7 +69,7 @@ def profiles_in(folder: Path) -> list[Entry]:
 
 
 def in_run_order(entries: list[Entry]) -> list[Entry]:
-    """By name, numbers as numbers. ORT puts the time there, where copying cannot change it."""
+    """Sort files by the numbers in their names. ORT puts the time there, where copying keeps it."""
     return sorted(
         entries,
         key=lambda entry: re.sub(r"\d+", lambda digits: digits[0].zfill(20), entry.path.name),
@@ -74,7 +77,7 @@ def in_run_order(entries: list[Entry]) -> list[Entry]:
 
 
 def is_application(folder: Path) -> bool:
-    """Whether `ortview run` wrote it, even if its manifest has been lost."""
+    """Say whether `ortview run` wrote it, even if its manifest has been lost."""
     if os.path.exists(folder / manifest.FILE_NAME):  # noqa: PTH110  (never raises)
         return True
     with suppress(OSError):

@@ -31,12 +31,15 @@ class Gathered:
         self._file_sites: set[Site] = set()
 
     def begin_file(self) -> None:
-        """Each file's clock starts at zero, so a later file is moved behind the earlier ones."""
+        """Begin another file.
+
+        Each file's clock starts at zero, so it is moved behind the earlier ones.
+        """
         self._shift_us = self._end_us + _FILE_GAP_US if self.all.events else 0
         self._earlier_sites, self._file_sites = len(self.all.sites), set()
 
     def is_another_model(self) -> bool:
-        """Whether the latest file shares under half of its nodes with the earlier ones."""
+        """Say whether the latest file shares under half of its nodes with the earlier ones."""
         shared = len(self._file_sites) - (len(self.all.sites) - self._earlier_sites)
         return shared < min(len(self._file_sites), self._earlier_sites) / 2
 
@@ -103,7 +106,7 @@ def site_table(sites: dict[Site, int]) -> pl.DataFrame:
 
 
 def occurrences(site: Array, parent: Array, run: Array, passes: Array) -> Array:
-    """How many calls of the same site came earlier in the same executor pass."""
+    """Count, for each call, the calls of the same site that came earlier in its executor pass."""
     keys = pl.DataFrame({"site": site, "parent": parent, "run": run, "pass": passes})
     return keys.select(pl.int_range(pl.len(), dtype=pl.Int32).over(keys.columns))[:, 0].to_numpy()
 
@@ -111,7 +114,7 @@ def occurrences(site: Array, parent: Array, run: Array, passes: Array) -> Array:
 def find_nodes(
     sites: pl.DataFrame, site: Array, parent: Array, depth: Array, occurrence: Array | None
 ) -> tuple[Array, pl.DataFrame]:
-    """Each call's node, and the table of nodes in order of first call."""
+    """Return each call's node, and the table of nodes in order of first call."""
     node = np.zeros(len(site), np.int32)
     firsts = [np.empty(0, np.int32)]
     for level, rows in groups(depth).items():
@@ -135,7 +138,7 @@ def find_nodes(
 
 
 def _dense(keys: Array) -> tuple[Array, Array]:
-    """The keys numbered from 0, and the first row of each."""
+    """Return the keys numbered from 0, and the first row of each."""
     series = pl.Series(keys)
     first = series.arg_unique().to_numpy()
     first = first[np.argsort(keys[first])]

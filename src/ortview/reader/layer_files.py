@@ -26,7 +26,7 @@ class Content(NamedTuple):
 
 
 def with_sample(file: Opened) -> tuple[bytes, Iterator[bytes]]:
-    """A file's first bytes, and all its blocks."""
+    """Return a file's first bytes, and all its blocks."""
     start, blocks = b"", file.blocks()
     for block in blocks:
         start += block
@@ -84,7 +84,10 @@ def _event(category: str, name: str, start_us: int, dur_us: int, **args: str) ->
 
 
 def as_profile(file: LayerFile) -> bytes:
-    """A run lasts until one of its partitions is executed again."""
+    """Turn a vendor's file into a profile.
+
+    A run lasts until one of its partitions is executed again.
+    """
     numbers = {id(one): n for n, own in enumerate(by_content(file).values()) for one in own}
     now_us = run_start_us = round(file.startup_us)
     events = [_event("Session", "session_initialization", 0, now_us)] if now_us else []

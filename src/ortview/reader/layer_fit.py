@@ -36,7 +36,7 @@ def _fits_in_order(trace: Trace, calls: Array, executions: list[Execution]) -> b
 
 
 def _known_share(trace: Trace, partition: str, executions: list[Execution]) -> float | None:
-    """How many of the layers name a node that the recording lists in a partition."""
+    """Return the share of the layers that name a node which the recording lists in a partition."""
     contents = trace.metadata.partitions.get(partition, []) if trace.metadata else []
     known = {names.plain(name) for name, _ in contents if name}
     named = [layer for layer in executions[0].times_us if layer.model_nodes]
@@ -47,12 +47,12 @@ def _known_share(trace: Trace, partition: str, executions: list[Execution]) -> f
 
 
 def _has_word(text: str, word: str) -> bool:
-    """`graph_10` does not have `graph_1`."""
+    """Look for a whole word in a name, so that `graph_10` does not have `graph_1`."""
     return bool(re.search(rf"{re.escape(word)}(?![0-9])", text))
 
 
 def _owner(trace: Trace, file: LayerFile, executions: list[Execution]) -> int:
-    """The partition that some executions are of."""
+    """Return the partition that some executions are of."""
     partitions, stated = _partitions(trace, file.provider), executions[0].partition
     short = providers.short(file.provider)
     named = [
@@ -139,7 +139,7 @@ def with_layer_file(trace: Trace, file: LayerFile) -> Trace:
 
 
 def with_stored_layers(trace: Trace) -> Trace:
-    """Those that a recording collected."""
+    """Add the layers that a recording collected to a trace."""
     for name, text in (trace.metadata.layer_files if trace.metadata else {}).items():
         try:
             trace = with_layer_file(trace, read_layer_files([(name, text.encode())])[0])

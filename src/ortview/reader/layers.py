@@ -170,7 +170,10 @@ def _qnn_calls(trace: Trace, start_us: Array) -> Array:
 
 
 def with_own_layers(trace: Trace, events: Columns, labels: list[DeviceLabel]) -> Trace:
-    """`events` are the device's columns, with the call that their names tie them to."""
+    """Add the layers that are in ORT's own profile.
+
+    `events` are the device's columns, with the call that their names tie them to.
+    """
     if not len(events["label"]):
         return trace
     is_qnn = np.array([bool(label.unit) for label in labels])[events["label"]]

@@ -25,7 +25,7 @@ class Spans(NamedTuple):
 
 
 def groups(keys: Array) -> dict[int, Array]:
-    """The row numbers that have each key, in order."""
+    """Return the row numbers that have each key, in order."""
     if not len(keys):
         return {}
     if keys.min() == keys.max():
@@ -45,7 +45,7 @@ def start_order(start_us: Array, dur_us: Array, file_order: Array) -> Array | No
 
 
 def find_parents(calls: Spans) -> tuple[Array, Array]:
-    """Each call's enclosing call and its depth, by peeling off one level at a time."""
+    """Return each call's enclosing call and its depth, by peeling off one level at a time."""
     parent = np.full(len(calls.start_us), NONE, np.int32)
     depth = np.zeros(len(parent), np.int8)
     for rows in groups(calls.thread).values():
@@ -68,7 +68,7 @@ def find_parents(calls: Spans) -> tuple[Array, Array]:
 
 
 def _containing(spans: Spans, at_us: Array) -> Array:
-    """The span that holds each instant, the latest to start if several do."""
+    """Return the span that holds each instant, the latest to start if several do."""
     if not len(spans.start_us):
         return np.full(len(at_us), NONE, np.int32)
     latest = np.searchsorted(spans.start_us, at_us, "right") - 1
@@ -79,7 +79,7 @@ def _containing(spans: Spans, at_us: Array) -> Array:
 
 
 def find_runs(events: Spans, runs: Spans) -> tuple[Array, Array]:
-    """Each event's run, and whether it could have belonged to another."""
+    """Return each event's run, and whether it could have belonged to another."""
     run = np.full(len(events.start_us), NONE, np.int32)
     runs_by_thread = groups(runs.thread)
     run_ends_us = np.sort(runs.end_us)
@@ -128,7 +128,7 @@ def share_out(
 
 
 def find_passes(calls: Spans, depth: Array, executors: Spans) -> Array:
-    """A number that changes with each executor pass of the graph that a call belongs to."""
+    """Return a number that changes with each executor pass of the graph that a call belongs to."""
     passes = np.zeros(len(depth), np.int64)
     executors_by_thread = groups(executors.thread)
     for thread, rows in groups(calls.thread).items():
@@ -143,7 +143,7 @@ def find_passes(calls: Spans, depth: Array, executors: Spans) -> Array:
 
 
 def union_us(calls: Spans, run: Array, run_count: int) -> Array:
-    """For each run, the time during which at least one of these calls was in progress."""
+    """For each run, return the time during which at least one of these calls was in progress."""
     start_us, end_us = calls.start_us, calls.end_us
     added_us = end_us - start_us
     if np.any(start_us[1:] < end_us[:-1]):

@@ -97,7 +97,7 @@ def _attempts(piece: bytes) -> Iterator[tuple[bytes, tuple[Damage, ...]]]:
 
 
 def _leading_object(piece: bytes) -> tuple[Event | dict[str, object], bytes] | None:
-    """The object at the start of a piece, as an event if it is one, and the text after it."""
+    """Give the object at the start of a piece, as an event if it is one, and the text after it."""
     end = piece.rfind(b"}") + 1
     try:
         return decode_event(piece[:end]), piece[end:]
@@ -144,7 +144,9 @@ def note_other_text(text: bytes, damage: Counter[Damage]) -> None:
 
 
 def recover(chunk: Chunk, damage: Counter[Damage]) -> tuple[list[Event], bytes | None]:
-    """The events of a chunk, and what follows the file's last one (None if that one is broken)."""
+    """Return the events of a chunk, and what follows the file's last one (None if that one is
+    broken).
+    """
     events: list[Event] = []
     ending: bytes | None = b""
     data = chunk.data

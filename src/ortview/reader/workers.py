@@ -48,7 +48,10 @@ class ReaderPool:
         self._threads = ThreadPoolExecutor(count)
 
     def _delegate(self, job: Job) -> Batch | None:
-        """None if the worker is gone, or met an error that the caller should meet for itself."""
+        """Decode in a worker.
+
+        Return None if it is gone, or met an error that the caller should meet.
+        """
         if not self._workers:
             return None
         worker = self._idle.get()
@@ -60,7 +63,7 @@ class ReaderPool:
             self._idle.put(worker)
 
     def decode(self, jobs: Iterator[Job]) -> Iterator[tuple[Job, Batch]]:
-        """Each job with its batch, in order."""
+        """Yield each job with its batch, in order."""
         pending: deque[tuple[Job, Future[Batch | None]]] = deque()
 
         def oldest() -> tuple[Job, Batch]:

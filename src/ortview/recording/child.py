@@ -37,7 +37,7 @@ _QUESTION_TIMEOUT_S = 120
 
 
 def decoded(raw: bytes) -> str:
-    """On Windows, ORT logs in UTF-16."""
+    """Decode ORT's log, which is in UTF-16 on Windows."""
     return _COLOUR_CODE.sub("", raw.replace(b"\0", b"").decode(errors="replace"))
 
 
@@ -48,7 +48,7 @@ def plain_message(error: BaseException | str) -> str:
 
 
 def scrubbed(text: str) -> str:
-    """Without folders, or the names of this machine and its user: profiles get shared."""
+    """Remove folders, and the names of this machine and its user, since profiles get shared."""
     text = _WINDOWS_FOLDER.sub("", text)
     with suppress(RuntimeError):
         home = str(Path.home())
@@ -91,7 +91,7 @@ class TimedOut(OrtviewError):
 
 
 def installed_version() -> str | None:
-    """Of ONNX Runtime, without importing it. Its packages have several names."""
+    """Return the version of ONNX Runtime without importing it. Its packages have several names."""
     try:
         spec = importlib.util.find_spec("onnxruntime")
     except ValueError:
@@ -135,7 +135,7 @@ def call(
     timeout_s: float | None = None,
     doing: str = "",
 ) -> Result:
-    """`doing` names the step for an error message."""
+    """Call a function in a worker. `doing` names the step for an error message."""
     try:
         return worker.call(function, *arguments, timeout_s=timeout_s)
     except WorkerEnded as ended:

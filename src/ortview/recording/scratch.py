@@ -15,7 +15,7 @@ from ortview.recording.standalone import guardian
 
 class Scratch:
     def __init__(self, beside: Path | None = None) -> None:
-        """`beside` is a path whose disk the folder should be on."""
+        """Make the folder, on the same disk as `beside`."""
         parent = beside.absolute().parent if beside else None
         try:
             self.path = Path(tempfile.mkdtemp(prefix=".ortview-", dir=parent))

@@ -209,7 +209,7 @@ class Table:
         return drawn
 
     def texts(self, column: Column) -> list[str]:
-        """A whole column. Most values repeat, so each is written once."""
+        """Format a whole column. Most values repeat, so each is written once."""
         values = zip(*(self.rows[key].to_list() for key in (column.key, *column.also)), strict=True)
         if any(self.rows[key].dtype.is_nested() for key in (column.key, *column.also)):
             return [column.format(*row) for row in values]
@@ -227,11 +227,11 @@ class Table:
         return self.drawn_rows(self.columns, range(len(self.rows)))
 
     def value(self, number: int, key: str) -> Any:
-        """None if the table has no such column."""
+        """Return a cell's value, or None if the table has no such column."""
         return self.rows[key][number] if key in self.rows.columns else None
 
     def bar_scale(self, column: Column) -> float:
-        """The value of a bar at full length."""
+        """Return the value of a bar at full length."""
         return self.full_bar or float(self.rows[column.key].abs().to_numpy().max(initial=0)) or 1
 
     def as_opened(self) -> "Table":

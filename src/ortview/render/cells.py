@@ -38,7 +38,7 @@ class Theme:
         return Segment(strings.visible(text), _style(tone, self.dark))
 
     def line(self, spans: Iterable[Span]) -> Line:
-        """Without colour, backticks mark code."""
+        """Style some spans. Without colour, backticks mark code."""
         return [
             self.text(f"`{text}`" if tone == "code" and not self.colour else text, tone)
             for text, tone in spans
@@ -145,7 +145,10 @@ def _width(legend: list[Line]) -> int:
 def _legend(
     bar: Bar, theme: Theme, cells: int, named: Collection[int] = (), must_fit: bool = False
 ) -> list[Line]:
-    """For the parts not `named` in the bar. Minor slivers give way before it gets too long."""
+    """Write the keys of the parts that are not `named` in the bar.
+
+    Minor slivers may be left out.
+    """
     total = sum(part.value for part in bar.parts)
     lead = [[theme.text(bar.total, "strong")]] if bar.total else []
     keys = {n: _key(bar, n, theme) for n in range(len(bar.parts)) if n not in named}
@@ -159,7 +162,7 @@ def _legend(
 def _stack(
     bar: Bar, cells: int, theme: Theme, with_figures: bool = False
 ) -> tuple[Line, list[int]]:
-    """The bar, and the parts that had room for their label."""
+    """Return the bar, and the parts that had room for their label."""
     values = [part.value for part in bar.parts]
     used = max(round(cells * sum(values) / bar.extent), 1) if bar.extent else cells
     line, named = [], []

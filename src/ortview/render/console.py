@@ -27,7 +27,7 @@ class Sheet:
     def __init__(
         self, blocks: list[Block], cells: int, theme: Theme, is_tight: bool = False
     ) -> None:
-        """`is_tight` gives up minor facts to save lines."""
+        """Lay out some blocks. `is_tight` gives up minor facts to save lines."""
         self.sections: list[SheetPart] = []
         self._is_tight = is_tight
         self._cells, self._theme = max(cells, 20), theme
@@ -92,7 +92,7 @@ class Sheet:
         return self.sections[max(bisect(self._firsts, y) - 1, 0)]
 
     def same_line(self, other: "Sheet", y: int) -> int:
-        """Where line `y` of the same blocks at another width is in this sheet."""
+        """Find the line of this sheet that was line `y` of the same blocks at another width."""
         number = max(bisect(other._firsts, y) - 1, 0)
         own = self.sections[min(number, len(self.sections) - 1)]
         return own.first + y - other.sections[number].first
@@ -122,7 +122,7 @@ def plain(blocks: list[Block], cells: int = _PLAIN_CELLS) -> str:
 
 
 def for_stream(blocks: list[Block], stream: TextIO) -> str:
-    """With colour, and to the terminal's width, if the stream is one."""
+    """Render blocks for a stream. A terminal gets colour, and its own width."""
     if not (is_terminal(stream) or os.environ.get("FORCE_COLOR")):
         return plain(blocks)
     from rich.console import Console

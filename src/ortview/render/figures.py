@@ -89,7 +89,7 @@ def layout(height: int, title: str = "", **settings: Any) -> Spec:
 
 
 def message(text: str, title: str = "") -> Spec:
-    """A figure that says why it is empty."""
+    """Return a figure that says why it is empty."""
     note = {
         "text": "<br>".join(map(safe, textwrap.wrap(text.replace("`", ""), 80))),
         "showarrow": False,

@@ -66,7 +66,10 @@ def _link(target: Destination | None) -> str:
 
 
 def _text(text: Text) -> str:
-    """The viewer makes a paragraph with a target lead there, and lets its remedy be copied."""
+    """Write a paragraph.
+
+    In the viewer, one with a target leads there, and its remedy can be copied.
+    """
     margins = f"margin-left:{text.indent + text.hang}ch;text-indent:-{text.hang}ch"
     attributes = [f'style="{margins}"']
     if text.spaced:
@@ -153,6 +156,6 @@ def fragment(blocks: Sequence[Block]) -> str:
 
 
 def for_notebook(blocks: Sequence[Block]) -> str:
-    """With its styles, in colours that suit a background which is not known."""
+    """Render blocks with their styles, in colours that suit any background."""
     colours = "".join(f"--{tone}:{colour};" for tone, colour in palette.TONES_ON_ANY.items())
     return f'<style>{block_styles()}</style><div style="{colours}">{fragment(blocks)}</div>'

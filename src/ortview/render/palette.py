@@ -107,7 +107,10 @@ LEVELS_ON_ANY = ("#dde0ec", "#cfd4e6", "#bcc3dc", "#a9b2d2")
 
 
 def colour(part: str) -> str:
-    """The colour of a provider, or of another part of a run's time. A colour stands for itself."""
+    """Return the colour of a provider, or of another part of a run's time.
+
+    A colour stands for itself.
+    """
     if part.startswith("#"):
         return part
     if part in _BY_PART:
@@ -117,13 +120,16 @@ def colour(part: str) -> str:
 
 
 def legible(hex_colour: str, dark: bool | None) -> str:
-    """A bar's colour, darkened to be read as text on a light background."""
+    """Return a bar's colour, darkened to be read as text on a light background."""
     channels = bytes.fromhex(hex_colour[1:])
     return hex_colour if dark else "#" + bytes(value * 2 // 3 for value in channels).hex()
 
 
 def bar(share: float, cells: int, leftwards: bool = False) -> str:
-    """`cells` wide, and half a line high so that rows stay apart. Anything above zero shows."""
+    """Draw a bar `cells` wide and half a line high, so that rows stay apart.
+
+    Anything above 0 shows.
+    """
     halves = max(round(min(share, 1) * cells * 2), 1) if share > 0 else 0
     whole, half = divmod(halves, 2)
     if leftwards:
@@ -132,7 +138,7 @@ def bar(share: float, cells: int, leftwards: bool = False) -> str:
 
 
 def columns(values: Array, top: float, rows: int) -> list[str]:
-    """A column for each value, from zero, as lines from the top down."""
+    """Return a column for each value, from zero, as lines from the top down."""
     eighths = np.clip(np.rint(values / (top or 1) * rows * 8), 1, rows * 8).astype(int)
     return [
         "".join(LOWER_EIGHTHS[level] for level in np.clip(eighths - 8 * row, 0, 8))

@@ -168,7 +168,7 @@ def _legend(figure: Spec) -> Iterator[str]:
 
 
 def svg(figure: Spec, link: str | None = None) -> str:
-    """With `link`, each mark says which node, run or op it stands for."""
+    """Draw a figure as SVG. With `link`, each mark says which node, run or op it stands for."""
     layout = figure["layout"]
     height, margin = layout["height"], layout["margin"]
     across, up = (margin["l"], _WIDTH_PX - margin["r"]), (height - margin["b"], margin["t"])

@@ -35,7 +35,9 @@ class TableLayout:
         }
 
     def _measure(self) -> list[int]:
-        """From the first rows, a spread of the others, and the extremes of each column."""
+        """Size the columns by the first rows, a spread of the others, and each column's
+        extremes.
+        """
         rows, columns = self.table.rows, self.table.columns
         picks = {*range(min(len(rows), _SAMPLED_ROWS)), *range(0, len(rows), len(rows) // 20 + 1)}
         if len(rows) > _SAMPLED_ROWS:

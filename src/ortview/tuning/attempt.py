@@ -117,7 +117,10 @@ class SearchResult:
         return self.baseline_times.wall_us if self.baseline_times else self.alone_us
 
     def run_us(self, attempt: Attempt) -> float | None:
-        """Each attempt was timed at a different moment, so its time comes from its ratio."""
+        """Return an attempt's time per run.
+
+        Each was timed at another moment, so this uses its ratio.
+        """
         return None if attempt.changes and not attempt.timing else self.baseline_us * attempt.ratio
 
     def cpu_us(self, attempt: Attempt) -> float | None:

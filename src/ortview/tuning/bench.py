@@ -50,13 +50,16 @@ def _spread(count: int, among: int) -> list[int]:
 
 
 def _fewer(input_sets: list[Feeds], run_s: float) -> list[Feeds]:
-    """A slow model is timed on fewer sets, which are still spread over the sizes."""
+    """Choose fewer input sets for a slow model. They are still spread over the sizes."""
     count = min(max(int(_LONGEST_PASS_S / run_s), 2), len(input_sets))
     return [input_sets[number] for number in _spread(count, len(input_sets))]
 
 
 def calibration_numbers(set_count: int) -> list[int]:
-    """Which real input sets may shape a candidate. The others are kept for checking it."""
+    """Choose the real input sets that may shape a candidate.
+
+    The others are kept for checking it.
+    """
     if set_count < 2:
         return []
     count = max(set_count // 3, 1)
@@ -66,7 +69,9 @@ def calibration_numbers(set_count: int) -> list[int]:
 
 
 def skipped_numbers(set_count: int, run_s: float) -> list[int]:
-    """Which input sets a slow model may skip, for a change that should not affect its outputs."""
+    """Choose the input sets that a slow model may skip, for a change that should keep its
+    outputs.
+    """
     count = min(max(int(_LONGEST_EXACT_CHECK_S / run_s), ENOUGH_INPUT_SETS), set_count)
     return sorted(set(range(set_count)) - set(_spread(count, set_count)))
 
@@ -280,6 +285,8 @@ class GenaiBench(Bench):
         self._folder = folder
 
     def _rewrite(self, changes: list[Candidate], folder: Path) -> Built:
-        """The accuracy level is the only change to the model that this bench is asked for."""
+        """Copy the model with accuracy level 4, which is the only rewrite that this bench is asked
+        for.
+        """
         file_name, copy = decoder_of(self._folder)["filename"], folder / "model"
         return Built(copy, quantising.copy_with_int8_arithmetic(self._folder, file_name, copy))

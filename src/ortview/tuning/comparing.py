@@ -49,7 +49,10 @@ BUDGET_S = 60.0
 
 
 def workload_of(job: Job, python: str | None = None) -> Workload:
-    """A provider that cannot be had is an error: the CPU would be timed in its name."""
+    """Make a job's workload.
+
+    A missing provider is an error, or the CPU would be timed in its name.
+    """
     input_sets = job.inputs.timing_sets
     if python:  # what that environment has shows when it loads
         return Workload(job.model, job.settings, input_sets, python)
@@ -62,7 +65,10 @@ def workload_of(job: Job, python: str | None = None) -> Workload:
 def profiled_scope(
     job: Job, process: SessionProcess, name: str, warmup_runs: int, with_reasons: bool
 ) -> Scope:
-    """`with_reasons` loads the model once more, to learn why nodes are on the CPU."""
+    """End and read a profile.
+
+    `with_reasons` loads the model again, to learn why nodes are on the CPU.
+    """
     raw, workload = process.end_profiling(), process.workload
     path = raw.path
     resolved = Resolved(list(workload.settings.providers) or [providers.CPU], workload.settings, {})
@@ -82,7 +88,7 @@ def profiled_scope(
 
 
 def _names(jobs: list[Job], workloads: list[Workload], versions: list[str]) -> list[str]:
-    """Each model's name, with whatever else tells the two apart."""
+    """Return each model's name, with whatever else tells the two apart."""
     traits = []
     for job, workload, version in zip(jobs, workloads, versions, strict=True):
         settings = workload.settings
@@ -115,7 +121,7 @@ def _profile_both(jobs: list[Job], workloads: list[Workload], most_s: float) -> 
 
 
 def as_inputs_of(graph: Graph, source: Graph, feeds: Feeds) -> Feeds:
-    """One model's inputs for another: by name, or in order if the names differ."""
+    """Give one model's inputs to another, by name, or in order if the names differ."""
     names = [value.name for value in graph.inputs]
     if unknown := [name for name in names if name not in feeds]:
         if len(names) != len(source.inputs):
@@ -222,7 +228,7 @@ def measured_pair(
     b_python: StrPath | None = None,
     **shared: Any,
 ) -> Pair:
-    """`shared` are arguments of `make_job`."""
+    """Time, check and profile two models. `shared` are arguments of `make_job`."""
     require_smallest_change(min_change)
     if b is None and not (b_providers or b_config or b_python) and b_threads is None:
         ways = ", ".join(map(option, ("--b-provider", "--b-threads", "--b-config", "--b-python")))

@@ -37,7 +37,7 @@ class ModelResult:
 
 
 def baseline_job(job: Job, threads: int | None) -> Job:
-    """On the first provider that was named, with whatever its makers put behind it."""
+    """Make the job on the first provider that was named, with whatever its makers put behind it."""
     settings, first = job.settings, job.settings.first_provider
     if not settings.providers:
         return replace(job, settings=replace(settings, threads=threads, plugins={}))
@@ -85,7 +85,7 @@ def save(built: Path, target: Target) -> None:
 def search_one(
     bench: Bench, options: SearchOptions, end_s: float, progress: Progress
 ) -> tuple[Search, ModelResult]:
-    """After Ctrl-C, the result has what was proven until then."""
+    """Search for one model. After Ctrl-C, the result has what was proven until then."""
     search, was_interrupted = Search(bench, options, progress), False
     try:
         run_searches([search], end_s)
@@ -96,7 +96,9 @@ def search_one(
 
 
 def _beats(bench: Bench, best: Attempt, earlier: Path, progress: Progress) -> bool:
-    """Whether the new model is proven faster than an earlier one, or that one no longer fits."""
+    """Say whether the new model is proven faster than an earlier one, or that one no
+    longer fits.
+    """
     new = bench.workload(best)
     old = replace(new, model=earlier)
     try:
@@ -131,7 +133,7 @@ def tune_model(
     target: Target | None,
     progress: Progress,
 ) -> ModelResult:
-    """The budget ends at `end_s`, on the monotonic clock."""
+    """Tune one model. The budget ends at `end_s`, on the monotonic clock."""
     job = baseline_job(job, options.threads[0] if options.threads else None)
     progress("running the baseline")
     file_name = target.path.name if target else "model.onnx"

@@ -46,7 +46,10 @@ class SearchOptions:
         return DEFAULT_MAX_ERROR if self.allows_lossy else ROUNDING_ERROR
 
     def may_set_threads(self, settings: Settings) -> bool:
-        """A thread count that was chosen stays, unless others are asked for by name."""
+        """Say whether to try thread counts.
+
+        One that was chosen stays, unless others are asked for.
+        """
         return not settings.threads or declared.THREADS in self.names
 
 

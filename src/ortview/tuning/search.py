@@ -67,7 +67,7 @@ class Search:
         weight: float = 1,
         clock: Clock = time.monotonic,
     ) -> None:
-        """`weight` is the model's share of the time that could be saved."""
+        """Begin a search. `weight` is the model's share of the time that could be saved."""
         self.bench, self.weight = bench, weight
         self._options, self._progress, self._clock = options, progress, clock
         self._baseline = self._best = self._lossless = Attempt((), bench.baseline.settings)
@@ -395,7 +395,7 @@ def _with_timing(attempt: Attempt, beside: Attempt, timing: Timing) -> Attempt:
 
 
 def _looks_faster(attempt: Attempt) -> bool:
-    """Whether the attempt may have beaten the variant that it was timed against."""
+    """Say whether the attempt may have beaten the variant that it was timed against."""
     if attempt.timing is None:
         return False
     ratio, (low, _) = attempt.timing.estimate
@@ -404,14 +404,17 @@ def _looks_faster(attempt: Attempt) -> bool:
 
 
 def _helps(attempt: Attempt) -> bool:
-    """Whether the attempt is allowed, and proven faster than what it was timed against."""
+    """Say whether the attempt is allowed, and proven faster than what it was timed against."""
     if attempt.status is not Status.OK or not attempt.is_confirmed or attempt.timing is None:
         return False
     return is_proven_gain(attempt.timing.estimate)
 
 
 def _most_promising_first(attempts: list[Attempt]) -> list[Attempt]:
-    """In a tie, the one that was tried first wins: the CPU, and fewer threads."""
+    """Order attempts by speed.
+
+    In a tie, the one that was tried first wins: the CPU, and fewer threads.
+    """
     waiting, ordered = list(attempts), []
     while waiting:
         best_ratio = min(attempt.ratio for attempt in waiting)
@@ -421,7 +424,7 @@ def _most_promising_first(attempts: list[Attempt]) -> list[Attempt]:
 
 
 def _judge_placement(attempt: Attempt, scope: Scope) -> Attempt:
-    """A provider gets no credit for a run that the CPU did."""
+    """Reject a provider that left most of the run to the CPU."""
     provider = attempt.settings.first_provider
     if provider == providers.CPU:
         return attempt

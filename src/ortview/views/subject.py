@@ -88,11 +88,11 @@ class Subject:
         return []
 
     def header(self, colour_by: ColourBy | None = None) -> list[Block]:
-        """The answer, above every tab."""
+        """Return the answer, above every tab."""
         raise NotImplementedError
 
     def summary(self, top: int | None, groupings: Sequence[str] = ()) -> list[Block]:
-        """One screen of text, with `top` rows in each table."""
+        """Return one screen of text, with `top` rows in each table."""
         raise NotImplementedError
 
     def document(self, top: int | None = None) -> dict[str, Any]:
@@ -131,11 +131,11 @@ class Subject:
         return []
 
     def actions(self, run: int | None) -> list[Action]:
-        """`run` is the one on screen."""
+        """List the keys that lead to other subjects. `run` is the one on screen."""
         return []
 
     def at_runs(self, runs: Sequence[int]) -> "Subject":
-        """With only these runs selected, one for each side."""
+        """Select only these runs, one for each side."""
         return self
 
     # A subject whose rows say more than a table has room for replaces this with a method.
@@ -145,7 +145,7 @@ class Subject:
         raise OrtviewError(f"There is nothing to check in {self.title}.")
 
     def exported(self) -> "Scope | App":
-        """What `export` writes."""
+        """Return what `export` writes."""
         raise OrtviewError("A comparison cannot be exported. Name one profile or application.")
 
     def table(self, name: str) -> pl.DataFrame:

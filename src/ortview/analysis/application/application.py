@@ -156,7 +156,9 @@ class App(HasCache):
         return {session for own in by_model.values() for session in own[_MOST_OF_A_MODEL:]}
 
     def short_name(self, session: Session) -> str:
-        """A long one loses the words that all sessions share: `v4_rec` for `ch_v4_rec_infer`."""
+        """Shorten a long name by the words that all sessions share: `v4_rec` for
+        `ch_v4_rec_infer`.
+        """
         if len(session.name) <= _SHORT_NAME:
             return session.name
         words = (word for word in session.name.split("_") if word not in self._shared_words)
@@ -177,5 +179,5 @@ class App(HasCache):
 
 
 def shortest_name(sessions: list[Session]) -> str:
-    """Of the sessions of one model, all but one have a number after their name."""
+    """Name a model by the shortest of its sessions' names, since the others end in a number."""
     return min((session.name for session in sessions), key=len)

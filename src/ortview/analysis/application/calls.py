@@ -41,7 +41,7 @@ def _profile_runs(calls: pl.DataFrame, starts_us: Array, ends_us: Array) -> Arra
 
 
 def _gil_waits_us(calls: pl.DataFrame, ort_us: Array) -> Array:
-    """A wait is time outside ORT's own measurement, in which the thread did not run."""
+    """Estimate each call's wait for the GIL: time outside ORT in which its thread did not run."""
     lengths_us, idle_us = calls["dur_us"].to_numpy(), calls["idle_us"].to_numpy()
     is_profiled = ~np.isnan(ort_us)
     waits_us = np.where(is_profiled, np.minimum(lengths_us - ort_us, idle_us), 0)

@@ -61,7 +61,9 @@ class AppPair(HasCache):
         return self.a, self.b
 
     def is_repeat(self, paired: SessionPair) -> bool:
-        """Whether it is one of very many sessions of a model, which only their times describe."""
+        """Say whether a session is one of very many of its model, which only their times
+        describe.
+        """
         return paired.b in self.b.repeats if paired.b else paired.a in self.a.repeats
 
     @property
@@ -119,7 +121,7 @@ class WallConclusion(NamedTuple):
 
 
 def _functions(app: App) -> pl.DataFrame:
-    """By name alone, since a changed program may be a copy under another file name."""
+    """Sum the sampled time by function name, since a changed program may be in another file."""
     both = pl.concat([host(app), startup_functions(app)])
     return both.group_by("function", maintain_order=True).agg(
         pl.col("file", "line").first(), pl.col("us").sum()
@@ -147,7 +149,7 @@ def _is_clear(pairs: AppPair, a_us: float, b_us: float, least_us: float, more: f
 
 @cached
 def function_changes(pairs: AppPair) -> pl.DataFrame:
-    """The sampled time outside the sessions, with the largest change first."""
+    """Return the sampled time outside the sessions, with the largest change first."""
     a, b = map(_functions, pairs.apps)
     rows = b.join(a, on="function", how="full", suffix="_a", coalesce=True).select(
         "function",
@@ -180,7 +182,10 @@ def _has_session_changed(pairs: AppPair, paired: SessionPair, a_us: float, b_us:
 
 @cached
 def part_changes(pairs: AppPair) -> pl.DataFrame:
-    """Each session, start-up and the time outside. On each side they add up to the wall time."""
+    """List each session, start-up and the time outside.
+
+    On each side they add up to the wall time.
+    """
     rows: list[tuple[str, int | None, float, float, bool]] = []
     for number, paired in enumerate(pairs.sessions):
         a_us, b_us = _wall_us(pairs.a, paired.a), _wall_us(pairs.b, paired.b)

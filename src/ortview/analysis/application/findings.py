@@ -39,7 +39,7 @@ def _functions(app: App, most: int) -> str:
 
 
 def _is_mostly_waiting(app: App) -> bool:
-    """Whether the process's CPU time leaves little for the time outside the sessions."""
+    """Say whether the process's CPU time leaves little for the time outside the sessions."""
     if app.cpu_us is None:
         return False
     spent = wall_time(app)
@@ -142,7 +142,7 @@ def session_churn(app: App) -> Diagnosis | None:
 
 
 def _are_consecutive(sessions: list[Session]) -> bool:
-    """Whether most were done with before the next was made. Others are a pool, kept on purpose."""
+    """Say whether most sessions ended before the next was made, unlike those of a pool."""
     ordered = sorted(sessions, key=lambda session: session.created or (0, 0))
     done = [
         len(earlier.runs) > 0 and earlier.runs["start_us"][-1] < (following.created or (0, 0))[0]

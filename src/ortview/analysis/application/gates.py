@@ -35,7 +35,7 @@ def _of_session(session: Session, limits: Limits) -> list[Gate]:
 
 
 def check(app: App, limits: Limits) -> list[Gate]:
-    """A session that never ran has nothing to check."""
+    """Apply the limits to every session that ran."""
     fail_on, own_ids = limits.fail_on, {rule.id for rule in findings.RULES}
     gates.require_known_findings(fail_on, [*RULES, *findings.RULES])
     ran = [session for session in app.sessions if len(session.runs)]

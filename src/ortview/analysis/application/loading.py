@@ -68,7 +68,7 @@ def by_time(sessions: list[Session]) -> list[Session]:
 
 
 def _origin(path: Path, trace: Trace) -> tuple[int, int] | None:
-    """When its clock began, as Unix microseconds, and to within how many."""
+    """Return when a profile's clock began, in Unix microseconds, and the error of that time."""
     if trace.origin_unix_ns is not None:
         return trace.origin_unix_ns // 1000, 0
     if named := _NAME_AND_TIME.match(path.name):

@@ -124,7 +124,7 @@ def idle_spinning(_: App, session: Session) -> Diagnosis | None:
 
 
 def _in_order(sessions: list[Session]) -> tuple[Array, Array, Array]:
-    """The start, the end and the session's position for every run, in order of start."""
+    """Return the start, the end and the session's position for every run, in order of start."""
     starts_us = np.concatenate([session.runs["start_us"] for session in sessions])
     ends_us = starts_us + np.concatenate([session.runs["dur_us"] for session in sessions])
     owners = np.repeat(np.arange(len(sessions)), [len(session.runs) for session in sessions])

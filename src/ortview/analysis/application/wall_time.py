@@ -116,7 +116,7 @@ class ModelTime(NamedTuple):
 
 @cached
 def by_model(app: App) -> list[ModelTime]:
-    """Each model's part of the wall time, over all its sessions. The largest is first."""
+    """Return each model's part of the wall time, over all its sessions. The largest is first."""
     numbers: dict[str, list[int]] = defaultdict(list)
     for number, session in enumerate(app.sessions):
         numbers[session.model_key or session.name].append(number)
@@ -126,12 +126,12 @@ def by_model(app: App) -> list[ModelTime]:
 
 
 def session_wall_us(app: App, session: Session) -> float:
-    """Less than the sum of its runs, if they overlap."""
+    """Return a session's part of the wall time, in which overlapping runs count once."""
     return wall_time(app).by_session_us[app.sessions.index(session)]
 
 
 def _samples_in(app: App, is_chosen: Array) -> pl.DataFrame:
-    """The samples of some stretches, each with the time that it stands for."""
+    """Return the samples of some stretches, each with the time that it stands for."""
     cut, samples = stretches(app), app.samples
     if samples.is_empty() or not len(cut.running):
         return samples.clear().with_columns(us=0.0)
@@ -150,7 +150,7 @@ def _samples_in(app: App, is_chosen: Array) -> pl.DataFrame:
 
 @cached
 def outside_samples(app: App) -> pl.DataFrame:
-    """Those taken after start-up, while no session ran or was being created."""
+    """Return the samples taken after start-up, while no session ran or was being created."""
     samples = _samples_in(app, stretches(app).is_outside)
     # Where runs were thinned, it is no longer known which samples fell outside them.
     thinned = (one.calls.filter(pl.col("wall_us").is_not_nan()) for one in app.sessions)
@@ -160,7 +160,7 @@ def outside_samples(app: App) -> pl.DataFrame:
 
 @cached
 def host(app: App) -> pl.DataFrame:
-    """The time outside the sessions by function, each with its busiest line. An estimate."""
+    """Estimate the time outside the sessions by function, each with its busiest line."""
     samples, total_us = outside_samples(app), float(wall_time(app).outside_us)
     if app.is_service and len(samples):  # waiting for requests is no cost
         working = samples.filter(~pl.col("is_waiting"))
@@ -170,13 +170,13 @@ def host(app: App) -> pl.DataFrame:
 
 
 def profiling_us(app: App) -> float:
-    """The part of the time outside the sessions that the recording itself added."""
+    """Return the part of the time outside the sessions that the recording itself added."""
     return float(host(app).filter(function=PROFILING)["us"].sum())
 
 
 @cached
 def startup_functions(app: App) -> pl.DataFrame:
-    """The same for start-up, without the creation of sessions."""
+    """Estimate the start-up time by function, without the creation of sessions."""
     cut, spent = stretches(app), wall_time(app)
     is_chosen = cut.is_startup & (in_progress(cut.edges_us, *_creations(app)) == 0)
     samples = _samples_in(app, is_chosen)

@@ -41,7 +41,7 @@ class Shifts(NamedTuple):
 
 @cached
 def fixed_shape_nodes(scope: Scope) -> pl.Series:
-    """For each of the selected nodes, in order: whether all its calls had the same shapes."""
+    """Say, for each selected node in order, whether all its calls had the same shapes."""
     kinds = noise.like_calls(scope).group_by("node").len().sort("node")
     return kinds["len"] == 1
 
@@ -54,7 +54,7 @@ def _bytes_a_run(scope: Scope) -> float:
 
 @cached
 def is_unchanged(pair: Pair) -> bool:
-    """Whether both sides ran the same nodes, on as much data, with as many threads."""
+    """Say whether both sides ran the same nodes, on as much data, with as many threads."""
     a, b = (timed_nodes(scope) for scope in pair.scopes)
     identity = "name", "op", "provider"
     if a.is_empty() or not a.select(identity).equals(b.select(identity)):
@@ -70,7 +70,7 @@ def is_unchanged(pair: Pair) -> bool:
 
 
 def is_identical(pair: Pair) -> bool:
-    """Whether two recordings are of one model file, release, settings and input shapes."""
+    """Say whether two recordings are of one model file, release, settings and input shapes."""
     a, b = pair.a.trace.metadata, pair.b.trace.metadata
     if a is None or b is None or a.model_sha256 is None:
         return False
@@ -81,7 +81,9 @@ def is_identical(pair: Pair) -> bool:
 
 
 def _low_us(scope: Scope) -> pl.Series:
-    """Each node's time in a run: on the host, from lower quartiles, which noise hardly reaches."""
+    """Return each node's time in a run: on the host, from lower quartiles, which noise hardly
+    reaches.
+    """
     groups = noise.like_calls(scope).group_by("node")
     total_us = ((pl.col("low_us") + _TRUNCATED_US) * pl.col("calls")).sum()
     host_us = groups.agg(us=total_us).sort("node")["us"] / scope.node_run_count
@@ -89,7 +91,7 @@ def _low_us(scope: Scope) -> pl.Series:
 
 
 def shifts(pair: Pair, ratio: float) -> Shifts:
-    """For an unchanged graph."""
+    """Measure how the nodes' times shifted between two recordings of an unchanged graph."""
     before, after = pair.scopes if ratio >= 1 else pair.scopes[::-1]
     nodes = timed_nodes(before).select("op", was=_low_us(before), now=_low_us(after))
     shift = (pl.col("now") / pl.col("was")).log().alias("shift")
@@ -104,8 +106,9 @@ def shifts(pair: Pair, ratio: float) -> Shifts:
 
 
 def shift_of_untouched_nodes(pair: Pair) -> float | None:
-    """In a changed graph: B's time over A's in the nodes that did not change, if those took much of
-    the time and moved alike."""
+    """Return B's time over A's in the nodes of a changed graph that did not change, if those took
+    much of the time and moved alike.
+    """
     if threads.pool_size(pair.a) != threads.pool_size(pair.b):
         return None
     identity = ["name", "op", "provider", "inputs"]
@@ -119,7 +122,10 @@ def shift_of_untouched_nodes(pair: Pair) -> float | None:
 
 
 def could_be_the_machine(pair: Pair, ratio: float, doubt: float) -> bool:
-    """`doubt` is the factor by which noise may have raised the slower side's times; 1 if quiet."""
+    """Say whether the machine could have caused a change.
+
+    `doubt` is the factor by which noise may have raised the slower side's times; 1 if quiet.
+    """
     change = abs(math.log(ratio))
     if change > math.log(MACHINE_LIMIT):
         return False
@@ -296,7 +302,7 @@ def _layers(pair: Pair) -> Notice | None:
 
 
 def differences(pair: Pair) -> list[Notice]:
-    """The caveats that do not bear on the verdict."""
+    """Return the caveats that do not bear on the verdict."""
     checks = [_unmatched, _shapes, _pool_size, _launch_time, _replay, _layers]
     if pair.experiment:  # both had the same inputs, and the threads that were asked for
         checks = [_unmatched, _launch_time, _replay, _layers]

@@ -142,7 +142,7 @@ def changes(pair: Pair, by: str = "node") -> pl.DataFrame:
 
 
 def run_changes_us(pair: Pair) -> dict[str, float]:
-    """The change in the typical run, in parts that add up to it."""
+    """Return the change in the typical run, in parts that add up to it."""
     a_us, b_us = (typical_run(scope).latency_us for scope in pair.scopes)
     a, b = map(breakdown, pair.scopes)
     a_nodes_us, b_nodes_us = (float(timed_nodes(s)["run_time_us"].sum()) for s in pair.scopes)
@@ -162,7 +162,7 @@ def other_delta_us(pair: Pair) -> float:
 
 
 def moves(pair: Pair) -> list[tuple[str, int]]:
-    """Each route between providers and the nodes that took it, the most first.
+    """Return each route between providers and the nodes that took it, the most first.
 
     A row counts once, but a partition counts for each node that it took over.
     """
@@ -181,7 +181,9 @@ def moves(pair: Pair) -> list[tuple[str, int]]:
 
 
 def steps(pair: Pair, most: int) -> list[tuple[str, float]]:
-    """From A's typical run to B's: the ops that changed most, the other ops, and the rest."""
+    """List the steps from A's typical run to B's: the ops that changed most, other ops, and the
+    rest.
+    """
     rows, parts = changes(pair, "op").select("label", "delta_us"), run_changes_us(pair)
     listed: list[tuple[str, float]] = rows.head(most).rows()
     if len(rows) > most:
@@ -192,7 +194,7 @@ def steps(pair: Pair, most: int) -> list[tuple[str, float]]:
 
 
 def _module_of_each(pair: Pair, rows: pl.DataFrame) -> list[list[str]]:
-    """The ancestors of each row's module, in A where it has a node there."""
+    """Return the ancestors of each row's module, in A where it has a node there."""
     a, b = (catalogue(scope.trace)["module"].to_list() for scope in pair.scopes)
     return [
         ancestors(a[a_nodes[0]] if a_nodes else b[b_nodes[0]])
@@ -201,7 +203,7 @@ def _module_of_each(pair: Pair, rows: pl.DataFrame) -> list[list[str]]:
 
 
 def _module_names(lines: list[list[str]], times_us: list[float]) -> list[str]:
-    """At the first level that divides the run finely enough."""
+    """Name each row's module at the first level that divides the run finely enough."""
     chosen = [""] * len(lines)
     for depth in range(1, _DEEPEST):
         names = [line[:depth][-1] if line else "" for line in lines]
@@ -218,7 +220,7 @@ def _module_names(lines: list[list[str]], times_us: list[float]) -> list[str]:
 
 @cached
 def by_module(pair: Pair) -> pl.DataFrame:
-    """Like `changes`, for modules that are not folded. Empty if there are too few to help."""
+    """Return the changes by unfolded module, or no rows if there are too few modules to help."""
     rows = changes(pair, "node")
     if rows.is_empty() or not pair.matches:
         return rows.clear()

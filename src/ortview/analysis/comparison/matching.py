@@ -166,7 +166,7 @@ class _Matcher:
         return [node for node in self.nodes[side] if node not in self.match_of]
 
     def grouped(self, key: Key) -> Iterator[tuple[list[ComparedNode], list[ComparedNode]]]:
-        """The unmatched nodes that share a key, where both sides have some."""
+        """Return the unmatched nodes that share a key, where both sides have some."""
         groups: dict[Hashable, tuple[list[ComparedNode], list[ComparedNode]]] = defaultdict(
             lambda: ([], [])
         )
@@ -237,14 +237,14 @@ def _by_structure(matcher: _Matcher) -> None:
 
 
 def _layers_by_module(matcher: _Matcher) -> None:
-    """A vendor fuses and splits in its own way, so what is left of a module is compared whole."""
+    """Match what is left of a module as a whole, since a vendor fuses and splits in its own way."""
     for a, b in matcher.grouped(lambda node: None if node.is_copy else node.module or None):
         if any(node.is_layer for node in (*a, *b)):
             matcher.add(a, b, MatchedBy.MODULE)
 
 
 def _into_partitions(matcher: _Matcher, side: int) -> None:
-    """A node that ORT named joins an adjacent partition that has one of its kind to spare."""
+    """Add each node that ORT named to an adjacent partition that has one of its kind to spare."""
     spare: Counter[tuple[Match, str]] = Counter()
     listed: set[tuple[Match, str]] = set()
     for found in matcher.matches:
@@ -300,7 +300,7 @@ def _by_fused_attention(matcher: _Matcher, side: int) -> None:
 
 
 def _could_hold(match: Match, side: int, node: ComparedNode) -> bool:
-    """Whether the other side of a match can be doing this node's work as well."""
+    """Say whether the other side of a match can be doing this node's work as well."""
     own_ops, others = {n.op for n in match.sides[side]}, match.sides[1 - side]
     if node.op == "BatchNormalization":
         return any(other.family in ("Conv", "MatMul") for other in others)

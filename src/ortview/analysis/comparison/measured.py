@@ -69,7 +69,7 @@ class Difference(NamedTuple):
     worst_values: tuple[float, float] | None = None  # A's and B's, where `max_error` was found
 
     def error(self, metric: str) -> float | None:
-        """An output that a metric does not apply to is judged by its `max_error`."""
+        """Give the error by a metric, or `max_error` for an output that the metric does not fit."""
         if self.mismatch:
             return math.inf
         if metric == Metric.COSINE and self.cosine is not None:
@@ -101,7 +101,7 @@ class OutputCheck:
         return not self.unchecked
 
     def worst(self, metric: str) -> Difference | None:
-        """Of the outputs that were checked."""
+        """Return the worst of the outputs that were checked."""
         checked = [output for output in self.differences if not output.why_unchecked]
         return max(checked, key=lambda output: output.error(metric) or 0, default=None)
 

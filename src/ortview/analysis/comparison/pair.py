@@ -32,7 +32,7 @@ def require_smallest_change(change: float) -> None:
 
 
 def run_count(scope: Scope) -> int:
-    """What a total over calls is divided by, so that nodes add up to the mean run."""
+    """Give the number of runs by which totals are divided, so that nodes add up to the mean run."""
     return 1 if scope.is_replay else len(scope.runs)
 
 
@@ -51,7 +51,7 @@ def timed_nodes(scope: Scope) -> pl.DataFrame:
 
 
 def _with_layers(scope: Scope) -> set[str]:
-    """The providers whose partitions have them."""
+    """Return the providers whose partitions have layers."""
     return set(scope.trace.nodes["provider"].gather(scope.trace.layers["node"]))
 
 
@@ -131,7 +131,7 @@ class Pair(HasCache):
         return share(0), share(1)
 
     def counterparts(self, side: int, node: int) -> list[int]:
-        """The other side's nodes that match one of this side's."""
+        """Return the other side's nodes that match one of this side's."""
         return self._counterparts[side].get(node, [])
 
     @property

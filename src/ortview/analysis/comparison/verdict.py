@@ -66,7 +66,9 @@ def _judged_times_us(pair: Pair) -> tuple[float, float]:
 
 
 def _judge_times(pair: Pair) -> tuple[Verdict, float, float]:
-    """The verdict, the ratio behind it, and the factor by which noise may have inflated that."""
+    """Return the verdict, the ratio behind it, and the factor by which noise may have inflated
+    that.
+    """
     a_us, b_us = map(_judged_run_us, pair.scopes)
     ratio = float(max(np.median(b_us), 1) / max(np.median(a_us), 1))
     verdict = statistics.judge(ratio, statistics.ratio_interval(a_us, b_us), pair.smallest_change)
@@ -113,7 +115,7 @@ def is_beyond_the_machine(tail: TailChange) -> bool:
 
 
 def _with_tail(found: Conclusion, tail: TailChange | None, is_noisy: bool) -> Conclusion:
-    """Two sides whose medians are equal are not equally fast if their slowest runs differ."""
+    """Add the tail to a verdict. Equal medians are not equally fast if the slowest runs differ."""
     tail = own_tail_change(tail, found.ratio)
     if tail is None or found.has_failed_runs:
         return found
@@ -128,7 +130,7 @@ def _with_tail(found: Conclusion, tail: TailChange | None, is_noisy: bool) -> Co
 
 
 def _is_huge(pair: Pair) -> bool:
-    """Whether every run of one side is so much slower that a few runs prove it."""
+    """Say whether every run of one side is so much slower that a few runs prove it."""
     low, high = sorted((scope.runs["dur_us"].to_numpy() for scope in pair.scopes), key=np.median)
     has_enough = min(len(low), len(high)) >= _FEWEST_RUNS_FOR_A_HUGE_CHANGE
     return has_enough and bool(high.min() > caveats.MACHINE_LIMIT * low.max())
@@ -170,7 +172,9 @@ def _profiled_conclusion(pair: Pair) -> Conclusion:
 
 
 def _is_comparable(pair: Pair, rule: Rule) -> bool:
-    """Whether it says anything about a change that one side has a finding and the other has not."""
+    """Say whether it says anything about a change that one side has a finding and the other has
+    not.
+    """
     if any(isinstance(outcomes(scope)[rule.id], NotEvaluated) for scope in pair.scopes):
         return False
     # The caveats tell of a busy machine, and the table of changes tells where the time is.

@@ -49,7 +49,7 @@ def launch_time(scope: Scope) -> Outcome:
 
 
 def _bound(scope: Scope, provider: str, binding: Binding) -> Settings:
-    """On the device that the session uses."""
+    """Give the settings that bind tensors on the device that the session uses."""
     recorded = on_provider(scope, provider, {}).providers.get(provider, {})
     return Settings({provider: recorded if "device_id" in recorded else {}}, binding=binding)
 

@@ -172,7 +172,7 @@ def fragmented(scope: Scope) -> Outcome:
 
 
 def _cost_of_islands(scope: Scope, islands: pl.DataFrame, run_us: float) -> tuple[float, str]:
-    """The cost of a run, and what to know about its copies."""
+    """Return the cost of a run, and what to know about its copies."""
     cost_us, copies, copies_us, copied_bytes = (
         islands.select("cost_us", "copies", "copies_per_run_us", "copied_bytes").sum().row(0)
     )
@@ -239,7 +239,7 @@ def cpu_fallback(scope: Scope) -> Outcome:
 
 
 def is_int8(nodes: pl.DataFrame) -> bool:
-    """Whether the slowest of the nodes is an int8 op."""
+    """Say whether the slowest of the nodes is an int8 op."""
     return bool(re.search(_INT8_OPS, nodes["op"][0]))
 
 
@@ -283,7 +283,7 @@ def _for_classical_ops(nodes: pl.DataFrame) -> Remedy:
 
 
 def for_fallback(scope: Scope, nodes: pl.DataFrame, provider: str) -> Remedy:
-    """`nodes` has the slowest first.
+    """Choose the remedy for nodes that fell back to the CPU. `nodes` has the slowest first.
 
     This never suggests `session.disable_cpu_ep_fallback`, which also refuses shape arithmetic.
     """

@@ -55,7 +55,7 @@ class Remedy:
 
 
 def on_provider(scope: Scope, provider: str, options: Mapping[str, str]) -> Settings:
-    """A provider with these options, and those that it was recorded with."""
+    """Make settings for a provider with these options, and those that it was recorded with."""
     metadata = scope.trace.metadata
     recorded = metadata.provider_options.get(provider, {}) if metadata else {}
     recorded = {key: "..." if value == NOT_STORED else value for key, value in recorded.items()}
@@ -80,7 +80,7 @@ def record_command(scope: Scope, provider: str, target: str = "why.json") -> str
 
 
 def tune_command(scope: Scope, *names: str) -> str:
-    """With the model, the provider, the threads and the sizes of the profile, where known."""
+    """Write a `tune` command with the profile's model, provider, threads and sizes, where known."""
     metadata = scope.trace.metadata or Metadata()
     if metadata.is_genai:
         return "ortview tune GENAI_FOLDER"

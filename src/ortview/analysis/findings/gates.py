@@ -98,7 +98,7 @@ def _time_gate(name: str, measure: str, time_us: float, limit_us: float) -> Gate
 
 
 def _tail_gate(percentile: int, time_us: float, runs: int, limit_us: float) -> Gate:
-    """With fewer runs than this, not even one is expected to lie beyond the percentile."""
+    """Check a percentile, if there are enough runs for one to be expected beyond it."""
     name, fewest = f"max-p{percentile}", 100 // (100 - percentile)
     if runs < fewest:
         message = f"Not evaluated: p{percentile} needs at least {fewest} runs, and there are {runs}"

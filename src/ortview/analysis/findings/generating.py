@@ -36,7 +36,7 @@ _SHRINKAGE_KEY = "memory.enable_memory_arena_shrinkage"
 
 
 def _grown_length(before: Tensor | None, after: Tensor | None) -> int | None:
-    """The new size, if the only change is that one dimension grew by one."""
+    """Return the new size, if the only change is that one dimension grew by one."""
     if before is None or after is None or len(before.dims) != len(after.dims):
         return None
     changed = [(old, new) for old, new in zip(before.dims, after.dims, strict=True) if old != new]
@@ -46,7 +46,7 @@ def _grown_length(before: Tensor | None, after: Tensor | None) -> int | None:
 
 
 def _multiplies_every_token(scope: Scope, length: int) -> bool:
-    """With a cache, a matrix product has one row however long the sequence is."""
+    """Say whether the matrix products have a row for every token. With a cache, they have one."""
     products = rankings.by_node(scope).filter(pl.col("op").str.contains("MatMul|Gemm|Attention"))
     firsts = [tensors[0] for tensors in map(shapes.parse, products["inputs"]) if tensors]
     return any(len(tensor.dims) > 1 and tensor.dims[-2] == length for tensor in firsts)

@@ -109,7 +109,9 @@ def unfused(scope: Scope) -> Outcome:
 
 
 def _slower_than_peers(scope: Scope, heavy: pl.DataFrame) -> pl.DataFrame:
-    """With peer_us. Even their quicker calls take far longer than the same work elsewhere."""
+    """Find the nodes whose quicker calls take far longer than the same work elsewhere
+    (`peer_us`).
+    """
     calls = noise.like_calls(scope).filter(pl.col("calls") >= _FEWEST_CALLS)
     own = heavy.join(calls.select("node", "shape", "low_us"), on="node", maintain_order="left")
     own = own.join(work.by_shape(scope).select("node", "shape", "flops"), on=["node", "shape"])

@@ -164,7 +164,7 @@ def _weights_first(scope: Scope, node: Member) -> str | None:
 
 
 def _inflation(_: Scope, node: Member) -> str | None:
-    """A lookup, or a tensor made from a few numbers, is meant to be larger than its input."""
+    """Say how much larger a node's output is than its input, unless it is a lookup."""
     if not node.input_bytes or (node.output_bytes or 0) < _LARGE_BYTES or "Gather" in node.op:
         return None
     ratio = (node.output_bytes or 0) / node.input_bytes

@@ -52,7 +52,10 @@ def oversubscribed(scope: Scope) -> Outcome:
 
 
 def pool_contention(scope: Scope) -> Outcome:
-    """One file shows only a hint of this. An application's rule has the other sessions too."""
+    """Look for a hint of competing thread pools.
+
+    An application's rule sees the other sessions too.
+    """
     number, metadata = scope.trace.pool.session_number or 1, scope.trace.metadata
     is_spinning = not (metadata and metadata.options.get(SPINNING) == "0")
     found = noise.noise(scope)

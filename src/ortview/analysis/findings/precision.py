@@ -32,7 +32,7 @@ _INT8_ARITHMETIC = "4"
 
 
 def _has_only_launch_times(scope: Scope) -> bool:
-    """A share of those means nothing."""
+    """Say whether the profile has only launch times, of which a share means nothing."""
     return bool(budget.untimed(scope) or budget.maybe_launching(scope))
 
 

@@ -154,7 +154,7 @@ def _new_shape_remedy(scope: Scope) -> Remedy:
 
 
 def _searching_in_every_run(scope: Scope) -> Diagnosis | None:
-    """With no repeat to compare with, a launch or a partition that takes so long gives it away."""
+    """Recognise a search in every run by launches or partitions that take far too long."""
     shapes, runs = scope.runs["shape_group"].n_unique(), len(scope.runs)
     if runs < _FEWEST_NEW_SHAPES or shapes < _MOSTLY_NEW * runs:
         return None

@@ -45,21 +45,21 @@ def typical_run(scope: Scope) -> TypicalRun:
 
 @cached
 def is_in_typical_run(scope: Scope) -> pl.Series:
-    """For each selected call."""
+    """Say, for each selected call, whether it is part of the typical run."""
     is_near = np.zeros(len(scope.trace.runs), bool)
     is_near[typical_run(scope).runs] = True
     return pl.Series("is_typical", is_near[scope.calls["run"].to_numpy()])
 
 
 def per_run_us(scope: Scope, host_us: pl.Series) -> float:
-    """The part of the typical run that one host time for each selected call adds up to."""
+    """Return the part of the typical run that one host time for each selected call adds up to."""
     total_us = host_us.filter(is_in_typical_run(scope)).cast(pl.Float64).sum()
     return float(total_us) * typical_run(scope).host_weight
 
 
 @cached
 def breakdown(scope: Scope) -> dict[str, float]:
-    """Each provider's time, largest first, and then the other parts."""
+    """Return each provider's time, largest first, and then the other parts."""
     typical, nodes = typical_run(scope), catalogue(scope.trace)
     calls = scope.calls.select("node", "self_us", "outlier_us").filter(is_in_typical_run(scope))
     node_us = np.bincount(calls["node"], calls["self_us"] - calls["outlier_us"], len(nodes))
@@ -97,7 +97,9 @@ class Budget:
 
 
 def fitted_us(scope: Scope, column: str) -> Array:
-    """A time of each selected call, scaled so that a run's self times add up to their union."""
+    """Return a time of each selected call, scaled so that a run's self times add up to
+    their union.
+    """
     runs = scope.trace.runs
     scale = runs["busy_us"].to_numpy() / np.maximum(runs["self_us"].to_numpy(), 1)
     fitted: Array = scope.calls[column].to_numpy() * scale[scope.calls["run"].to_numpy()]
@@ -153,7 +155,7 @@ def device_time(scope: Scope) -> DeviceTime | None:
 
 @cached
 def timed_on_device(scope: Scope) -> list[str]:
-    """The providers whose selected calls have device events."""
+    """Return the providers whose selected calls have device events."""
     if scope.trace.device.is_empty():
         return []
     nodes = scope.calls["node"].filter(scope.calls["device_us"] > 0).unique()
@@ -166,12 +168,14 @@ def providers_seen(scope: Scope) -> list[str]:
 
 
 def launching(scope: Scope) -> list[str]:
-    """The providers whose host times are launch times."""
+    """Return the providers whose host times are launch times."""
     return [provider for provider in providers_seen(scope) if providers.is_asynchronous(provider)]
 
 
 def maybe_launching(scope: Scope) -> list[str]:
-    """The other accelerators, if so much of a run is outside that they may only be launching."""
+    """Return the other accelerators, if so much of a run is outside that they may only be
+    launching.
+    """
     spent = budget(scope)
     if scope.is_replay or launching(scope) or spent.outside_us <= MOSTLY_OUTSIDE * spent.total_us:
         return []
@@ -179,12 +183,12 @@ def maybe_launching(scope: Scope) -> list[str]:
 
 
 def untimed(scope: Scope) -> list[str]:
-    """The providers for which the file has nothing but launch times."""
+    """Return the providers for which the file has nothing but launch times."""
     return [provider for provider in launching(scope) if provider not in timed_on_device(scope)]
 
 
 def device_event_us(scope: Scope) -> Array:
-    """The length of each device event that is tied to a selected call."""
+    """Return the length of each device event that is tied to a selected call."""
     tied = scope.trace.device.filter(pl.col("call") != NONE)
     run = scope.trace.calls["run"].gather(tied["call"]).to_numpy()
     dur_us: Array = tied["dur_us"].to_numpy()[np.isin(run, scope.node_runs)]
@@ -192,7 +196,7 @@ def device_event_us(scope: Scope) -> Array:
 
 
 def before_nodes_us(scope: Scope, runs: pl.DataFrame) -> Array:
-    """For each of some selected runs with nodes, the time outside the executor before its first."""
+    """Return, for some selected runs, the time outside the executor before their first node."""
     firsts = scope.calls.select("run", "start_us").group_by("run").min()
     runs = runs.join(firsts, on="run", suffix="_of_calls", maintain_order="left")
     before_us = pl.col("start_us_of_calls") - pl.col("start_us")

@@ -103,7 +103,9 @@ def _pulls_a_tensor(trace: Trace) -> pl.Series:
 
 
 def _converts_at_an_end() -> pl.Expr:
-    """A quantised partition's inputs and outputs are converted on the CPU by design."""
+    """Find the nodes that convert a quantised partition's inputs and outputs on the CPU
+    by design.
+    """
     node = pl.col("node")
     first, last = node.filter(pl.col("partition")).min(), node.filter(pl.col("partition")).max()
     is_outside = ~node.is_between(first, last).fill_null(True)

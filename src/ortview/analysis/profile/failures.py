@@ -11,8 +11,10 @@ _MAY_LACK_CALLS = {"bad-events", "ambiguous-runs", "mixed-models", "other-text"}
 
 
 def _stopped_short(trace: Trace, last: pl.DataFrame) -> pl.Series:
-    """Whether each run is a strict prefix of the longest. Some ops, such as Gather, list their
-    outputs even when they raise."""
+    """Say whether each run is a strict prefix of the longest.
+
+    Some ops, such as Gather, list their outputs even when they raise.
+    """
     if {notice.id for notice in trace.warnings} & _MAY_LACK_CALLS:
         return pl.repeat(False, len(last), eager=True)
     longest = last["run"][int(last["top_calls"].arg_max() or 0)]
@@ -45,7 +47,7 @@ def _all_failed_runs(trace: Trace) -> pl.DataFrame:
 
 
 def failed_runs(scope: Scope) -> pl.DataFrame:
-    """The selected runs that failed: run, and the node, name and op at which each stopped."""
+    """Give the selected runs that failed: run, and the node, name and op at which each stopped."""
     failed = _all_failed_runs(scope.trace).filter(pl.col("run").is_in(scope.selected))
     return failed.hstack(scope.trace.nodes.select("name", "op")[failed["node"]])
 

@@ -41,7 +41,9 @@ class Join:
         }
 
     def neighbours(self, node: int, upstream: bool) -> list[int]:
-        """The profile's nodes that feed a node, or that it feeds, past any that were removed."""
+        """Return the profile's nodes that feed a node, or that it feeds, past any that were
+        removed.
+        """
         found: list[int] = []
         waiting = list(self.members.get(node, []))
         longest = len(waiting) + _LONGEST_WALK
@@ -81,7 +83,10 @@ class Joiner:
         return None if tensor is None else self._maker(tensor, op)
 
     def join_layer(self, own: int, layer: str, op: str, named: list[str]) -> None:
-        """A layer goes by its nodes' names, or by a tensor's. It may have absorbed more."""
+        """Join a layer to the model by its nodes' names, or by a tensor's.
+
+        It may have absorbed more.
+        """
         if layer in self._by_name and len(named) == 1:
             named = [layer]  # what looked like a vendor's counter is the model's
         found = [self._by_name[name][0] for name in named if name in self._by_name]
@@ -94,7 +99,7 @@ class Joiner:
         return {number for numbers in self.members.values() for number in numbers}
 
     def _maker(self, tensor: str, op: str) -> int | None:
-        """The node that makes a tensor, or the one before it that absorbed that node."""
+        """Return the node that makes a tensor, or the one before it that absorbed that node."""
         if tensor not in self.graph.producer:
             return None
         waiting = [self.graph.producer[tensor]]
@@ -106,7 +111,10 @@ class Joiner:
         return waiting[0]
 
     def join(self, nodes: list[tuple[int, str, str]]) -> None:
-        """Each has a number, a name and an op, and they are in the order in which they ran."""
+        """Join nodes to the model.
+
+        Each has a number, a name and an op, and they are in running order.
+        """
         for own, name, op in nodes:
             found = None if names.is_inserted(name, op) else self.find(name, op)
             if found is not None:
@@ -115,7 +123,9 @@ class Joiner:
         self._add_absorbed([node for node in nodes if node[0] in self.members])
 
     def _join_nameless_fusions(self, nodes: list[tuple[int, str, str]]) -> None:
-        """Where a fusion ran as often as the model has its key op left over, they pair in order."""
+        """Pair fusions in order, where they ran as often as the model has their key op
+        left over.
+        """
         taken = self._taken()
         for family, fusion in ops.NAMELESS.items():
             fused = [n for n, _, op in nodes if n not in self.members and ops.family(op) == family]
@@ -130,7 +140,7 @@ class Joiner:
                     break
 
     def _add_absorbed(self, nodes: list[tuple[int, str, str]]) -> None:
-        """A bias belongs to its product before any fusion that follows can claim it."""
+        """Give each product its bias, before any fusion that follows can claim that."""
         taken = self._taken()
         fused = [
             (own, ops.NAMELESS.get(ops.family(op)))
@@ -146,7 +156,7 @@ class Joiner:
         self.absorb_after([(own, op) for own, _, op in nodes])
 
     def absorb_after(self, nodes: list[tuple[int, str]]) -> None:
-        """Each has a number and an op."""
+        """Let nodes, each given by its number and op, absorb the model's nodes that follow them."""
         taken = self._taken()
         for own, op in nodes:
             if own in self.members and ops.family(op) in ("Conv", "ConvTranspose", "MatMul"):
@@ -202,7 +212,9 @@ def join(scope: Scope) -> Join | None:
 
 
 def exported_modules(scope: Scope) -> dict[str, str]:
-    """By the profile's node name: the modules that the model knows better than those names do."""
+    """Map the profile's node names to the modules that the model knows better than those
+    names do.
+    """
     joined, found = join(scope), {}
     for own, name in enumerate(scope.trace.nodes["name"] if joined else ()):
         origin = joined.main_node(own) if joined else None
@@ -215,7 +227,10 @@ def exported_modules(scope: Scope) -> dict[str, str]:
 
 
 def _joinable_nodes(scope: Scope) -> pl.DataFrame:
-    """With is_joined. What ORT inserted, and partitions, have nothing in the model to join."""
+    """List the nodes that could be in the model, with `is_joined`.
+
+    Inserted nodes and partitions cannot.
+    """
     joined = join(scope)
     nodes = rankings.by_node(scope).filter(~pl.col("inserted"), ~pl.col("partition"))
     return nodes.with_columns(
@@ -224,7 +239,7 @@ def _joinable_nodes(scope: Scope) -> pl.DataFrame:
 
 
 def joined_share(scope: Scope) -> float | None:
-    """The share of node time that found its origin."""
+    """Return the share of node time that found its origin."""
     if scope.graph is None:
         return None
     nodes = _joinable_nodes(scope)
@@ -248,7 +263,7 @@ def _wrong_model(scope: Scope) -> str | None:
 
 
 def warnings(scope: Scope) -> list[Notice]:
-    """The file's warnings, and one more if the model does not fit it."""
+    """Return the file's warnings, and one more if the model does not fit it."""
     found = list(scope.trace.warnings)
     if message := _wrong_model(scope):
         found.append(Notice("wrong-model", message))

@@ -49,7 +49,7 @@ def latency(scope: Scope) -> Latency | None:
 
 
 def opening_run(scope: Scope) -> int | None:
-    """The run that a timeline opens on: the typical one, if it has nodes to show."""
+    """Return the run that a timeline opens on: the typical one, if it has nodes to show."""
     found = latency(scope)
     if found is None:
         return None
@@ -58,7 +58,7 @@ def opening_run(scope: Scope) -> int | None:
 
 
 def is_near_median(scope: Scope, run: int) -> bool:
-    """With two kinds of run, even the nearest can be far from the median."""
+    """Say whether a run is near the median. With two kinds of run, even the nearest can be far."""
     timing = latency(scope)
     dur_us: int = scope.trace.runs["dur_us"][run]
     return (
@@ -73,13 +73,13 @@ def runs_by_phase(scope: Scope) -> dict[str, list[int]]:
 
 
 def left_out(scope: Scope) -> dict[str, int]:
-    """How many runs of each phase are not selected."""
+    """Count the runs of each phase that are not selected."""
     phases = scope.all_runs["phase"].filter(~scope.all_runs["run"].is_in(scope.selected))
     return {phase.value: count for phase in Phase if (count := int((phases == phase).sum()))}
 
 
 def profiler_overhead(scope: Scope) -> float | None:
-    """What profiling added to the median run, as a share, if the recording timed it without."""
+    """Return what profiling added to the median run, as a share, if it was also timed without."""
     metadata, found = scope.trace.metadata, latency(scope.select(None))
     if not (metadata and metadata.unprofiled_median_us and found):
         return None
@@ -91,7 +91,10 @@ def startup_us(trace: Trace) -> int:
 
 
 def has_start(trace: Trace) -> bool:
-    """Whether the file begins with its session. An excerpt, or a single run's file, does not."""
+    """Say whether the file begins with its session.
+
+    An excerpt, or a single run's file, does not.
+    """
     return len(trace.startup) > 0 and not trace.is_layer_file
 
 
@@ -136,7 +139,7 @@ class Generation:
         return lengths.with_columns(tokens_per_s=rate).sort("tokens")
 
     def by_context(self, most_rows: int) -> pl.DataFrame:
-        """The steps in bands of context length: low, high, steps and median_us."""
+        """Return the steps in bands of context length: low, high, steps and median_us."""
         context = pl.col("context")
         band = (context.rank("dense") - 1) * most_rows // context.n_unique()
         # Prompts of very different lengths leave gaps, and each stretch between them is a band.

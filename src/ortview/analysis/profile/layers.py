@@ -27,8 +27,9 @@ COLUMNS = pl.Schema(
 
 
 def model_nodes(scope: Scope) -> list[list[str]]:
-    """For each layer: from the model where there is one; else what its name says, of which a
-    recording's list of the partition's contents can rule some out."""
+    """List each layer's nodes, from the model where there is one, or else from its name, of which a
+    recording's list of the partition's contents can rule some out.
+    """
     trace, joined = scope.trace, join(scope)
     contents = trace.metadata.partitions.values() if trace.metadata else ()
     listed = {name for nodes in contents for name, _ in nodes}
@@ -85,7 +86,7 @@ def _in_typical_run(scope: Scope, rows: pl.DataFrame) -> pl.Series:
 
 @cached
 def layers(scope: Scope) -> pl.DataFrame:
-    """Largest first. `share` is of all layers."""
+    """List the layers and kernels, largest first. `share` is of all layers."""
     parts = [COLUMNS.to_frame()]
     if len(scope.trace.layers):
         parts.append(_in_partitions(scope))
@@ -100,7 +101,7 @@ def layers(scope: Scope) -> pl.DataFrame:
 
 
 def typical_layers(scope: Scope) -> pl.DataFrame:
-    """Those inside partitions, as rows of `rankings.by_node`, with their own columns."""
+    """Return the layers inside partitions as rows of `rankings.by_node`, with their own columns."""
     own = layers(scope).select("node", "kernel", "precision", "is_copy")
     nodes = rankings.by_node(scope).filter(pl.col("basis").is_not_null())
     return nodes.join(own, on="node", maintain_order="left")

@@ -27,7 +27,10 @@ def open_graph(model: StrPath | bytes | None) -> Graph | None:
 
 
 def model_files(model: StrPath | bytes) -> list[StrPath]:
-    """A model's file and its external weights. ORT also runs .ort files, which onnx cannot read."""
+    """Return a model's file and its external weights.
+
+    ORT also runs .ort files, which onnx cannot read.
+    """
     with suppress(OrtviewError):
         return list(graph.files) if (graph := open_graph(model)) else []
     return [] if isinstance(model, bytes) else [model]

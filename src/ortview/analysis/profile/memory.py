@@ -25,7 +25,9 @@ def _measured(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
 
 @cached
 def by_run(trace: Trace) -> pl.DataFrame:
-    """For each run and provider: the most in use, the most held, and the growth of the arena."""
+    """For each run and provider, return the most in use, the most held, and the growth of the
+    arena.
+    """
     calls = _measured(trace, trace.calls)
     names = trace.nodes["provider"].unique().sort()
     number = trace.nodes["provider"].rank("dense").cast(pl.Int16) - 1
@@ -45,7 +47,7 @@ def by_provider(scope: Scope) -> pl.DataFrame:
 
 
 def across_run(trace: Trace, run: int) -> pl.DataFrame:
-    """The allocator just after each call of one run. `at_us` counts from the run's start."""
+    """Return the allocator just after each call of one run. `at_us` counts from the run's start."""
     calls = _measured(trace, calls_of(trace, np.array([run])))
     at_us = pl.col("start_us") + pl.col("dur_us") - trace.runs["start_us"][run]
     provider = trace.nodes["provider"].gather(calls["node"])
@@ -92,7 +94,7 @@ def arena_growth(trace: Trace) -> pl.DataFrame:
 
 
 def most_growths(trace: Trace) -> int:
-    """A quick upper bound on the rows of `late_growth`: most arenas have only a few sizes."""
+    """Give a quick upper bound on the rows of `late_growth`: most arenas have only a few sizes."""
     if not has_memory(trace):
         return 0
     return (trace.calls["held_bytes"].n_unique() - 1) * trace.nodes["provider"].n_unique()
@@ -111,7 +113,7 @@ def late_growth(trace: Trace) -> pl.DataFrame:
 
 
 def in_use_over_time(calls: pl.DataFrame, run_us: int, steps: int = 400) -> Array:
-    """From rows of `across_run`: the most in use during each of equal steps through the run."""
+    """Return the most memory in use during each of equal steps through rows of `across_run`."""
     step = np.clip(calls["at_us"].to_numpy() * steps // max(run_us, 1), 0, steps - 1)
     in_use = calls["in_use_bytes"].to_numpy()
     found: Array = in_use[np.maximum(np.searchsorted(step, np.arange(steps), "left") - 1, 0)]

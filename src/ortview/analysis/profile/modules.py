@@ -20,7 +20,9 @@ _DEEPEST = 12
 
 @cached
 def _lineage(trace: Trace, fold: bool) -> pl.DataFrame:
-    """A row for each module and each of its ancestors: leaf, original, module, parent, depth."""
+    """Return a row for each module and each of its ancestors: leaf, original, module, parent,
+    depth.
+    """
     leaves: list[str] = catalogue(trace)["module"].unique().to_list()
     lines = {leaf: ancestors(leaf)[:_DEEPEST] or [NO_MODULE] for leaf in leaves}
     siblings: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -103,7 +105,7 @@ def _spread(scope: Scope, members: pl.DataFrame) -> pl.DataFrame:
 
 
 def _in_tree_order(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each module before its children; siblings keep the order that they have."""
+    """Put each module before its children. Siblings keep their order."""
     children: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for row, (module, parent) in enumerate(rows.select("module", "parent").iter_rows()):
         children[parent].append((row, module))

@@ -59,20 +59,22 @@ def outlier_calls(scope: Scope) -> pl.DataFrame:
 
 @cached
 def outlier_us_by_run(scope: Scope) -> pl.Series:
-    """The host's time in outliers in each selected run."""
+    """Return the host's time in outliers in each selected run."""
     outliers = scope.calls.select("run", "outlier_us").filter(pl.col("outlier_us") > 0)
     by_run = np.bincount(outliers["run"], outliers["outlier_us"], len(scope.trace.runs))
     return pl.Series(by_run[scope.selected])
 
 
 def latencies_without_outliers_us(scope: Scope) -> pl.Series:
-    """Each selected run's latency without its outliers."""
+    """Return each selected run's latency without its outliers."""
     return (scope.runs["dur_us"] - outlier_us_by_run(scope)).clip(lower_bound=0)
 
 
 @cached
 def like_calls(scope: Scope) -> pl.DataFrame:
-    """For each node and shapes: calls, total_us, outlier_us and low_us (the lower quartile)."""
+    """For each node and shapes, return calls, total_us, outlier_us and low_us (the lower
+    quartile).
+    """
     calls = scope.calls.select("node", "shape", "self_us", "outlier_us")
     return calls.group_by("node", "shape").agg(
         pl.col("outlier_us").sum(),
@@ -96,7 +98,7 @@ def _spread(scope: Scope) -> float | None:
 
 
 def _waiting_share(scope: Scope) -> float | None:
-    """On the CPU, the calling thread works or spins throughout, unless it is pushed aside."""
+    """Measure how long the calling thread was kept from a core. Otherwise it works or spins."""
     times = scope.trace.metadata.run_times if scope.trace.metadata else None
     if times is None or times.wall_us <= 0 or providers_seen(scope) != [providers.CPU]:
         return None
@@ -122,7 +124,10 @@ def noise(scope: Scope) -> Noise:
 
 
 def is_noisy(scope: Scope) -> bool:
-    """A session can also disturb itself, on a quiet machine, by its pool or by overlapping runs."""
+    """Say whether other work disturbed the runs.
+
+    A session's own pool or overlapping runs do not count.
+    """
     if has_concurrent_runs(scope.trace) or not noise(scope).is_high:
         return False
     pool = threads.pool(scope)
@@ -131,7 +136,7 @@ def is_noisy(scope: Scope) -> bool:
 
 @cached
 def undisturbed_run_us(scope: Scope) -> float:
-    """An estimate, on the high side, of a run's length with the machine to itself."""
+    """Return an estimate, on the high side, of a run's length with the machine to itself."""
     dur_us = scope.runs["dur_us"].to_numpy()
     if scope.is_replay or not len(scope.calls):
         return float(np.quantile(dur_us, 0.25))

@@ -24,7 +24,7 @@ _time_us = pl.col("us")
 
 @cached
 def calls_with_outliers(trace: Trace) -> pl.DataFrame:
-    """The trace's calls, with outlier_us (of self time) and device_outlier_us."""
+    """Return the trace's calls, with outlier_us (of self time) and device_outlier_us."""
     return trace.calls.with_columns(
         outlier_us=_outlier_us(trace, "self_us"), device_outlier_us=_outlier_us(trace, "device_us")
     )
@@ -49,7 +49,7 @@ def _outlier_us(trace: Trace, column: str) -> Array:
 
 
 def _judged(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
-    """The warm calls, with usual_us and is_stall."""
+    """Return the warm calls, with usual_us and is_stall."""
     is_warm = phased_runs(trace)["phase"] != Phase.WARM_UP
     is_first = pl.struct("node", "shape").is_first_distinct()
     if is_warm.sum() >= _FEWEST_FOR_SPREAD:
@@ -74,7 +74,7 @@ def _judged(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_peers_by_size(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
-    """Where shapes never repeat, as in a decoder's attention, calls of like size stand in.
+    """Let calls of like size stand in where shapes never repeat, as in a decoder's attention.
 
     Only on the CPU: an accelerator may search for an algorithm at every new shape.
     """

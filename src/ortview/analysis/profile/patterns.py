@@ -66,7 +66,7 @@ def _letter(op: str, inputs: str | None) -> str:
 
 
 def in_order(scope: Scope) -> pl.DataFrame:
-    """The CPU's nodes that are the model's own, each with its letter."""
+    """Return the CPU's nodes that are the model's own, each with its letter."""
     nodes = rankings.by_node(scope).filter(~pl.col("inserted"), provider=providers.CPU).sort("node")
     letters = [_letter(op, inputs) for op, inputs in nodes.select("op", "inputs").iter_rows()]
     return nodes.with_columns(letter=pl.Series(letters, dtype=pl.String))
@@ -111,7 +111,7 @@ def _reads_only_constants(inputs: str | None, parameter_bytes: int | None) -> bo
 
 @cached
 def weight_dequantizers(scope: Scope) -> pl.DataFrame:
-    """The DequantizeLinear nodes on the CPU whose input is a constant."""
+    """Return the DequantizeLinear nodes on the CPU whose input is a constant."""
     nodes = rankings.by_node(scope).filter(ON_CPU, op="DequantizeLinear")
     rows = nodes.select("inputs", "parameter_bytes").iter_rows()
     return nodes.filter(pl.Series([_reads_only_constants(*row) for row in rows], dtype=pl.Boolean))
@@ -122,7 +122,8 @@ def _first(tensors: str | None) -> str:
 
 
 def unfused_activation_types(scope: Scope) -> dict[int, str]:
-    """For each float node between a DequantizeLinear and a QuantizeLinear, its quantised type.
+    """For each float node between a DequantizeLinear and a QuantizeLinear, return its quantised
+    type.
 
     The file has no edges, so a tensor is followed by its shape.
     """

@@ -35,7 +35,10 @@ class _Probe(NamedTuple):
 
 
 def find_steps(trace: Trace, shape_group: Array) -> Steps | None:
-    """A decoder's inputs grow. Growth inside, on equal inputs, is something else."""
+    """Find a decoder's steps by its growing inputs.
+
+    Growth inside, on equal inputs, is something else.
+    """
     changes = np.flatnonzero(shape_group[1:] != shape_group[:-1])
     if len(changes) < _FEWEST_STEPS - 1:
         return None
@@ -67,7 +70,7 @@ def _is_one_token(tensor: shapes.Tensor) -> bool:
 
 
 def _compare_runs(trace: Trace, calls: pl.DataFrame, run: int) -> tuple[_Probe | None, list[int]]:
-    """A dimension that grew by one after `run`, and the nodes that kept their shapes."""
+    """Return a dimension that grew by one after `run`, and the nodes that kept their shapes."""
     before, after = _shapes_in(trace, calls, run), _shapes_in(trace, calls, run + 1)
     constant = [node for node in before if before[node] == after.get(node)]
     if len(constant) < _LEAST_CONSTANT_SHARE * len(before) or not any(
@@ -127,7 +130,9 @@ _LONE_WARM_UP_RATIO = 5
 
 @cached
 def phased_runs(trace: Trace) -> pl.DataFrame:
-    """The trace's runs, with phase, shape_group and context (tokens; null unless a decoder)."""
+    """Return the trace's runs, with phase, shape_group and context (tokens; null unless a
+    decoder).
+    """
 
     runs, group = trace.runs, shape_groups(trace)
     has_nodes, complete = runs["calls"].to_numpy() > 0, runs["complete"].to_numpy()
@@ -160,7 +165,10 @@ def has_concurrent_runs(trace: Trace) -> bool:
 
 
 def _could_replay(trace: Trace) -> bool:
-    """Only an accelerator captures graphs, and it replays them one at a time."""
+    """Say whether runs could be replays.
+
+    Only an accelerator captures graphs, and replays one at a time.
+    """
     has_accelerator = any(map(providers.is_accelerator, trace.nodes["provider"].unique()))
     return has_accelerator and not has_concurrent_runs(trace)
 

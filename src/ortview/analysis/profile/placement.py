@@ -44,7 +44,7 @@ def work_on_cpu(scope: Scope) -> pl.DataFrame:
 
 
 def work_elsewhere(scope: Scope, allowed: list[str]) -> pl.DataFrame:
-    """The nodes that did real work on none of the allowed providers."""
+    """Return the nodes that did real work on none of the allowed providers."""
     keys = {providers.key(provider) for provider in allowed}
     others = [provider for provider in providers_seen(scope) if providers.key(provider) not in keys]
     excused = (ON_CPU & pl.col("harmless")) | (pl.col("part") == Part.COPIES)
@@ -80,7 +80,7 @@ class _Island:
     copies: list[_Member] = field(default_factory=list)
 
     def needs(self, copy: _Member) -> bool:
-        """The file has no edges, so a copy belongs to an island that has its tensor's shape."""
+        """Say whether a copy belongs to this island. The file has no edges, so shapes decide."""
         if not copy.inputs:
             return True
         if copy.op == ops.COPY_TO_HOST:
@@ -152,7 +152,7 @@ def cpu_reason(scope: Scope, name: str) -> Reason | None:
 
 
 def not_loaded(trace: Trace) -> dict[str, Reason]:
-    """The providers that a recording asked for and did not get."""
+    """Return the providers that a recording asked for and did not get."""
     metadata = trace.metadata or Metadata()
     loaded = set(map(providers.key, metadata.loaded_providers))
     unexplained = Reason(Cause.NOT_LOADED, "ONNX Runtime dropped it without an error")

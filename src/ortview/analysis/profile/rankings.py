@@ -89,7 +89,9 @@ def share_of_node_time(scope: Scope, rows: pl.DataFrame) -> float:
 
 
 def is_compiled(scope: Scope) -> bool:
-    """Whether most of the time is in partitions, whose ops a change to the model may not reach."""
+    """Say whether most of the time is in partitions, whose ops a change to the model may
+    not reach.
+    """
     return share_of_node_time(scope, by_node(scope).filter(pl.col("partition") | IS_LAYER)) > 0.5
 
 
@@ -104,7 +106,7 @@ def by_node(scope: Scope) -> pl.DataFrame:
 
 @cached
 def _op_numbers(scope: Scope) -> pl.Series:
-    """For each node, a number that stands for its op and provider."""
+    """For each node, return a number that stands for its op and provider."""
     numbers = catalogue(scope.trace).select(pl.struct("op", "provider").rank("dense"))
     return numbers.to_series().cast(pl.Int64)
 
@@ -189,6 +191,6 @@ def with_cumulative_share(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def node_by_run(scope: Scope, node: int) -> pl.Series:
-    """A node's self time in each selected run in which it ran."""
+    """Return a node's self time in each selected run in which it ran."""
     calls = scope.calls.select("run", "self_us").filter(scope.calls["node"] == node)
     return calls.group_by("run").sum().sort("run")["self_us"]

@@ -85,7 +85,7 @@ def least_times(scope: Scope, nodes: pl.DataFrame, peaks: Peaks) -> list[pl.Expr
 
 @cached
 def by_node(scope: Scope) -> pl.DataFrame:
-    """`work.by_node`, with bound, of_peak and run_headroom_us. Null where unknown."""
+    """Return `work.by_node`, with bound, of_peak and run_headroom_us. Null where unknown."""
     nodes, peaks = work.by_node(scope), scope.trace.peaks
     if peaks is None or not is_usable(peaks) or nodes.is_empty():
         unknown = pl.lit(None, pl.Float64)
@@ -117,13 +117,13 @@ def by_node(scope: Scope) -> pl.DataFrame:
 
 
 def bounded(scope: Scope) -> pl.DataFrame:
-    """The nodes that have a bound, by the time that they could gain."""
+    """Return the nodes that have a bound, by the time that they could gain."""
     nodes = by_node(scope).filter(pl.col("bound").is_not_null())
     return nodes.sort("run_headroom_us", descending=True, maintain_order=True)
 
 
 def left_out(scope: Scope) -> dict[str, pl.DataFrame]:
-    """The nodes that have no bound, by the reason."""
+    """Return the nodes that have no bound, by the reason."""
     nodes = by_node(scope).filter(pl.col("bound").is_null())
     is_quantised = pl.col("op").str.contains(f"{work.INTEGER_OPS.pattern}|Bits")
     above, others = nodes.filter("is_above_peak"), nodes.filter(~pl.col("is_above_peak"))

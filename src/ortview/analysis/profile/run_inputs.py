@@ -30,7 +30,7 @@ def top_calls(trace: Trace) -> pl.DataFrame:
 
 
 def signatures(trace: Trace, calls: pl.DataFrame, texts: pl.Series) -> Array:
-    """A number for each run, equal where these calls had equal `texts`, which are by shape."""
+    """Give a number for each run, equal where these calls had equal `texts`, which are by shape."""
     hashes = texts.fill_null("").hash().to_numpy()
     weights = calls["node"].to_numpy().astype(np.uint64) * np.uint64(2) + np.uint64(1)
     signature = np.zeros(len(trace.runs), np.uint64)
@@ -39,12 +39,12 @@ def signatures(trace: Trace, calls: pl.DataFrame, texts: pl.Series) -> Array:
 
 
 def _tensor_at(trace: Trace, position: int) -> pl.Series:
-    """By shape."""
+    """Pick the tensor at one position from each of the shapes."""
     return trace.shapes["inputs"].str.split(" ").list.get(position, null_on_oob=True)
 
 
 def _external_slots(trace: Trace, calls: pl.DataFrame) -> list[_Slot]:
-    """In one run's calls: the model's inputs, and any weights."""
+    """Find the model's inputs, and any weights, among one run's calls."""
     made: set[str] = set()
     slots = []
     texts = trace.shapes.select("inputs", "outputs")[calls["shape"]].fill_null("")
@@ -77,7 +77,7 @@ def _varying_inputs(trace: Trace) -> list[_Slot]:
 
 @cached
 def shape_groups(trace: Trace) -> Array:
-    """For each run, a number from 0 that is equal for equal input shapes."""
+    """For each run, return a number from 0 that is equal for equal input shapes."""
     slots = _varying_inputs(trace)
     signature = np.zeros(len(trace.runs), np.uint64)
     for position in {slot.position for slot in slots}:
@@ -91,7 +91,7 @@ def shape_groups(trace: Trace) -> Array:
 
 
 def described_inputs(trace: Trace, runs: list[int]) -> list[str]:
-    """The inputs that differ between runs; or, if none does, those of the first node."""
+    """Return the inputs that differ between runs; or, if none does, those of the first node."""
     slots = _varying_inputs(trace)
     nodes = list(dict.fromkeys(slot.node for slot in slots))[:_MOST_INPUTS_SHOWN] or [0]
     calls = top_calls(trace).filter(pl.col("node").is_in(nodes), pl.col("run").is_in(runs))
@@ -107,7 +107,7 @@ def described_inputs(trace: Trace, runs: list[int]) -> list[str]:
 
 @cached
 def varying_input(trace: Trace) -> list[shapes.Tensor | None]:
-    """For each run, the first of the inputs that differ between runs."""
+    """For each run, return the first of the inputs that differ between runs."""
     tensors: list[shapes.Tensor | None] = [None] * len(trace.runs)
     for slot in _varying_inputs(trace)[:1]:
         calls = top_calls(trace).filter(node=slot.node)
@@ -119,5 +119,5 @@ def varying_input(trace: Trace) -> list[shapes.Tensor | None]:
 
 
 def input_elements(trace: Trace) -> Array:
-    """For each run, the size of that input. It is 0 if the inputs never vary."""
+    """Return the size of the varying input in each run, or 0 if the inputs never vary."""
     return np.array([tensor.elements if tensor else 0 for tensor in varying_input(trace)], float)

@@ -23,7 +23,7 @@ _NUMBER = r"-?\d{1,18}"
 
 
 def resolve(runs: pl.DataFrame, selection: Selection) -> Array:
-    """The chosen run numbers, ascending."""
+    """Return the chosen run numbers, ascending."""
     text = _as_text(selection).strip().lower()
     if text in ("", "default"):
         return _default(runs)
@@ -133,7 +133,7 @@ class Scope(HasCache):
 
 
 def calls_of(trace: Trace, runs: Array) -> pl.DataFrame:
-    """The calls of some runs, with how much of each was an outlier."""
+    """Return the calls of some runs, with how much of each was an outlier."""
     calls = calls_with_outliers(trace)
     chosen = np.zeros(len(trace.runs), bool)
     chosen[runs] = True

@@ -29,7 +29,7 @@ _MOST_RUNS_EXAMINED = 50
 
 
 def repeats_of(scope: Scope, runs: Array) -> pl.DataFrame:
-    """The warm runs with the same shapes as these, or all warm runs if there are none."""
+    """Return the warm runs with the same shapes as these, or all warm runs if there are none."""
     groups = scope.all_runs["shape_group"].gather(runs).to_list()
     warm = scope.all_runs.filter("complete", ~in_phase(Phase.WARM_UP), ~pl.col("run").is_in(runs))
     alike = warm.filter(pl.col("shape_group").is_in(groups))
@@ -38,7 +38,7 @@ def repeats_of(scope: Scope, runs: Array) -> pl.DataFrame:
 
 @cached
 def first_runs_of_shapes(scope: Scope) -> pl.DataFrame:
-    """The first run of each later set of shapes that came again: run, dur_us and repeat_us."""
+    """Give the first run of each later set of shapes that came again: run, dur_us and repeat_us."""
     runs = scope.all_runs.filter(in_phase(Phase.WARM_UP, Phase.STEADY), pl.col("shape_group") > 0)
     groups = runs.group_by("shape_group").agg(
         pl.col("run", "dur_us").first(), repeat_us=pl.col("dur_us").slice(1).median()
@@ -47,7 +47,9 @@ def first_runs_of_shapes(scope: Scope) -> pl.DataFrame:
 
 
 def extra_time_by_node(scope: Scope, slow_runs: Array, other_runs: Array) -> pl.DataFrame:
-    """The nodes that explain most of what the slow runs took beyond the others, with extra_us."""
+    """Return the nodes that explain most of what the slow runs took beyond the others, with
+    extra_us.
+    """
     trace = scope.trace
     other_runs = other_runs[(scope.all_runs["phase"].gather(other_runs) != Phase.REPLAY).to_numpy()]
     dur_us = trace.runs["dur_us"].to_numpy()
@@ -66,7 +68,7 @@ def extra_time_by_node(scope: Scope, slow_runs: Array, other_runs: Array) -> pl.
 
 
 def _mean_us(trace: Trace, runs: Array, column: str) -> Array:
-    """By node."""
+    """Return each node's mean time in some runs."""
     runs = runs[:_MOST_REFERENCE_RUNS]
     calls = calls_of(trace, runs)
     return np.bincount(calls["node"], calls[column], len(trace.nodes)) / max(len(runs), 1)
@@ -94,7 +96,7 @@ def _spans_us(trace: Trace) -> tuple[Array, Array]:
 
 
 def overlapping_others(trace: Trace) -> Array:
-    """For each run, how many others it overlapped."""
+    """For each run, count how many others it overlapped."""
     start_us, end_us = _spans_us(trace)
     ended_before = np.searchsorted(np.sort(end_us), start_us + 1, "right")
     others: Array = np.searchsorted(start_us, end_us - 1, "left") - ended_before - 1
@@ -102,7 +104,7 @@ def overlapping_others(trace: Trace) -> Array:
 
 
 def idle_before_us(trace: Trace) -> Array:
-    """For each run, the time since the session last worked. It is NaN for the first."""
+    """For each run, return the time since the session last worked. It is NaN for the first."""
     start_us, end_us = _spans_us(trace)
     idle_us: Array = start_us - np.append(np.nan, np.maximum.accumulate(end_us))[:-1]
     return idle_us
@@ -174,7 +176,7 @@ class Tail(NamedTuple):
 
 
 def _slowed_by(scope: Scope, node: int, runs: Array) -> int:
-    """In how many of the runs one node accounts for most of the extra time."""
+    """Count the runs in which one node accounts for most of the extra time."""
     typical = typical_run(scope)
 
     def node_us(chosen: Array) -> Array:

@@ -58,7 +58,9 @@ class Pool:
 
 @cached
 def pool_use(scope: Scope) -> pl.DataFrame:
-    """The CPU nodes, with the share of their calls that used the pool, and of their time in it."""
+    """Return the CPU nodes, with the share of their calls that used the pool, and of their time in
+    it.
+    """
     calls = scope.calls
     if scope.trace.consecutive_runs is not None and len(scope.trace.pool.tasks):
         calls = calls.filter(pl.col("pool_state") != NONE)  # a sampled run's first call has none
@@ -85,7 +87,7 @@ def has_one_thread(scope: Scope) -> bool:
 
 @cached
 def _previous_states(trace: Trace) -> Array:
-    """For each call, the workers' snapshot when the call before it ended."""
+    """For each call, return the workers' snapshot when the call before it ended."""
     calls = trace.calls
     state = calls["pool_state"].to_numpy()
     end_us = (calls["start_us"] + calls["dur_us"]).to_numpy()
@@ -111,13 +113,16 @@ def _new_tasks(trace: Trace, state: Array, previous: Array) -> Array:
 
 
 def workers_in_call(trace: Trace, call: int) -> int:
-    """How many workers finished a task during a call. A task can slip into the next call."""
+    """Count the workers that finished a task during a call. A task can slip into the next call."""
     state = trace.calls["pool_state"].to_numpy()[[call]]
     return int(np.count_nonzero(_new_tasks(trace, state, _previous_states(trace)[[call]])))
 
 
 def threads_in_calls(trace: Trace, calls: Array) -> Array:
-    """An estimate of the mean number at work: workers count while the caller is in the pool."""
+    """Estimate the mean number of threads at work.
+
+    Workers count while the caller is in the pool.
+    """
     rows = trace.calls.select("pool_state", "self_us", "distribution_us", "own_us", "wait_us")[
         calls
     ]
@@ -133,7 +138,7 @@ def threads_in_calls(trace: Trace, calls: Array) -> Array:
 
 
 def waiting_by_op(scope: Scope) -> pl.DataFrame:
-    """The CPU's ops, with the part of `run_time_us` that the caller waited for workers."""
+    """Return the CPU's ops, with the part of `run_time_us` that the caller waited for workers."""
     calls = scope.calls.select("node", "self_us", "wait_us")
     waits = calls.group_by("node").agg(waited=pl.col("wait_us").sum() / pl.col("self_us").sum())
     nodes = pool_use(scope).join(waits.fill_nan(0), on="node", maintain_order="left")
@@ -184,7 +189,7 @@ def pool(scope: Scope) -> Pool | None:
 
 
 def in_parallel_mode(scope: Scope) -> bool:
-    """Whether most calls ran on a thread other than the one that called Run()."""
+    """Say whether most calls ran on a thread other than the one that called Run()."""
     caller = scope.trace.runs["thread"].to_numpy()[scope.calls["run"].to_numpy()]
     return bool(np.count_nonzero(caller != scope.calls["thread"].to_numpy()) > len(caller) / 2)
 

@@ -34,7 +34,7 @@ class CallWork(NamedTuple):
 
 @cached
 def known_work(scope: Scope) -> dict[int, NodeWork]:
-    """By node: from the model, or else from what a recording stored of it."""
+    """Return each node's work, from the model or else from what a recording stored of it."""
     joined, stored = join(scope), scope.trace.metadata.work if scope.trace.metadata else {}
     found = {}
     for node, name, op in scope.trace.nodes.select("node", "name", "op").iter_rows():
@@ -47,7 +47,7 @@ def known_work(scope: Scope) -> dict[int, NodeWork]:
 
 
 def arithmetic(op: str, inputs: str | None, work: NodeWork | None) -> str:
-    """The type in which a node multiplies."""
+    """Return the type in which a node multiplies."""
     if INTEGER_OPS.search(op) or (work and work.attributes.get("accuracy_level") == "4"):
         return "int8"
     return (inputs or "").partition("[")[0]
@@ -79,7 +79,9 @@ def _call_work(
 
 @cached
 def by_shape(scope: Scope) -> pl.DataFrame:
-    """For each node and shapes: calls, and one call's flops, weight_bytes and activation_bytes."""
+    """For each node and shapes, return calls, and one call's flops, weight_bytes and
+    activation_bytes.
+    """
     rows = scope.calls.group_by("node", "shape").agg(calls=pl.len()).sort("node", "shape")
     rows = rows.hstack(catalogue(scope.trace).select("name", "op", "partition")[rows["node"]])
     rows = rows.hstack(scope.trace.shapes[rows["shape"]])
@@ -124,14 +126,18 @@ def _mean_of_calls(column: str) -> pl.Expr:
 
 
 def is_timed(scope: Scope) -> pl.Expr:
-    """For rows of `rankings.by_node`: whether the time is that of the work, and not of a launch."""
+    """Say, for rows of `rankings.by_node`, whether the time is that of the work, and not of a
+    launch.
+    """
     launching = [*budget.untimed(scope), *budget.maybe_launching(scope)]
     return ~pl.col("provider").is_in(launching) & (pl.col("mean_call_us") > 0)
 
 
 @cached
 def by_node(scope: Scope) -> pl.DataFrame:
-    """The means of a call: flops, weight_bytes, activation_bytes and bytes; and gflops_per_s."""
+    """Return the means of a call: flops, weight_bytes, activation_bytes and bytes; and
+    gflops_per_s.
+    """
     means = (
         by_shape(scope)
         .group_by("node")
@@ -146,7 +152,7 @@ def by_node(scope: Scope) -> pl.DataFrame:
 
 
 def model_names(scope: Scope, nodes: pl.Series) -> list[pl.Series]:
-    """The columns model_node and opset."""
+    """Return the columns model_node and opset."""
     joined = join(scope)
     origins = [joined.main_node(node) if joined else None for node in nodes]
     opsets = [joined.graph.opset(origin) if joined and origin else None for origin in origins]

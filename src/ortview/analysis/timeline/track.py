@@ -96,7 +96,7 @@ class Track:
         return list(self.label_colours[self.label[bars]])
 
     def nodes(self, bars: Array) -> Array:
-        """The node behind each of these bars, or NONE."""
+        """Return the node behind each of these bars, or NONE."""
         calls = self.call[bars]
         if not len(self.trace.calls):
             return calls
@@ -116,7 +116,7 @@ class Track:
         return np.where(self.call == NONE, NONE, self.trace.calls["run"].to_numpy()[self.call])
 
     def within(self, window: Window) -> range:
-        """The bars that touch a window."""
+        """Return the bars that touch a window."""
         first = np.searchsorted(self.end_us, int(np.ceil(window.start_us)), "left")
         last = np.searchsorted(self.start_us, int(np.floor(window.end_us)), "right")
         return range(int(first), int(last))
@@ -139,7 +139,7 @@ class Track:
         return replace(self, kind=kind, title=title, level=level, label_colours=colours)
 
     def only(self, window: Window) -> "Track":
-        """Without the bars that lie outside a window."""
+        """Drop the bars that lie outside a window."""
         bars = self.within(window)
         return self.take(slice(bars.start, bars.stop))
 
@@ -148,7 +148,7 @@ class Track:
         return np.concatenate([[0], np.cumsum(self.end_us - self.start_us)])
 
     def cells(self, window: Window, count: int) -> tuple[Array, Array]:
-        """For each of `count` equal cells: the share filled, and its main bar (or NONE)."""
+        """For each of `count` equal cells, return the share filled, and its main bar (or NONE)."""
         if not len(self):
             return np.zeros(count), np.full(count, NONE)
         edges_us, whole_edges_us = _edges_us(window, count)
@@ -176,7 +176,7 @@ class Track:
 
 
 def pack_rows(start_us: Array, end_us: Array) -> Array:
-    """A row for each bar, in order of start: the first in which it overlaps no other."""
+    """Return a row for each bar, in order of start: the first in which it overlaps no other."""
     row = np.zeros(len(start_us), np.int32)
     if np.all(start_us[1:] + _ROUNDING_US >= end_us[:-1]):
         return row

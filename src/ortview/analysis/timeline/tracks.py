@@ -37,7 +37,7 @@ def _place_of(part: str) -> tuple[int, str]:
 
 
 def _host_tracks(trace: Trace) -> list[Track]:
-    """One for each provider, depth and concurrent thread."""
+    """Make a track for each provider, depth and concurrent thread."""
     calls, nodes = trace.calls, catalogue(trace)
     parts = sorted(set(nodes["part"]), key=_place_of)
     part_number = nodes["part"].replace_strict(parts, range(len(parts)), return_dtype=pl.Int32)

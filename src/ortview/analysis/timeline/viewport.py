@@ -30,7 +30,7 @@ class Window(NamedTuple):
         return Window(self.start_us + by_us, self.end_us + by_us)
 
     def around(self, factor: float) -> "Window":
-        """This window in the middle of a longer one."""
+        """Make a longer window that has this one in its middle."""
         half_us = max(self.span_us, 1) * factor / 2
         return Window(self.middle_us - half_us, self.middle_us + half_us)
 

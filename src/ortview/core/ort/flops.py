@@ -67,7 +67,7 @@ def _conv_transpose(call: CountedCall) -> int | None:
 
 
 def _einsum(call: CountedCall) -> int | None:
-    """Of two tensors: every index is gone over once."""
+    """Count the FLOPs of an Einsum of two tensors, which goes over every index once."""
     terms = call.work.attributes.get("equation", "").replace(" ", "").partition("->")[0].split(",")
     if len(terms) != 2 or len(call.inputs) != 2:
         return None
@@ -102,7 +102,7 @@ def _recurrent(gates: int) -> Callable[[CountedCall], int | None]:
 
 
 def _keys(call: CountedCall) -> int | None:
-    """How many keys each query meets: the new ones, and those in a cache."""
+    """Count the keys that each query meets: the new ones, and those in a cache."""
     query = call.inputs[0].dims
     caches = [tensor.dims for tensor in call.outputs[1:] if len(tensor.dims) in (4, 5)]
     if caches:

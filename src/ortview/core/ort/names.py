@@ -72,17 +72,17 @@ def has_hash(name: str) -> bool:
 
 @lru_cache(maxsize=1 << 17)  # two builds of a model mostly have the same names
 def plain(name: str) -> str:
-    """Without any mark of fusion, layout or quantisation: what two builds of a model share."""
+    """Remove every mark of fusion, layout or quantisation, to get what two builds share."""
     return without_hash(_ALL_MARKS.sub("", name))
 
 
 def is_orts_own(name: str, op: str) -> bool:
-    """Whether nothing in the name comes from the model, as in `Gelu_token_3`."""
+    """Say whether nothing in the name comes from the model, as in `Gelu_token_3`."""
     return plain(name) in (op, *_OWN_NAMES)
 
 
 def is_counted(name: str) -> bool:
-    """Such as `MatMul_12`, which a new export or a new index may give to another node."""
+    """Recognise a name such as `MatMul_12`, which a new export may give to another node."""
     return bool(_COUNTED.fullmatch(name))
 
 
@@ -91,12 +91,12 @@ def is_inserted(name: str, op: str) -> bool:
 
 
 def for_unnamed(op: str, index: int) -> str:
-    """What ORT calls a node that the model gave no name."""
+    """Return what ORT calls a node that the model gave no name."""
     return f"{op}_{index}"
 
 
 def blocked_tensor(name: str) -> str | None:
-    """A node in the blocked layout is named after an output, perhaps that of an absorbed op."""
+    """Return the output after which a node in the blocked layout is named, if it is such a node."""
     found = re.fullmatch(rf"(?s)(.*?){_BLOCKED_MARK}", without_optimiser_marks(name))
     return found[1] if found else None
 
@@ -110,14 +110,14 @@ def shows_fusion(name: str) -> bool:
 
 
 def partition_counter(name: str, provider: str) -> int | None:
-    """The number that ends a partition's name. It runs over all providers of a session."""
+    """Return the number that ends a partition's name. It runs over all providers of a session."""
     found = re.search(r"_(\d+)$", name)
     return int(found[1]) if found and name.startswith(provider) else None
 
 
 @lru_cache(maxsize=1024)  # each frame asks for the same names again
 def display_name(name: str) -> str:
-    """A node or op name for display. A partition is called one, and counted from 1."""
+    """Return a node or op name for display. A partition is called one, and counted from 1."""
     if partition := _PARTITION.fullmatch(name):
         return f"{providers.short(partition[1])} partition {int(partition[2]) + 1}"
     if op := _PARTITION_OP.fullmatch(name):
@@ -142,7 +142,7 @@ def op_counts(ops: Sequence[str], most: int = 4) -> str:
 
 
 def shortened(name: str, most: int) -> str:
-    """A path keeps its layer numbers and its end, which are what tell it from its neighbours."""
+    """Shorten a path, and keep its layer numbers and its end, which tell it from its neighbours."""
     if len(name) <= most:
         return name
     parts = _ADDED_ENDING.sub("", name).split("/")

@@ -55,7 +55,7 @@ _RESHAPING = {"Reshape", "Transpose", "Shape", "Gather", "Unsqueeze", "Concat", 
 
 
 def family(op: str) -> str:
-    """One name for an operator and its fused and quantised forms."""
+    """Return one name for an operator and its fused and quantised forms."""
     for part, name in _FAMILY_BY_PART:
         if part in op:
             return name

@@ -200,22 +200,25 @@ def _spelling(provider: str) -> str:
 
 
 def about(provider: str) -> Provider:
-    """The record for a short name, a full name or an alias, in any case. A bare one if unknown."""
+    """Return the record for a short name, a full name or an alias, in any case.
+
+    A bare one if unknown.
+    """
     return _BY_SPELLING.get(_spelling(provider)) or Provider(bare(provider))
 
 
 def short(provider: str) -> str:
-    """The name on screen: `DirectML` for `DmlExecutionProvider`."""
+    """Return the name on screen: `DirectML` for `DmlExecutionProvider`."""
     return about(provider).title or bare(provider)
 
 
 def bare(provider: str) -> str:
-    """`Dml` for `DmlExecutionProvider`."""
+    """Remove a provider's suffix, as in `Dml` for `DmlExecutionProvider`."""
     return provider.removesuffix(SUFFIX) or provider
 
 
 def key(provider: str) -> str:
-    """One spelling for the short name, the full name and any case."""
+    """Return one spelling for the short name, the full name and any case."""
     return _spelling(about(provider).name)
 
 
@@ -224,12 +227,12 @@ def is_known(provider: str) -> bool:
 
 
 def could_be_one(name: str) -> bool:
-    """An unknown plugin's provider goes by its full name."""
+    """Say whether a name could be a provider's. An unknown plugin's goes by its full name."""
     return is_known(name) or SUFFIX.lower() in name.lower()
 
 
 def full(provider: str) -> str:
-    """The name that ORT expects, where the provider is a known one."""
+    """Return the name that ORT expects, where the provider is a known one."""
     return about(provider).full_name if is_known(provider) else provider
 
 
@@ -242,7 +245,7 @@ def is_accelerator(provider: str) -> bool:
 
 
 def install_advice(provider: str, is_installed: bool) -> str:
-    """What to do about a provider that did not load."""
+    """Say what to do about a provider that did not load."""
     record = about(provider)
     if is_installed:
         return record.needs or f"Install the driver and libraries of {short(provider)}."

@@ -49,7 +49,7 @@ def option_lines(settings: Settings) -> list[str]:
 
 
 def registration_lines(plugin: Plugin) -> list[str]:
-    """A process may register a plugin only once."""
+    """Write the code that registers plugins. A process may register each only once."""
     register = "onnxruntime.register_execution_provider_library"
     if plugin.module:
         module = plugin.module
@@ -62,7 +62,10 @@ def registration_lines(plugin: Plugin) -> list[str]:
 
 
 def device_lines(provider: str, provider_options: dict[str, str]) -> list[str]:
-    """For a plugin's provider, `providers=[name]` would silently give the CPU."""
+    """Write the code that selects a plugin's devices.
+
+    `providers=[name]` would silently give the CPU.
+    """
     own = dict(provider_options)
     # OpenVINO's types look like GPU, GPU.1 or HETERO:GPU,CPU. The last is a provider of its own.
     combination, _, kinds = own.pop("device_type", "").rpartition(":")
@@ -85,7 +88,7 @@ def device_lines(provider: str, provider_options: dict[str, str]) -> list[str]:
 
 
 def session_lines(settings: Settings, model: str = "model") -> list[str]:
-    """The providers, and the session itself. `model` is an expression."""
+    """Write the code for the providers and the session. `model` is an expression."""
     lines = []
     if settings.plugins:
         for plugin in dict.fromkeys(settings.plugins.values()):
@@ -104,7 +107,7 @@ def session_lines(settings: Settings, model: str = "model") -> list[str]:
 
 
 def device_of(settings: Settings) -> tuple[str, int]:
-    """Where the first provider keeps its tensors."""
+    """Name the device on which the first provider keeps its tensors."""
     number = settings.providers.get(settings.first_provider, {}).get("device_id", "0")
     return providers.about(settings.first_provider).device, int(number) if number.isdigit() else 0
 
@@ -127,7 +130,7 @@ def _fixed_output_lines(kind: str, device: str) -> list[str]:
 
 
 def binding_lines(settings: Settings) -> list[str]:
-    """A function `run(feeds)`, which returns the binding that holds its outputs."""
+    """Write a function `run(feeds)`, which returns the binding that holds its outputs."""
     kind, number = device_of(settings)
     device = _literal(kind) + (f", {number}" if number else "")
     if settings.binding is Binding.OUTPUTS:
@@ -160,7 +163,7 @@ def binding_lines(settings: Settings) -> list[str]:
 
 
 def change_lines(change: Settings) -> list[str]:
-    """What a user adds to a program that already has its options and its session."""
+    """Write what a user adds to a program that already has its options and its session."""
     lines = option_lines(change)
     if change.plugins or any(change.providers.values()):
         lines += session_lines(change)
@@ -168,7 +171,7 @@ def change_lines(change: Settings) -> list[str]:
 
 
 def creation_lines(settings: Settings, model: str = "model") -> list[str]:
-    """From fresh options to a session."""
+    """Write the code from fresh options to a session."""
     return option_lines(settings) + session_lines(settings, model) + binding_lines(settings)
 
 
@@ -177,7 +180,7 @@ def needs_preloading(settings: Settings) -> bool:
 
 
 def program(settings: Settings, model_path: str) -> str:
-    """A whole script that ends with a session."""
+    """Write a whole script that ends with a session."""
     lines = ["import onnxruntime", ""]
     if needs_preloading(settings):
         lines += ['if hasattr(onnxruntime, "preload_dlls"):', "    onnxruntime.preload_dlls()"]

@@ -67,7 +67,7 @@ class Settings:
         return next(iter(self.providers), providers.CPU)
 
     def changed_by(self, change: "Settings") -> "Settings":
-        """These settings, with all that `change` sets. Its providers come first."""
+        """Return these settings with all that `change` sets. Its providers come first."""
         updates = {}
         for name in (setting.name for setting in fields(self)):
             old, new = getattr(self, name), getattr(change, name)
@@ -82,7 +82,7 @@ class Settings:
         return replace(self, **updates)
 
     def beyond(self, base: "Settings") -> "Settings":
-        """The change that makes these settings from `base`, on the same providers."""
+        """Return the change that makes these settings from `base`, on the same providers."""
         differing = {
             name: getattr(self, name)
             for name in ("threads", "optimization", "has_arena", "has_memory_pattern")
@@ -97,7 +97,7 @@ class Settings:
         return Settings(new_options, config=config, **differing)
 
     def described(self) -> dict[str, str]:
-        """The session options, by ORT's names for them, as a recording stores them."""
+        """Return the session options, by ORT's names for them, as a recording stores them."""
         options = {
             "intra_op_num_threads": self.threads or None,
             "graph_optimization_level": OPTIMISATION_LEVELS[self.optimization or "all"],
@@ -111,7 +111,7 @@ class Settings:
 
 
 def provider_table(choices: Iterable[ProviderChoice] | str | None) -> ProviderTable:
-    """From ORT's own form of a provider list, with short names allowed."""
+    """Read ORT's own form of a provider list, in which short names are also allowed."""
     if isinstance(choices, str):
         choices = [choices]
     table = {}
@@ -127,7 +127,7 @@ def provider_table(choices: Iterable[ProviderChoice] | str | None) -> ProviderTa
 
 
 def provider_chain(provider: str, options: Mapping[str, str] | None = None) -> ProviderTable:
-    """A provider, and the one that its makers put behind it for the nodes that it declines."""
+    """Give a provider, and the one that its makers put behind it for the nodes that it declines."""
     table = {providers.full(provider): dict(options or {})}
     if second := providers.about(provider).second:
         table[providers.full(second)] = {}

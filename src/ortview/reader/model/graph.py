@@ -90,7 +90,7 @@ class Graph:
         return any(node.op in RANDOM_OPS for node in self.nodes)
 
     def adjacent(self, number: int, upstream: bool) -> list[int]:
-        """The nodes that feed a node, or those that it feeds."""
+        """Return the nodes that feed a node, or those that it feeds."""
         node = self.nodes[number]
         if upstream:
             return [self.producer[tensor] for tensor in node.inputs if tensor in self.producer]
@@ -101,7 +101,7 @@ class Graph:
 
 
 def _source(graph: Graph, tensor: str) -> str:
-    """A quantised weight reaches its node through a DequantizeLinear."""
+    """Return a weight's tensor. A quantised one reaches its node through a DequantizeLinear."""
     if tensor in graph.producer and graph.nodes[graph.producer[tensor]].op == "DequantizeLinear":
         return graph.nodes[graph.producer[tensor]].inputs[0]
     return tensor

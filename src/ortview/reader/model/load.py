@@ -168,7 +168,7 @@ def read_model(model: Path | bytes) -> onnx.ModelProto:
 
 
 def data_file(path: Path) -> Path:
-    """Where a model too large for one file keeps its weights."""
+    """Name the file in which a model that is too large for one file keeps its weights."""
     return path.with_name(f"{path.name}.data")
 
 
@@ -190,7 +190,7 @@ def _seed(graph: onnx.GraphProto) -> None:
 
 
 def write_seeded(model: Path | bytes, path: Path) -> None:
-    """A copy that draws the same random numbers in the first run of every session."""
+    """Write a copy that draws the same random numbers in the first run of every session."""
     proto = read_model(model)
     _seed(proto.graph)
     write_model(proto, path)

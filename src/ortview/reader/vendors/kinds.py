@@ -57,7 +57,7 @@ def _read(name: str, content: bytes, layer_info: bytes | None) -> LayerFile:
 
 
 def read_layer_files(files: list[tuple[str, bytes]]) -> list[LayerFile]:
-    """Each has a name and its content. Layer infos go with trtexec's profiles, in order."""
+    """Read vendors' files by name and content. Layer infos go with trtexec's profiles, in order."""
     infos = [(name, _without_bom(content)) for name, content in files if is_layer_info(content)]
     found = []
     for name, content in (file for file in files if not is_layer_info(file[1])):

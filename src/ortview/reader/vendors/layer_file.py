@@ -49,6 +49,9 @@ class LayerFile:
 
 
 def op_in_name(name: str) -> str:
-    """`Conv` for `/stem/Conv_1`, as exporters name nodes. Empty if the name does not tell."""
+    """Guess an op from a name, as `Conv` from `/stem/Conv_1`.
+
+    It is empty if the name does not tell.
+    """
     words = name.rpartition("/")[2].split("_")
     return next((word for word in words[::-1] if word.isalnum() and word[0].isupper()), "")

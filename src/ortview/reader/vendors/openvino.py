@@ -27,8 +27,10 @@ def layer(event_name: str, op: str, kernel: str) -> Layer:
 
 
 def call_times_us(means_us: Array) -> Array:
-    """From the mean after each call, which is what the plugin writes, to each call's own time.
-    Rows are calls, and columns layers. Rounding can make a time a little negative."""
+    """Derive each call's own time from the mean after each call, which is what the plugin writes.
+
+    Rows are calls, and columns layers. Rounding can make a time a little negative.
+    """
     counts = np.arange(1, len(means_us) + 1)[:, None]
     times_us = np.diff(means_us * counts, axis=0, prepend=0).astype(float)
     is_coarse = counts > np.maximum(means_us[-1] * _COARSEST, 1)

@@ -36,8 +36,11 @@ def _layer(row: CsvRow, has_counters: bool) -> Layer:
 
 
 def execution(rows: Iterable[CsvRow]) -> Execution:
-    """The totals nest, so none is added to another. Cycles are summed over parallel units, so
-    they are only shares of the accelerator's time."""
+    """Read one execution.
+
+    The totals nest, so none is added to another. Cycles are summed over parallel units, so they are
+    only shares of the accelerator's time.
+    """
     listed = list(rows)
     totals_us = {
         re.sub(r"^Core \d+: ", "", row.identifier): row.value for row in listed if row.unit == "US"

@@ -133,7 +133,7 @@ def make_inputs(
     dims: Mapping[str, int] | None = None,
     values: Mapping[str, Any] | None = None,
 ) -> Inputs:
-    """`values` fill inputs whose shapes are chosen as usual."""
+    """Make a model's inputs. `values` fill inputs whose shapes are chosen as usual."""
     real = [_completed(graph, feeds, dims or {}, values or {}) for feeds in read_input_sets(given)]
     if not real:
         return _completed(graph, {}, dims or {}, values or {})
@@ -181,7 +181,7 @@ def _completed(
 
 
 def _as_options(inputs: Inputs) -> list[str]:
-    """The options that would give these very inputs, for the user to change."""
+    """Return the options that would give these very inputs, for the user to change."""
     options = [("--dim", f"{dim}={size}") for dim, size in inputs.assumed_dims.items()]
     for name, made in inputs.synthetic.items():
         if made.filling is Filling.CONSTANT:
@@ -245,7 +245,7 @@ def _varied(graph: Graph, name: str, array: Array, filling: Filling, seed: int) 
 
 
 def varied_input_sets(graph: Graph, inputs: Inputs) -> Iterator[Feeds]:
-    """The inputs themselves, and then variations of the same shapes, if any input can vary."""
+    """Give the inputs themselves, and then variations of the same shapes, if any input can vary."""
     yield inputs.feeds
     for seed in range(1, _MOST_VARIATIONS):
         feeds = dict(inputs.feeds)

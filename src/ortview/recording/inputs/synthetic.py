@@ -23,7 +23,7 @@ Shapes = dict[str, tuple[int, ...]]
 
 
 def _terms(dim: str) -> list[str]:
-    """A size such as `past_sequence_length + 1` follows from the sizes that it names."""
+    """Split a size such as `past_sequence_length + 1` into the sizes that it follows from."""
     return [term.strip() for term in dim.split("+")]
 
 
@@ -40,7 +40,7 @@ class Sizes:
         self._first_shapes: dict[tuple[int, str | None], tuple[int, ...]] = {}
 
     def learn(self, value: GraphInput, shape: tuple[int, ...]) -> None:
-        """From an array that was given or made."""
+        """Learn the symbolic sizes from an array that was given or made."""
         self._first_shapes.setdefault((len(shape), value.dtype), shape)
         for dim, size in zip(value.dims or (), shape, strict=False):
             if isinstance(dim, str):
@@ -103,7 +103,7 @@ def _filled(shape: tuple[int, ...], value: object, dtype: np.dtype) -> Made:
 
 
 def _described_length(name: str, shapes: Shapes, symbolic_axes: dict[str, list[int]]) -> int | None:
-    """For `text_lengths`, the length of `text`; or else of the first input that has one."""
+    """Return the length of `text` for `text_lengths`, or else of the first input that has one."""
     stem = _LENGTH.sub("", name)
     others = [other for other, shape in shapes.items() if len(shape) > 1 and other.lower() != name]
     if re.search("total|seqlens_k", name):
@@ -120,7 +120,7 @@ def _described_length(name: str, shapes: Shapes, symbolic_axes: dict[str, list[i
 def made_up(
     value: GraphInput, shapes: Shapes, symbolic_axes: dict[str, list[int]], rng: np.random.Generator
 ) -> Made:
-    """`shapes` has every input's, by name."""
+    """Make a synthetic input. `shapes` has the shape of every input, by name."""
     name, shape, dtype = value.name.lower(), shapes[value.name], np.dtype(value.dtype or "float32")
     is_few_numbers = int(np.prod(shape)) <= _MOST_SCALARS and all(
         isinstance(dim, int) for dim in value.dims or ()
@@ -163,6 +163,6 @@ def made_up(
 
 
 def _first_position(tokens: int, shapes: Shapes) -> int:
-    """A decoder's new tokens follow those in its cache, which its mask also covers."""
+    """Return the position of a decoder's first new token, which follows those in its cache."""
     mask = shapes.get("attention_mask", ())
     return max(mask[-1] - tokens, 0) if mask else 0

@@ -74,7 +74,7 @@ def register(plugin: Plugin) -> list[str]:
 
 
 def registry() -> list[Kernel]:
-    """This can end in a segmentation fault, so it has a process to itself."""
+    """List ORT's kernels. This can end in a segmentation fault, so it has a process to itself."""
     from onnxruntime.capi import _pybind_state
 
     return [

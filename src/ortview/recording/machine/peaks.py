@@ -45,7 +45,7 @@ def _best_times_us(workloads: list[Workload]) -> list[float]:
 
 
 def measure_peaks(settings: Settings) -> Peaks | None:
-    """None if the provider cannot run the probes."""
+    """Measure a provider's peak rates, or return None if it cannot run the probes."""
     from ortview.recording.machine import probe_models
 
     plain = Settings(settings.providers, settings.plugins, threads=settings.threads)

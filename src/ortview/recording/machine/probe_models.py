@@ -47,13 +47,13 @@ def integer_product(side: int) -> Probe:
 
 
 def sums(elements: int, length: int) -> Probe:
-    """Each reads two tensors and writes a third."""
+    """Build a model of sums, each of which reads two tensors and writes a third."""
     nodes = _filled("w", (elements,), np.float32(1)) + _chain("Add", length)
     return _probe(nodes, np.ones(elements, np.float32), 3 * 4 * elements * length)
 
 
 def one_row(side: int, length: int) -> Probe:
-    """Each weight is read once and used once."""
+    """Build a model of products that read each weight once and use it once."""
     nodes = _filled("w", (side, side), np.float32(1 / side)) + _chain("MatMul", length)
     return _probe(nodes, np.ones((1, side), np.float32), 4 * side * side * length)
 

@@ -157,7 +157,7 @@ def partition_contents(fused: pl.DataFrame, listed: Partitions) -> dict[str, lis
 
 
 def copy_with_metadata(profile: Path, metadata: Metadata, copy: Path) -> None:
-    """The metadata goes first, where it survives a file that is later cut off."""
+    """Copy a profile with its metadata first, where that survives a file that is later cut off."""
     with profile.open("rb") as old, copy.open("wb") as new:
         opening = old.readline()
         new.write(opening + as_event(metadata) + b"," + opening.removeprefix(b"["))

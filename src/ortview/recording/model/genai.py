@@ -43,7 +43,7 @@ def provider_name(provider: str) -> str:
 
 
 def config_change(settings: Settings) -> dict[str, Any]:
-    """The part of genai_config.json that has these settings."""
+    """Return the part of genai_config.json that has these settings."""
     options: dict[str, Any] = dict(settings.config)
     if settings.threads:
         options["intra_op_num_threads"] = settings.threads
@@ -72,7 +72,7 @@ def generating(folder: Path, prompt: str | None, tokens: int, settings: Settings
 
 
 def record(generating: Generating, target: Target | None) -> Trace:
-    """The profile of its decoder."""
+    """Record a generation, and return the profile of the model's decoder."""
     command = [sys.executable, "-P", genai_runner.__file__, json.dumps(generating)]
     with tempfile.TemporaryDirectory(prefix="ortview-") as scratch:
         options = RecordingOptions(Path(scratch, "recording"), max_events=_MOST_EVENTS)

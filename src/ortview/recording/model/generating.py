@@ -55,14 +55,16 @@ def plan_generation(job: "Job", prompts: Sequence[int], steps: int) -> Generatio
 
 
 def without_lengths(job: "Job", plan: GenerationPlan) -> "Job":
-    """The lengths that were assumed for one run say nothing of a generation."""
+    """Drop the lengths that were assumed for one run, which say nothing of a generation."""
     kept = {dim: size for dim, size in job.inputs.assumed_dims.items() if "batch" in dim.lower()}
     values = {name: made for name, made in job.inputs.synthetic.items() if name == plan.tokens}
     return replace(job, inputs=replace(job.inputs, assumed_dims=kept, synthetic=values))
 
 
 def _outputs_for_caches(caches: list[str], outputs: list[str]) -> dict[str, int]:
-    """For each cache, the place of the output that is its next value: by name, or else in order."""
+    """For each cache, the place of the output that is its next value, return by name, or else in
+    order.
+    """
 
     def stem(name: str) -> str:
         return re.sub(r"past_key_values|past|present(_key_values)?|[._]", "", name)
@@ -77,7 +79,7 @@ def _outputs_for_caches(caches: list[str], outputs: list[str]) -> dict[str, int]
 
 
 def _for_tokens(base: Feeds, plan: GenerationPlan, count: int, past: int) -> Feeds:
-    """The inputs that depend on how many tokens there are, new and past."""
+    """Return the inputs that depend on how many tokens there are, new and past."""
     tokens = base[plan.tokens]
     batch, total = len(tokens), past + count
     made: Feeds = {

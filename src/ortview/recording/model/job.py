@@ -66,7 +66,7 @@ def make_job(
     custom_ops: Libraries = None,
     made: Inputs | None = None,
 ) -> Job:
-    """With `made`, no inputs are read or generated."""
+    """Read a model and prepare its inputs. With `made`, no inputs are read or generated."""
     require_onnxruntime()
     from ortview.reader.model.load import load_graph  # onnx takes a second to import
 

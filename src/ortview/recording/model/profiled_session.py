@@ -277,7 +277,10 @@ def _ort_log_into(file: IO[bytes]) -> Iterator[None]:
 
 @contextmanager
 def _writing_no_context_model(options: Any) -> Iterator[None]:
-    """The first session wrote it, and ORT refuses to write it again."""
+    """Turn off writing the context model.
+
+    The first session wrote it, and ORT refuses to repeat that.
+    """
     before = "0"
     with suppress(RuntimeError):  # for a key that was never set
         before = options.get_session_config_entry(_CONTEXT_KEY)

@@ -29,7 +29,7 @@ _UNSUPPORTED_FORM = re.compile(r"Operator \[(\w+)\] is not supported by the impl
 
 
 def load_error(provider: str, log: str) -> Reason:
-    """For a provider that is in the build, and was dropped when the session was made."""
+    """Explain why a provider that is in the build was dropped when the session was made."""
     name = providers.short(provider)
     lines = [plain_message(line) for line in log.splitlines()]
     # With several providers asked for, prefer the lines that name this one.
@@ -42,7 +42,7 @@ def load_error(provider: str, log: str) -> Reason:
 
 
 def _failures(lines: list[str]) -> list[str]:
-    """The first of each kind, apart from those that another one quotes."""
+    """Return the first of each kind, apart from those that another one quotes."""
     text, found = "\n".join(lines), []
     for pattern in _LOAD_FAILURES:
         if match := re.search(pattern, text, re.MULTILINE):
@@ -146,7 +146,7 @@ class Evidence:
 
 
 def _case(node: CpuNode) -> str:
-    """`Resize (opset 24, float)`."""
+    """Describe a node's kernel, as in `Resize (opset 24, float)`."""
     details = [f"opset {node.opset}"] if node.opset else []
     details += [tensor.dtype for tensor in shapes.parse(node.inputs)[:1]]
     return f"{node.op} ({', '.join(details)})" if details else node.op

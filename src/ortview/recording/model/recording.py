@@ -99,7 +99,10 @@ def _unprofiled_median_us(workload: Workload, plan: Plan) -> float:
 
 
 def _within_event_limit(plan: Plan, workload: Workload, graph: Graph, folder: Path) -> Plan:
-    """Where in doubt, profile one run and count its events."""
+    """Plan runs that fit ORT's limit on events.
+
+    Where in doubt, profile one and count its events.
+    """
     wanted = plan.warmup + plan.repeat
     most_events = (len(graph.nodes) + 1) * _MOST_EVENTS_A_NODE * wanted
     if most_events < plan.event_limit and not graph.has_subgraphs:
@@ -198,7 +201,7 @@ def saved(trace: Trace, raw: Path, metadata: Metadata, target: Target | None, na
 
 
 def switched_on(workload: Workload, folder: Path) -> tuple[Workload, list[Path]]:
-    """And the files to expect. A provider whose switch the user has set is left alone."""
+    """Turn on providers' own profiling, unless the user has, and return the files to expect."""
     table, files = dict(workload.settings.providers), []
     for provider, options in table.items():
         switch = providers.about(provider).layer_switch

@@ -171,7 +171,10 @@ class SessionProcess:
     def add_session(
         self, workload: Workload, preload: bool = True, logs_placement: bool = False
     ) -> None:
-        """With `logs_placement`, ORT logs where it puts each node, and why."""
+        """Load a workload's session.
+
+        With `logs_placement`, ORT logs where it puts each node, and why.
+        """
         settings = with_engine_cache(workload.model, workload.settings, workload.python)
         lines = _LOGGING_PLACEMENT.copy() if logs_placement else []
         if self._profile_folder:

@@ -81,7 +81,7 @@ def library_path() -> Path:
 
 
 def preloading_variables() -> dict[str, str]:
-    """The program's own preloaded libraries, such as an allocator, stay ahead of the watcher."""
+    """Give the variables that preload the watcher, after the program's own preloaded libraries."""
     library = str(library_path())
     if re.search(r"[\s:]", library):
         raise OrtviewError(f"LD_PRELOAD cannot hold the path {library}")

@@ -41,7 +41,7 @@ def _sets(folder: Path, kind: str) -> list[_Set]:
 
 
 def _chosen(folder: Path, most: int) -> list[_Set]:
-    """The random sample. A rare shape that it missed takes the place of a common one."""
+    """Choose the sample. A rare shape that it missed takes the place of a common one."""
     sample, firsts = _sets(folder, "sample"), _sets(folder, "first")
     for first in firsts if len(firsts) <= most // 2 else ():
         counts = Counter(kept.shape for kept in sample)

@@ -41,7 +41,7 @@ class ProcessResult(NamedTuple):
 
 
 def hooked_environment(variables: Mapping[str, str]) -> dict[str, str]:
-    """What to add to a process's environment, for its Python to act on these variables."""
+    """Return what to add to a process's environment, for its Python to act on these variables."""
     paths = filter(None, [str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH")])
     return {"PYTHONPATH": os.pathsep.join(paths), **variables}
 
@@ -73,7 +73,7 @@ def _has_the_terminal() -> bool:
 
 
 def _is_alive(pid: int) -> bool:
-    """A process that has ended may wait long to be reaped, in a container."""
+    """Say whether a process runs. One that has ended may wait long to be reaped, in a container."""
     with suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     with suppress(OSError):
@@ -100,7 +100,7 @@ def _kill_stuck_processes(logs: Path, killed: dict[int, int]) -> None:
 
 
 def _wait(process: Process, logs: Path, limit_s: float, killed: dict[int, int]) -> bool:
-    """Whether the program ended in time."""
+    """Wait for the program, and say whether it ended in time."""
     deadline_s = time.monotonic() + limit_s
     while (left_s := deadline_s - time.monotonic()) > 0:
         with suppress(subprocess.TimeoutExpired):
@@ -150,7 +150,10 @@ def start(command: Sequence[str], variables: Mapping[str, str], **options: objec
 
 @contextmanager
 def killed_after(process: Process, limit_s: float | None) -> Iterator[None]:
-    """Or when the block is left early. `wait` with a timeout would poll, and blur a timing."""
+    """Kill a process after a time, or when the block ends.
+
+    A `wait` with a timeout would blur a timing.
+    """
     timer = threading.Timer(limit_s or threading.TIMEOUT_MAX, process.kill)
     timer.start()
     try:

@@ -114,7 +114,7 @@ def holds_changes(folder: Path) -> bool:
 
 
 def publish(made: Path, folder: Path) -> None:
-    """`made` must be on the same disk, in a folder that is deleted afterwards."""
+    """Move a tuned folder into place. `made` must be on the same disk, in a temporary folder."""
     require_replaceable(folder)
     with handling_signals(("SIGINT", "SIGTERM", "SIGHUP"), lambda _: None):
         if folder.exists():

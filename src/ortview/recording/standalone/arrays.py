@@ -20,7 +20,7 @@ class Unreadable(NamedTuple):
 
 
 def to_plain(value: Any) -> Any:
-    """For a tensor, a sequence, a map or an absent optional."""
+    """Turn a tensor, a sequence, a map or an absent optional into plain values."""
     if isinstance(value, list):
         return [to_plain(element) for element in value]
     if isinstance(value, dict):

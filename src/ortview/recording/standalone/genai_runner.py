@@ -46,7 +46,7 @@ class GenaiRunner:
         return [int(token) for token in generator.get_sequence(0)[len(self._prompt) :]]
 
     def feed(self, feeds: dict[str, Any]) -> None:
-        """The prompt is its only input."""
+        """Accept a set of inputs and ignore it, since the prompt is the only input."""
 
     def outputs(self) -> dict[str, Any]:
         import numpy as np

@@ -15,7 +15,7 @@ _GRACE_S = 3
 
 
 def _living_pids(folder: str) -> list[int]:
-    """A watcher writes several times per second. An older log's pid may have been reused."""
+    """List the pids whose logs are fresh. The pid of an older log may have been reused."""
     logs = [entry for entry in os.scandir(folder) if entry.name.endswith(".log")]
     fresh = [log for log in logs if time.time() - log.stat().st_mtime < _GRACE_S]
     return [int(log.name.split("-")[0]) for log in fresh]

@@ -87,7 +87,7 @@ class Runner:
             self._feeds = {name: _as_ort_value(array) for name, array in self._feeds.items()}
 
     def _run_on_device(self, device: tuple[str, int]) -> list[Any]:
-        """The first output, a decoder's logits, is still needed on the host."""
+        """Run with the outputs on the device, apart from the first, which is a decoder's logits."""
         binding = self.session.io_binding()
         for name, value in self._feeds.items():
             if isinstance(value, np.ndarray):
@@ -100,7 +100,10 @@ class Runner:
         return list(binding.get_outputs())
 
     def run(self, needs_outputs: bool = True) -> list[Any]:
-        """The point of binding outputs is not to copy them, so a timed run only waits for them."""
+        """Run once with bound outputs.
+
+        They are only waited for, since not copying them is the point.
+        """
         if self.output_device:
             return self._run_on_device(self.output_device)
         if "run" in self._names:
@@ -114,7 +117,7 @@ class Runner:
         return list(self.session.run(None, self._feeds))
 
     def timed_run(self, outputs: list[Any] | None = None) -> RunTime:
-        """`outputs`, if given, gets the run's."""
+        """Time one run. If `outputs` is given, it gets the run's outputs."""
         cpu_ns, caller_ns = time.process_time_ns(), time.thread_time_ns()
         start_ns = time.perf_counter_ns()
         results = self.run(needs_outputs=outputs is not None)

@@ -60,7 +60,9 @@ class Situation:
         return self.settings.first_provider == providers.CPU
 
     def share(self, ops: str, inputs: str = "") -> float:
-        """Of the nodes whose whole op, and whose inputs' start, match these patterns."""
+        """Return the share of time in nodes whose whole op, and whose inputs' start, match these
+        patterns.
+        """
         nodes = rankings.by_node(self.scope).filter(
             pl.col("op").str.contains(f"^({ops})$"),
             pl.col("inputs").fill_null("").str.contains(f"^({inputs})"),

@@ -55,7 +55,7 @@ def _int8(name: str, title: str, gain: float, **options: Any) -> Candidate:
 
 
 def _int4(name: str, title: str, accuracy_level: int | None, gain: float) -> Candidate:
-    """It gains most where reading the weights is what takes the time."""
+    """Declare a 4-bit candidate. It gains most where reading the weights is what takes the time."""
     return Candidate(
         name,
         Family.LOSSY,

@@ -35,7 +35,7 @@ ErrorWith = Callable[[Collection[str]], float]  # given the products that are in
 
 
 def _prepared(model: ModelProto) -> ModelProto:
-    """With every product as a MatMul that has a name."""
+    """Rewrite every product as a MatMul that has a name."""
     from onnxruntime.quantization.onnx_model import ONNXModel
 
     plain = ONNXModel(with_weights_as_initializers(model))
@@ -65,7 +65,7 @@ def int8_except(model: ModelProto, _: RewriteInputs, in_float: Collection[str]) 
 def _switched(
     product: NodeProto, weight: TensorProto, number: int
 ) -> tuple[list[NodeProto], list[TensorProto]]:
-    """An If that computes the product either in float or in int8, and its new constants."""
+    """Return an If that computes the product either in float or in int8, and its new constants."""
     from onnx import TensorProto, helper, numpy_helper
 
     values, name = numpy_helper.to_array(weight), f"ortview_{number}"
@@ -129,7 +129,9 @@ class Mixture(NamedTuple):
 def mixtures(
     sizes: Mapping[str, int], error_with: ErrorWith, max_error: float, progress: Progress
 ) -> list[Mixture]:
-    """Those that should meet the limit, with ever more margin and so ever fewer int8 products."""
+    """List the mixtures that should meet the limit, with ever more margin and fewer int8
+    products.
+    """
     errors = {}
     for number, name in enumerate(sizes, 1):
         progress(f"measuring each product's int8 error ({number} of {len(sizes)})")

@@ -169,7 +169,7 @@ def unsigned_activations(model: ModelProto, _: RewriteInputs) -> ModelProto:
 
 
 def eight_bit_activations(model: ModelProto, _: RewriteInputs) -> ModelProto:
-    """Each activation keeps its range, in coarser steps."""
+    """Give activations 8 bits. Each keeps its range, in coarser steps."""
     constants, coarser = Constants(model), set()
     for node in model.graph.node:
         scale, zero = constants.get(node, 1), constants.get(node, 2)

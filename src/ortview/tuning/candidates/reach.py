@@ -84,7 +84,7 @@ def stft(situation: Situation) -> Reach:
 
 
 def weights_first(situation: Situation) -> Reach:
-    """A profile omits a second operand that is a weight, so here it lists two matrices."""
+    """Find products that list two matrices. A profile omits a second operand that is a weight."""
     if not situation.is_on_cpu:
         return _NOT_ON_CPU
     operands = r"\w+\[\d+,\d+\] \w+\[\d+,"
@@ -92,7 +92,7 @@ def weights_first(situation: Situation) -> Reach:
 
 
 def _products(situation: Situation) -> str:
-    """The standard Attention op takes a query, a key and a value, and has no weights."""
+    """Match the ops that have weights. The standard Attention op takes only activations."""
     only_activations = situation.share("Attention", r"(float\[\d+(,\d+){2,3}\] ?){3}")
     return _MATMULS if only_activations else f"{_MATMULS}|Attention"
 

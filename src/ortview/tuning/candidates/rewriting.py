@@ -116,7 +116,10 @@ def transformer_fusions(model: ModelProto, _: RewriteInputs) -> ModelProto:
 
 
 def _as_conv2d(conv: NodeProto, axis: str) -> list[NodeProto]:
-    """With a height of one. ORT folds the Unsqueeze of the weight."""
+    """Express a 1-D Conv as a 2-D one with a height of one.
+
+    ORT folds the Unsqueeze of the weight.
+    """
     from onnx.helper import get_attribute_value, make_node
 
     attributes = {one.name: get_attribute_value(one) for one in conv.attribute}

@@ -249,7 +249,7 @@ class BaselineOutputs:
         return by_name
 
     def _find_doubts(self, numbers: tuple[int, ...]) -> dict[str, str | None]:
-        """For each output, why agreeing on just these input sets would prove nothing."""
+        """For each output, say why agreeing on just these input sets would prove nothing."""
         by_name = self._parts_by_name(numbers)
         doubts = {name: why_uninformative(parts) for name, parts in by_name.items()}
         if not all(doubts.values()):
@@ -260,7 +260,7 @@ class BaselineOutputs:
         return doubts
 
     def with_matching_names(self, actual: Outputs) -> Outputs:
-        """Where two models name their outputs differently, the others are paired in order."""
+        """Rename another model's outputs. Those whose names differ are paired in order."""
         unmatched = [name for name in self.outputs[0] if name not in actual]
         spare = [name for name in actual if name not in self.outputs[0]]
         if len(unmatched) != len(spare):
@@ -271,7 +271,7 @@ class BaselineOutputs:
     def differences(
         self, actual: Mapping[int, Outputs], unchanged: Collection[str] = ()
     ) -> list[Difference]:
-        """`actual` has another model's outputs, by the number of the input set.
+        """Compare another model's outputs, which `actual` has by the number of the input set.
 
         Both models compute the outputs in `unchanged` in the same way, so any agreement counts.
         """

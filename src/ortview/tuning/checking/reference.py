@@ -50,7 +50,7 @@ class ErrorMetric(NamedTuple):
     file: str | None = None
 
     def measure(self, baseline: Tensors, candidate: Tensors, inputs: Tensors) -> float:
-        """The user's function gets copies, since it may change its arguments."""
+        """Call the user's function. It gets copies, since it may change its arguments."""
         from copy import deepcopy
 
         assert self.function

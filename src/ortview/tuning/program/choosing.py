@@ -83,7 +83,9 @@ class CheckJudge:
         self.program = Program(command, scratch)
 
     def run_baseline(self, unchanged: Path) -> Judgement:
-        """`unchanged` is a tuned folder that names the models, and changes nothing."""
+        """Run the check with `unchanged`, a tuned folder that names the models and
+        changes nothing.
+        """
         ended, name = self.program.run(Form(unchanged, is_applied=False)), option("--check")
         if ended.failure:
             cause = f"{ended.failure}. It printed: {_last_line(ended)}"

@@ -97,7 +97,7 @@ class Judgement(NamedTuple):
 
 
 def _is_close(before: str, after: str, scale: float, limit: float) -> bool:
-    """Whether two printed numbers differ by at most the limit, or by one in the last digit."""
+    """Say whether two printed numbers differ by at most the limit, or by one in the last digit."""
     if "." not in before or not all(word[-1].isdigit() for word in (before, after)):
         return False
     last_digit = 10.0 ** int(Decimal(before).as_tuple().exponent)

@@ -65,7 +65,7 @@ class SharedChange(NamedTuple):
 
 
 def _pooled_inputs(folders: list[Path]) -> list[Path]:
-    """Each session of a model has a sample of its own, which may hold a single input set."""
+    """Pool the input samples of a model's sessions, each of which may hold a single input set."""
     samples = [input_files(folder) for folder in folders]
     most = max(DEFAULT_MAX_INPUTS, *map(len, samples))
     files = [path for sample in samples for path in sample]

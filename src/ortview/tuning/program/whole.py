@@ -257,7 +257,7 @@ class ProgramTuner(ExitStack):
             result.failure = result.proof.failure
 
     def _beats(self, made: Path, earlier: Path) -> bool:
-        """Whether the program is proven faster with the new folder than with an earlier one."""
+        """Say whether the program is proven faster with the new folder than with an earlier one."""
         result, program = self._result, self._program
         paths = [path.resolve() for m in result.models if m.job for path in m.job.graph.files]
         is_in_use = any(path.is_relative_to(earlier.resolve()) for path in paths)
@@ -287,6 +287,6 @@ def tune_program(
     timeout_s: float,
     save: Path | None,
 ) -> ProgramResult:
-    """`source` is a recording with kept inputs, or a command. Only a command is ever run."""
+    """Tune a recording with kept inputs, or a command. Only a command is ever run."""
     with ProgramTuner(replace(options, is_for_a_program=True), metric, timeout_s, save) as tuner:
         return tuner.tune(open_folder(source) if isinstance(source, Path) else tuner.record(source))

@@ -45,7 +45,7 @@ def loaded(
     limit: TimeLimit,
     profile_folders: Sequence[Path | None] = (None, None),
 ) -> Iterator[list[SessionProcess]]:
-    """A fresh process for A and one for B, which load side by side."""
+    """Load A and B side by side, each in a fresh process."""
     # The processes end first, so that Ctrl-C does not wait for them to load.
     # Two engines that are built at once would disturb each other's choice of kernels.
     compiles = any(providers.about(w.settings.first_provider).compiles for w in workloads)
@@ -91,20 +91,20 @@ def _one_round(workloads: Sequence[Workload], limit: TimeLimit, longest_s: float
 
 
 def _log_medians(pairs: Round) -> np.ndarray:
-    """A row for each pair whose ratio is not extreme, and a column for each side."""
+    """Return a row for each pair whose ratio is not extreme, and a column for each side."""
     logs = np.log([[np.median(block.wall_us) for block in pair] for pair in pairs])
     central: np.ndarray = logs[statistics.central(logs[:, 1] - logs[:, 0])]
     return central
 
 
 def log_times(pairs: Round) -> tuple[float, float]:
-    """The logarithm of each side's typical time."""
+    """Return the logarithm of each side's typical time."""
     a, b = _log_medians(pairs).mean(axis=0)
     return float(a), float(b)
 
 
 def _waiting_share(workload: Workload, runs: RunBlock) -> float | None:
-    """How much of its runs the calling thread was kept from a core, if it never sleeps."""
+    """Return how much of its runs the calling thread was kept from a core, if it never sleeps."""
     settings = workload.settings
     if settings.first_provider != providers.CPU or settings.config.get(SPINNING) == "0":
         return None
@@ -130,7 +130,7 @@ def _timing(workloads: Sequence[Workload], rounds: list[Round], estimate: Estima
 
 
 def time_briefly(a: SessionProcess, b: SessionProcess) -> Timing:
-    """One round in two processes that are already warm. It can only suggest a gain."""
+    """Time one round in two processes that are already warm. It can only suggest a gain."""
     pairs = [in_random_order((a, b), BLOCK_S)]
     a_us, b_us = (float(np.min(block.wall_us)) for block in pairs[0])
     if b_us > _OBVIOUS_LOSS * a_us + _LONGEST_PAUSE_US:

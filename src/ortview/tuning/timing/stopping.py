@@ -27,7 +27,7 @@ class StoppingRule:
     rounds: int | None = None  # exactly so many, with no early look
 
     def early(self, log_ratios: Sequence[float]) -> Estimate | None:
-        """The result, if these rounds already decide."""
+        """Return the result, if these rounds already decide."""
         if self.rounds or len(log_ratios) not in _EARLY_LOOKS:
             return None
         found = from_log_ratios(log_ratios, _EARLY_RISK)

@@ -50,7 +50,7 @@ class Size:
 def _one_round(
     workload: Workload, sizes: list[Size], number: int, most_s: float, timeout_s: float
 ) -> None:
-    """One session serves every size, in random order. A size that fails ends its round."""
+    """Time every size in one session, in random order. A size that fails ends its round."""
     workload = replace(workload, input_sets=[size.feeds for size in sizes])
     with SessionProcess(workload, TimeLimit(timeout_s)) as process:
         process.load()
@@ -83,7 +83,7 @@ def sweep(
 
 
 def best_size(sizes: list[Size], max_latency_us: float | None) -> Size | None:
-    """The most items a second, among the sizes whose p95 is within the limit."""
+    """Choose the size with the most items per second, among those whose p95 is within the limit."""
     allowed = [
         one
         for one in sizes

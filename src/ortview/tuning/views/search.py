@@ -56,7 +56,7 @@ def setting_title(attempt: Attempt) -> str:
 
 
 def has_only_placements(result: SearchResult) -> bool:
-    """Whether only providers and thread counts were compared."""
+    """Say whether only providers and thread counts were compared."""
     slots = {change.slot for attempt in result.attempts for change in attempt.changes}
     return slots <= {declared.PROVIDERS, declared.THREADS}
 

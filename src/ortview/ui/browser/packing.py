@@ -50,7 +50,7 @@ class Packer:
         return place
 
     def texts(self, values: Iterable[str | None]) -> Json:
-        """Each distinct text is stored once in a document."""
+        """Pack some texts. Each distinct text is stored once in a document."""
         known = self._strings
         numbers = [known.setdefault(text or "", len(known)) for text in values]
         return self.numbers(np.array(numbers, np.int32), as_steps=True) | {"texts": True}

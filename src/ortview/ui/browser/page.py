@@ -240,7 +240,7 @@ class Page:
         return [section_data(packer, *content, None) for content in _contents(sections)]
 
     def pack_run_sections(self, runs: list[int]) -> bytes:
-        """For a page that has a kernel to ask, like the next."""
+        """Pack the tables of some runs, for a page that asks its kernel for them."""
         packer = Packer()
         return packer.pack({"sections": self._run_sections(packer, runs)})
 

@@ -37,7 +37,9 @@ def _asset(folder: str, name: str) -> str:
 
 
 def _add_module(name: str, wrapped: dict[str, str]) -> None:
-    """After those that it imports, and in a function, so that its own names stay its own."""
+    """Add a module after those that it imports, and in a function, so that its names stay
+    its own.
+    """
     source = _asset("scripts", f"{name}.js")
     for _, imported in _IMPORT.findall(source):
         if imported not in wrapped:
@@ -49,14 +51,14 @@ def _add_module(name: str, wrapped: dict[str, str]) -> None:
 
 @cache
 def script(entry: str) -> str:
-    """What the module `entry` exports is then in the constant `module_<entry>`."""
+    """Bundle a module and its imports. Its exports are then in the constant `module_<entry>`."""
     wrapped: dict[str, str] = {}
     _add_module(entry, wrapped)
     return "".join(wrapped.values())
 
 
 def theme_colours(is_dark: bool) -> str:
-    """As CSS variables."""
+    """Write a theme's colours as CSS variables."""
     levels = {f"level-{number}": shades for number, shades in enumerate(palette.LEVELS)}
     colours = palette.SCREEN | palette.BY_TONE | levels
     declared = "".join(f"--{name}:{shades.on(is_dark)};" for name, shades in colours.items())

@@ -19,7 +19,7 @@ _LONGEST_SHAPES = 240
 
 
 def notable_runs(scope: Scope) -> list[int]:
-    """The typical run, the first, the slowest warm one and the last."""
+    """Return the typical run, the first, the slowest warm one and the last."""
     typical = opening_run(scope)
     if typical is None:
         return []
@@ -55,7 +55,9 @@ def longest(track: Track, most: int) -> Track:
 
 
 def _work_us(track: Track, scope: Scope) -> Array:
-    """What a bar adds to a sum, as in the tables: device time where known, else self time."""
+    """Return what each bar adds to a sum, as in the tables: device time if known, or else self
+    time.
+    """
     length_us: Array = track.end_us - track.start_us
     if track.kind is TrackKind.DEVICE:
         return length_us

@@ -36,7 +36,10 @@ class Overlay(NamedTuple):
 
 
 def overlay(scope: Scope) -> Overlay:
-    """A fused node's time goes to the one that does its main work."""
+    """Write the times of a model's nodes.
+
+    A fused node's time goes to the one that does its main work.
+    """
     joined = join(scope)
     if joined is None:
         raise OrtviewError("An overlay is for a model. Add --model MODEL.onnx.")
@@ -77,7 +80,9 @@ def write_netron(found: Overlay, path: Path) -> None:
 
 
 def _explorer_id(node: GraphNode) -> str:
-    """The ONNX adapter calls nodes without a name node, node_1, node_2 and so on."""
+    """Name a node as Model Explorer does, which calls unnamed ones node, node_1, node_2
+    and so on.
+    """
     if node.name:
         return node.name
     return f"node_{node.unnamed_before}" if node.unnamed_before else "node"

@@ -92,7 +92,7 @@ def _process(
 
 
 def _events(shown: Scope | App) -> Iterator[pl.DataFrame]:
-    """An application has a process for its lanes, and one for each session, all on one clock."""
+    """Yield the events. An application has a process for its lanes, and one for each session."""
     if isinstance(shown, Scope):
         yield from _process(1, shown.trace.name, _profile_events(shown))
         return

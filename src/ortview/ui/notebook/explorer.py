@@ -86,7 +86,10 @@ class Explorer(anywidget.AnyWidget):
 
     @traitlets.validate("node")
     def _check_node(self, proposal: Any) -> Any:
-        """The viewer knows a node by the name that it shows, which can be shorter."""
+        """Check the name of a node.
+
+        The viewer knows it by the name that it shows, which can be shorter.
+        """
         if proposal.value is None:
             return None
         for side in self._open_page("node").sides:
@@ -112,7 +115,8 @@ class Explorer(anywidget.AnyWidget):
         self.send({"id": question["id"]}, [content])
 
     def _ipython_display_(self) -> None:
-        """Two outputs, since a frontend that knows widgets ignores all else in a widget's own.
+        """Display two outputs, since a frontend that knows widgets ignores all else in a widget's
+        own.
 
         The viewer hides the second once it has drawn.
         """

@@ -98,7 +98,9 @@ class Viewer(App[OrtviewError]):
         return self._stand_in in self.screen_stack
 
     def _follow_loader(self) -> None:
-        """From the progress screen to a large file's first runs, and from either to the whole."""
+        """Move on from the progress screen to a large file's first runs, and from either to the
+        whole.
+        """
         loader, shown = self.loader, self._stand_in
         if loader is None or shown is not self.screen:
             return

@@ -40,7 +40,7 @@ class Pane:
         raise NotImplementedError
 
     def click(self, x: int, y: int, count: int) -> None:
-        """The place is within the pane, and `count` is 2 for a double click."""
+        """Handle a click at a place within the pane. `count` is 2 for a double click."""
 
     def wheel(self, x: int, steps: int) -> None:
         """Positive steps are downwards."""
@@ -201,11 +201,11 @@ class FrameScreen(Screen[None]):
         raise NotImplementedError
 
     def key_groups(self) -> dict[str, list[Key]]:
-        """By the title that they have in the help. The first match wins."""
+        """List the keys, by the titles that they have in the help. The first match wins."""
         return {}
 
     def press(self, name: str, typed: str | None) -> bool:
-        """Whether the key was one of this screen's. A paste has no name."""
+        """Handle a key, and say whether it was one of this screen's. A paste has no name."""
         self.frame.place_panes()
         for key in (key for keys in self.key_groups().values() for key in keys):
             if name in key.names.split(","):

@@ -42,7 +42,7 @@ class BackgroundTask(Generic[Result]):
             self._future.set_exception(error)
 
     def wait(self, most_s: float) -> bool:
-        """Whether it is done."""
+        """Wait for the work, and say whether it is done."""
         return bool(wait([self._future], most_s).done)
 
     def when_done(self, action: Callable[[], object]) -> None:
@@ -104,7 +104,7 @@ class Loader:
         self._has_a_screen.wait(wait_s)
 
     def stop(self, wait_s: float) -> bool:
-        """Whether the thread has ended."""
+        """Stop the work, and say whether its thread has ended."""
         self._stopped.set()
         if self._thread:
             self._thread.join(wait_s)

@@ -138,7 +138,7 @@ class TabBar(Pane):
         self._choose = choose
 
     def _texts(self) -> dict[str, str]:
-        """With each tab's key, where there is room."""
+        """Write the tabs' titles, with each tab's key where there is room."""
         keyed = {tab: f" {n} {label} " for n, (tab, label) in enumerate(self.labels.items(), 1)}
         plain = {tab: f" {label} " for tab, label in self.labels.items()}
         tight = {tab: text.rstrip() for tab, text in keyed.items()}

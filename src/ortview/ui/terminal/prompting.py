@@ -40,7 +40,7 @@ Result = TypeVar("Result")
 
 
 def described(groups: dict[str, list[Key]]) -> list[tuple[str, str, Key]]:
-    """Each key with its group and its written names, without those that an earlier key has."""
+    """Give each key with its group and its written names, without those that an earlier key has."""
     taken: set[str] = set()
     entries = []
     for title, keys in groups.items():
@@ -106,7 +106,7 @@ class PromptingScreen(FrameScreen):
         return self._task_in_progress is not None
 
     def press(self, name: str, typed: str | None) -> bool:
-        """After an OrtviewError, a prompt stays open."""
+        """Handle a key. After an OrtviewError, a prompt stays open."""
         try:
             if self.hint_line.prompt is None:
                 return super().press(name, typed)

@@ -32,7 +32,7 @@ def _identity(table: Table) -> tuple[str, ...]:
 
 
 def _stops(part: SheetPart) -> range:
-    """The lines on which the cursor can rest."""
+    """Return the lines on which the cursor can rest."""
     if isinstance(part.content, TableLayout):
         return range(part.first + 1, part.first + part.height)
     if isinstance(part.block, Text) and part.block.target is not None:
@@ -85,7 +85,9 @@ class SheetPane(Pane):
         return self._laid_out[0]
 
     def _nearest_stop(self, y: int, direction: int) -> int:
-        """The first stop from `y` on, in a direction; or the last one that there is that way."""
+        """Return the first stop from `y` on, in a direction; or the last one that there is that
+        way.
+        """
         stops = [lines for lines in map(_stops, self.sheet.sections) if lines]
         if not stops:
             return -1

@@ -18,7 +18,13 @@ from ortview.analysis.application.wall_time import (
     startup_functions,
     wall_time,
 )
-from ortview.analysis.findings.finding import TUNING_A_SERVICE, YOUR_COMMAND, Diagnosis, RuleKind
+from ortview.analysis.findings.finding import (
+    TRIVIAL_US,
+    TUNING_A_SERVICE,
+    YOUR_COMMAND,
+    Diagnosis,
+    RuleKind,
+)
 from ortview.analysis.profile.latency import FEWEST_RUNS_FOR_P99, generation
 from ortview.core import strings, units
 from ortview.core.manifest import Profiling
@@ -110,7 +116,8 @@ def headline(app: App) -> Phrases:
 def _calling_us(app: App, model: ModelTime) -> float:
     """Estimate the part of a model's wall time that lies between the calls and ORT's runs."""
     sessions = [app.sessions[number] for number in model.session_numbers]
-    calling_us = sum((one.call_overhead_us or 0) * one.run_count for one in sessions)
+    costly = [one for one in sessions if (one.call_overhead_us or 0) >= TRIVIAL_US]
+    calling_us = sum((one.call_overhead_us or 0) * one.run_count for one in costly)
     share = min(calling_us / max(sum(one.total_us for one in sessions), 1), 1)
     return share * model.wall_us if share >= _NOTICEABLE_CALLS else 0
 
@@ -199,7 +206,10 @@ def notices(app: App, most: int | None = _MOST_NOTICES) -> list[Block]:
 
 
 def _target(app: App, session: Session | None) -> Destination:
-    """A finding that leads nowhere can still be selected, so that its remedy can be copied."""
+    """Say where a finding leads.
+
+    One that leads nowhere can still be selected, to copy its remedy.
+    """
     if session and session.trace:
         return Destination(session=app.sessions.index(session))
     return Destination()
@@ -316,7 +326,7 @@ def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
 
 
 def findings_of(app: App, in_full: bool, find: str = "") -> list[Block]:
-    """The first is always explained."""
+    """List an application's findings. The first is always explained."""
     blocks: list[Block] = []
     for item in findings.ranked(app):
         diagnosis = _named(item)

@@ -96,7 +96,7 @@ def causes(pairs: AppPair) -> list[Block]:
 
 
 def session_numbers(pairs: AppPair, side: int) -> list[int]:
-    """For each session of one side, the number of its pair. That also decides its colour."""
+    """For each session of one side, return the number of its pair. That also decides its colour."""
     numbers = {(paired.a, paired.b)[side]: n for n, paired in enumerate(pairs.sessions)}
     return [numbers[session] for session in pairs.apps[side].sessions]
 

@@ -25,7 +25,7 @@ from ortview.views.tree import Tree
 
 
 def _child(paired: SessionPair) -> Child:
-    """The comparison of its two profiles, or else the one profile that it has."""
+    """Return the comparison of its two profiles, or else the one profile that it has."""
     profiled = [session for session in (paired.a, paired.b) if session and session.scope]
     if paired.pair:
         return Child(paired.name, partial(ComparisonSubject, paired.pair))

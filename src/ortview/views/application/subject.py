@@ -129,7 +129,10 @@ class ApplicationSubject(Subject):
         return self.app
 
     def table(self, name: str) -> pl.DataFrame:
-        """A profile's table is given for every run of every session, on the program's clock."""
+        """Return a table.
+
+        A profile's is given for every run of every session, on the program's clock.
+        """
         if name in _OWN_TABLES:
             return _OWN_TABLES[name](self.app).select(pl.lit(self.title).alias("program"), pl.all())
         parts = []

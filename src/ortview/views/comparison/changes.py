@@ -70,7 +70,7 @@ TONES = {"faster": "good", "slower": "bad", "same": "strong", "unclear": "strong
 
 
 def verdict_sentence(verdict: Verdict, ratio: float, smallest_change: float) -> str:
-    """`ratio` is B's time over A's."""
+    """State a verdict. `ratio` is B's time over A's."""
     if verdict is Verdict.SAME:
         return f"B is as fast as A, within {smallest_change * 100:g}%"
     change = units.change(ratio)
@@ -82,7 +82,7 @@ def verdict_sentence(verdict: Verdict, ratio: float, smallest_change: float) -> 
 
 
 def sentence(pair: Pair) -> str:
-    """Its ratio is that of the two medians, unless they disagree with the verdict."""
+    """State a pair's verdict, with the ratio of the medians unless they disagree with it."""
     result = conclusion(pair)
     if result.has_failed_runs:
         return "No verdict, because some runs failed"
@@ -103,7 +103,7 @@ def from_to(label: str, a_us: float, b_us: float) -> Phrase:
 
 
 def interval_phrase(ratio: float, interval: tuple[float, float]) -> Phrase:
-    """In the direction of the sentence beside it."""
+    """Write an interval in the direction of the sentence beside it."""
     low, high = interval if ratio > 1 else (1 / interval[1], 1 / interval[0])
     return [Span(f"95% interval {units.times(low)} to {units.times(high)}", "muted")]
 
@@ -128,7 +128,7 @@ def headline(pair: Pair) -> Phrases:
 
 
 def _unprofiled(pair: Pair) -> list[Block]:
-    """The profiler adds a fixed time to each node, so it hides part of a gain."""
+    """Give the times without the profiler, which adds a fixed time to each node and hides gains."""
     a_us, b_us = (
         scope.trace.metadata.unprofiled_median_us if scope.trace.metadata else None
         for scope in pair.scopes
@@ -156,7 +156,7 @@ def side_line(pair: Pair, side: int) -> Phrases:
 
 
 def bars(pair: Pair, by: ColourBy = ColourBy.PROVIDER) -> list[Bar]:
-    """The typical run of each side, on one scale."""
+    """Return the typical run of each side, on one scale."""
     found = [
         replace(header.coloured_bar(scope, by), title=side)
         for side, scope in zip(SIDES, pair.scopes, strict=True)

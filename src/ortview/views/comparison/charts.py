@@ -120,7 +120,7 @@ def _label(name: str, a_us: float, b_us: float) -> str:
 
 @cached
 def change_tracks(pair: Pair, side: int) -> list[Track]:
-    """By module, if the model has modules, and then by node."""
+    """Make the tracks of changes: by module, if the model has modules, and then by node."""
     tables = [rows for rows in (bands.by_module(pair), changes(pair, "node")) if len(rows)]
     return [one for level, rows in enumerate(tables) for one in _tracks(pair, side, rows, level)]
 

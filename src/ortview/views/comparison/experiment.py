@@ -55,7 +55,7 @@ def _is_rounding(output: Difference) -> bool:
 
 
 def describe_error(check: OutputCheck) -> str:
-    """A clause that gives the error and says which measure it is."""
+    """Return a clause that gives the error and says which measure it is."""
     worst, error = check.worst(check.metric), error_text(check.error)
     if check.interface_changes:
         return check.interface_changes[0]
@@ -103,7 +103,7 @@ def _hidden_error(check: OutputCheck) -> list[Block]:
 
 
 def outputs_summary(check: OutputCheck, max_error: float) -> list[Block]:
-    """What the check showed, and how far it can be trusted."""
+    """Say what the check of the outputs showed, and how far it can be trusted."""
     if check.interface_changes:
         breaking = warning(f"B would break its callers: {'; '.join(check.interface_changes[:3])}.")
         return [breaking, *outputs_summary(replace(check, interface_changes=[]), max_error)]
@@ -159,7 +159,7 @@ def overview(experiment: Experiment) -> list[Block]:
 
 
 def outputs_table(check: OutputCheck, most: int | None) -> list[Block]:
-    """Where one sentence cannot say it all."""
+    """Tabulate the outputs, where one sentence cannot say it all."""
     if len(check.differences) < 2 or all(map(_is_rounding, check.differences)):
         return []
     rows = pl.DataFrame(

@@ -40,7 +40,7 @@ class Colouring(NamedTuple):
 
 
 def default_colouring(scope: Scope) -> ColourBy:
-    """With one provider, its colour would say nothing."""
+    """Choose how to colour the nodes. With one provider, its colour would say nothing."""
     nodes = catalogue(scope.trace)
     is_opaque = nodes["partition"].any() and scope.trace.layers.is_empty()
     if nodes["provider"].n_unique() > 1 or is_opaque:
@@ -54,7 +54,9 @@ def shared_colouring(scopes: Sequence[Scope]) -> ColourBy:
 
 
 def _module_groups(scope: Scope) -> dict[str, str]:
-    """For each module, its ancestor at the deepest level whose modules can all have a colour."""
+    """For each module, return its ancestor at the deepest level whose modules can all have a
+    colour.
+    """
     time_us = dict(
         rankings.by_node(scope).group_by("module").agg(pl.col("run_time_us").sum()).rows()
     )

@@ -122,13 +122,15 @@ def times(scope: Scope) -> list[Column]:
 
 
 def outliers(scope: Scope) -> list[Column]:
-    """What the other times exclude, where that is enough to notice."""
+    """Give the column of outliers, which the other times exclude, if they are large enough to
+    notice.
+    """
     outliers_us = float(rankings.by_node(scope)["mean_outliers_us"].sum())
     return [OUTLIERS] if share_of_run(scope, outliers_us) > _NOTICEABLE_OUTLIERS else []
 
 
 def timing_note(scope: Scope) -> str:
-    """What the times and shares in a table are."""
+    """Say what the times and shares in a table are."""
     launching = units.listing([providers.short(name) for name in budget.launching(scope)])
     note = "in a typical run" if len(scope.selected) > 1 else "in this run"
     if len(scope.trace.layers):

@@ -107,7 +107,7 @@ def _tensors(scope: Scope, call: Call, node: Node) -> list[Block]:
 
 
 def placement_of(scope: Scope, node: Node) -> Text | None:
-    """What a partition holds, or why a node ran on the CPU."""
+    """Say what a partition holds, or why a node ran on the CPU."""
     if node.basis:
         return Text([Span(layers.description(scope.trace, node.node), "muted")])
     metadata = scope.trace.metadata

@@ -111,7 +111,7 @@ def _matters(scope: Scope, diagnosis: Diagnosis) -> bool:
 
 
 def note_on(warnings: int, blocks: list[Block]) -> str:
-    """For the heading of some findings."""
+    """Write the note for the heading of some findings."""
     if warnings:
         return ""
     return "no warnings, only notes" if blocks else "no warnings"

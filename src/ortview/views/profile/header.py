@@ -43,7 +43,7 @@ _MINOR = (Part.OUTLIERS, Part.BETWEEN_NODES, Part.INPUT_OUTPUT)
 
 
 def selection(scope: Scope) -> str:
-    """`10 of 12 runs (2 warm-up runs excluded)`."""
+    """Describe the selected runs, as in `10 of 12 runs (2 warm-up runs excluded)`."""
     phases, count = scope.runs["phase"].unique().to_list(), len(scope.selected)
     total, timing = len(scope.all_runs), latency.latency(scope)
     is_cold = timing is not None and timing.is_cold
@@ -62,7 +62,7 @@ def selection(scope: Scope) -> str:
 
 
 def run_caption(scope: Scope, run: int) -> str:
-    """`run 7, typical, 4.81 ms`."""
+    """Describe a run, as in `run 7, typical, 4.81 ms`."""
     timing, kind = latency.latency(scope), scope.all_runs["phase"][run]
     if (
         timing
@@ -110,7 +110,7 @@ def headline(scope: Scope, is_brief: bool = False) -> Phrases:
 
 
 def other_times(scope: Scope) -> Phrases:
-    """The times that are not those of a typical run: the tail, outliers and start-up."""
+    """Return the times that are not those of a typical run: the tail, outliers and start-up."""
     metadata, timing = scope.trace.metadata, latency.latency(scope)
     items: list[Phrase] = []
     if timing and timing.runs > 1:
@@ -150,7 +150,7 @@ def _portion(
 
 
 def breakdown_bar(scope: Scope, title: str = "run") -> Bar:
-    """A graph replay has no nodes, so the run that was captured is shown in its place."""
+    """Make the bar of a typical run. A replay has no nodes, so the captured run takes its place."""
     if scope.is_replay and len(scope.node_runs):
         scope, title = scope.select(scope.node_runs.tolist()), "captured run"
     parts = []
@@ -162,7 +162,7 @@ def breakdown_bar(scope: Scope, title: str = "run") -> Bar:
 
 
 def coloured_bar(scope: Scope, by: ColourBy) -> Bar:
-    """The run's bar, with the nodes' time split as the timeline is coloured."""
+    """Return the run's bar, with the nodes' time split as the timeline is coloured."""
     seen = budget.providers_seen(scope)
     if by is ColourBy.PROVIDER or budget.launching(scope) or scope.is_replay or not seen:
         return breakdown_bar(scope)

@@ -20,7 +20,7 @@ _LEAST_SHARE = 0.03
 
 
 def _shown_spot(scope: Scope) -> HotSpot | None:
-    """Where the time is not in the nodes' own work, the costliest of them explains nothing."""
+    """Return the hot spot, unless it has too little of the run to explain anything."""
     spot = hot_spot(scope)
     return spot if spot and spot.share >= _LEAST_SHARE else None
 
@@ -55,7 +55,7 @@ def line(scope: Scope, is_warning: bool = False) -> list[Block]:
 
 
 def is_the_only_warning(scope: Scope) -> bool:
-    """Whether the one finding that warns says no more than the hot spot does."""
+    """Say whether the one finding that warns says no more than the hot spot does."""
     spot = _shown_spot(scope)
     remedies = [one.remedy for one in diagnoses(scope).values() if one.is_warning]
     return spot is not None and remedies == [spot.explanation.cure]

@@ -135,7 +135,7 @@ def _partitions(scope: Scope, find: str) -> list[Block]:
 
 
 def _layers(scope: Scope, find: str) -> list[Block]:
-    """Each partition, opened."""
+    """List the layers of each partition."""
     if scope.trace.layers.is_empty():
         return []
     whole, blocks = layers.table(scope, find), list[Block]()
@@ -159,7 +159,9 @@ def _harmless(scope: Scope, find: str) -> list[Block]:
 
 
 def harmless_in_brief(scope: Scope) -> list[Block]:
-    """For a recording that explains the nodes on the CPU, of which no finding speaks."""
+    """Explain the nodes on the CPU that a recording has reasons for, and that no finding
+    mentions.
+    """
     nodes = placement.harmless_on_cpu(scope)
     whys = _whys(scope, nodes, "muted")
     if not placement.accelerators(scope) or not whys or len(placement.work_on_cpu(scope)):

@@ -26,7 +26,7 @@ def _overhead(share: float) -> str:
 
 
 def assumptions(dims: dict[str, int], values: dict[str, str]) -> str:
-    """`batch=1; ids and mask: 1; image: random 0.05 to 1`."""
+    """List the synthetic inputs, as in `batch=1; ids and mask: 1; image: random 0.05 to 1`."""
     inputs_by_value = defaultdict(list)
     for name, value in values.items():
         inputs_by_value[value].append(name)
@@ -57,7 +57,7 @@ def _further_metadata(metadata: Metadata) -> dict[str, str | None]:
 
 
 def setting(scope: Scope) -> list[Block]:
-    """In one paragraph, what the figures depend on."""
+    """Say in one paragraph what the figures depend on."""
     metadata, pool = scope.trace.metadata, threads.pool(scope)
     said = []
     if metadata and metadata.ort_version:
@@ -73,7 +73,7 @@ def setting(scope: Scope) -> list[Block]:
 
 
 def recording(scope: Scope) -> list[Block]:
-    """What `record` or `session` stored, and how well a model fits."""
+    """Show what `record` or `session` stored, and how well a model fits."""
     metadata = scope.trace.metadata
     stated: dict[str, str | None] = {}
     if metadata:

@@ -173,7 +173,7 @@ def by_run(scope: Scope) -> Spec:
 
 
 def with_input_sizes(scope: Scope) -> pl.DataFrame:
-    """The selected runs whose `elements` are known. For a decoder, those are its tokens."""
+    """Return the selected runs whose `elements` are known. For a decoder, those are its tokens."""
     if generation(scope):
         runs = scope.runs.with_columns(elements="context")
     else:

@@ -51,7 +51,7 @@ def groupings(scope: Scope) -> list[str]:
 
 
 def module_title(title: str, repeats: int) -> str:
-    """`layer.* ×12`."""
+    """Write a module's title, as in `layer.* ×12`."""
     return f"{display_name(title)} ×{repeats}" if title.endswith("*") else display_name(title)
 
 
@@ -168,7 +168,7 @@ def view(scope: Scope, by: str, find: str = "", most: int | None = None) -> list
 
 
 def top_modules(scope: Scope, most: int) -> list[Block]:
-    """The largest parts of the tree, where it says more than the slowest nodes do."""
+    """Return the largest parts of the tree, where it says more than the slowest nodes do."""
     if not modules.has_modules(scope) or len(scope.trace.nodes) < _MANY_NODES:
         return []
     whole = _module_table(scope)

@@ -205,14 +205,14 @@ def sections(scope: Scope) -> list[Section]:
 
 
 def _brief_ranking(scope: Scope, by: str, top: int) -> Table:
-    """Only the figures of a typical run. The other views have the spread."""
+    """Rank by the figures of a typical run alone. The other views have the spread."""
     table = slowest.table(scope, by).head(top)
     shown = [column for column in table.columns if column.key not in _DETAIL_KEYS]
     return replace(table, columns=shown, order=None)
 
 
 def view(scope: Scope, top: int = TOP) -> list[Block]:
-    """The answer first: the latency, where it goes, what is wrong, and what to run next."""
+    """Summarise a profile: the latency, where it goes, what is wrong, and what to run next."""
     blocks = header.overview(scope)
     if reason := header.no_nodes(scope):
         return [*blocks, reason, *findings.brief(scope)]

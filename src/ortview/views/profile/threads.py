@@ -40,7 +40,7 @@ _NOT_ON_THE_CPU = "No node ran on the CPU, and other providers do not use the po
 
 
 def parts(scope: Scope, pool: Pool) -> list[Portion]:
-    """What the calling thread did in the CPU nodes of a typical run."""
+    """Say what the calling thread did in the CPU nodes of a typical run."""
     times_us = (pool.distribution_us, pool.own_us, pool.wait_us, pool.serial_us)
     scale = breakdown(scope).get(providers.CPU, 0) / max(sum(times_us), 1)
     return [
@@ -50,7 +50,7 @@ def parts(scope: Scope, pool: Pool) -> list[Portion]:
 
 
 def core_list(cores: list[int]) -> str:
-    """`0-3,8`."""
+    """Write a list of cores, as in `0-3,8`."""
     stretches: list[list[int]] = []
     for core in cores:
         if stretches and core == stretches[-1][-1] + 1:

@@ -45,7 +45,9 @@ def _first_that_fits(choices: list[str], room: int) -> str:
 
 
 def bar_label(track: Track, bar: int, room: int) -> str:
-    """A node's name, or else its op; a module's last part; a run's name, or else its number."""
+    """Return a node's name, or else its op; a module's last part; a run's name, or else
+    its number.
+    """
     call = int(track.call[bar])
     if call == NONE:
         text = track.own_label(bar)

@@ -29,7 +29,9 @@ class ProfileTree(Tree):
         self.empty = header.why_no_nodes(scope) or self.empty
 
     def _differs_from_typical(self, run: int | None) -> bool:
-        """Whether a run's bars have other lengths than the typical times beside them suggest."""
+        """Say whether a run's bars have other lengths than the typical times beside them
+        suggest.
+        """
         return run is not None and (run != self._typical_run or self._has_outliers)
 
     def columns(self, runs: Runs) -> list[Column]:

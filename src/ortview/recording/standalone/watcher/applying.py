@@ -47,7 +47,7 @@ class Tuning:
         self.input_names = {value.name for value in accepted}
 
     def can_serve(self, method: str, feeds: Any, run_options: Any) -> bool:
-        """Whether the tuned session accepts this call whenever the original does."""
+        """Say whether the tuned session accepts this call whenever the original does."""
         if method == "set_providers" or (method == "run_async" and self.has_lost_pool):
             return False
         if not self.has_lost_inputs:
@@ -58,7 +58,10 @@ class Tuning:
 
 class Applier:
     def __init__(self, folder: str, marker_folder: str, changes_nothing: bool) -> None:
-        """`changes_nothing` is for a baseline, which must spend as long on matching models."""
+        """Read a tuned folder.
+
+        `changes_nothing` is for a baseline, which must spend as long on matching.
+        """
         self._folder, self._changes_nothing = folder, changes_nothing
         self._marker = join(marker_folder, APPLIED_FILE)
         with FileIO(join(folder, MANIFEST)) as file:

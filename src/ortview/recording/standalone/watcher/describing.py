@@ -22,7 +22,9 @@ def absolute(path: Any) -> str:
 
 
 def _model(session: Any) -> dict[str, Any]:
-    """Its path, or else something that tells one model's bytes from another's."""
+    """Return a session's model path, or else something that tells one model's bytes from
+    another's.
+    """
     if getattr(session, "_model_path", None):
         return {"path": absolute(session._model_path)}
     content = getattr(session, "_model_bytes", None) or b""

@@ -51,7 +51,10 @@ def open_aside(path: str) -> OpenFile:
 
 
 def are_scarce(open_profiles: int) -> bool:
-    """Each profile holds a descriptor, and most of those must be left to the program."""
+    """Say whether descriptors are scarce.
+
+    Each profile holds one, and the program needs most of them.
+    """
     if sys.platform == "win32":
         return False
     limit = getrlimit(RLIMIT_NOFILE)[0]
@@ -64,7 +67,7 @@ def are_scarce(open_profiles: int) -> bool:
 
 
 def find(path: str) -> OpenFile | None:
-    """The descriptor under which ORT has a profile open. Windows cannot tell."""
+    """Return the descriptor under which ORT has a profile open. Windows cannot tell."""
     try:
         wanted, numbers = _identity(stat(path)), list(map(int, listdir("/dev/fd")))
     except OSError:

@@ -41,7 +41,10 @@ class Endings:
         process.at_end.insert(0, self._claim_markers)
 
     def finish(self) -> None:
-        """A second Ctrl-C would end the process while its profiles are being written."""
+        """Finish the recording.
+
+        A second Ctrl-C must not end the process while it writes its profiles.
+        """
         previous = None
         with suppress(ValueError):  # only the main thread may set a handler
             previous = set_handler(SIGINT, SIG_IGN)

@@ -65,7 +65,7 @@ class WatchedProcess:
                 action()
 
     def new_stem(self) -> str:
-        """A path without a suffix that no other file has."""
+        """Return a path without a suffix that no other file has."""
         return f"{self.folder}{sep}{urandom(8).hex()}"
 
     def _flush(self) -> None:

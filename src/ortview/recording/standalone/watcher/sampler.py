@@ -35,7 +35,7 @@ def _package(frame: FrameType) -> str:
 
 
 def _name_to_blame(frame: FrameType) -> str | None:
-    """None for a function of Python, numpy or ORT, whose caller says more."""
+    """Name a frame's function, or return None for one of Python, numpy or ORT."""
     code, package = frame.f_code, _package(frame)
     path = code.co_filename
     if path.startswith(_OURS):
@@ -109,7 +109,9 @@ class Sampler:
         return self._places.get(key)
 
     def _frame_to_blame(self) -> FrameType | None:
-        """Of a thread that works, and preferably of one that matters for the sessions."""
+        """Choose the frame of a thread that works, and preferably of one that matters for the
+        sessions.
+        """
         frames = _current_frames()
         frames.pop(get_ident(), None)
         self.has_several_threads = len(frames) > 1

@@ -166,7 +166,10 @@ class Sessions:
             self._write_usage(watched)
 
     def _with_profiling(self, session: Any, given: dict[str, Any], make: Callable[[], Any]) -> None:
-        """The program's options are as before afterwards, and other threads may share them."""
+        """Create a session with profiling on.
+
+        Its options, which threads may share, are restored after.
+        """
         own, more = given["sess_options"], {}
         with self._options_locks.setdefault(id(own), RLock()):
             was_on, prefix = own.enable_profiling, own.profile_file_prefix
@@ -366,7 +369,9 @@ class Sessions:
             self._write_usage(watched)
 
     def _after_fork(self) -> None:
-        """A child shares its parent's open profiles, and both would write their events there."""
+        """Detach a forked child from its parent's open profiles, where both would write their
+        events.
+        """
         self._options_locks, self._last_usage = WeakValueDictionary(), None
         for watched in list(self._watched.values()):
             watched.is_inherited, watched.has_news = True, False

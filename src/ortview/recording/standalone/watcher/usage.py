@@ -28,7 +28,10 @@ def _size(value: Any) -> int:
 
 
 def _blocks_an_event_loop() -> bool:
-    """In a notebook, a loop is always running, and waits for the cell anyway."""
+    """Say whether this thread runs an event loop with other tasks.
+
+    A notebook's own does not count.
+    """
     asyncio = sys.modules.get("asyncio")
     if asyncio is None or "ipykernel" in sys.modules or asyncio._get_running_loop() is None:
         return False

@@ -121,3 +121,16 @@ def serving(large_us):
         node("m", large_us, inputs="float[1,90,64]"),
     )
     return built([[large if n % 20 == 10 else small] for n in range(100)], gap=0, outside=0)
+
+
+def pausing_after_a_copy(pause_us):
+    run = [gpu("a", 50), gpu("down", 50, op="MemcpyToHost"), node("b", 30, "Reshape")]
+    events = events_of([run] * 3)
+    for before in [one for one in events if one["name"].startswith("down")]:
+        at_us = before["ts"] + before["dur"]
+        for one in events:
+            if one["ts"] >= at_us:
+                one["ts"] += pause_us
+            elif one["ts"] + one["dur"] > at_us:
+                one["dur"] += pause_us
+    return ortview.load(as_bytes(events))

@@ -138,6 +138,10 @@ class Subject:
         """Select only these runs, one for each side."""
         return self
 
+    def opened_at(self, run: int) -> "Subject":
+        """Return what to show when the user asks for one particular run."""
+        return self
+
     # A subject whose rows say more than a table has room for replaces this with a method.
     row_details: Callable[[TableValues], list[Block]] | None = None
 

@@ -177,6 +177,10 @@ CASES = {
         lambda: built([[gpu(kernels=[100])]] * 2, outside=3000),
         lambda: built([[gpu(kernels=[2900])]] * 2, outside=3000),
     ),
+    "long-gaps": (
+        lambda: rule_cases.pausing_after_a_copy(1100),
+        lambda: rule_cases.pausing_after_a_copy(900),
+    ),
     "launch-bound": (
         lambda: built([[gpu(f"g{n}", 30, kernels=[4]) for n in range(20)]] * 2),
         lambda: built([[gpu(f"g{n}", 30, kernels=[4]) for n in range(20)]]),
@@ -306,6 +310,11 @@ def test_shares_are_never_of_launch_times_and_small_costs_are_notes():
 
 def test_outside_time_is_a_note_where_it_may_be_device_work():
     assert finding(built([[gpu()]] * 2, outside=3000), "outside-nodes").severity == "note"
+
+
+def test_a_long_gap_names_the_node_before_it():
+    found = finding(rule_cases.pausing_after_a_copy(5000), "long-gaps")
+    assert (found.nodes, round(found.cost_us, -2)) == (["down"], 5000)
 
 
 def test_the_manual_explains_every_rule():

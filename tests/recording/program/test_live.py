@@ -123,6 +123,7 @@ def test_the_terminal_follows_pauses_and_opens_a_slow_run(stopped):
     assert (paused == still, "PAUSED" in paused) == (True, True)
     assert "524,288" in slowest
     assert "2048" in opened.replace(",", "")
+    assert " only" in opened.splitlines()[0]  # its figures are not those of the typical run
 
 
 def test_sampled_runs_lie_within_their_calls_and_include_the_rare_size(stopped):

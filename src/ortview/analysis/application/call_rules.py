@@ -236,8 +236,9 @@ def _tail(app: App, sessions: list[Session]) -> Diagnosis | None:
     if p99_us < max(LONG_TAIL_RATIO * median_us, median_us + TRIVIAL_US):
         return None
     name = shortest_name(sessions)
+    pooled = f"{name}, over its {len(sessions)} sessions," if len(sessions) > 1 else name
     figures = (
-        f"The p99 of {name} is {units.duration(p99_us)}, which is "
+        f"The p99 of {pooled} is {units.duration(p99_us)}, which is "
         f"{units.times(p99_us / max(median_us, 1))} its median"
     )
     cost_us = max(float(times_us.mean()) - median_us, 0) * float(runs["weight"].sum())

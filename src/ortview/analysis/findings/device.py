@@ -12,6 +12,7 @@ from ortview.analysis.findings.finding import (
     Outcome,
     Remedy,
     on_provider,
+    op_names,
     per_run,
     tune_command,
 )
@@ -25,6 +26,7 @@ from ortview.core.ort.settings import Binding, Settings
 from ortview.core.trace import Part
 
 _LEAST_OUTSIDE_US = 1_000
+_MUCH_BETWEEN, _LONG_GAP_US = 0.5, 1_000
 # A launch costs the host 5 to 10 µs, so a kernel this short barely pays for it.
 _TINY_KERNEL_US = 20
 _MOSTLY_IDLE = 0.5
@@ -150,6 +152,32 @@ def outside_nodes(scope: Scope) -> Outcome:
         return Diagnosis("note", title, _binding_remedy(scope), detail, cost_us)
     detail = "It is probably spent copying or allocating inputs and outputs."
     return Diagnosis("warning", title, _binding_remedy(scope), detail, cost_us)
+
+
+def long_gaps(scope: Scope) -> Outcome:
+    """Find time that no node has, after a few particular nodes of a model on an accelerator."""
+    between_us = breakdown(scope).get(Part.BETWEEN_NODES, 0)
+    if not placement.accelerators(scope) or share_of_run(scope, between_us) < _MUCH_BETWEEN:
+        return None
+    end_us = pl.col("start_us") + pl.col("dur_us")
+    calls = scope.calls.filter(depth=0).select(
+        "node", gap_us=pl.col("start_us").shift(-1).over("run") - end_us
+    )
+    gaps = calls.group_by("node").agg(pl.col("gap_us").median()).drop_nulls()
+    gaps = gaps.filter(pl.col("gap_us") >= _LONG_GAP_US)
+    cost_us = min(float(gaps["gap_us"].sum()), between_us)
+    if cost_us < between_us / 2:
+        return None
+    nodes = gaps.join(rankings.by_node(scope), on="node").sort("gap_us", "node", descending=True)
+    return Diagnosis(
+        "note",
+        f"{per_run(cost_us)} ({units.share(share_of_run(scope, cost_us))}) passes between nodes, "
+        f"just after {op_names(nodes)}",
+        Remedy("Keep the nodes that follow on the device, and record several warm runs."),
+        "The host probably waits for the device there, and no node's time includes that wait.",
+        cost_us,
+        nodes,
+    )
 
 
 def _capture_remedy(scope: Scope, provider: str) -> Remedy:

@@ -49,6 +49,7 @@ RULES = [
     Rule(
         "outside-nodes", device.outside_nodes, explained_by=("slow-after-idle", "cache-round-trip")
     ),
+    Rule("long-gaps", device.long_gaps),
     Rule("launch-bound", device.launch_bound, explained_by=("costly-op",)),
     Rule("warm-up", runs.warm_up, needs_nodes=False, depends_on_the_moment=True),
     Rule("new-shape", runs.new_shape, needs_every_run=True),

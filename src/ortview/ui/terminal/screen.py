@@ -331,11 +331,12 @@ class SubjectScreen(PromptingScreen):
         subject = child.open()
 
         def work() -> Prepared:
-            prepared = prepare(subject)
+            prepared = prepare(subject if run is None else subject.opened_at(run))
             if run is not None:
                 runs = list(prepared.timeline.runs)
                 runs[min(side, len(runs) - 1)] = run
-                prepared.timeline.go_to_run(runs)
+                if runs != prepared.timeline.runs:
+                    prepared.timeline.go_to_run(runs)
             return prepared
 
         self.in_background("opening", work, self._push)

@@ -88,8 +88,9 @@ def _serving(app: App) -> list[Phrase]:
         figure("run p50", units.duration(median_us)),
         figure("p99", units.duration(p99_us)),
     ]
-    if len(app.memory):
-        items.append(figure("RSS", units.size(app.memory["rss_bytes"][-1])))
+    if len(sizes := app.memory["rss_bytes"].to_numpy()):
+        label, size_bytes = ("RSS", sizes[-1]) if app.is_live else ("peak RSS", sizes.max())
+        items.append(figure(label, units.size(size_bytes)))
     covers = [f"of {shortest_name(workers)}"] if len(by_model(app)) > 1 else []
     if recent is not app:
         covers.append("in the last minute")

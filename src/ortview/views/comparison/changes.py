@@ -1,6 +1,7 @@
 """What changed between A and B, and whether to believe it."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
@@ -54,6 +55,7 @@ _NARROWEST_CHANGE = 32
 _NOTICEABLE_DIFFERENCE = 0.04
 _ALL_MATCHED = 0.9999
 _MOST_MEMBERS = 6
+_ORTS_TIME = re.compile(r"_\d{4}-\d\d-\d\d_[\d_-]+$")  # that ends the name of its file
 _ABOUT_OUTPUTS = {
     "interface-differs": "The inputs or outputs have changed",
     "outputs-differ": "The outputs differ",
@@ -355,10 +357,15 @@ def header_blocks(pair: Pair, by: ColourBy | None = None) -> list[Block]:
     lead = headline(pair)
     doubts = [block for block in caveats(pair) if isinstance(block, Text)]
     others = [*doubts, *moved(pair), *(measured(pair) if pair.experiment else [])]
+    names = [name.partition(".json")[0] for name in pair.names]
+    prefixes = [_ORTS_TIME.sub("", name) for name in names]
     sides = [
-        replace(bar, title=f"{side} {strings.tail(name.partition('.json')[0], 20)}")
+        replace(bar, title=f"{side} {strings.tail(name, 20)}")
         for side, name, bar in zip(
-            SIDES, pair.names, bars(pair, by or shared_colouring(pair.scopes)), strict=True
+            SIDES,
+            prefixes if len(set(prefixes)) > 1 else names,
+            bars(pair, by or shared_colouring(pair.scopes)),
+            strict=True,
         )
     ]
     return [replace(lead, optional=len(lead.items) - 2), *sides, *first_of(others)]

@@ -12,7 +12,7 @@ from ortview.analysis.findings import gates
 from ortview.analysis.findings.gates import Gate, Limits
 from ortview.analysis.profile import join, sources
 from ortview.analysis.profile.budget import providers_seen
-from ortview.analysis.profile.latency import opening_run
+from ortview.analysis.profile.latency import latency, opening_run
 from ortview.analysis.profile.memory import has_memory
 from ortview.analysis.profile.placement import accelerators
 from ortview.analysis.profile.scope import Scope
@@ -40,9 +40,13 @@ from ortview.views.profile.tree import ProfileTree
 from ortview.views.subject import Action, Section, Side, Subject
 from ortview.views.tree import OPEN_ROWS, Tree
 
+_SLOW_RUN = 2  # times the median
 _OWN_TABS = {"headroom": "Roofline"}
 TOP = 5
 _DETAIL_KEYS = ("cumulative_share", "median_us", "p95_us", "gflops_per_s", "of_peak")
+
+
+_SLOW_RUN = 2
 
 
 class ProfileSubject(Subject):
@@ -109,6 +113,11 @@ class ProfileSubject(Subject):
 
     def at_runs(self, runs: Sequence[int]) -> Subject:
         return ProfileSubject(self.scope.select(list(runs)))
+
+    def opened_at(self, run: int) -> Subject:
+        """Select a slow run alone, since the typical run's figures would not explain it."""
+        timing, dur_us = latency(self.scope), self.scope.trace.runs["dur_us"][run]
+        return self.at_runs([run]) if timing and dur_us > _SLOW_RUN * timing.median_us else self
 
     def actions(self, run: int | None) -> list[Action]:
         def compare(selection: str) -> Subject:

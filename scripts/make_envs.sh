@@ -10,11 +10,11 @@ for build in gpu:onnxruntime-gpu==1.32.0 openvino:onnxruntime-openvino==1.24.1 \
     webgpu:onnxruntime-webgpu==1.27.0 oldest:onnxruntime==1.20.1 bare:; do
     uv venv --quiet --clear "$envs/${build%%:*}"
     # shellcheck disable=SC2086  # the last has no ONNX Runtime
-    uv pip install --quiet --compile-bytecode --python "$envs/${build%%:*}" --editable "$project" ${build#*:}
+    uv pip install --quiet --python "$envs/${build%%:*}" --editable "$project" ${build#*:}
 done
 # Plugins sit beside an ordinary build. The extensions are a real library of custom ops.
 uv venv --quiet --clear "$envs/plugins"
-uv pip install --quiet --compile-bytecode --python "$envs/plugins" --editable "$project" \
+uv pip install --quiet --python "$envs/plugins" --editable "$project" \
     onnxruntime==1.32.0 onnxruntime-ep-openvino==1.8.1 onnxruntime-ep-webgpu==0.4.0 \
     onnxruntime-extensions==0.15.2
 micromamba create --yes --quiet --prefix "$(realpath "$envs")/vulkan" --channel conda-forge \
@@ -30,5 +30,5 @@ micromamba create --yes --quiet --prefix "$(realpath "$envs")/native" --channel 
 
 # The oldest release of each dependency that pyproject.toml allows. ONNX Runtime's is above.
 uv venv --quiet --clear "$envs/lowest"
-uv pip install --quiet --compile-bytecode --python "$envs/lowest" --resolution lowest-direct --editable "$project"
+uv pip install --quiet --python "$envs/lowest" --resolution lowest-direct --editable "$project"
 uv pip install --quiet --python "$envs/lowest" onnxruntime==1.32.0 pytest pytest-xdist hypothesis psutil duckdb

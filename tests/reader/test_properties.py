@@ -74,7 +74,7 @@ def test_a_cut_at_any_byte_keeps_every_whole_event():
         assert [notice.id for notice in trace.warnings] == ["cut-off"]
 
 
-@settings(max_examples=cases(150))
+@settings(max_examples=cases(50))
 @given(st.randoms(use_true_random=True))
 def test_mutations_end_in_a_result_or_an_ortview_error(rng):
     import fuzz

@@ -36,7 +36,9 @@ def test_minilms_layers_on_openvinos_plugin(python, with_openvino_plugin, minilm
     # Under QEMU, each of its six layers takes a quarter of a minute.
     first_layer = ["/encoder/layer.0/output/LayerNorm/Add_1_output_0"]
     inputs = ["input_ids", "attention_mask", "token_type_ids"]
-    onnx.utils.extract_model(minilm, minilm := "layer.onnx", inputs, first_layer)
+    whole = onnx.load(minilm)
+    whole.graph.value_info.append(onnx.helper.make_tensor_value_info(first_layer[0], 1, [None] * 3))
+    onnx.save(onnx.utils.Extractor(whole).extract_model(inputs, first_layer), minilm := "one.onnx")
     small = "--dim", "sequence_length=4", "--warmup", "1", "--repeat", "2"
     result = with_openvino_plugin(
         "record", minilm, "-o", "ov.json", "--provider", "openvino", *small

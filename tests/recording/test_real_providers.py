@@ -9,7 +9,7 @@ import onnx_models
 import pytest
 from driving import drive
 from record_samples import vulkan_environment
-from support import process
+from support import process, run_program
 
 import ortview
 
@@ -76,9 +76,16 @@ def test_doctor_tune_and_session_on_cuda_that_does_not_load(run_in, envs):
     assert "CUDA failed to load: " in said
 
 
-def test_webgpu_has_no_kernel_for_hardmax(run_in):
-    found = run_in(
-        "webgpu", "record encoder.onnx -o p.json --provider webgpu --repeat 2 --format json"
+def test_webgpu_has_no_kernel_for_hardmax(run_in, envs):
+    # Measuring the peak rates takes a minute on a software driver.
+    without_peaks = (
+        "import ortview.recording.machine.peaks as peaks; peaks.measure_peaks = lambda _: None\n"
+        "from ortview.cli.main import entry; entry()"
+    )
+    arguments = "record encoder.onnx -o p.json --provider webgpu --repeat 2 --format json"
+    found = run_program(
+        *(envs / "webgpu/bin/python", "-c", without_peaks, *arguments.split()),
+        environment=vulkan_environment(envs),
     ).json
     reasons = {(row["op"], row["cpu_cause"]) for row in found["nodes"] if row["cpu_cause"]}
     assert reasons == {("Hardmax", "no-kernel")}

@@ -118,6 +118,8 @@ class Recorder:
 
     @contextmanager
     def following(self, program: str, start_ns: int) -> Iterator[None]:
+        if sys.platform == "win32":  # under Wine, polars crashes if another thread loaded it
+            importlib.import_module("polars")
         ended, span = threading.Event(), ProgramSpan(program, start_ns, 0, is_live=True)
         follower = threading.Thread(target=self._follow, args=(span, ended.wait), daemon=True)
         follower.start()

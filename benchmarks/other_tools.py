@@ -2,7 +2,7 @@
 
     python benchmarks/other_tools.py TUNED PYTHON SCRIPT MODEL...
 
-TUNED is what `ortview tune --save` wrote. PYTHON runs the script, and has onnxslim and olive-ai.
+TUNED is what `ortview tune --save` wrote. PYTHON runs the script, and has onnxslim and Olive.
 """
 
 import json
@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ROUNDS = 5
+ROUNDS = 3
 ONNXSLIM = "import sys, onnxslim; onnxslim.slim(sys.argv[1], sys.argv[2])"
 OLIVE = """
 import sys, shutil, tempfile

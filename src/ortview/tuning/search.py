@@ -38,7 +38,7 @@ _DOUBTFUL_RATIO, _DOUBTFUL_LOW = 1.03, 0.88
 _MOSTLY_CPU = 0.5
 # Rounds to set aside for each timing that is still to come, and the most to spend on one.
 _ROUNDS_RESERVED, _MOST_ROUNDS = 5, 22
-_MOST_TIMINGS_RESERVED = 3
+_MOST_TIMINGS_RESERVED, _LARGEST_RESERVED_SHARE = 3, 0.5
 # A step that is still running this share of the budget after its end is stopped.
 _OVERRUN = 0.08
 _FIRST_TRY, _LEAST_FIRST_TRY_S = 0.15, 20
@@ -50,10 +50,6 @@ class Stage(Enum):
     PROVIDERS = auto()  # another provider changes what else is worth trying
     LOSSLESS = auto()
     LOSSY = auto()
-
-
-# The largest share of the budget that is kept from screening, to confirm what looks faster.
-_RESERVED_SHARES = {Stage.PROVIDERS: 0.5, Stage.LOSSLESS: 0.25, Stage.LOSSY: 0.5}
 
 
 class Search:
@@ -350,7 +346,7 @@ def run_searches(
         queue.sort(key=lambda q: -q[0].weight * q[1].likely_saving / q[0].screening_s(q[1]))
         for search, attempt in queue:
             wanted_s = sum(one.confirming_s for one in searches)
-            free_s = left_s() - min(wanted_s, budget_s * _RESERVED_SHARES[stage])
+            free_s = left_s() - min(wanted_s, budget_s * _LARGEST_RESERVED_SHARE)
             if free_s > 0:
                 own_s = min(free_s + budget_s * _OVERRUN, longest_s)
                 search.screen(stage, attempt, clock() + own_s)

@@ -6,11 +6,12 @@ import sys
 import traceback
 
 import numpy as np
+import onnx
 import onnx_models
 import onnxruntime
 import pytest
 from programs import profiled_runs, watched, write_program
-from support import cli, process, warning_ids
+from support import chain, cli, process, warning_ids
 
 import ortview
 
@@ -164,6 +165,13 @@ def test_a_session_is_an_ordinary_profile_with_metadata(pipeline):
     assert all(str(folder) not in path.read_text() for path in (folder / "out").glob("*.json"))
     assert len(list((folder / "out/mnist.inputs").glob("*.npz"))) == 10
     assert [array.shape for array in np.load(folder / "out/mnist.npz").values()] == [(1, 1, 28, 28)]
+
+
+def test_a_list_is_kept_in_the_type_that_the_model_takes(here):
+    model = chain(["t"], "Abs", onnx.TensorProto.INT32)
+    with ortview.watch("out", keep_inputs=True):
+        onnxruntime.InferenceSession(model).run(None, {"x": [1, -2]})
+    assert np.load(next((here / "out").glob("*.npz")))["x"].dtype == np.int32
 
 
 def test_without_a_session_it_says_why(tmp_path):

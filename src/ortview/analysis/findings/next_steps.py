@@ -13,15 +13,12 @@ from ortview.analysis.findings.finding import (
     tune_command,
 )
 from ortview.analysis.findings.hotspot import (
-    CURES,
-    Cure,
     HotSpot,
-    Member,
     Situation,
-    cure_for,
     hot_spot,
     measured_nodes,
 )
+from ortview.analysis.findings.traits import CURES, Cure, Member, cure_for
 from ortview.analysis.profile import roofline, work
 from ortview.analysis.profile.latency import latency
 from ortview.analysis.profile.roofline import Bound

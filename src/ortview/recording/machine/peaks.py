@@ -1,5 +1,6 @@
 """Measure the machine's limits through ORT itself, with a recording's provider and threads."""
 
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,8 @@ from ortview.recording.model.session_process import SessionProcess, TimeLimit, W
 if TYPE_CHECKING:
     from ortview.recording.machine.probe_models import Probe
 
-_TIMEOUT_S = 60
+# They usually take a second. An emulated device would take minutes.
+_MOST_S = 20
 _PROBING_S = 0.1
 _CACHED_ELEMENTS = 1 << 16
 # Weights of 8 and 134 MB: within a large cache, and beyond it.
@@ -35,8 +37,8 @@ def _compute_probes(settings: Settings) -> dict[str, "Probe"]:
     return {"float": probe_models.products(1024, 16, np.float32)}
 
 
-def _best_times_us(workloads: list[Workload]) -> list[float]:
-    with SessionProcess(workloads[0], TimeLimit(_TIMEOUT_S)) as process:
+def _best_times_us(workloads: list[Workload], deadline_s: float) -> list[float]:
+    with SessionProcess(workloads[0], TimeLimit(deadline_s=deadline_s)) as process:
         best_us = []
         for number, workload in enumerate(workloads):
             process.add_session(workload)
@@ -45,7 +47,7 @@ def _best_times_us(workloads: list[Workload]) -> list[float]:
 
 
 def measure_peaks(settings: Settings) -> Peaks | None:
-    """Measure a provider's peak rates, or return None if it cannot run the probes."""
+    """Measure a provider's peak rates, or return None if it cannot run the probes in time."""
     from ortview.recording.machine import probe_models
 
     plain = Settings(settings.providers, settings.plugins, threads=settings.threads)
@@ -56,10 +58,11 @@ def measure_peaks(settings: Settings) -> Peaks | None:
     }
     every = [*compute.values(), *memory.values()]
     workloads = [Workload(probe.model, plain, [probe.feeds]) for probe in every]
+    deadline_s = time.monotonic() + _MOST_S
     with suppress(OrtviewError):
         # A process can register a plugin only once, and each session's code does.
         batches = [[one] for one in workloads] if plain.plugins else [workloads]
-        times_us = [time_us for batch in batches for time_us in _best_times_us(batch)]
+        times_us = [us for batch in batches for us in _best_times_us(batch, deadline_s)]
         rates = [round(p.amount / us / 1e3, 2) for p, us in zip(every, times_us, strict=True)]
         return Peaks(
             plain.first_provider,

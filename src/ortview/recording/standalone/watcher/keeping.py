@@ -24,8 +24,9 @@ def _arrays(feeds: dict[str, Any], types: dict[str, str]) -> dict[str, Any] | No
             return None
         if hasattr(value, "device_name"):  # an OrtValue
             value = value.numpy()
-        if isinstance(value, list) and types.get(name) == "tensor(float)":
-            value = numpy.asarray(value, numpy.float32)
+        element = types.get(name, "").removeprefix("tensor(").removesuffix(")")
+        if isinstance(value, list) and element not in ("", "string"):  # ORT converts a list too
+            value = numpy.asarray(value, "float32" if element == "float" else element)
         array = numpy.asarray(value)
         arrays[name] = array.astype(str) if array.dtype == object else array
     return arrays

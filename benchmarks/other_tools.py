@@ -3,6 +3,7 @@
     python benchmarks/other_tools.py TUNED PYTHON SCRIPT MODEL...
 
 TUNED is what `ortview tune --save` wrote. PYTHON runs the script, and has onnxslim and Olive.
+Their models are kept in folders beside TUNED.
 """
 
 import json
@@ -11,7 +12,6 @@ import random
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -45,14 +45,16 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def optimised(python, tool, models, folder):
-    """Map each model to the tool's version of it. A model on which the tool fails stays."""
+    """Map each model to the tool's version of it, if the tool can make one."""
+    folder.mkdir(exist_ok=True)
     swaps = {}
     for model in models:
-        target = Path(tempfile.mkdtemp(dir=folder), "model.onnx")
-        if subprocess.run([python, "-c", tool, model, target], capture_output=True).returncode:
-            print(f"a tool failed on {Path(model).name}")
+        if not (target := folder / Path(model).name).exists():
+            subprocess.run([python, "-c", tool, model, target], capture_output=True)
+        if target.exists():
+            swaps[os.path.realpath(model)] = str(target.absolute())
         else:
-            swaps[os.path.realpath(model)] = str(target)
+            print(f"{folder.name} failed on {Path(model).name}")
     return swaps
 
 
@@ -64,16 +66,16 @@ def seconds(command):
 
 def main(tuned, python, script, *models):
     os.environ["OLIVE_DISABLE_TELEMETRY"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    with tempfile.TemporaryDirectory() as folder:
-        swaps = {"baseline": {}, "onnxslim": optimised(python, ONNXSLIM, models, folder)}
-        swaps["Olive"] = optimised(python, OLIVE, models, folder)
-        forms = {name: [python, "-c", SWAPPING, json.dumps(swaps[name]), script] for name in swaps}
-        applying = [sys.executable, "-m", "ortview", "run", "--apply", tuned, "--"]
-        forms["ortview"] = [*applying, *forms["baseline"]]
-        rounds = [
-            {name: seconds(forms[name]) for name in random.sample(list(forms), len(forms))}
-            for _ in range(ROUNDS)
-        ]
+    swaps = {"baseline": {}}
+    for name, tool in (("onnxslim", ONNXSLIM), ("Olive", OLIVE)):
+        swaps[name] = optimised(python, tool, models, Path(tuned).with_name(name))
+    forms = {name: [python, "-c", SWAPPING, json.dumps(swaps[name]), script] for name in swaps}
+    applying = [sys.executable, "-m", "ortview", "run", "--apply", tuned, "--"]
+    forms["ortview"] = [*applying, *forms["baseline"]]
+    rounds = [
+        {name: seconds(forms[name]) for name in random.sample(list(forms), len(forms))}
+        for _ in range(ROUNDS)
+    ]
     print(f"baseline {statistics.median(one['baseline'] for one in rounds):.1f} s")
     for name in ("ortview", "onnxslim", "Olive"):
         gains = sorted(one["baseline"] / one[name] for one in rounds)

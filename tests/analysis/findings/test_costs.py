@@ -79,6 +79,10 @@ EXPECTED = {
         lambda: twice(gpu("a", kernels=[100]), outside=3000),
         ("warning", 3000 - 100, []),
     ),
+    "long-gaps": (
+        lambda: rule_cases.pausing_after_a_copy(5000),
+        ("note", pytest.approx(5000, abs=20), ["down"]),
+    ),
     "launch-bound": (
         lambda: twice(*(gpu(f"g{n}", 30 + n, kernels=[4]) for n in range(10))),
         ("warning", sum(range(30, 40)) - 10 * 4, [f"g{n}" for n in range(9, -1, -1)]),

@@ -312,11 +312,6 @@ def test_outside_time_is_a_note_where_it_may_be_device_work():
     assert finding(built([[gpu()]] * 2, outside=3000), "outside-nodes").severity == "note"
 
 
-def test_a_long_gap_names_the_node_before_it():
-    found = finding(rule_cases.pausing_after_a_copy(5000), "long-gaps")
-    assert (found.nodes, round(found.cost_us, -2)) == (["down"], 5000)
-
-
 def test_the_manual_explains_every_rule():
     entries = re.findall(r"(?m)^- (`.*?`): ", (ROOT / "docs/findings.md").read_text("utf-8"))
     explained = re.findall(r"`([\w-]+)`", " ".join(entries))

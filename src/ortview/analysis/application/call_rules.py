@@ -198,10 +198,10 @@ def long_pauses(app: App) -> Diagnosis | None:
     )
 
 
-def mean_padding(runs: pl.DataFrame) -> float:
-    """Give the share of padding, weighted by the time of each run."""
-    time_us = runs["dur_us"] * runs["weight"]
-    return float((runs["padding"] * time_us).sum()) / max(float(time_us.sum()), 1)
+def mean_padding(runs: pl.DataFrame, by: str = "dur_us") -> float:
+    """Give the share of padding, weighted by each run's time or by another column."""
+    weights = runs[by] * runs["weight"]
+    return float((runs["padding"] * weights).sum()) / max(float(weights.sum()), 1)
 
 
 def _larger_inputs(runs: pl.DataFrame, from_us: float) -> tuple[str, Remedy] | None:
@@ -214,7 +214,7 @@ def _larger_inputs(runs: pl.DataFrame, from_us: float) -> tuple[str, Remedy] | N
         f"The slowest {units.share(share)} of runs have inputs {units.times(slow_size / size)} as "
         "large"
     )
-    if (padding := mean_padding(slow)) < _MUCH_PADDING:
+    if (padding := mean_padding(slow, "input_size")) < _MUCH_PADDING:
         return cause, Remedy(TAIL_ADVICE[Trait.LARGER_INPUTS])
     return f"{cause}, and {units.share(padding)} of those inputs is padding", Remedy(
         "One long item makes its whole batch long. Sort the items by length, and run the long "

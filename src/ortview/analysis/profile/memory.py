@@ -25,9 +25,7 @@ def _measured(trace: Trace, calls: pl.DataFrame) -> pl.DataFrame:
 
 @cached
 def by_run(trace: Trace) -> pl.DataFrame:
-    """For each run and provider, return the most in use, the most held, and the growth of the
-    arena.
-    """
+    """Return each provider's peak memory in use, peak memory held and arena growth, by run."""
     calls = _measured(trace, trace.calls)
     names = trace.nodes["provider"].unique().sort()
     number = trace.nodes["provider"].rank("dense").cast(pl.Int16) - 1
@@ -56,7 +54,7 @@ def across_run(trace: Trace, run: int) -> pl.DataFrame:
 
 @cached
 def peak_calls(trace: Trace) -> pl.DataFrame:
-    """For each provider, find the call in which its allocator reached its peak, in any run."""
+    """Find the node call in which each provider's memory reached its peak over all runs."""
     calls = _measured(trace, trace.calls)
     calls = calls.with_columns(provider=trace.nodes["provider"].gather(calls["node"]))
     in_order = calls.sort(pl.col("start_us") + pl.col("dur_us"), maintain_order=True)

@@ -72,8 +72,9 @@ def latencies_without_outliers_us(scope: Scope) -> pl.Series:
 
 @cached
 def like_calls(scope: Scope) -> pl.DataFrame:
-    """For each node and shapes, return calls, total_us, outlier_us and low_us (the lower
-    quartile).
+    """Summarise the call times of each node, separately for each set of shapes that it ran with.
+
+    The columns are calls, total_us, outlier_us and low_us (the lower quartile).
     """
     calls = scope.calls.select("node", "shape", "self_us", "outlier_us")
     return calls.group_by("node", "shape").agg(

@@ -122,8 +122,8 @@ def _first(tensors: str | None) -> str:
 
 
 def unfused_activation_types(scope: Scope) -> dict[int, str]:
-    """For each float node between a DequantizeLinear and a QuantizeLinear, return its quantised
-    type.
+    """Find the float nodes between a DequantizeLinear and a QuantizeLinear, and their quantised
+    types.
 
     The file has no edges, so a tensor is followed by its shape.
     """

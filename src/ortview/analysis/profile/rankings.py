@@ -106,7 +106,7 @@ def by_node(scope: Scope) -> pl.DataFrame:
 
 @cached
 def _op_numbers(scope: Scope) -> pl.Series:
-    """For each node, return a number that stands for its op and provider."""
+    """Number the nodes so that those with the same op and provider share a number."""
     numbers = catalogue(scope.trace).select(pl.struct("op", "provider").rank("dense"))
     return numbers.to_series().cast(pl.Int64)
 

@@ -79,8 +79,9 @@ def _call_work(
 
 @cached
 def by_shape(scope: Scope) -> pl.DataFrame:
-    """For each node and shapes, return calls, and one call's flops, weight_bytes and
-    activation_bytes.
+    """Estimate the work of each node, separately for each set of shapes that it ran with.
+
+    The columns are calls, and one call's flops, weight_bytes and activation_bytes.
     """
     rows = scope.calls.group_by("node", "shape").agg(calls=pl.len()).sort("node", "shape")
     rows = rows.hstack(catalogue(scope.trace).select("name", "op", "partition")[rows["node"]])

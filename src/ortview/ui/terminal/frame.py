@@ -21,11 +21,25 @@ from ortview.core import strings
 from ortview.core.errors import OrtviewError
 from ortview.render.cells import Line, Theme, clipped, width_of
 
+_FAR = 1_000_000_000  # more rows than any pane has
+
 
 class Key(NamedTuple):
     names: str  # Textual's, separated by commas
     description: str  # empty for one that the help leaves out
     action: Callable[[], object]
+
+
+def row_keys(move: Callable[[int], object], page: int) -> list[Key]:
+    """Return the keys that move a cursor through rows, given the number of rows on a page."""
+    return [
+        Key("down,j", "Next row", lambda: move(1)),
+        Key("up,k", "Previous row", lambda: move(-1)),
+        Key("pagedown", "A page down", lambda: move(page)),
+        Key("pageup", "A page up", lambda: move(-page)),
+        Key("home", "First row", lambda: move(-_FAR)),
+        Key("end", "Last row", lambda: move(_FAR)),
+    ]
 
 
 class Pane:

@@ -10,11 +10,10 @@ from ortview.render.blocks import Block, Table, Text
 from ortview.render.cells import Line, Theme, as_cursor_row
 from ortview.render.console import Sheet, SheetPart
 from ortview.render.table import TableLayout
-from ortview.ui.terminal.frame import Key, Pane
+from ortview.ui.terminal.frame import Key, Pane, row_keys
 
 _MARGIN = 1  # for the cursor's mark, and again for the scroll bar
 _WHEEL_LINES = 3
-_FAR = 1_000_000_000
 _MOST_KEPT_LINES = 1000
 
 
@@ -53,12 +52,7 @@ class SheetPane(Pane):
     def keys(self) -> list[Key]:
         page = max(self.height - 2, 1)
         return [
-            Key("down,j", "Next row", lambda: self.move(1)),
-            Key("up,k", "Previous row", lambda: self.move(-1)),
-            Key("pagedown", "A page down", lambda: self.move(page)),
-            Key("pageup", "A page up", lambda: self.move(-page)),
-            Key("home", "First row", lambda: self.move(-_FAR)),
-            Key("end", "Last row", lambda: self.move(_FAR)),
+            *row_keys(self.move, page),
             Key("enter", "Go to this row", self._on_choice),
             Key("s", "Sort by the next column", self._sort_by_next),
             Key("S", "Reverse the order", self._reverse),

@@ -19,7 +19,7 @@ from ortview.render import palette
 from ortview.render.blocks import Column, Kind
 from ortview.render.cells import Line, as_cursor_row, fit
 from ortview.ui.terminal import paint
-from ortview.ui.terminal.frame import Key, Pane
+from ortview.ui.terminal.frame import Key, Pane, row_keys
 from ortview.ui.terminal.paint import Look
 from ortview.ui.terminal.timeline import Lane, Timeline
 from ortview.views.profile.header import run_caption
@@ -27,7 +27,6 @@ from ortview.views.profile.header import run_caption
 _NUMBER_CELLS, _CHANGE_CELLS, _TEXT_CELLS = 8, 11, 8
 _NAME_CELLS = (16, 44)
 _WHEEL_ROWS = 3
-_FAR = 1_000_000_000
 _MOST_KEPT_LINES = 500
 # A slow first run would otherwise flatten the rest.
 _TALLEST_RUN = 2
@@ -69,12 +68,7 @@ class TimelinePane(Pane):
     def keys(self) -> list[Key]:
         timeline, page = self.timeline, max(self._room - 1, 1)
         return [
-            Key("down,j", "Next row", lambda: timeline.step(1)),
-            Key("up,k", "Previous row", lambda: timeline.step(-1)),
-            Key("pagedown", "A page down", lambda: timeline.step(page)),
-            Key("pageup", "A page up", lambda: timeline.step(-page)),
-            Key("home", "First row", lambda: timeline.step(-_FAR)),
-            Key("end", "Last row", lambda: timeline.step(_FAR)),
+            *row_keys(timeline.step, page),
             Key("enter", "Open the row", self._on_choice),
             Key("space", "Open or fold the row", timeline.toggle),
             Key("backspace", "Fold the row around this one", timeline.fold_parent),

@@ -8,15 +8,22 @@ import numpy as np
 
 from ortview.core.trace import Array
 from ortview.tuning.candidates.candidate import RewriteInputs
-from ortview.tuning.candidates.editing import Constants, replace_all, use_counts, with_opset
+from ortview.tuning.candidates.editing import (
+    Constants,
+    replace_all,
+    use_counts,
+    with_opset,
+    with_weights_as_initializers,
+)
 
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto
 
 # HardSwish came with 14; 17 adds LayerNormalization.
 _OPSET_FOR_RULES = 17
-# The time that onnxscript's own rules take grows with the square of the number of nodes.
-_MOST_NODES_FOR_RULES = 2000
+# The time that other tools take grows with the square of the number of nodes, so a larger graph
+# goes without their slowest step.
+_LARGE_GRAPH_NODES = 2000
 # A Conv's work and weights grow with the square of the length.
 _LONGEST_FRAME = 4096
 _ATTRIBUTES_BY_AXIS = {"kernel_shape", "strides", "dilations"}
@@ -100,7 +107,7 @@ def hardswish(model: ModelProto, _: RewriteInputs) -> ModelProto:
 def optimised(model: ModelProto, _: RewriteInputs) -> ModelProto:
     from onnxscript import optimizer
 
-    if len(model.graph.node) <= _MOST_NODES_FOR_RULES:
+    if len(model.graph.node) <= _LARGE_GRAPH_NODES:
         return optimizer.optimize(model)
     optimizer.fold_constants(model)
     optimizer.remove_unused_nodes(model)
@@ -108,10 +115,13 @@ def optimised(model: ModelProto, _: RewriteInputs) -> ModelProto:
 
 
 def transformer_fusions(model: ModelProto, _: RewriteInputs) -> ModelProto:
+    from onnxruntime.transformers.fusion_options import FusionOptions
     from onnxruntime.transformers.optimizer import optimize_by_fusion
 
-    is_decoder = any("past" in value.name for value in model.graph.input)
-    fused: ModelProto = optimize_by_fusion(model, "gpt2" if is_decoder else "bert").model
+    kind = "gpt2" if any("past" in value.name for value in model.graph.input) else "bert"
+    model, options = with_weights_as_initializers(model), FusionOptions(kind)
+    options.enable_shape_inference = len(model.graph.node) <= _LARGE_GRAPH_NODES
+    fused: ModelProto = optimize_by_fusion(model, kind, optimization_options=options).model
     return fused
 
 

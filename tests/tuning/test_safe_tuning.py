@@ -232,3 +232,10 @@ def test_kept_inputs_go_even_if_tune_is_killed(tune, here, number):
     while list(here.glob(".ortview-*")) and time.monotonic() < deadline_s:
         time.sleep(0.1)
     assert not list(here.rglob("*.npz"))
+
+
+def test_a_model_that_was_not_saved_gets_advice_in_python_and_no_code_that_loads_it(tune):
+    tuning = ortview.tune("step.onnx", try_="int8-reduced-range")
+    assert tuning.to_dict()["best"]["changes"] == ["int8-reduced-range"]
+    assert "tune again with `save=`" in said(tuning)
+    assert ".onnx" not in tuning.code

@@ -205,3 +205,16 @@ def test_start_up_has_its_own_colour_in_the_notebooks_figure(folder):
 def test_a_session_answers_to_the_short_name_in_the_legend():
     app = ortview.load(SAMPLES / "ocr")
     assert app["PP-OCRv4_rec"].nodes().equals(app["ch_PP-OCRv4_rec_infer"].nodes())
+
+
+def test_a_thread_has_one_number_in_all_of_a_programs_plain_files(here):
+    for name, at, ids in (("a", "000", (70, 90)), ("b", "500", (80, 90))):
+        events = [
+            one | {"tid": tid, "ts": one["ts"] + 10 * place}
+            for place, tid in enumerate(ids)
+            for one in events_of([[node(f"on {tid}", 900)]])[place:]
+        ]
+        (here / f"{name}_2026-01-01_10-00-00_{at}.json").write_bytes(as_bytes(events))
+    app = ortview.load(here)
+    assert app.runs().sort("start_us")["thread"].to_list() == [0, 1, 2, 1]
+    assert dict(app["b"].select("all").calls()["name", "thread"].rows()) == {"on 80": 2, "on 90": 1}

@@ -108,3 +108,16 @@ def test_findings_are_a_list_that_displays():
     findings = ortview.load(FALLBACK).findings()
     assert isinstance(findings, list)
     assert "Export Hardmax" in findings._repr_mimebundle_()["text/html"]
+
+
+def test_a_group_of_changed_ops_is_labelled_with_all_that_it_holds():
+    conv = {"inputs": "float[1,8,9,9] float[8,8,3,3]", "outputs": "float[1,8,7,7]"}
+    a = built([[node("/c/Conv", 5000, "FusedConv", **conv)]] * 5)
+    quantised = [
+        node("/c/Conv_input_QuantizeLinear", 9000, "DynamicQuantizeLinear"),
+        node("/c/Conv_quant", 4000, "ConvInteger", **conv),
+    ]
+    figure = ortview.compare(a, built([quantised] * 5)).plot.changes(by="op")
+    label, change = figure.layout.yaxis.ticktext[0], figure.data[0].text[0]
+    assert "DynamicQuantizeLinear" in label
+    assert change == "+8.00 ms"

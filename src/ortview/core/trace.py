@@ -66,7 +66,7 @@ class Trace(HasCache):
     peaks: Peaks | None = None  # from the metadata, or from the user
     origin_unix_ns: int | None = None  # when start_us was 0, if that is known
     layers: pl.DataFrame = field(default_factory=schemas.LAYERS.to_frame)
-
+    thread_ids: tuple[int, ...] = (0,)  # the operating system's, in the order of their numbers
     is_layer_file: bool = False  # a vendor's file that was opened alone
 
     @property

@@ -21,7 +21,9 @@ from ortview.reader.schema import DECODE_ERRORS
 
 def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[Notice]) -> Trace:
     calls = _sorted_calls(take_columns(whole.calls, CALL_TYPES))
-    runs, executors = _runs_and_executors(take_columns(whole.spans, SPAN_TYPES), calls)
+    session_spans = take_columns(whole.spans, SPAN_TYPES)
+    thread_ids = _number_threads(session_spans, calls)
+    runs, executors = _runs_and_executors(session_spans)
     spans = Spans(calls["start_us"], calls["start_us"] + calls["dur_us"], calls["thread"])
     calls["parent"], calls["depth"] = nest.find_parents(spans)
     calls["self_us"] = _self_us(calls["dur_us"], calls["parent"])
@@ -78,6 +80,7 @@ def assemble(name: str, paths: tuple[Path, ...], whole: Batch, warnings: list[No
         modules=stored_metadata.modules if stored_metadata else {},
         peaks=stored_metadata.peaks if stored_metadata else None,
         origin_unix_ns=stored_metadata.origin_unix_ns if stored_metadata else None,
+        thread_ids=tuple(thread_ids.tolist()),
     )
     return with_stored_layers(with_own_layers(trace, _rows(events, is_layer), labels))
 
@@ -97,12 +100,16 @@ def _sorted_calls(calls: Columns) -> Columns:
     return calls
 
 
-def _runs_and_executors(spans: Columns, calls: Columns) -> tuple[Spans, Spans]:
-    """Also replaces the calls' thread ids with numbers from 0."""
-    call_tids = calls.pop("tid")
-    tids = np.union1d(pl.Series(call_tids).unique().to_numpy(), spans["tid"])
-    calls["thread"] = np.searchsorted(tids, call_tids).astype(np.int32)
-    thread = np.searchsorted(tids, spans["tid"]).astype(np.int32)
+def _number_threads(spans: Columns, calls: Columns) -> Array:
+    """Replace the thread ids in both tables with numbers from 0, and return the ids."""
+    ids: Array = np.union1d(pl.Series(calls["tid"]).unique().to_numpy(), spans["tid"])
+    for columns in (spans, calls):
+        columns["thread"] = np.searchsorted(ids, columns.pop("tid")).astype(np.int32)
+    return ids
+
+
+def _runs_and_executors(spans: Columns) -> tuple[Spans, Spans]:
+    thread = spans["thread"]
     both = Spans(spans["start_us"], spans["start_us"] + spans["dur_us"], thread)
     order = np.lexsort((thread, -spans["dur_us"], spans["start_us"]))
     is_run = spans["is_run"][order]

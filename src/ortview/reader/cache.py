@@ -50,6 +50,7 @@ class _Header(msgspec.Struct):
     metadata: Metadata | None
     counts_from_zero: bool
     session_number: int | None
+    thread_ids: tuple[int, ...]
 
 
 @cache
@@ -116,6 +117,7 @@ def load(entry: Path, path: Path) -> Trace | None:
             modules=metadata.modules if metadata else {},
             peaks=metadata.peaks if metadata else None,
             origin_unix_ns=metadata.origin_unix_ns if metadata else None,
+            thread_ids=header.thread_ids,
             **tables,  # type: ignore[arg-type]
         )
     return None
@@ -123,13 +125,16 @@ def load(entry: Path, path: Path) -> Trace | None:
 
 def _parts(trace: Trace) -> Iterator[bytes | memoryview]:
     pool = trace.pool
-    about = (
+    header = _Header(
         trace.events,
         trace.device_shift_us,
-        [tuple(one) for one in trace.warnings],
+        [(notice.id, notice.message) for notice in trace.warnings],
         trace.metadata,
+        pool.counts_from_zero,
+        pool.session_number,
+        trace.thread_ids,
     )
-    yield msgspec.json.encode(_Header(*about, pool.counts_from_zero, pool.session_number))  # type: ignore[arg-type]
+    yield msgspec.json.encode(header)
     arrays: list[Array] = [pool.tasks, pool.cores]
     for array in arrays:
         np.save(buffer := io.BytesIO(), array)

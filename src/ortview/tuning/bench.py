@@ -183,9 +183,10 @@ class Bench(ExitStack):
 
     def screen(self, attempt: Attempt, beside: Attempt) -> tuple[OutputCheck | None, Timing]:
         """Time an attempt briefly. Checking takes longer, so a lossless one waits until it wins."""
-        is_provider = attempt.changes[-1].slot == PROVIDERS
-        with self.reference.loaded(self._for_screening(attempt), self.limit) as process:
-            outputs = self._check(attempt, process) if attempt.is_lossy or is_provider else None
+        is_checked = attempt.is_lossy or attempt.changes[-1].slot == PROVIDERS
+        workload = self._for_screening(attempt)
+        with self.reference.loaded(workload, self.limit, is_checked) as process:
+            outputs = self._check(attempt, process) if is_checked else None
             process.block()
             try:
                 warm = self._warm(self._for_screening(beside))

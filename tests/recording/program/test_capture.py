@@ -3,6 +3,8 @@
 import json
 import signal
 import sys
+import threading
+import time
 import traceback
 
 import numpy as np
@@ -248,3 +250,43 @@ def test_the_cell_magic_shows_no_line_of_its_own_and_works_with_time(shell, caps
         assert profiled_runs(shell.user_ns.pop("app")) == {"mnist": (1, 1)}
     assert not shell.run_cell("%%ortview --max-inputs 0\nhas_run = True").success
     assert "has_run" not in shell.user_ns
+
+
+def test_a_thread_has_the_same_number_in_the_program_and_in_its_session(tmp_path):
+    body = """
+        import threading
+        session, other, turn = make(), make(), threading.Barrier(2)
+        go(other, 1)
+
+        def call(runs):
+            turn.wait()
+            go(session, runs)
+            turn.wait()
+
+        threads = [threading.Thread(target=call, args=[runs]) for runs in (2, 5)]
+        for thread in threads:
+            thread.start()
+    """
+    app = watched(tmp_path, body)[1]
+    runs = app.runs().filter(session="mnist")
+    in_the_session = app["mnist"].select("all").calls().unique("run")
+    assert sorted(runs["thread"].unique()) == [1, 2]
+    assert sorted(in_the_session["thread"]) == sorted(runs["thread"])
+
+
+def test_the_cell_magic_blames_neither_the_notebooks_threads_nor_its_traceback(shell, monkeypatch):
+    def heartbeat():
+        while not has_ended.is_set():
+            time.sleep(0.002)
+
+    def format_slowly(*_, **__):
+        time.sleep(0.3)
+
+    has_ended = threading.Event()
+    threading.Thread(target=heartbeat).start()
+    monkeypatch.setattr(shell, "showtraceback", format_slowly)
+    shell.run_cell("%%ortview app\nimport threading\nmnist()()\nthreading.Event().wait(0.3)\n1 / 0")
+    has_ended.set()
+    blamed = {place["function"] for place in shell.user_ns["app"].to_dict()["host"]}
+    assert "<module>" in blamed
+    assert not [name for name in blamed if name.endswith(("heartbeat", "format_slowly"))]

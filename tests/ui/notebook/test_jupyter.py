@@ -1,6 +1,8 @@
 """In a real JupyterLab, in headless Chromium, and through nbconvert."""
 
+import base64
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -201,6 +203,14 @@ def test_an_export_shows_a_picture_offline(browser, tmp_path, with_state):
     page.route("**/*", lambda route: route.abort())
     page.set_content(HTMLExporter().from_notebook_node(notebook)[0])
     assert page.locator(STILL).bounding_box()["height"] > 200
+
+
+@pytest.mark.slow
+def test_an_export_keeps_a_plotted_figure():
+    notebook = notebook_of(f"import ortview\nortview.load({str(FALLBACK)!r}).plot.slowest()")
+    page, _ = HTMLExporter().from_notebook_node(NotebookClient(notebook).execute())
+    (picture,) = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', page)
+    assert "Slowest ops" in base64.b64decode(picture).decode()
 
 
 @pytest.mark.slow

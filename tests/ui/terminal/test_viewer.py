@@ -449,3 +449,18 @@ def test_a_tab_with_little_to_say_is_dimmed_and_says_how_to_get_more():
 def test_the_header_has_at_most_four_lines(sources):
     (screen,) = drive(sources, [])
     assert "Timeline" in "".join(screen.splitlines()[:5])
+
+
+def test_a_launch_lists_its_kernels_by_their_own_names():
+    events = events_of([[node("conv", 50, "Conv", on="CUDA", kernels=[300])]] * 4, outside=400)
+    for one in events:
+        one["name"] = "sm90_xmma_fprop" if one["cat"] == "Kernel" else one["name"]
+    (screen,) = drive([as_bytes(events)], ["down"], size=(120, 40))
+    assert re.search(r"sm90_xmma_fprop +300 µs", screen)
+
+
+def test_rows_by_shape_keep_the_kernel_size_that_tells_them_apart():
+    shapes = "float[1,512,128,128] float[512,512,{0},{0}] float[512]"
+    run = [node(f"c{k}", 500 * k, "ConvTranspose", inputs=shapes.format(k)) for k in (3, 5)]
+    (screen,) = drive([as_bytes(events_of([run] * 4))], ["2", "g", "g"])
+    assert re.findall(r"ConvTranspose.*512×(\d×\d)", screen) == ["5×5", "3×3"]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import count
 from operator import attrgetter
 from pathlib import Path
 
@@ -15,14 +16,19 @@ from ortview.core import manifest, units
 from ortview.core.cache import HasCache, cached
 from ortview.core.errors import OrtviewError
 from ortview.core.manifest import Place, Usage
-from ortview.core.trace import Array, Notice, Trace
+from ortview.core.trace import NONE, Array, Notice, Trace
 
 _SHORT_NAME, _MOST_OF_A_MODEL = 14, 8
 RECENT_US = 60_000_000
 
 
 @cached
-def _default_scope(trace: Trace) -> Scope:
+def _default_scope(trace: Trace, threads: tuple[int, ...]) -> Scope:
+    """Select a profile's usual runs. `threads` has a new number for each of its threads."""
+    if threads != tuple(range(len(threads))):
+        thread = pl.lit(pl.Series(threads, dtype=pl.Int32)).gather(pl.col("thread"))
+        calls, runs = (rows.with_columns(thread=thread) for rows in (trace.calls, trace.runs))
+        trace = replace(trace, calls=calls, runs=runs)
     return Scope.of(trace)
 
 
@@ -44,9 +50,18 @@ class Session:
     inputs_folder: Path | None = None  # if its inputs were kept
     why_not_tunable: str | None = None
 
-    @property
+    @cached_property
     def scope(self) -> Scope | None:
-        return _default_scope(self.trace) if self.trace else None
+        return _default_scope(self.trace, self._thread_numbers(self.trace)) if self.trace else None
+
+    def _thread_numbers(self, trace: Trace) -> tuple[int, ...]:
+        """Give the program's number for each of several threads. ORT's workers come last."""
+        if len(trace.thread_ids) < 2:
+            return ()
+        runs = self.runs.filter(pl.col("run") != NONE)
+        known = dict(zip(trace.runs["thread"].gather(runs["run"]), runs["thread"], strict=True))
+        unused = count(max(known.values(), default=-1) + 1)
+        return tuple(known[n] if n in known else next(unused) for n in range(len(trace.thread_ids)))
 
     @cached_property
     def runs(self) -> pl.DataFrame:

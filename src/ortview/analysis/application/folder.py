@@ -12,7 +12,14 @@ import polars as pl
 
 from ortview.analysis.application import records
 from ortview.analysis.application.application import App, Session
-from ortview.analysis.application.loading import by_time, notices_of, open_plain, own_runs, read_all
+from ortview.analysis.application.loading import (
+    by_time,
+    notices_of,
+    open_plain,
+    own_runs,
+    read_all,
+    thread_numbering,
+)
 from ortview.core import manifest
 from ortview.core.errors import OrtviewError
 from ortview.core.files import StrPath, user_path
@@ -185,13 +192,15 @@ class FolderReader:
             profiles = dict(zip(files, read_all(list(files.values()), progress), strict=True))
         runs = runs.filter(pl.col("dur_us") >= 0, pl.col("weight") > 0)
         by_session, sessions = runs.partition_by("session", as_dict=True), []
+        unlogged_threads = thread_numbering(int(runs["thread"].to_numpy().max(initial=-1)) + 1)
         for number, one in enumerate(stored.sessions):
             calls, profile = by_session.get((number,), runs.clear()), profiles.get(one.file or "")
             timed = int(calls["weight"].sum())
             warnings += _session_notices(one, profile, timed)
             is_late = isinstance(profile, Trace) and profile.runs["complete"].sum() > timed
             if is_late and isinstance(profile, Trace) and not stored.is_live:
-                calls = own_runs(profile, one.offset_us)  # a killed process logs its runs late
+                # A killed process logs its runs late.
+                calls = own_runs(profile, one.offset_us, unlogged_threads)
             sessions.append(self._session(one, calls, profile))
         kept = [folder / Path(name).name for one in stored.sessions for name in one.kept]
         return App(

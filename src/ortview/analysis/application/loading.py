@@ -3,10 +3,12 @@
 import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -29,6 +31,8 @@ _READERS = 3
 _NAME_AND_TIME = re.compile(r"(.*?)_*(\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d)(?:_(\d{3}))?\.json")
 _DEFAULT_PREFIX = "onnxruntime_profile"
 
+ThreadNumbers = defaultdict[int, int]  # across a program, by the operating system's ids
+
 
 def read_all(paths: list[Path], progress: Progress | None) -> list[Trace | OrtviewError]:
     def attempt(path: Path) -> Trace | OrtviewError:
@@ -38,8 +42,8 @@ def read_all(paths: list[Path], progress: Progress | None) -> list[Trace | Ortvi
             return error
 
     size_bytes = sum(path.stat().st_size for path in paths if os.path.isfile(path))  # noqa: PTH113
-    count = workers.usable_workers() if size_bytes > PARALLEL_ABOVE_BYTES else 0
-    pool, threads = workers.ReaderPool(count) if count else None, ThreadPoolExecutor(_READERS)
+    readers = workers.usable_workers() if size_bytes > PARALLEL_ABOVE_BYTES else 0
+    pool, threads = workers.ReaderPool(readers) if readers else None, ThreadPoolExecutor(_READERS)
     found: list[Trace | OrtviewError] = []
     try:
         for result in threads.map(attempt, paths):
@@ -54,8 +58,16 @@ def read_all(paths: list[Path], progress: Progress | None) -> list[Trace | Ortvi
     return found
 
 
-def own_runs(trace: Trace, offset_us: int) -> pl.DataFrame:
-    thread = pl.col("thread").rank("dense").cast(pl.Int32) - 1
+def thread_numbering(first: int = 0) -> ThreadNumbers:
+    """Give a mapping that numbers each thread id when it is first looked up."""
+    return defaultdict(count(first).__next__)
+
+
+def own_runs(trace: Trace, offset_us: int, threads: ThreadNumbers) -> pl.DataFrame:
+    """Take a session's runs from its profile, on the program's clock and with its threads."""
+    callers = trace.runs["thread"].unique(maintain_order=True)
+    numbers = {caller: threads[trace.thread_ids[caller]] for caller in callers}
+    thread = pl.col("thread").replace(numbers)
     return plain_runs(trace.runs.select(pl.col("start_us") + offset_us, "dur_us", thread))
 
 
@@ -94,7 +106,9 @@ def _plain_name(path: Path, trace: Trace, taken: list[str]) -> str:
     return name
 
 
-def _plain_session(name: str, path: Path, trace: Trace, offset_us: int) -> Session:
+def _plain_session(
+    name: str, path: Path, trace: Trace, offset_us: int, threads: ThreadNumbers
+) -> Session:
     created = None
     if len(trace.startup):
         end_us = int((trace.startup["start_us"] + trace.startup["dur_us"]).to_numpy().max())
@@ -104,7 +118,7 @@ def _plain_session(name: str, path: Path, trace: Trace, offset_us: int) -> Sessi
     # A session that never ran has no nodes to know its model by.
     model_key = str(trace.nodes["name"].hash().sum()) if len(trace.nodes) else name
     is_spinning = not (trace.metadata and trace.metadata.options.get(SPINNING) == "0")
-    runs = own_runs(trace, offset_us)
+    runs = own_runs(trace, offset_us, threads)
     return Session(
         name,
         path.name,
@@ -145,6 +159,7 @@ def open_plain(named: Sequence[StrPath], progress: Progress | None = None) -> Ap
     origins = {path: found for path in traces if (found := _origin(path, traces[path]))}
     first_us = min((origin_us for origin_us, _ in origins.values()), default=0)
     sessions: list[Session] = []
+    threads = thread_numbering()
     for path in sorted(traces, key=lambda path: origins.get(path, (float("inf"),))):
         name = _plain_name(path, traces[path], [session.name for session in sessions])
         if path in origins:
@@ -153,7 +168,7 @@ def open_plain(named: Sequence[StrPath], progress: Progress | None = None) -> Ap
             offset_us = max(map(_end_us, sessions), default=0)
             message = f"{path.name} has no time in its name, so it is placed after the others."
             warnings.append(Notice("no-clock", message))
-        sessions.append(_plain_session(name, path, traces[path], offset_us))
+        sessions.append(_plain_session(name, path, traces[path], offset_us, threads))
         warnings += notices_of(name, traces[path])
     error_us = max((error_us for _, error_us in origins.values()), default=0)
     note = "The time before the first session and after the last run is unknown."

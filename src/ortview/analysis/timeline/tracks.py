@@ -36,6 +36,14 @@ def _place_of(part: str) -> tuple[int, str]:
     return places.get(part, 1), part
 
 
+@cached
+def _thread_names(trace: Trace) -> dict[int, str]:
+    """Name the threads that call Run() `t0`, `t1`, and so on, and ORT's own workers `w0`, `w1`."""
+    callers = set(trace.runs["thread"].unique())
+    workers = sorted(set(trace.calls["thread"].unique()) - callers)
+    return {n: f"t{n}" for n in callers} | {n: f"w{place}" for place, n in enumerate(workers)}
+
+
 def _host_tracks(trace: Trace) -> list[Track]:
     """Make a track for each provider, depth and concurrent thread."""
     calls, nodes = trace.calls, catalogue(trace)
@@ -54,7 +62,8 @@ def _host_tracks(trace: Trace) -> list[Track]:
             kind, title = TrackKind.LAYERS, "↳layers"
         by_title = {title: rows}
         if np.any(start_us[rows[1:]] < end_us[rows[:-1]]):
-            by_title = {f"{title} t{n}": rows[own] for n, own in groups(thread[rows]).items()}
+            names, threads = _thread_names(trace), groups(thread[rows])
+            by_title = {f"{title} {names[n]}": rows[own] for n, own in threads.items()}
         for title, own in by_title.items():
             tracks.append(Track(trace, kind, title, part, start_us[own], end_us[own], own))
     return tracks

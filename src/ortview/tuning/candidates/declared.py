@@ -228,7 +228,7 @@ CANDIDATES = (
         reach.unknown,
         rewrite=rewriting.optimised,
         likely_gain=_gain(0.04),
-        effort=6,
+        effort=3,
         needs=("onnxscript",),
     ),
     Candidate(
@@ -238,6 +238,7 @@ CANDIDATES = (
         reach.attention,
         rewrite=rewriting.transformer_fusions,
         likely_gain=_gain(0.3),
+        effort=6,
         needs=("sympy",),
     ),
     Candidate(

@@ -149,10 +149,12 @@ class Reference:
         return [*filter(None, [batch]), *resized_input_sets(job.graph, job.inputs, job.dims)]
 
     @contextmanager
-    def loaded(self, workload: Workload, limit: TimeLimit) -> Iterator[SessionProcess]:
-        """Start a fresh process for `check`. A model that draws random numbers is seeded."""
+    def loaded(
+        self, workload: Workload, limit: TimeLimit, is_checked: bool = True
+    ) -> Iterator[SessionProcess]:
+        """Start a fresh process. For `check`, a model that draws random numbers is seeded."""
         with ExitStack() as stack:
-            if self._is_random:
+            if self._is_random and is_checked:
                 from ortview.reader.model.load import write_seeded
 
                 seeded = stack.enter_context(Scratch()).path / "seeded.onnx"

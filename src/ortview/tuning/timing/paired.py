@@ -35,6 +35,8 @@ FEWEST_PAIRS = 3
 _WARM_UP_RUNS = 2
 # Two processes that run the same model often differ by this factor.
 _BETWEEN_PROCESSES = 1.05
+# A gain that may be luck is timed for longer, which costs far less than failing to confirm it.
+_MOST_BRIEF_TIMINGS = 4
 # One pair of blocks is enough to drop a candidate that is this much slower, beyond any pause.
 _OBVIOUS_LOSS, _LONGEST_PAUSE_US = 1.5, 20_000
 
@@ -136,9 +138,12 @@ def time_briefly(a: SessionProcess, b: SessionProcess) -> Timing:
     if b_us > _OBVIOUS_LOSS * a_us + _LONGEST_PAUSE_US:
         estimate = Estimate(b_us / a_us, (1, _OBVIOUS_LOSS * b_us / a_us))
         return _timing((a.workload, b.workload), [pairs], estimate)
-    pairs += _pairs_of_blocks((a, b), BRIEF_S, FEWEST_PAIRS - 1)
-    logs = _log_medians(pairs)
-    ratio, (low, high) = statistics.from_log_ratios((logs[:, 1] - logs[:, 0]).tolist())
+    for _ in range(_MOST_BRIEF_TIMINGS):
+        pairs += _pairs_of_blocks((a, b), BRIEF_S, FEWEST_PAIRS - 1)
+        logs = _log_medians(pairs)
+        ratio, (low, high) = statistics.from_log_ratios((logs[:, 1] - logs[:, 0]).tolist())
+        if ratio > 1 or high < 1:
+            break
     estimate = Estimate(ratio, (low / _BETWEEN_PROCESSES, high * _BETWEEN_PROCESSES))
     return _timing((a.workload, b.workload), [pairs], estimate)
 

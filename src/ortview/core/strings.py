@@ -15,7 +15,7 @@ def _picture(found: re.Match[str]) -> str:
 
 def visible(text: str) -> str:
     """Return the text with each control character replaced by a picture of it (ESC is ␛)."""
-    return _INVISIBLE.sub(_picture, text)
+    return text if text.isprintable() else _INVISIBLE.sub(_picture, text)
 
 
 def visible_lines(text: str) -> str:

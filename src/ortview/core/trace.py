@@ -141,7 +141,10 @@ def typed_rows(table: pl.DataFrame, row_type: type[RowType]) -> list[RowType]:
 
 
 def typed_row(table: pl.DataFrame, number: int, row_type: type[RowType]) -> RowType:
-    return typed_rows(table.slice(number, 1), row_type)[0]
+    named: Any = row_type
+    values = table.row(number, named=True)
+    row: RowType = named(**{name: values[name] for name in named._fields if name in values})
+    return row
 
 
 class Part(StrEnum):

@@ -213,8 +213,9 @@ class Table:
         values = zip(*(self.rows[key].to_list() for key in (column.key, *column.also)), strict=True)
         if any(self.rows[key].dtype.is_nested() for key in (column.key, *column.also)):
             return [column.format(*row) for row in values]
-        written = cache(column.format)
-        return [written(*row) for row in values]
+        rows = list(values)
+        written = {row: column.format(*row) for row in set(rows)}
+        return [written[row] for row in rows]
 
     def colours(self) -> list[str]:
         if "colour" in self.rows.columns:

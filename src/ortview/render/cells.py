@@ -73,9 +73,10 @@ def as_cursor_row(line: Line, cells: int, theme: Theme) -> Line:
 
 
 def width_of(line: Line) -> int:
-    return sum(cell_len(segment.text) for segment in line)
+    return cell_len("".join([segment.text for segment in line]))
 
 
+@lru_cache(maxsize=4096)  # each frame asks for the same names again
 def fit(text: str, cells: int, keep_end: bool = False, right: bool = False) -> str:
     """Exactly `cells` wide."""
     text = strings.visible(shortened(text, cells) if keep_end else text)

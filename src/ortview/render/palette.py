@@ -1,5 +1,6 @@
 """Every colour apart from the providers' own, and small pictures made of block characters."""
 
+from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
@@ -106,6 +107,7 @@ TONES_ON_ANY = {"warning": "#c96a0a", "bad": "#e0464c", "good": "#12a87e", "acce
 LEVELS_ON_ANY = ("#dde0ec", "#cfd4e6", "#bcc3dc", "#a9b2d2")
 
 
+@lru_cache(maxsize=256)
 def colour(part: str) -> str:
     """Return the colour of a provider, or of another part of a run's time.
 

@@ -44,10 +44,9 @@ class TableLayout:
             for key in {column.key for column in columns}:
                 sizes = rows[key].str.len_bytes() if rows[key].dtype == pl.String else rows[key]
                 picks |= {sizes.arg_max() or 0, sizes.arg_min() or 0}
-        sample = self.table.drawn_rows(columns, sorted(picks))
-        widths = []
-        for place, column in enumerate(columns):
-            texts = {row.cells[place].text for row in sample}
+        sample, widths = Table(columns, rows[sorted(picks)]), []
+        for column in columns:
+            texts = set(sample.texts(column))
             width = max((cell_len(strings.visible(text)) for text in texts), default=0)
             has_swatch = column.kind is Kind.PROVIDER and self._theme.colour
             widths.append(width + len(SWATCH) if has_swatch else width)

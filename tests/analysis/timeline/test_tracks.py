@@ -12,6 +12,7 @@ from support import (
 )
 
 from ortview.analysis.timeline import tracks
+from ortview.analysis.timeline.track import cell_contents
 from ortview.analysis.timeline.tree import profile_leaves
 from ortview.analysis.timeline.viewport import Viewport, Window, run_window
 from ortview.core.ort import providers
@@ -23,7 +24,7 @@ def test_a_short_call_never_vanishes_from_a_track():
         [[node("a", 100_000, on="CUDA"), node("b", 1), node("c", 100_000, on="CUDA")]]
     )._scope.trace
     track, window = tracks.work_tracks(trace)[-1], run_window(trace, 0)
-    filled, bars = track.cells(window, 50)
+    (filled,), (bars,) = cell_contents([track], window, 50)
     assert np.count_nonzero(bars >= 0) == 1
     assert filled.sum() * window.span_us / 50 == pytest.approx(1)
 

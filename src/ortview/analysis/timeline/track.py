@@ -6,7 +6,7 @@ A track's bars never overlap, so a window costs a binary search a cell, whatever
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -42,13 +42,6 @@ class Gauge(NamedTuple):
     bottom: float = 0  # of a log scale
 
 
-@lru_cache(maxsize=4)
-def _edges_us(window: Window, count: int) -> tuple[Array, Array]:
-    """Give the cells' edges, and whole ones, without which a search converts a track to floats."""
-    edges_us = np.linspace(window.start_us, window.end_us, count + 1)
-    return edges_us, np.ceil(edges_us).astype(np.int64)
-
-
 @cached
 def _node_of_call(trace: Trace) -> Array:
     return trace.calls["node"].to_numpy()
@@ -73,7 +66,7 @@ class Track:
 
     def __post_init__(self) -> None:
         # ORT's rounding can make a bar begin just before the last one ends.
-        if np.any(self.start_us[1:] < self.end_us[:-1]):
+        if (self.start_us[1:] < self.end_us[:-1]).any():
             end_us = np.maximum.accumulate(self.end_us)
             start_us = np.maximum(self.start_us, np.concatenate([self.start_us[:1], end_us[:-1]]))
             object.__setattr__(self, "start_us", start_us)
@@ -95,7 +88,7 @@ class Track:
             return None
         return list(self.label_colours[self.label[bars]])
 
-    def nodes(self, bars: Array) -> Array:
+    def nodes(self, bars: Array | slice) -> Array:
         """Return the node behind each of these bars, or NONE."""
         calls = self.call[bars]
         if not len(self.trace.calls):
@@ -104,7 +97,7 @@ class Track:
 
     @cached_property
     def all_nodes(self) -> Array:
-        return self.nodes(np.arange(len(self)))
+        return self.nodes(slice(None))
 
     @cached_property
     def runs(self) -> Array:
@@ -144,35 +137,40 @@ class Track:
         return self.take(slice(bars.start, bars.stop))
 
     @cached_property
-    def _filled_before_us(self) -> Array:
+    def filled_before_us(self) -> Array:
+        """For each bar, and for the end, the length of all earlier bars together."""
         return np.concatenate([[0], np.cumsum(self.end_us - self.start_us)])
-
-    def cells(self, window: Window, count: int) -> tuple[Array, Array]:
-        """For each of `count` equal cells, return the share filled, and its main bar (or NONE)."""
-        if not len(self):
-            return np.zeros(count), np.full(count, NONE)
-        edges_us, whole_edges_us = _edges_us(window, count)
-        begun = self.start_us.searchsorted(whole_edges_us, "left")
-        latest = np.maximum(begun - 1, 0)
-        unreached_us = np.maximum(self.end_us[latest] - edges_us, 0) * (begun > 0)
-        until_us = self._filled_before_us[begun] - unreached_us
-        filled = (until_us[1:] - until_us[:-1]) * (count / window.span_us)
-
-        def overlap_us(bar: Array) -> Array:
-            until_us = np.minimum(self.end_us[bar], edges_us[1:])
-            found: Array = until_us - np.maximum(self.start_us[bar], edges_us[:-1])
-            return found
-
-        options = np.array([latest[:-1], np.minimum(begun[:-1], latest[1:]), latest[1:]])
-        bar = options[overlap_us(options).argmax(axis=0), np.arange(count)]
-        is_touched = (filled > 1e-9) | (begun[1:] > begun[:-1])
-        return np.minimum(np.maximum(filled, 0), 1), np.where(is_touched, bar, NONE)
 
     def of_run(self, run: int) -> "Track":
         """Keep the bars of one run, and any others within its time that belong to no run."""
         start_us, dur_us = (self.trace.runs[key][run] for key in ("start_us", "dur_us"))
         near = self.only(Window(start_us, start_us + dur_us))
         return near.take((near.runs == run) | (near.runs == NONE))
+
+
+def cell_contents(tracks: Sequence[Track], window: Window, count: int) -> tuple[Array, Array]:
+    """Divide a window into equal cells. Give the share of each that is filled, and its main bar.
+
+    The results have a row for each track, and NONE for a cell without a bar. No track may be empty.
+    All are done at once, since a call of numpy costs more than its work on a row of cells.
+    """
+    edges_us = np.linspace(window.start_us, window.end_us, count + 1)
+    whole_edges_us = np.ceil(edges_us).astype(np.int64)  # floats would convert each whole track
+    begun = np.array([track.start_us.searchsorted(whole_edges_us) for track in tracks])
+    latest = np.maximum(begun - 1, 0)
+
+    def of_each(column: str, bars: Array) -> Array:
+        return np.array([getattr(one, column)[own] for one, own in zip(tracks, bars, strict=True)])
+
+    unreached_us = np.maximum(of_each("end_us", latest) - edges_us, 0) * (begun > 0)
+    filled = np.diff(of_each("filled_before_us", begun) - unreached_us) * (count / window.span_us)
+    # The main bar is the one that reaches into the cell, or the first or the last to begin in it.
+    options = np.stack([latest[:, :-1], np.minimum(begun[:, :-1], latest[:, 1:]), latest[:, 1:]], 1)
+    until_us = np.minimum(of_each("end_us", options), edges_us[1:])
+    overlaps_us = until_us - np.maximum(of_each("start_us", options), edges_us[:-1])
+    bars = np.take_along_axis(options, overlaps_us.argmax(axis=1, keepdims=True), 1)[:, 0]
+    is_touched = (filled > 1e-9) | (begun[:, 1:] > begun[:, :-1])
+    return filled.clip(0, 1), np.where(is_touched, bars, NONE)
 
 
 def pack_rows(start_us: Array, end_us: Array) -> Array:

@@ -123,7 +123,7 @@ class Branch(Row):
         self._tracks: dict[tuple[int, int | None], Track] = {}
         self._calls: dict[int | None, list[Row]] = {}
 
-    @property
+    @cached_property
     def is_leaf(self) -> bool:
         return len(self.leaves) == 1 and self.parent is not None
 
@@ -150,7 +150,7 @@ class Branch(Row):
             totals[self.of.ops[leaf]] += time_us
         return sorted(totals.items(), key=lambda item: -item[1])
 
-    @property
+    @cached_property
     def costliest_leaf(self) -> int:
         return int(self.leaves[self.of.times_us[self.leaves].max(axis=1).argmax()])
 

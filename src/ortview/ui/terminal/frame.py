@@ -139,10 +139,11 @@ class Frame(Widget):
             self._strips = [self._strip(line, width) for line in drawn]
             self.refresh()
         else:
-            for y, (before, now) in enumerate(zip(self._drawn, drawn, strict=True)):
-                if before != now:
-                    self._strips[y] = self._strip(now, width)
-                    self.refresh(Region(0, y, width, 1))
+            changed = [y for y, line in enumerate(drawn) if line != self._drawn[y]]
+            for y in changed:
+                self._strips[y] = self._strip(drawn[y], width)
+            if changed:
+                self.refresh(*(Region(0, y, width, 1) for y in changed))
         self._drawn, self._drawn_width = drawn, width
 
     def render_lines(self, crop: Region) -> list[Strip]:

@@ -1,6 +1,7 @@
 """Tracks, bars and the time axis as terminal lines. Pure functions of a window and a width."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from ortview.analysis.timeline.track import Track, TrackKind
+from ortview.analysis.timeline.track import Track, TrackKind, cell_contents
 from ortview.analysis.timeline.viewport import Window, ticks
 from ortview.core import units
 from ortview.core.trace import NONE, Array
@@ -21,7 +22,7 @@ from ortview.views.profile.timeline import bar_label
 _CELLS_A_TICK = 12
 _SHORTEST_LABEL = 3
 # A row's bars stay below the full height, so that the rows stay apart.
-_ROW_LEVELS, _HALVES = np.array(list(" ▁▂▃▄▅▆")), np.array(list(" ▀▄█"))
+_ROW_LEVELS, _HALVES = " ▁▂▃▄▅▆", " ▀▄█"
 
 
 class Look(NamedTuple):
@@ -34,6 +35,7 @@ class Look(NamedTuple):
     selected_call: int = NONE
 
 
+@lru_cache(maxsize=1024)
 def _sliver(eighths: int, at_right: bool, colour: str, theme: Theme) -> Segment:
     """There are few right-hand blocks, so the others are left-hand ones reversed."""
     if at_right and eighths in (1, 4):
@@ -48,16 +50,25 @@ def _colours(track: Track, bars: Array, look: Look) -> list[str]:
         return [palette.LEVELS[track.level].on(look.theme.dark)] * len(bars)
     if (colours := track.own_colours(bars)) is not None:
         return colours
-    calls, own = track.call[bars], palette.colour(track.colour_key or palette.ACCENT)
-    by_node = look.node_colours[track.nodes(bars)] if len(look.node_colours) else own
-    by_call = np.where(calls == look.selected_call, look.theme.shade("mark"), by_node)
-    found: list[str] = np.where(calls == NONE, own, by_call).tolist()
+    own = palette.colour(track.colour_key or palette.ACCENT)
+    if not len(look.node_colours):
+        return [own] * len(bars)
+    calls, by_bar = track.call[bars], look.node_colours[track.all_nodes[bars]]
+    by_bar[calls == look.selected_call] = look.theme.shade("mark")
+    by_bar[calls == NONE] = own
+    found: list[str] = by_bar.tolist()
     return found
 
 
-def _coloured(glyphs: Array, used: Array, colours: Sequence[str], look: Look) -> Line:
+def _texts(glyphs: str, levels: Array) -> list[str]:
+    """Write each row of a table of levels as one string."""
+    rows: list[str] = np.array(list(glyphs))[levels].view(f"U{levels.shape[1]}")[:, 0].tolist()
+    return rows
+
+
+def _coloured(text: str, used: Array, colours: Sequence[str], look: Look) -> Line:
     """Colour the cells that are used, in few segments, since each costs Textual several steps."""
-    text, line = "".join(glyphs.tolist()), []
+    line = []
     start, current = 0, ""
     for x, colour in zip(used.tolist(), colours, strict=True):
         if colour != current:
@@ -66,15 +77,22 @@ def _coloured(glyphs: Array, used: Array, colours: Sequence[str], look: Look) ->
     return [*line, Segment(text[start:], look.theme.style(current))]
 
 
-def row_line(track: Track | None, look: Look) -> Line:
-    """Draw the bars of a tree's row. A cell is as high as the row's share of its time."""
-    if not track or not look.window.touches(Window(track.start_us[0], track.end_us[-1])):
-        return []
-    filled, bars = track.cells(look.window, look.cells)
-    used = np.flatnonzero(bars != NONE)
-    levels = np.zeros(look.cells, int)
-    levels[used] = np.maximum(np.ceil(filled[used] * (len(_ROW_LEVELS) - 1) - 0.3), 1)
-    return _coloured(_ROW_LEVELS[levels], used, _colours(track, bars[used], look), look)
+def row_lines(tracks: Sequence[Track | None], look: Look) -> list[Line]:
+    """Draw the bars of a tree's rows. A cell is as high as the row's share of its time."""
+    in_view = [
+        track
+        for track in tracks
+        if track and look.window.touches(Window(track.start_us[0], track.end_us[-1]))
+    ]
+    lines: dict[Track | None, Line] = {}
+    if in_view:
+        filled, bars = cell_contents(in_view, look.window, look.cells)
+        heights = np.maximum(np.ceil(filled * (len(_ROW_LEVELS) - 1) - 0.3), 1).astype(int)
+        texts = _texts(_ROW_LEVELS, np.where(bars == NONE, 0, heights))
+        for track, text, own in zip(in_view, texts, bars, strict=True):
+            (used,) = (own != NONE).nonzero()
+            lines[track] = _coloured(text, used, _colours(track, own[used], look), look)
+    return [lines.get(track, []) for track in tracks]
 
 
 def dots(track: Track, look: Look, lines: int) -> tuple[Array, Array, Array]:
@@ -96,10 +114,10 @@ def dot_lines(track: Track, look: Look, lines: int) -> list[Line]:
     bars, x, y = dots(track, look, lines)
     halves, owners = np.zeros((2 * lines, look.cells), int), np.zeros((lines, look.cells), int)
     halves[y, x], owners[y // 2, x] = 1, bars
-    drawn = []
-    for glyphs, own in zip(halves[::2] + 2 * halves[1::2], owners, strict=True):
-        colours = _colours(track, own[used := np.flatnonzero(glyphs)], look)
-        drawn.append(_coloured(_HALVES[glyphs], used, colours, look))
+    levels, drawn = halves[::2] + 2 * halves[1::2], []
+    for text, own_levels, own in zip(_texts(_HALVES, levels), levels, owners, strict=True):
+        used = np.flatnonzero(own_levels)
+        drawn.append(_coloured(text, used, _colours(track, own[used], look), look))
     return drawn
 
 
@@ -107,7 +125,7 @@ def track_line(track: Track, look: Look) -> Line:
     window, cells, theme = look.window, look.cells, look.theme
     if not len(track):
         return []
-    filled, bars = track.cells(window, cells)
+    (filled,), (bars,) = cell_contents([track], window, cells)
     if track.gauge and track.kind is TrackKind.GAUGE:
         heights = np.clip(np.rint(track.gauge.values[bars] / track.gauge.top * 8), 1, 8)
         levels = np.where(bars == NONE, 0, heights).astype(int)

@@ -7,7 +7,7 @@ from rich.segment import Segment
 
 from ortview.analysis.comparison.pair import SIDES
 from ortview.analysis.profile.latency import latency
-from ortview.analysis.timeline.track import Mark, Track, TrackKind
+from ortview.analysis.timeline.track import Mark, Track, TrackKind, cell_contents
 from ortview.analysis.timeline.tracks import full_height, gauge_tracks
 from ortview.analysis.timeline.tree import Row
 from ortview.analysis.timeline.viewport import PAN_STEP, ZOOM_STEP
@@ -37,6 +37,10 @@ def _cells_of(column: Column, width: int) -> int:
         return _TEXT_CELLS + width // 20
     own = {Kind.CHANGE: _CHANGE_CELLS, Kind.BAR: _NUMBER_CELLS - 2}.get(column.kind, _NUMBER_CELLS)
     return max(own, len(column.title) + 1)
+
+
+def _cell(column: Column, text: str, cells: int) -> str:
+    return "  " + fit(text, cells - 2) if column.kind is Kind.TEXT else fit(text, cells, right=True)
 
 
 def _fitted(row: Row, cells: int) -> str:
@@ -98,17 +102,15 @@ class TimelinePane(Pane):
         if not timeline.has_runs:  # sessions have short names, and the plot needs the room
             longest = max((len(row.title) for row in timeline.tree.root.children(None)), default=0)
             name_cells = min(max(longest + 4, _NAME_CELLS[0]), name_cells)
-        columns = timeline.tree.columns(timeline.runs)
+        columns = [(one, _cells_of(one, width)) for one in timeline.tree.columns(timeline.runs)]
         while (
-            name_cells + sum(_cells_of(one, width) for one in columns) > 0.62 * width
-            and columns[-1].rank
+            name_cells + sum(cells for _, cells in columns) > 0.62 * width and columns[-1][0].rank
         ):
-            columns = columns[:-1]
+            columns.pop()
         self._columns, self._name_cells = columns, name_cells
         self._runs_in_view = timeline.runs_in_view
-        self._left = name_cells + sum(_cells_of(column, width) for column in columns) + 1
+        self._left = name_cells + sum(cells for _, cells in columns) + 1
         self._side_cells = max((width - self._left + 1) // len(timeline.sides) - 1, 1)
-        self._looks = list(map(self._look, range(len(timeline.sides))))
         self._lane_lines: list[tuple[Lane, int]] = []  # each with its line within the lane
         spare_lines = self.height - len(timeline.rows) - len(timeline.lanes()) - 3
         self._dot_lines = max(min(spare_lines, self.height * 2 // 3), self.height // 4, 2)
@@ -165,7 +167,7 @@ class TimelinePane(Pane):
             return caption, np.empty(0), np.empty(0)
         return caption, *stretch_maxima(scope.all_runs["dur_us"].to_numpy(), room)
 
-    def _first_line(self) -> Line:
+    def _runs_text(self) -> Line:
         timeline, theme = self.timeline, self.theme
         caption, firsts, times_us = self._run_columns()
         line, scope = [theme.text(caption)], timeline.sides[0].scope
@@ -176,6 +178,12 @@ class TimelinePane(Pane):
                 "mark"
             )
             line += map(theme.text, palette.columns(times_us, top_us * 8 / 7, 1)[0], colours)
+        return Segment.adjust_line_length(line, self._left)
+
+    def _first_line(self) -> Line:
+        timeline, theme = self.timeline, self.theme
+        if "runs" not in self._texts:
+            self._texts["runs"] = self._runs_text()
         axes = [
             [
                 theme.text(
@@ -187,7 +195,7 @@ class TimelinePane(Pane):
             ]
             for side in range(len(timeline.sides))
         ]
-        return [*Segment.adjust_line_length(line, self._left), *self._side_by_side(axes)]
+        return [*self._texts["runs"], *self._side_by_side(axes)]
 
     def _lane_line(self, lane: Lane, number: int) -> Line:
         sides = []
@@ -232,17 +240,9 @@ class TimelinePane(Pane):
     def _titles(self) -> Line:
         more = f" ({self._hidden_lanes} more lanes)" if self._hidden_lanes else ""
         titles = [fit(f" {self.timeline.tree.title}{more}", self._name_cells)]
-        titles += [self._cell(column, column.title) for column in self._columns]
+        titles += [_cell(column, column.title, cells) for column, cells in self._columns]
         pointers = list(map(self._pointer, range(len(self.timeline.sides))))
         return [self.theme.text("".join(titles) + " ", "muted"), *self._side_by_side(pointers)]
-
-    def _cell(self, column: Column, text: str) -> str:
-        cells = _cells_of(column, self.width)
-        return (
-            "  " + fit(text, cells - 2)
-            if column.kind is Kind.TEXT
-            else fit(text, cells, right=True)
-        )
 
     def _row_text(self, row: Row) -> Line:
         timeline, is_open = self.timeline, self.timeline.is_open(row)
@@ -252,22 +252,24 @@ class TimelinePane(Pane):
             indent = " " * min(row.depth * (1 + (self.width >= 100)), self._name_cells // 3)
             name = _fitted(row, self._name_cells - len(indent) - 3)
             line = [self.theme.text(indent + arrow, "muted"), Segment(name)]
-            for column in self._columns:
-                given = [values[key] for key in (column.key, *column.also)]
-                text = "" if given[0] is None else column.format(*given)
-                tone = {Kind.TEXT: "muted", Kind.CHANGE: values.get("tone", "")}.get(
-                    column.kind, ""
-                )
-                line.append(self.theme.text(self._cell(column, text), tone))
+            tones = {Kind.TEXT: "muted", Kind.CHANGE: values.get("tone", "")}
+            for column, cells in self._columns:
+                value, others = values[column.key], map(values.get, column.also)
+                text = "" if value is None else column.format(value, *others)
+                line.append(self.theme.text(_cell(column, text, cells), tones.get(column.kind, "")))
             self._texts[row, is_open] = [*line, Segment(" ")]
         return self._texts[row, is_open]
 
+    def _draw_bars(self, rows: list[Row]) -> None:
+        sides = [
+            paint.row_lines([row.track(side, run) for row in rows], self._look(side))
+            for side, run in enumerate(self._runs_in_view)
+        ]
+        for row, *own in zip(rows, *sides, strict=True):
+            self._lines[row] = [self._side_by_side(own)]
+
     def _row_line(self, number: int) -> Line:
         timeline, row = self.timeline, self.timeline.rows[number]
-        if row not in self._lines:
-            runs = enumerate(self._runs_in_view)
-            sides = [paint.row_line(row.track(side, run), self._looks[side]) for side, run in runs]
-            self._lines[row] = [self._side_by_side(sides)]
         line = [*self._row_text(row), *self._lines[row][0]]
         if number != timeline.cursor:
             return [Segment(" "), *line]
@@ -287,9 +289,9 @@ class TimelinePane(Pane):
             return [*lines, [self.theme.text(f" {timeline.tree.empty}", "muted")]]
         top = min(max(self._top, timeline.cursor - room + 1), timeline.cursor)
         self._top = max(min(top, len(timeline.rows) - room), 0)
-        return lines + list(
-            map(self._row_line, range(self._top, min(self._top + room, len(timeline.rows))))
-        )
+        shown = timeline.rows[self._top : self._top + room]
+        self._draw_bars([row for row in shown if row not in self._lines])
+        return lines + [self._row_line(self._top + n) for n in range(len(shown))]
 
     def _place(self, x: int) -> tuple[int, int]:
         """Give the side that a column belongs to, and its cell there."""
@@ -301,7 +303,7 @@ class TimelinePane(Pane):
         if not track or not 0 <= cell < look.cells:
             return None
         if track.kind is not TrackKind.LATENCY:
-            bar = int(track.cells(look.window, look.cells)[1][cell])
+            bar = int(cell_contents([track], look.window, look.cells)[1][0, cell])
             return None if bar == NONE else Mark(side, track, bar)
         bars, x, y = paint.dots(track, look, self._dot_lines)
         bars = bars[(x == cell) & (y // 2 == line)]

@@ -11,7 +11,7 @@ from ortview.analysis.profile import latency
 from ortview.analysis.profile.catalogue import Node, catalogue
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.timeline import tracks
-from ortview.analysis.timeline.track import Track, TrackKind
+from ortview.analysis.timeline.track import Track, TrackKind, cell_contents
 from ortview.analysis.timeline.viewport import Window, run_window
 from ortview.core import shapes, strings, units
 from ortview.core.errors import OrtviewError
@@ -149,7 +149,7 @@ def _as_bars(track: Track, row: int, window: Window, frame: Frame) -> Spec:
 
 def _as_bins(track: Track, row: int, window: Window, frame: Frame) -> Spec:
     """Cut a track into equal stretches, each shaded by how much of it is filled."""
-    filled, bars = track.cells(window, _BINS)
+    (filled,), (bars,) = cell_contents([track], window, _BINS)
     shares = [
         None if bar == NONE else max(round(share, 2), 0.01)
         for share, bar in zip(filled.tolist(), bars, strict=True)

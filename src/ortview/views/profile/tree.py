@@ -51,7 +51,7 @@ class ProfileTree(Tree):
         values: Values = dict.fromkeys(("run_time_us", "run_share", "in_run_us")) | {"op": ""}
         if isinstance(row, CallRow) or self._differs_from_typical(runs[0]):
             track = row.track(0, runs[0])
-            values["in_run_us"] = float((track.end_us - track.start_us).sum()) if track else 0
+            values["in_run_us"] = float(track.filled_before_us[-1]) if track else 0
         if not isinstance(row, Branch):
             time_us = values["in_run_us"]
             return values | {

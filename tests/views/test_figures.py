@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import plotly.graph_objects as go
 import polars as pl
 import pytest
-from support import FALLBACK, FP32, HOSTILE_NAMES, INT8, built, cases, node
+from support import FALLBACK, FP32, HOSTILE_NAMES, INT8, as_bytes, built, cases, events_of, node
 
 import ortview
 from ortview.render.svg import svg
@@ -121,3 +121,14 @@ def test_a_group_of_changed_ops_is_labelled_with_all_that_it_holds():
     label, change = figure.layout.yaxis.ticktext[0], figure.data[0].text[0]
     assert "DynamicQuantizeLinear" in label
     assert change == "+8.00 ms"
+
+
+def test_a_runs_timeline_has_none_of_another_callers_calls():
+    events = [
+        one | {"tid": thread, "ts": one["ts"] + 100 * thread}
+        for thread in (1, 2)
+        for one in events_of([[node(f"of caller {thread}", 900)]])[thread - 1 :]
+    ]
+    drawn = ortview.load(as_bytes(events)).plot.timeline(run=0).to_json()
+    assert "of caller 1" in drawn
+    assert "of caller 2" not in drawn

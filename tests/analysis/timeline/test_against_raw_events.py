@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 from support import SAMPLES, as_bytes, events_of, node
+from tangled import tangled_profile
 
 import ortview
 from ortview.analysis.timeline import tracks
@@ -135,6 +136,10 @@ def check(content):
 @pytest.mark.parametrize("path", SAMPLE_FILES, ids=lambda path: path.name)
 def test_samples(path):
     check(path.read_bytes())
+
+
+def test_tangled_runs_of_concurrent_callers():
+    check(tangled_profile(threads=3))
 
 
 def test_the_corpus_and_the_cases(corpus, case):

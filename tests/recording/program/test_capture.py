@@ -290,3 +290,23 @@ def test_the_cell_magic_blames_neither_the_notebooks_threads_nor_its_traceback(s
     blamed = {place["function"] for place in shell.user_ns["app"].to_dict()["host"]}
     assert "<module>" in blamed
     assert not [name for name in blamed if name.endswith(("heartbeat", "format_slowly"))]
+
+
+def test_a_run_is_placed_at_its_nodes_when_the_wait_came_first(tmp_path):
+    body = """
+        import threading
+        threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+
+        class SlowFeeds(dict):
+            def keys(self):
+                time.sleep(0.1)  # to the watcher, this is like a wait for the GIL
+                return super().keys()
+
+        session, image = make(), np.ones((1, 1, 28, 28), np.float32)
+        time.sleep(0.1)
+        for kind in (dict, SlowFeeds, dict):
+            session.run(None, kind({session.get_inputs()[0].name: image}))
+    """
+    app = watched(tmp_path, body)[1]
+    offsets_us = app.runs()["start_us"] - app["mnist"].runs()["start_us"]
+    assert offsets_us.max() - offsets_us.min() < 50_000

@@ -39,8 +39,9 @@ def place_of(tab, time_us, y, gutter_px=GUTTER_PX):
     return left + gutter_px + (time_us - start) / (end - start) * (width - gutter_px), top + y
 
 
-def test_a_click_on_a_lane_or_a_gauge_selects_that_call(chromium, report):
-    content, rng = tangled_profile(), random.Random(0)
+@pytest.mark.parametrize(("callers", "titled"), [(2, "CPU$"), (1, "threads|CPU memory")])
+def test_a_click_on_a_lane_or_a_gauge_selects_that_call(chromium, report, callers, titled):
+    content, rng = tangled_profile(threads=callers), random.Random(0)
     events = json.loads(content)
     runs = sorted(
         (one["ts"], one["ts"] + one["dur"], one["tid"])
@@ -52,11 +53,8 @@ def test_a_click_on_a_lane_or_a_gauge_selects_that_call(chromium, report):
         chromium.page.locator(".ov-picker input").fill(str(run))
         chromium.page.locator(".ov-picker input").press("Enter")
         assert chromium.window_us() == (start, end)
-        lanes = [
-            (title, y)
-            for title, y in chromium.run("return titles")
-            if "CPU" in title or title == "threads"
-        ]
+        titles = [(re.sub(r" t\d", "", title), y) for title, y in chromium.run("return titles")]
+        lanes = [(title, y) for title, y in titles if re.search(titled, title)]
         calls = [
             one
             for one in events
@@ -70,7 +68,7 @@ def test_a_click_on_a_lane_or_a_gauge_selects_that_call(chromium, report):
                 [
                     y
                     for title, y in lanes
-                    if "CPU" not in title or title.startswith("↳") == is_inside
+                    if not title.endswith("CPU") or title.startswith("↳") == is_inside
                 ]
             )
             chromium.page.mouse.click(

@@ -166,6 +166,15 @@ def test_the_last_of_many_sessions_opens(chromium, report, tmp_path):
     chromium.until(lambda: not chromium.texts(".ov-back"))
 
 
+def test_the_details_of_a_launch_name_its_kernels(chromium, report):
+    events = events_of([[node("conv", 50, "Conv", on="CUDA", kernels=[300])]] * 4, outside=400)
+    for one in events:
+        one["name"] = "sm90_xmma_fprop" if one["cat"] == "Kernel" else one["name"]
+    chromium.open(report(ortview.load(as_bytes(events))) + "#tab=Slowest")
+    chromium.click(".ov-body .ov-row", "conv")
+    assert "sm90_xmma_fprop" in chromium.texts(DETAILS)[0]
+
+
 def test_enter_opens_the_selected_run_of_the_last_thread(chromium, report, tmp_path):
     application = write_sessions(tmp_path, sessions=1, threads=6)
     chromium.open(report(application))

@@ -50,6 +50,9 @@ class Terminal:
     def press(self, keys):
         os.write(self._ours, keys.encode())
 
+    def close(self):
+        os.close(self._ours)
+
     def status(self):
         self._read_until(lambda: self.process.poll() is not None)
         return self.process.returncode
@@ -84,6 +87,14 @@ def test_text_typed_right_after_the_filter_key_is_not_taken_for_commands(here):
     terminal.wait_for("q/matmul (esc clears)")
     terminal.press("q")
     assert terminal.status() == 0
+
+
+@pytest.mark.slow
+def test_it_ends_with_its_terminal_even_where_hangups_are_ignored():
+    terminal = Terminal(f"trap '' HUP; $PYTHON -m ortview {FALLBACK}")
+    terminal.wait_for("Next step")
+    terminal.close()
+    assert terminal.process.wait(GIVE_UP_S) == 129
 
 
 @pytest.mark.slow

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ortview.ui.terminal.screen import SubjectScreen
 
 _GRACE_S = 0.5
+_HANGUP_CHECK_S, _HANGUP_STATUS = 1, 129
 # A small profile is ready by then, and a progress screen would only flash and delay it.
 _WITHOUT_PROGRESS_S = 0.35
 
@@ -42,6 +43,12 @@ def _theme(name: str, dark: bool) -> Theme:
         panel=panel,
         dark=dark,
     )
+
+
+def _end_without_a_terminal() -> None:
+    """End as SIGHUP would. Where that is ignored, Textual reads a closed terminal for ever."""
+    if not os.isatty(1):
+        os._exit(_HANGUP_STATUS)
 
 
 class Viewer(App[OrtviewError]):
@@ -67,6 +74,8 @@ class Viewer(App[OrtviewError]):
 
     def on_mount(self) -> None:
         self.set_interval(REDRAW_S, self._follow_loader)
+        if not self.is_headless:
+            self.set_interval(_HANGUP_CHECK_S, _end_without_a_terminal)
         if self._folder:
             from ortview.ui.terminal.picker import PickerScreen
 

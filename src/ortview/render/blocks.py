@@ -294,12 +294,13 @@ def warning(text: str) -> Text:
     return Text([Span(WARNING_MARK, "warning"), *prose(text, "warning")], hang=2)
 
 
-def first_of(blocks: Sequence[Block]) -> list[Block]:
+def first_of(blocks: Sequence[Block], count: int = 1) -> list[Block]:
     """Keep the first of some paragraphs for a header, and say how many more there are."""
-    if len(blocks) < 2 or not isinstance(blocks[0], Text):
-        return list(blocks[:1])
-    more = Span(f"  ({len(blocks) - 1} more under Findings)", "muted")
-    return [replace(blocks[0], spans=[*blocks[0].spans, more])]
+    kept = list(blocks[:count])
+    if len(blocks) > count and isinstance(last := kept[-1], Text):
+        more = Span(f"  ({len(blocks) - count} more under Findings)", "muted")
+        kept[-1] = replace(last, spans=[*last.spans, more])
+    return kept
 
 
 def part_colour(part: str | None) -> str:

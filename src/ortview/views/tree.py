@@ -16,12 +16,12 @@ Runs = Sequence[int | None]  # for each side, the run in view
 
 OPEN_ROWS = 14  # that a page shows at first
 _MOST_ROWS = 3_000
-_WORTH_OPENING = 0.15  # of the whole tree's weight
 
 
 class Tree:
     title = "module"  # of the first column
     empty = "Nothing matches the filter."
+    worth_opening = 0.15  # of the whole tree's weight
     root: Row
 
     def columns(self, runs: Runs) -> list[Column]:
@@ -59,7 +59,8 @@ class Tree:
 
     def table(self, room: int, runs: Runs) -> Table:
         """Give the whole tree as a table. `is_open` marks the path that fits in `room` rows."""
-        rows, first_open = self.open_rows(self._all_that_fit(), None), self.opening(room)[0]
+        first_open = self.opening(room)[0]
+        rows = self.open_rows(self._all_that_fit(), None)
         numbers: dict[Row | None, int] = {row: number for number, row in enumerate(rows)}
         records = [
             self.values(row, runs)
@@ -82,17 +83,29 @@ class Tree:
         frame = pl.DataFrame(records, infer_schema_length=None)
         return Table(columns if records else [], frame, self.empty, row_of_node=row_of_node)
 
+    def _children_to_show(self, row: Row, room: int) -> Sequence[Row]:
+        """Give a row's children, folded to fit, unless the folded row would be the largest."""
+        if not isinstance(row, Branch):
+            return row.children(None)
+        row.fit_children(room)
+        times_us = [max(child.times_us) for child in row.branches]
+        is_a_list_of_equals = times_us and row.branches[times_us.index(max(times_us))].is_rest
+        return () if is_a_list_of_equals else row.branches
+
     def opening(self, room: int) -> tuple[set[Row], Row | None]:
         """Open the heaviest rows, while all the rows fit. Give them, and the row for the cursor."""
+        if isinstance(self.root, Branch):
+            self.root.fit_children(room)
         rows = list(self.root.children(None))
         opened: set[Row] = set()
-        least, used = _WORTH_OPENING * sum(map(self.weight, rows)), len(rows)
+        least, used = self.worth_opening * sum(map(self.weight, rows)), len(rows)
         waiting, cursor = sorted(rows, key=self.weight), max(rows, key=self.weight, default=None)
         while waiting:
             row = cursor if cursor in waiting else waiting[-1]
             waiting.remove(row)
-            is_wanted = not row.is_leaf and (row is cursor or self.weight(row) > least)
-            children = list(row.children(None)) if is_wanted else []
+            if row is not cursor and self.weight(row) <= least:
+                continue
+            children = self._children_to_show(row, room - used)
             # The heaviest top row may push rows out of view, if they matter little.
             below = rows[rows.index(row) + 1 :] if row is cursor and not row.depth else None
             is_first = below is not None and sum(map(self.weight, below)) < least / 3
@@ -101,5 +114,6 @@ class Tree:
                 used += len(children)
                 waiting = sorted([*waiting, *children], key=self.weight)
                 if row is cursor and isinstance(row, Branch):
-                    cursor = max(children, key=self.weight)
+                    heaviest = max(children, key=self.weight)
+                    cursor = heaviest if self.weight(heaviest) > least else row
         return opened, cursor

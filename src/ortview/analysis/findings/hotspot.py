@@ -211,7 +211,11 @@ def of_each(scope: Scope, nodes: pl.DataFrame) -> list[Explanation]:
 
 def _explained(scope: Scope, subject: str, nodes: pl.DataFrame) -> HotSpot:
     total = Work(*nodes.select(Work._fields).sum().row(0))
-    found = explain(scope, typed_row(nodes, 0, Member), total)
+    main, times_us = typed_row(nodes, 0, Member), nodes["run_time_us"].to_numpy()
+    if times_us[nodes["idle_threads"].to_numpy() > 0].sum() < times_us.sum() / 2:
+        # The group uses the pool, even if its slowest node does not.
+        main = main._replace(idle_threads=0)
+    found = explain(scope, main, total)
     if len(nodes) > 1 and nodes["moves_data"].all():
         advice = (
             "Look for steps that undo each other, or for one op that does the work of them all."

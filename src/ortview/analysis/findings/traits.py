@@ -178,7 +178,7 @@ def slower_twin(_: Scope, node: Member) -> str | None:
 def _one_thread(_: Scope, node: Member) -> str | None:
     if not node.idle_threads or node.median_us < _LONG_CALL_US:
         return None
-    return f"It runs on one of the {node.idle_threads + 1} threads."
+    return f"It runs mostly on one of the {node.idle_threads + 1} threads."
 
 
 def _many_calls(_: Scope, node: Member) -> str | None:

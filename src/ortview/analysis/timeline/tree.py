@@ -120,6 +120,7 @@ class Branch(Row):
     ) -> None:
         super().__init__(title, parent)
         self.of, self.leaves, self._level = of, leaves, level
+        self._most_children = _MOST_SIBLINGS
         self._tracks: dict[tuple[int, int | None], Track] = {}
         self._calls: dict[int | None, list[Row]] = {}
 
@@ -218,12 +219,12 @@ class Branch(Row):
         starts = np.cumsum([0, *map(len, groups[:-1])])
         sizes_us = np.add.reduceat(self.of.times_us.max(axis=1)[np.concatenate(groups)], starts)
         is_small: Array = sizes_us < _SMALL_SHARE * sizes_us.sum()
-        if len(groups) > _MOST_SIBLINGS and not self.is_rest:
+        if len(groups) > self._most_children and not self.is_rest:
             largest_first = np.argsort(-sizes_us, kind="stable")
             is_small &= ~is_small.all()
-            is_small[largest_first[_MOST_SIBLINGS - 1 :]] = True
+            is_small[largest_first[self._most_children - 1 :]] = True
         is_module = [len(self.of.keys[group[0]]) > self._level + 1 for group in groups]
-        if self.parent is None and sum(is_module) <= _MOST_TOP_MODULES:
+        if self.parent is None and sum(is_module) <= max(_MOST_TOP_MODULES, self._most_children):
             is_small &= ~np.array(is_module)
         return is_small & (len(groups) > _FEW_SIBLINGS and 1 < is_small.sum() < len(groups))
 
@@ -244,6 +245,15 @@ class Branch(Row):
             leaves = np.sort(np.concatenate(rest))
             rows.append(Branch(f"{len(rest):,} smaller parts", self, self.of, leaves, self._level))
         return rows
+
+    def fit_children(self, room: int) -> None:
+        """Choose how many children get a row of their own. Only the top level grows with room."""
+        most = min(max(room, _FEW_SIBLINGS), _MOST_SIBLINGS)
+        if self.parent is None:
+            most = max(room - _FEW_SIBLINGS, _MOST_SIBLINGS)
+        if most != self._most_children:
+            self._most_children = most
+            vars(self).pop("branches", None)
 
     def can_open(self, run: int | None) -> bool:
         if not self.is_leaf or len(self.of.scopes) > 1:

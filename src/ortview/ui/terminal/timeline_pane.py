@@ -101,7 +101,7 @@ class TimelinePane(Pane):
         name_cells = min(max(width * 27 // 100, _NAME_CELLS[0]), _NAME_CELLS[1])
         if not timeline.has_runs:  # sessions have short names, and the plot needs the room
             longest = max((len(row.title) for row in timeline.tree.root.children(None)), default=0)
-            name_cells = min(max(longest + 4, _NAME_CELLS[0]), name_cells)
+            name_cells = min(max(longest + 4, _NAME_CELLS[0], width // 5), name_cells)
         columns = [(one, _cells_of(one, width)) for one in timeline.tree.columns(timeline.runs)]
         while (
             name_cells + sum(cells for _, cells in columns) > 0.62 * width and columns[-1][0].rank

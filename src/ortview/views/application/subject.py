@@ -1,6 +1,7 @@
 """A whole program."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -104,6 +105,8 @@ class ApplicationSubject(Subject):
     def overview(self, most_bars: int) -> list[Block]:
         chart = Figure(self.overview_figure(most_bars))
         sessions = application.sessions_table(self.app, application.TOP)
+        # A cell is narrow, and the findings follow in full.
+        sessions = replace(sessions, columns=[c for c in sessions.columns if c.key != "finding"])
         functions = application.functions(self.app, application.TOP_FUNCTIONS)
         found = application.findings_of(self.app, in_full=False)
         return [*self.header(), chart, sessions, *functions, *found]

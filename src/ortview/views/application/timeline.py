@@ -32,7 +32,7 @@ from ortview.views.subject import Side
 from ortview.views.tree import Runs, Tree, Values
 
 _MOST_BARS = 600
-_MOST_FUNCTIONS = 8
+_MOST_FUNCTIONS, _MOST_OPS = 8, 4
 
 
 class Clock(NamedTuple):
@@ -137,7 +137,7 @@ def describe_bar(apps: Sequence[App], mark: Mark, names: Sequence[str]) -> list[
 
 
 class ApplicationTree(Tree):
-    title, empty = "session", "No session matches."
+    title, empty, worth_opening = "session", "No session matches.", 0.05
 
     def __init__(self, app: App, find: str = "") -> None:
         self._app, self._clock = app, Clock(app, range(len(app.sessions)))
@@ -179,8 +179,31 @@ class ApplicationTree(Tree):
                 rows.append(LaneRow(title, parent, values, partial(_same, runs)))
             if nodes := self._clock.nodes(number, runs):
                 title = f"nodes of {title}" if len(threads) > 1 else "nodes"
-                rows.append(LaneRow(title, parent, values, partial(_same, nodes)))
+                ops = partial(self._ops, number, nodes)
+                rows.append(LaneRow(title, parent, values, partial(_same, nodes), ops))
         return list(rows)
+
+    def _slowest_ops(self, number: int) -> list[tuple[str, str]]:
+        """List a session's slowest ops, each with its share of a typical run."""
+        session = self._app.sessions[number]
+        if session.scope is None or session not in findings.diagnosed(self._app):
+            return []
+        rows = rankings.by_op(session.scope).group_by("op", maintain_order=True)
+        shares = rows.agg(pl.col("run_share").sum()).sort("run_share", descending=True)
+        return [(op, units.share(share)) for op, share in shares.head(_MOST_OPS).rows()]
+
+    def _ops(self, number: int, nodes: Track, parent: Row) -> list[Row]:
+        def bars_of(op: str, _side: int) -> Track:
+            trace = self._app.sessions[number].trace
+            assert trace is not None
+            return nodes.take((trace.nodes["op"] == op).to_numpy()[nodes.label])
+
+        return [
+            LaneRow(
+                f"{display_name(op)} {share}", parent, {"session": number}, partial(bars_of, op)
+            )
+            for op, share in self._slowest_ops(number)
+        ]
 
     def _functions(self, parent: Row) -> list[Row]:
         app, whole = self._app, parent.track(0, None)
@@ -223,20 +246,14 @@ class ApplicationTree(Tree):
         values: Values = (
             dict.fromkeys(column.key for column in self.columns(runs)) | row.values | {"op": ""}
         )
-        if (
-            row.depth == 0
-            and "session" in values
-            and (session := self._app.sessions[values["session"]]).scope
-        ):
-            is_quick = session in findings.diagnosed(self._app)
-            for op, share in (
-                rankings.by_op(session.scope).head(1)["op", "run_share"].rows() if is_quick else ()
-            ):
-                values["op"] = f"{display_name(op)} {units.share(share)}"
+        if row.depth == 0 and "session" in values and (ops := self._slowest_ops(values["session"])):
+            values["op"] = f"{display_name(ops[0][0])} {ops[0][1]}"
         return values
 
     def weight(self, row: Row) -> float:
         assert isinstance(row, LaneRow)
+        if row.depth == 1 and row.parent and len(row.parent.children(None)) == 1:
+            return self.weight(row.parent) / 2  # the nodes of a session with one thread
         return float(row.values.get("share", 0)) * (1 if "session" in row.values else 0.5)
 
     def details(self, row: Row, marks: Sequence[Mark], in_full: bool = False) -> list[Block]:

@@ -18,6 +18,7 @@ from ortview.analysis.comparison.changes import (
 from ortview.analysis.comparison.pair import SIDES, Pair
 from ortview.analysis.comparison.verdict import changed_findings, conclusion
 from ortview.analysis.findings.finding import Finding
+from ortview.analysis.findings.rules import diagnoses
 from ortview.analysis.profile import join, rankings, threads
 from ortview.analysis.profile.budget import timed_on_device
 from ortview.analysis.profile.latency import FEWEST_RUNS_FOR_P99
@@ -49,6 +50,7 @@ from ortview.views.comparison import experiment
 from ortview.views.filtering import text_passes, wanted_nodes
 from ortview.views.profile import header
 from ortview.views.profile.colouring import ColourBy, shared_colouring
+from ortview.views.profile.findings import remedy_blocks
 
 TOP = 10
 _NARROWEST_CHANGE = 32
@@ -331,6 +333,21 @@ def main_changes(pair: Pair) -> list[Block]:
         figure(label, units.duration_change(us)) for label, us in rows["label", "delta_us"].rows()
     ]
     return [Phrases([[Span("Largest changes by op:")], *items])] if items else []
+
+
+def next_step(pair: Pair, names_the_finding: bool = True) -> list[Block]:
+    """Say what to do: settle an unclear verdict, cure what is new in B, or check B's outputs."""
+    if doubt := conclusion(pair).advice:
+        return [advice(doubt)]
+    for finding in changed_findings(pair)[0]:
+        if finding.severity == "warning":
+            title = [Text([Span("Only in B: ", "warning"), Span(finding.title)], hang=2)]
+            remedy = remedy_blocks(diagnoses(pair.b)[finding.id].remedy, 0)
+            return [*title, *remedy] if names_the_finding else remedy
+    a_ops, b_ops = (set(scope.trace.nodes["op"]) for scope in pair.scopes)
+    if a_ops and b_ops and a_ops != b_ops and not pair.experiment:
+        return [advice("Check that the outputs agree: `ortview compare A.onnx B.onnx`")]
+    return []
 
 
 def moved(pair: Pair) -> list[Block]:

@@ -1,6 +1,7 @@
 """A comparison's charts, and its tracks of change."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,7 @@ from ortview.render import figures, palette
 from ortview.render.blocks import Table
 from ortview.render.figures import Panel, hover
 from ortview.views.comparison import changes as comparison
+from ortview.views.profile.colouring import shared_colouring
 from ortview.views.profile.timeline import run_panel
 
 _LONGEST_LABEL = 44
@@ -31,10 +33,10 @@ def timelines(pair: Pair, most_bars: int) -> list[Panel]:
     runs = [opening_run(scope) or 0 for scope in pair.scopes]
     span_us = max(run_window(pair.scopes[side].trace, runs[side]).span_us for side in (0, 1))
     titles = [f"{SIDES[side]}  {strings.tail(pair.names[side], 50)}" for side in (0, 1)]
-    a, b = (
-        run_panel(pair.scopes[side], runs[side], most_bars // 2, titles[side], span_us, tree_rows=0)
-        for side in (0, 1)
+    shared = partial(
+        run_panel, span_us=span_us, tree_rows=0, colour_by=shared_colouring(pair.scopes)
     )
+    a, b = (shared(pair.scopes[side], runs[side], most_bars // 2, titles[side]) for side in (0, 1))
     return [a, replace(b, follows_previous=True)]
 
 

@@ -73,7 +73,8 @@ class ComparisonSubject(Subject):
         return [self.tree(find).table(OPEN_ROWS, [None, None])]
 
     def next_step(self) -> list[Block]:
-        return [*changes.main_changes(self.pair), changes.accounting(self.pair)]
+        pair = self.pair
+        return [*changes.next_step(pair), *changes.main_changes(pair), changes.accounting(pair)]
 
     def _latency_figures(self) -> list[Figure]:
         return [
@@ -116,11 +117,9 @@ class ComparisonSubject(Subject):
     def overview(self, most_bars: int) -> list[Block]:
         chart = Figure(self.overview_figure(most_bars))
         came, went = changed_findings(self.pair)
-        return [
-            *self.header(),
-            chart,
-            *(changes.finding_changes(came, went) if came or went else []),
-        ]
+        found = changes.finding_changes(came, went) if came or went else []
+        step = changes.next_step(self.pair, names_the_finding=False)
+        return [*self.header(), chart, *found, *([Heading("Next"), *step] if step else [])]
 
     def overview_figure(self, most_bars: int) -> Spec:
         by_op = charts.largest_changes(self.pair, "op", _OVERVIEW_ROWS)

@@ -261,7 +261,8 @@ def header(scope: Scope, by: ColourBy | None = None) -> list[Block]:
         others.insert(0, [Span("device ", "muted"), Span(device.total)])
     top = Phrases([*first.items, *others], optional=len(first.items) + len(others) - 2)
     bar = coloured_bar(scope, by or default_colouring(scope))
-    worst, spot = first_of(answer(scope) or notices(scope)), hotspot.line(scope)
+    spot = hotspot.line(scope)
+    worst = first_of(answer(scope) or notices(scope), 2 - len(spot))
     if hotspot.is_the_only_warning(scope) and len(answer(scope)) == 1:
         worst, spot = [], hotspot.line(scope, is_warning=True)
     return [top, *([bar] if bar.parts else []), *worst, *spot]

@@ -91,13 +91,17 @@ def _untold_cure(scope: Scope, spot: HotSpot) -> Remedy | None:
     return None if any(spot.main.node in nodes for nodes in warned) else spot.explanation.cure
 
 
-def view(scope: Scope) -> list[Block]:
+def view(scope: Scope, is_stated: bool = False) -> list[Block]:
+    """Explain the hot spot, and perhaps a second. `is_stated` if a header has given its share."""
     blocks: list[Block] = []
-    for spot in filter(None, (_shown_spot(scope), second_spot(scope))):
-        blocks += [_claim(scope, spot), *_evidence(scope, spot)]
+    first = _shown_spot(scope)
+    for spot in filter(None, (first, second_spot(scope))):
+        blocks += [] if is_stated and spot is first else [_claim(scope, spot)]
+        blocks += _evidence(scope, spot)
         if cure := _untold_cure(scope, spot):
             blocks += findings.remedy_blocks(cure)
-    return [Heading("Hot spot"), *blocks] if blocks else []
+    note = first.subject if first and is_stated else ""
+    return [Heading("Hot spot", note), *blocks] if blocks else []
 
 
 def next_step(scope: Scope) -> list[Block]:
@@ -105,7 +109,7 @@ def next_step(scope: Scope) -> list[Block]:
     spot, leading = _shown_spot(scope), findings.leading(scope)
     remedy, doubts = spot.explanation.cure if spot else None, []
     if leading and spot and leading.rule.kind is RuleKind.DISTURBANCE:  # the header has said it
-        doubts, leading = [muted(leading.remedy.advice)], None
+        doubts, leading = findings.remedy_blocks(leading.remedy, 0), None
     has_experiment = any(one.rule.kind is RuleKind.NEXT_STEP for one in diagnoses(scope).values())
     # What a session pays once comes after what every run pays.
     if leading and (leading.is_warning or not (remedy or (leading.once_us and has_experiment))):
@@ -113,5 +117,11 @@ def next_step(scope: Scope) -> list[Block]:
     for diagnosis in diagnoses(scope).values():
         if remedy is None and diagnosis.rule.kind is RuleKind.NEXT_STEP:
             remedy = replace(diagnosis.remedy, advice=f"{diagnosis.title}:")
+    for diagnosis in diagnoses(scope).values():
+        if remedy is None and diagnosis.rule.depends_on_the_moment:  # such as a lone first run
+            remedy = replace(
+                diagnosis.remedy, advice=f"{diagnosis.title}. {diagnosis.remedy.advice}"
+            )
     blocks = findings.remedy_blocks(remedy, 0) if remedy else []
-    return [*blocks, *(_evidence(scope, spot) if spot else []), *doubts]
+    evidence = _evidence(scope, spot) if spot else []
+    return [*blocks, *evidence, *doubts] if blocks else [*doubts, *evidence]

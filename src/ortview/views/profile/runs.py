@@ -14,7 +14,7 @@ from ortview.render import figures, palette
 from ortview.render.blocks import Block, Chart, Column, Figure, FigureLink, Heading, Kind, Table
 from ortview.render.figures import Spec, hover
 from ortview.views.filtering import of_wanted_nodes, passes
-from ortview.views.profile.header import no_nodes
+from ortview.views.profile.header import no_nodes, other_times
 from ortview.views.profile.recording import recording
 
 _CONTEXT_BANDS = 8
@@ -124,7 +124,15 @@ def view(scope: Scope, find: str = "") -> list[Block]:
                 ends,
             )
         ]
-    return [*recording(scope), *shapes(scope, 200), *chart, Heading("Runs"), Table(shown, rows)]
+    times = [phrases] if (phrases := other_times(scope)).items else []
+    return [
+        *times,
+        *recording(scope),
+        *shapes(scope, 200),
+        *chart,
+        Heading("Runs"),
+        Table(shown, rows),
+    ]
 
 
 def _markers(phase: str, runs: pl.DataFrame, scale_us: float, size_px: int) -> Spec:

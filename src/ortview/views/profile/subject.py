@@ -46,9 +46,6 @@ TOP = 5
 _DETAIL_KEYS = ("cumulative_share", "median_us", "p95_us", "gflops_per_s", "of_peak")
 
 
-_SLOW_RUN = 2
-
-
 class ProfileSubject(Subject):
     def __init__(self, scope: Scope) -> None:
         self.scope, self.title = scope, scope.trace.name
@@ -73,13 +70,11 @@ class ProfileSubject(Subject):
         return documents.summary(self.scope, top)
 
     def sections(self) -> list[Section]:
-
         return sections(self.scope)
 
     @property
     def first_tab(self) -> str:
-        has_only_nodes = len(self.scope.calls) > 0 and not findings.warning_count(self.scope)
-        return "Modules" if has_only_nodes else "Findings"
+        return "Modules" if len(self.scope.calls) else "Findings"
 
     def tree(self, find: str = "") -> Tree:
         return ProfileTree(self.scope, find)
@@ -97,8 +92,7 @@ class ProfileSubject(Subject):
         blocks = [*self.header(), Figure(self.overview_figure(most_bars))]
         if pool and pool.cpu_us:
             blocks += [Heading("Threads", threads.description(pool)), threads.pool_bar(scope, pool)]
-        explained = hotspot.view(scope)
-        del explained[1:2]  # the header has named the hot spot
+        explained = hotspot.view(scope, is_stated=True)
         return [*blocks, *explained, *findings.brief(scope), *findings.next_step(scope)]
 
     def overview_figure(self, most_bars: int) -> Spec:

@@ -215,6 +215,14 @@ def _tree_tracks(scope: Scope, run: int, room: int) -> list[Track]:
     return shown
 
 
+def _telling_modules(trace: Trace, run: int) -> list[Track]:
+    """Give the first track of modules in which no module has most of the run, or else the last."""
+    levels = tracks.of_run(tracks.module_tracks(trace), run)
+    half_us = run_window(trace, run).span_us / 2
+    telling = [track for track in levels if (track.end_us - track.start_us).max() < half_us]
+    return telling[:1] or levels[-1:]
+
+
 def run_panel(
     scope: Scope,
     run: int,
@@ -222,18 +230,19 @@ def run_panel(
     title: str = "Timeline",
     span_us: float | None = None,
     tree_rows: int = _TREE_ROWS,
+    colour_by: ColourBy | None = None,
 ) -> Panel:
     """Chart one run: its lanes, and the tree below them. `span_us` sets a shared axis."""
     trace, note = scope.trace, header.run_caption(scope, run)
     if len(work := tracks.of_run(tracks.work_tracks(trace), run)) > _MOST_TRACKS:
         note += f"; the first {_MOST_TRACKS} of {len(work)} tracks"
     shown = work[:_MOST_TRACKS]
-    if (by := default_colouring(scope)) is not ColourBy.PROVIDER and tree_rows:
+    if (by := colour_by or default_colouring(scope)) is not ColourBy.PROVIDER:
         shown = [_coloured(track, node_colours(scope, by)) for track in shown]
     if tree_rows:
         shown += _tree_tracks(scope, run, tree_rows)
     else:
-        shown[:0] = tracks.of_run(tracks.module_tracks(trace), run)[:1]
+        shown[:0] = _telling_modules(trace, run)
     window, frame = run_window(trace, run), frame_of(trace, run, span_us)
     panel = track_panel(title, note, shown, window, frame, most_bars)
     x_range = 0, (span_us or window.span_us) / frame.scale_us

@@ -2,20 +2,35 @@
 
 from collections.abc import Sequence
 
-from ortview.analysis.profile import budget, modules
+import numpy as np
+
+from ortview.analysis.profile import budget, modules, rankings
 from ortview.analysis.profile.budget import share_of_run
 from ortview.analysis.profile.latency import opening_run
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.timeline.track import Mark
 from ortview.analysis.timeline.tree import Branch, CallRow, Row, profile_leaves
 from ortview.core import units
+from ortview.core.cache import cached
 from ortview.core.ort.names import shortened
+from ortview.core.trace import Array
 from ortview.render.blocks import Block, Column, Kind, Phrases, Span, Text, figure
 from ortview.views.filtering import wanted_nodes
 from ortview.views.profile import columns, detail, header
 from ortview.views.tree import Runs, Tree, Values
 
 _MOST_OPS = 5
+
+
+@cached
+def _launch_times_us(scope: Scope) -> Array | None:
+    """Give each node's time on the host, if launching takes longer than the device's work."""
+    launched = rankings.by_node(scope).drop_nulls("run_device_us")
+    if float(launched["run_host_us"].sum()) <= float(launched["run_device_us"].sum()):
+        return None
+    times_us = np.zeros(len(scope.trace.nodes))
+    times_us[launched["node"].to_numpy()] = launched["run_host_us"].to_numpy()
+    return times_us
 
 
 class ProfileTree(Tree):
@@ -35,9 +50,7 @@ class ProfileTree(Tree):
         return run is not None and (run != self._typical_run or self._has_outliers)
 
     def columns(self, runs: Runs) -> list[Column]:
-        time = "time/run"
-        if budget.launching(self._scope):
-            time = "device" if budget.timed_on_device(self._scope) else "host/run"
+        time = "host/run" if budget.untimed(self._scope) else "time/run"
         shown = [
             Column(time, "run_time_us", units.duration, meaning="Its time in a typical run"),
             columns.SHARE,
@@ -45,10 +58,13 @@ class ProfileTree(Tree):
         ]
         if self._differs_from_typical(runs[0]):
             shown[2:] = [Column(f"run {runs[0]}", "in_run_us", units.duration), shown[2]]
+        if _launch_times_us(self._scope) is not None:
+            meaning = "The host's time to launch its work on the device"
+            shown.insert(-1, Column("launch", "launch_us", units.duration, rank=1, meaning=meaning))
         return shown
 
     def values(self, row: Row, runs: Runs) -> Values:
-        values: Values = dict.fromkeys(("run_time_us", "run_share", "in_run_us")) | {"op": ""}
+        values: Values = dict.fromkeys(("in_run_us", "launch_us")) | {"op": ""}
         if isinstance(row, CallRow) or self._differs_from_typical(runs[0]):
             track = row.track(0, runs[0])
             values["in_run_us"] = float(track.filled_before_us[-1]) if track else 0
@@ -58,6 +74,8 @@ class ProfileTree(Tree):
                 "run_time_us": time_us,
                 "run_share": share_of_run(self._scope, time_us),
             }
+        if (launch_us := _launch_times_us(self._scope)) is not None:
+            values["launch_us"] = float(launch_us[row.leaves].sum()) or None
         node, time_us = row.costliest_leaf, row.times_us[0]
         return values | {
             "run_time_us": time_us,

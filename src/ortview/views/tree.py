@@ -88,9 +88,8 @@ class Tree:
         if not isinstance(row, Branch):
             return row.children(None)
         row.fit_children(room)
-        times_us = [max(child.times_us) for child in row.branches]
-        is_a_list_of_equals = times_us and row.branches[times_us.index(max(times_us))].is_rest
-        return () if is_a_list_of_equals else row.branches
+        largest = max(row.branches, key=lambda child: child.size_us, default=None)
+        return () if largest and largest.is_rest else row.branches
 
     def opening(self, room: int) -> tuple[set[Row], Row | None]:
         """Open the heaviest rows, while all the rows fit. Give them, and the row for the cursor."""

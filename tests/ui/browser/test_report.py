@@ -117,7 +117,7 @@ def test_sorting_keeps_the_running_total_and_the_tree(tab, report):
 
 
 def test_a_finding_and_a_row_lead_to_the_timeline(tab, report):
-    tab.open(report(ortview.load(FALLBACK)))
+    tab.open(report(ortview.load(FALLBACK)) + "#tab=Findings")
     whole = tab.window_us()
     tab.click(".ov-content [role=link]", "/layer.2/router/Hardmax")
     tab.until_text(DETAILS, "WebGPU has no kernel for Hardmax")

@@ -412,8 +412,8 @@ def test_a_comparison_zooms_to_both_sides_of_a_row():
 
 
 def test_a_fused_row_gives_each_member_its_own_time():
-    (screen,) = drive([FP32, INT8], ["down"], size=(160, 48))
-    assert re.search(r"A .* MatMul 1×128×384 \d+ µs +Add 384, 1×128×384 \d+ µs +this call", screen)
+    (screen,) = drive([FP32, INT8], [*"/output/dense", "enter", "end"], size=(160, 48))
+    assert re.search(r"A .* MatMul 1×128×1536 433 µs +Add 384, 1×128×384 13 µs +this call", screen)
 
 
 def test_small_nodes_share_a_row_and_can_still_be_reached():

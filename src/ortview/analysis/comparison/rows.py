@@ -45,7 +45,7 @@ class Row:
     def label(self) -> str:
         """The row's name, with whatever else it holds."""
         others = self.others and units.listing(list(map(display_name, self.others)), 2)
-        return display_name(self.name) + (f" with {others}" if others else "")
+        return display_name(self.name) + (f", including {others}" if others else "")
 
     @property
     def change(self) -> str:

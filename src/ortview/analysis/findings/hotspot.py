@@ -24,7 +24,7 @@ from ortview.analysis.findings.traits import (
 )
 from ortview.analysis.profile import budget, roofline, sources, threads, work
 from ortview.analysis.profile.scope import Scope
-from ortview.core import units
+from ortview.core import shapes, units
 from ortview.core.cache import cached
 from ortview.core.metadata import Peaks
 from ortview.core.ort import ops
@@ -259,9 +259,10 @@ def _costliest_group(nodes: pl.DataFrame) -> tuple[str, pl.DataFrame]:
     """Choose among equal ops with equal shapes, lines of source code, and chains of data moves."""
     alike = _costliest(nodes, "op", "provider", "inputs", "outputs")
     name, op = display_name(without_optimiser_marks(alike["name"][0])), display_name(alike["op"][0])
-    subject = (
-        f"One shape of {op} ({len(alike):,} nodes)" if len(alike) > 1 else shortened(name or op, 44)
-    )
+    subject = shortened(name or op, 44)
+    if len(alike) > 1:
+        sizes = shapes.brief(alike["inputs"][0]).partition(",")[0]
+        subject = f"{op}{f' on {sizes}' if sizes else ''} ({len(alike):,} nodes)"
     groups = [(subject, alike)]
     if len(line := _costliest(nodes.drop_nulls("source"), "source")):
         groups.append((f"{line['source'][0]} ({op_names(line, 2)})", line))

@@ -109,7 +109,7 @@ def worth_trying(scope: Scope) -> Outcome:
         return None
     if hot.explanation.cure:
         return None
-    title, names = "Try the changes that keep the results", ["lossless"]
+    title, names = "Try the settings and rewrites that keep the outputs", ["lossless"]
     detail, lossy = "", _lower_precision(scope, hot)
     if lossy and hot.explanation.situation is Situation.AT_LIMIT:
         title += f", and then {lossy}"

@@ -19,7 +19,7 @@ from ortview.analysis.timeline.tracks import of_calls, work_in_order
 from ortview.analysis.timeline.viewport import calls_in_run
 from ortview.core.cache import cached
 from ortview.core.ort.names import OPTIMISER_MARKS, display_name, node_label
-from ortview.core.trace import Array, Trace
+from ortview.core.trace import Array, Part, Trace
 from ortview.reader.nest import groups
 
 _NUMBER = re.compile(r"[._]\d+$")
@@ -94,6 +94,13 @@ class Leaves:
     paths: list[Path]
     times_us: Array  # in a typical run, with a column for each side
     of_node: Sequence[Array]  # for each side, the leaf of each node, or NONE
+    launches_us: Array | None = None  # if launching takes longer than the device's work
+
+    @cached_property
+    def sizes_us(self) -> Array:
+        """The longest of each leaf's times, which decides whether it gets a row of its own."""
+        longest_us: Array = self.times_us.max(axis=1)
+        return longest_us if self.launches_us is None else np.maximum(longest_us, self.launches_us)
 
     @cached_property
     def keys(self) -> list[Path]:
@@ -141,6 +148,10 @@ class Branch(Row):
     def times_us(self) -> list[float]:
         times_us: list[float] = self.of.times_us[self.leaves].sum(axis=0).tolist()
         return times_us
+
+    @cached_property
+    def size_us(self) -> float:
+        return float(self.of.sizes_us[self.leaves].sum())
 
     @cached_property
     def op_times_us(self) -> list[tuple[str, float]]:
@@ -217,7 +228,7 @@ class Branch(Row):
 
     def _is_small(self, groups: list[list[int]]) -> Array:
         starts = np.cumsum([0, *map(len, groups[:-1])])
-        sizes_us = np.add.reduceat(self.of.times_us.max(axis=1)[np.concatenate(groups)], starts)
+        sizes_us = np.add.reduceat(self.of.sizes_us[np.concatenate(groups)], starts)
         is_small: Array = sizes_us < _SMALL_SHARE * sizes_us.sum()
         if len(groups) > self._most_children and not self.is_rest:
             largest_first = np.argsort(-sizes_us, kind="stable")
@@ -286,6 +297,17 @@ class CallRow(Row):
         return around.take(around.call == self.call)
 
 
+def _launches_us(scope: Scope) -> Array | None:
+    """Give each node's launch time, if launches take longer than their work. Copies only wait."""
+    launched = rankings.by_node(scope).drop_nulls("run_device_us")
+    launched = launched.filter(pl.col("part") != Part.COPIES)
+    if float(launched["run_host_us"].sum()) <= float(launched["run_device_us"].sum()):
+        return None
+    times_us = np.zeros(len(scope.trace.nodes))
+    times_us[launched["node"].to_numpy()] = launched["run_host_us"].to_numpy()
+    return times_us
+
+
 @cached
 def profile_leaves(scope: Scope) -> Leaves:
     nodes, timed = catalogue(scope.trace), rankings.by_node(scope)
@@ -294,4 +316,5 @@ def profile_leaves(scope: Scope) -> Leaves:
     ops = list(map(display_name, nodes["op"]))
     named = nodes.select(pl.col("name").str.replace_all(OPTIMISER_MARKS, ""), "op", "node")
     names = [node_label(*row) for row in named.iter_rows()]
-    return Leaves([scope], names, ops, structure.paths(scope), times_us, [np.arange(len(nodes))])
+    paths, of_node = structure.paths(scope), [np.arange(len(nodes))]
+    return Leaves([scope], names, ops, paths, times_us, of_node, _launches_us(scope))

@@ -161,7 +161,7 @@ def answer(app: App) -> Text:
     has_repeats = len(by_model(app)) < len(app.sessions)
     spans = [
         Span("Most time in one session: " if has_repeats else "Most time: ", "muted"),
-        Span(slowest.name, "strong"),
+        Span(app.short_name(slowest), "strong"),
         Span(f", {took}. "),
         Span("Outside the sessions: ", "muted"),
         Span(units.duration(wall_time(app).outside_us), "strong"),

@@ -163,7 +163,8 @@ class ApplicationTree(Tree):
             return list(rows)
         program, spent = clock.coloured(lanes.of_the_program(app)), wall_time.wall_time(app)
         values = self._timed(spent.outside_us + spent.startup_us)
-        return [*rows, LaneRow(program.title, root, values, lambda _: program, self._functions)]
+        title = f"{program.title}, start-up"
+        return [*rows, LaneRow(title, root, values, lambda _: program, self._functions)]
 
     def _timed(self, time_us: float) -> Values:
         return {"total_us": time_us, "share": time_us / max(self._app.wall_us, 1)}

@@ -281,6 +281,8 @@ def accounting(pair: Pair) -> Text:
         text += f" Matched nodes account for {a} of A's node time and {b} of B's."
     if any(map(timed_on_device, pair.scopes)):
         text += " Nodes on a device count with their device time."
+    if changes(pair, "node")["within_noise"].any():
+        text += " A change with ~ is within the noise."
     return muted(text)
 
 

@@ -117,8 +117,11 @@ class ComparisonSubject(Subject):
     def overview(self, most_bars: int) -> list[Block]:
         chart = Figure(self.overview_figure(most_bars))
         came, went = changed_findings(self.pair)
-        found = changes.finding_changes(came, went) if came or went else []
         step = changes.next_step(self.pair, names_the_finding=False)
+        # The header has the first caveat.
+        found = [one for one in changes.caveats(self.pair)[1:] if one not in step]
+        if came or went or found:
+            found[:0] = changes.finding_changes(came, went)
         return [*self.header(), chart, *found, *([Heading("Next"), *step] if step else [])]
 
     def overview_figure(self, most_bars: int) -> Spec:

@@ -17,6 +17,7 @@ from ortview.render import palette
 from ortview.render.blocks import Block, Column, Phrases, Span
 from ortview.views.comparison import changes
 from ortview.views.filtering import wanted_nodes
+from ortview.views.profile import columns
 from ortview.views.tree import Runs, Tree, Values
 
 
@@ -34,6 +35,7 @@ class ComparisonTree(Tree):
         else:
             self.empty = "Neither side has node events."
         self.root = leaves.root(wanted)
+        self.title += " (no outliers)" if any(map(columns.outliers, pair.scopes)) else ""
         self._is_noise: dict[Row, bool | None] = {}
 
     def columns(self, runs: Runs) -> list[Column]:

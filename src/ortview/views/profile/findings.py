@@ -144,6 +144,18 @@ def brief(scope: Scope) -> list[Block]:
     return [Heading("Findings", note_on(warning_count(scope), blocks)), *blocks]
 
 
+def with_title(diagnosis: Diagnosis) -> Remedy:
+    """Give a remedy that can be understood without its finding."""
+    advice_text = sentences(f"{diagnosis.title}.", diagnosis.remedy.advice)
+    return replace(diagnosis.remedy, advice=advice_text)
+
+
+def better_recording(scope: Scope) -> Remedy | None:
+    """Give the remedy for a fault of this recording alone, such as having only a first run."""
+    momentary = (one for one in diagnoses(scope).values() if one.rule.depends_on_the_moment)
+    return next(map(with_title, momentary), None)
+
+
 def next_step(scope: Scope) -> list[Block]:
     if (first := leading(scope)) and first.remedy.command:
         is_trial = first.remedy.command.startswith("ortview tune")
@@ -155,4 +167,6 @@ def next_step(scope: Scope) -> list[Block]:
             text = sentences(f"{diagnosis.title}.", diagnosis.remedy.advice)
             command = Code([diagnosis.remedy.command], indent=2)
             return [Heading("Next", text), command, *_detail(diagnosis)]
+    if leading(scope) is None and (remedy := better_recording(scope)):
+        return [Heading("Next"), *remedy_blocks(remedy)]
     return []

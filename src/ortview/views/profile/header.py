@@ -237,9 +237,11 @@ def notices(scope: Scope) -> list[Block]:
 
 
 def answer(scope: Scope) -> list[Block]:
-    """List what is wrong with the file, and then the findings that matter, the worst first."""
+    """List what is wrong with the file, and then the findings that matter, warnings first."""
     blocks: list[Block] = [warning(notice.message) for notice in join.warnings(scope)]
-    for rule_id, diagnosis in diagnoses(scope).items():
+    for rule_id, diagnosis in sorted(
+        diagnoses(scope).items(), key=lambda one: not one[1].is_warning
+    ):
         if priority(scope, diagnosis) < Priority.NOTE:
             title = (
                 warning(diagnosis.title) if diagnosis.is_warning else Text([Span(diagnosis.title)])

@@ -10,7 +10,7 @@ from ortview.analysis.profile.join import join
 from ortview.analysis.profile.scope import Scope
 from ortview.core import shapes, strings, units
 from ortview.core.ort import providers
-from ortview.core.ort.names import display_name
+from ortview.core.ort.names import display_name, shortened, without_optimiser_marks
 from ortview.render.blocks import Block, Destination, Heading, Span, Text, muted, warning
 from ortview.views.filtering import HOT_SPOT, tag
 from ortview.views.profile import detail, findings
@@ -41,17 +41,22 @@ def _claim(scope: Scope, spot: HotSpot) -> Text:
     return Text(spans, hang=2, target=Destination(find=tag("is", HOT_SPOT)))
 
 
+def _reason(spot: HotSpot) -> str:
+    """Choose the one sentence that says most about a hot spot."""
+    found = spot.explanation
+    return found.verdict or next(iter(found.sentences[-1:] if found.cure else found.sentences), "")
+
+
 def line(scope: Scope, is_warning: bool = False) -> list[Block]:
     """State the hot spot for a header."""
     spot = _shown_spot(scope)
     if spot is None:
         return []
-    claim, found = _claim(scope, spot), spot.explanation
+    claim = _claim(scope, spot)
     spans = claim.spans
     if is_warning:
         spans = warning("".join(span.text for span in spans)).spans
-    why = found.verdict or next(iter(found.sentences[-1:] if found.cure else found.sentences), "")
-    return [replace(claim, spans=[*spans, Span(f" {why}")])]
+    return [replace(claim, spans=[*spans, Span(f" {_reason(spot)}")])]
 
 
 def is_the_only_warning(scope: Scope) -> bool:
@@ -61,24 +66,28 @@ def is_the_only_warning(scope: Scope) -> bool:
     return spot is not None and remedies == [spot.explanation.cure]
 
 
-def _evidence(scope: Scope, spot: HotSpot) -> list[Block]:
+def _slowest_node(scope: Scope, spot: HotSpot) -> list[Block]:
+    """Describe the hot spot's slowest node by its tensors, its attributes and its source line."""
     main, items = spot.main, []
     if main.inputs is not None:
+        lead = display_name(main.op)
+        if len(spot.nodes) > 1:
+            name = shortened(display_name(without_optimiser_marks(main.name)) or lead, 44)
+            lead = f"The hot spot's slowest node is {name}:"
         tensors = f"{shapes.compact(main.inputs)} → {shapes.compact(main.outputs)}"
-        lead = (
-            f"the slowest of these: {display_name(main.op)} "
-            if len(spot.nodes) > 1
-            else f"{display_name(main.op)} "
-        )
-        items.append([Span(lead, "muted"), Span(strings.head(tensors, _LONGEST_SHAPES))])
+        items.append([Span(f"{lead} ", "muted"), Span(strings.head(tensors, _LONGEST_SHAPES))])
     if (joined := join(scope)) and (origin := joined.main_node(main.node)) and origin.attributes:
         attributes = "  ".join(f"{key}={value}" for key, value in origin.attributes.items())
         items.append([Span(strings.head(attributes, _LONGEST_SHAPES), "muted")])
     items += detail.source_line(scope, main.node)
-    blocks: list[Block] = [Text(item, indent=2, hang=2) for item in items]
-    if spot.explanation.sentences:
-        blocks.append(Text([Span(" ".join(spot.explanation.sentences))], indent=2))
-    return blocks
+    return [Text(item, indent=2, hang=2) for item in items]
+
+
+def _evidence(scope: Scope, spot: HotSpot, is_stated: bool = False) -> list[Block]:
+    """Explain a hot spot. `is_stated` leaves out the sentence that a header has."""
+    said = _reason(spot) if is_stated else ""
+    text = " ".join(sentence for sentence in spot.explanation.sentences if sentence != said)
+    return [*([Text([Span(text)], indent=2)] if text else []), *_slowest_node(scope, spot)]
 
 
 def _untold_cure(scope: Scope, spot: HotSpot) -> Remedy | None:
@@ -97,7 +106,7 @@ def view(scope: Scope, is_stated: bool = False) -> list[Block]:
     first = _shown_spot(scope)
     for spot in filter(None, (first, second_spot(scope))):
         blocks += [] if is_stated and spot is first else [_claim(scope, spot)]
-        blocks += _evidence(scope, spot)
+        blocks += _evidence(scope, spot, is_stated and spot is first)
         if cure := _untold_cure(scope, spot):
             blocks += findings.remedy_blocks(cure)
     note = first.subject if first and is_stated else ""
@@ -113,15 +122,14 @@ def next_step(scope: Scope) -> list[Block]:
     has_experiment = any(one.rule.kind is RuleKind.NEXT_STEP for one in diagnoses(scope).values())
     # What a session pays once comes after what every run pays.
     if leading and (leading.is_warning or not (remedy or (leading.once_us and has_experiment))):
-        return [*findings.remedy_blocks(leading.remedy, 0), muted(leading.detail)]
+        remedy = leading.remedy
+        if spot and not leading.is_warning and findings.warning_count(scope):
+            remedy = findings.with_title(leading)  # the header has a warning in its place
+        return [*findings.remedy_blocks(remedy, 0), muted(leading.detail)]
     for diagnosis in diagnoses(scope).values():
         if remedy is None and diagnosis.rule.kind is RuleKind.NEXT_STEP:
             remedy = replace(diagnosis.remedy, advice=f"{diagnosis.title}:")
-    for diagnosis in diagnoses(scope).values():
-        if remedy is None and diagnosis.rule.depends_on_the_moment:  # such as a lone first run
-            remedy = replace(
-                diagnosis.remedy, advice=f"{diagnosis.title}. {diagnosis.remedy.advice}"
-            )
+    remedy = remedy or findings.better_recording(scope)
     blocks = findings.remedy_blocks(remedy, 0) if remedy else []
-    evidence = _evidence(scope, spot) if spot else []
+    evidence = _evidence(scope, spot, is_stated=True) if spot else []
     return [*blocks, *evidence, *doubts] if blocks else [*doubts, *evidence]

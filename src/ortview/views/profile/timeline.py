@@ -20,7 +20,7 @@ from ortview.core.ort.names import display_name
 from ortview.core.trace import NONE, Array, Shape, Trace, typed_rows
 from ortview.render import figures, palette
 from ortview.render.figures import Panel, Spec, hover
-from ortview.views.profile import header
+from ortview.views.profile import columns, header
 from ortview.views.profile.colouring import ColourBy, default_colouring, node_colours
 from ortview.views.profile.tree import ProfileTree
 
@@ -236,6 +236,8 @@ def run_panel(
     trace, note = scope.trace, header.run_caption(scope, run)
     if len(work := tracks.of_run(tracks.work_tracks(trace), run)) > _MOST_TRACKS:
         note += f"; the first {_MOST_TRACKS} of {len(work)} tracks"
+    if tree_rows and columns.outliers(scope):
+        note += "; the times exclude outliers, and the bars include them"
     shown = work[:_MOST_TRACKS]
     if (by := colour_by or default_colouring(scope)) is not ColourBy.PROVIDER:
         shown = [_coloured(track, node_colours(scope, by)) for track in shown]

@@ -2,35 +2,20 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from ortview.analysis.profile import budget, modules, rankings
+from ortview.analysis.profile import budget, modules
 from ortview.analysis.profile.budget import share_of_run
 from ortview.analysis.profile.latency import opening_run
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.timeline.track import Mark
 from ortview.analysis.timeline.tree import Branch, CallRow, Row, profile_leaves
 from ortview.core import units
-from ortview.core.cache import cached
 from ortview.core.ort.names import shortened
-from ortview.core.trace import Array
 from ortview.render.blocks import Block, Column, Kind, Phrases, Span, Text, figure
 from ortview.views.filtering import wanted_nodes
 from ortview.views.profile import columns, detail, header
 from ortview.views.tree import Runs, Tree, Values
 
 _MOST_OPS = 5
-
-
-@cached
-def _launch_times_us(scope: Scope) -> Array | None:
-    """Give each node's time on the host, if launching takes longer than the device's work."""
-    launched = rankings.by_node(scope).drop_nulls("run_device_us")
-    if float(launched["run_host_us"].sum()) <= float(launched["run_device_us"].sum()):
-        return None
-    times_us = np.zeros(len(scope.trace.nodes))
-    times_us[launched["node"].to_numpy()] = launched["run_host_us"].to_numpy()
-    return times_us
 
 
 class ProfileTree(Tree):
@@ -41,6 +26,7 @@ class ProfileTree(Tree):
         self._has_outliers = bool(columns.outliers(scope))
         self.root = profile_leaves(scope).root(wanted_nodes(scope, find))
         self.title = "module" if modules.has_modules(scope) else "part"
+        self.title += " (no outliers)" if self._has_outliers else ""
         self.empty = header.why_no_nodes(scope) or self.empty
 
     def _differs_from_typical(self, run: int | None) -> bool:
@@ -58,7 +44,7 @@ class ProfileTree(Tree):
         ]
         if self._differs_from_typical(runs[0]):
             shown[2:] = [Column(f"run {runs[0]}", "in_run_us", units.duration), shown[2]]
-        if _launch_times_us(self._scope) is not None:
+        if self.root.of.launches_us is not None:
             meaning = "The host's time to launch its work on the device"
             shown.insert(-1, Column("launch", "launch_us", units.duration, rank=1, meaning=meaning))
         return shown
@@ -74,7 +60,7 @@ class ProfileTree(Tree):
                 "run_time_us": time_us,
                 "run_share": share_of_run(self._scope, time_us),
             }
-        if (launch_us := _launch_times_us(self._scope)) is not None:
+        if (launch_us := row.of.launches_us) is not None:
             values["launch_us"] = float(launch_us[row.leaves].sum()) or None
         node, time_us = row.costliest_leaf, row.times_us[0]
         return values | {
@@ -86,7 +72,7 @@ class ProfileTree(Tree):
         }
 
     def weight(self, row: Row) -> float:
-        return row.times_us[0] if isinstance(row, Branch) and not row.is_rest else 0
+        return row.size_us if isinstance(row, Branch) and not row.is_rest else 0
 
     def _of_group(self, row: Branch) -> list[Block]:
         scope, time_us = self._scope, row.times_us[0]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -193,20 +192,10 @@ class Table:
     full_bar: float | None = None  # where several tables share a scale
     row_of_node: Sequence[Array] = ()  # in a tree, for each side: the innermost row with each node
 
-    def drawn_rows(self, columns: Sequence[Column], numbers: Sequence[int]) -> list[TableRow]:
-        drawn = []
-        for number in numbers:
-            row = self.rows.row(number, named=True)
-            cells = [
-                Cell(
-                    column.format(*(row[key] for key in (column.key, *column.also))),
-                    row[column.key],
-                )
-                for column in columns
-            ]
-            colour = row.get("colour") or part_colour(row.get("part") or row.get("provider"))
-            drawn.append(TableRow(cells, colour))
-        return drawn
+    def drawn_rows(self, columns: Sequence[Column], first: int, count: int) -> list[TableRow]:
+        part = Table(list(columns), self.rows.slice(first, count))
+        cells = [map(Cell, part.texts(one), part.rows[one.key].to_list()) for one in columns]
+        return [TableRow(own, colour) for *own, colour in zip(*cells, part.colours(), strict=True)]
 
     def texts(self, column: Column) -> list[str]:
         """Format a whole column. Most values repeat, so each is written once."""
@@ -218,14 +207,17 @@ class Table:
         return [written[row] for row in rows]
 
     def colours(self) -> list[str]:
-        if "colour" in self.rows.columns:
-            return self.rows["colour"].to_list()
-        key = next((key for key in ("part", "provider") if key in self.rows.columns), None)
-        parts = self.rows[key].to_list() if key else [None] * len(self.rows)
-        return list(map(cache(part_colour), parts))
+        """Give each row's own colour, or else that of its part or its provider."""
+        found: list[str | None] = [None] * len(self.rows)
+        for key in ("colour", "part", "provider"):
+            if key in self.rows.columns:
+                found = [
+                    own or other for own, other in zip(found, self.rows[key].to_list(), strict=True)
+                ]
+        return list(map(part_colour, found))
 
     def all_rows(self) -> list[TableRow]:
-        return self.drawn_rows(self.columns, range(len(self.rows)))
+        return self.drawn_rows(self.columns, 0, len(self.rows))
 
     def value(self, number: int, key: str) -> Any:
         """Return a cell's value, or None if the table has no such column."""

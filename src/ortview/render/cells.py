@@ -35,7 +35,7 @@ class Theme:
         return _style(tone, self.dark)
 
     def text(self, text: str, tone: str = "") -> Segment:
-        return Segment(strings.visible(text), _style(tone, self.dark))
+        return Segment(strings.visible(text), _style(tone, self.dark) if tone else None)
 
     def line(self, spans: Iterable[Span]) -> Line:
         """Style some spans. Without colour, backticks mark code."""

@@ -6,11 +6,11 @@ from rich.segment import Segment
 
 from ortview.core import strings
 from ortview.render import palette
-from ortview.render.blocks import SWATCH, Cell, Column, Kind, Table
+from ortview.render.blocks import SWATCH, Cell, Column, Kind, Table, TableRow
 from ortview.render.cells import Line, Theme, fit
 
 _GAP = 2
-_SAMPLED_ROWS = 60
+_SAMPLED_ROWS = 48  # about a screenful
 # Columns are dropped before names and texts get narrower than this.
 _NARROWEST_NAME, _NAME_SHARE, _NARROWEST_TEXT = 28, 0.32, 16
 _WIDEST = {Kind.NAME: 90, Kind.TEXT: 64}
@@ -20,6 +20,7 @@ _BAR_CELLS = (6, 24)
 class TableLayout:
     def __init__(self, table: Table, cells: int, theme: Theme) -> None:
         self.table, self._theme = table, theme
+        self._page: tuple[int, list[TableRow]] = -1, []  # the rows that were last formatted
         self._narrowest = {
             Kind.NAME: max(_NARROWEST_NAME, int(cells * _NAME_SHARE)),
             Kind.TEXT: _NARROWEST_TEXT,
@@ -104,7 +105,11 @@ class TableLayout:
         return [self._theme.text((" " * _GAP).join(titles), "muted")]
 
     def row(self, number: int) -> Line:
-        (row,) = self.table.drawn_rows(self._columns, [number])
+        page, place = divmod(number, _SAMPLED_ROWS)
+        if self._page[0] != page:
+            rows = self.table.drawn_rows(self._columns, page * _SAMPLED_ROWS, _SAMPLED_ROWS)
+            self._page = page, rows
+        row = self._page[1][place]
         line: Line = []
         for column, cell in zip(self._columns, row.cells, strict=True):
             if line:

@@ -22,7 +22,8 @@ from ortview.tuning.candidates import declared
 from ortview.tuning.candidates.candidate import Situation
 from ortview.tuning.model import ModelResult
 from ortview.tuning.planning import SearchOptions
-from ortview.tuning.search import Search, run_searches
+from ortview.tuning.schedule import run_searches
+from ortview.tuning.search import Search
 from ortview.tuning.views import search as search_view
 
 NODES = [node("m", 600), node("c", 200, "Conv"), node("a", 200, "Add")]
@@ -319,3 +320,11 @@ def test_calibration_leaves_enough_inputs_for_the_check(count):
 )
 def test_a_slow_model_is_still_checked_on_eight_input_sets(count, run_s, checked):
     assert count - len(skipped_numbers(count, run_s)) == checked
+
+
+def test_slight_lossless_gains_wait_until_the_lossy_changes_are_tried():
+    lucky = {"arena": 0.95, "memory-pattern": 0.95, "onnxscript": 0.95}
+    bench = TableBench({"int8": 0.5, "conv-affine": 0.94}, lucky=lucky)
+    result = search(bench, budget_s=300)
+    assert bench.timed[0] == ("int8", "baseline")
+    assert result.best.names == ["int8", "conv-affine"]

@@ -21,7 +21,8 @@ from ortview.tuning.planning import SearchOptions, thread_counts
 from ortview.tuning.program.choosing import CheckJudge, Choice, Trial, fastest_accepted
 from ortview.tuning.program.results import Judgement
 from ortview.tuning.program.sessions import TunedModel, write_folder, write_unchanged
-from ortview.tuning.search import Search, run_searches
+from ortview.tuning.schedule import run_searches
+from ortview.tuning.search import Search
 from ortview.tuning.timing import paired
 from ortview.tuning.timing.stopping import FEWEST_ROUNDS, StoppingRule
 

@@ -35,13 +35,14 @@ _MIXED_FROM = "int8-reduced-range"
 _PROMISING = 0.97
 # A brief timing can miss a rewrite's gain of a tenth. This is where it might have.
 _DOUBTFUL_RATIO, _DOUBTFUL_LOW = 1.03, 0.88
+# A smaller gain is often luck, and is confirmed only after the lossy changes, which gain more.
+_CLEAR_GAIN = 0.9
 _MOSTLY_CPU = 0.5
 # Rounds to set aside for each timing that is still to come, and the most to spend on one.
 _ROUNDS_RESERVED, _MOST_ROUNDS = 5, 22
-_MOST_TIMINGS_RESERVED, _LARGEST_RESERVED_SHARE = 3, 0.5
+_MOST_TIMINGS_RESERVED = 3
 # A step that is still running this share of the budget after its end is stopped.
-_OVERRUN = 0.08
-_FIRST_TRY, _LEAST_FIRST_TRY_S = 0.15, 20
+OVERRUN = 0.08
 
 Clock = Callable[[], float]
 
@@ -71,6 +72,7 @@ class Search:
         self._planned: dict[Stage, list[Attempt]] = {}  # each on top of the baseline or a provider
         self._lossy_names: list[str] = []
         self._promising: list[Attempt] = []  # that wait to be confirmed
+        self._slight: list[Attempt] = []  # that wait until the lossy changes have been tried
         self._unconfirmed = 0  # changes that looked faster, and that there was no time to confirm
 
     def _note(self, attempt: Attempt) -> Attempt:
@@ -210,10 +212,18 @@ class Search:
             self.bench.forget(attempt)
             return
         if attempt.status is Status.OK:
-            self._promising.append(attempt)
+            is_slight = attempt.ratio > _CLEAR_GAIN * self._best.ratio and stage is Stage.LOSSLESS
+            can_wait = is_slight and self.waiting(Stage.LOSSY)
+            (self._slight if can_wait else self._promising).append(attempt)
         is_too_coarse = attempt.status is Status.WRONG_OUTPUT or self._options.check
         if change.name == _MIXED_FROM and is_too_coarse:
             self._mix_precisions(attempt)
+
+    def resume_slight_gains(self) -> None:
+        """Queue the slight gains for confirming, unless the best has a change of their kind."""
+        slots = {change.slot for change in self._best.changes if change.slot}
+        self._promising += [one for one in self._slight if one.changes[-1].slot not in slots]
+        self._slight = []
 
     def _mix_precisions(self, int8: Attempt) -> None:
         """Keep the nodes that cause most of int8's error in float."""
@@ -242,7 +252,7 @@ class Search:
     def _confirmed(self, attempt: Attempt, beside: Attempt, end_s: float, timings: int) -> Attempt:
         """Time an attempt in fresh processes, with its share of the time for so many timings."""
         bench, left_s = self.bench, end_s - self._clock()
-        overrun_s = self._options.budget_s * _OVERRUN
+        overrun_s = self._options.budget_s * OVERRUN
         if left_s + overrun_s < FEWEST_ROUNDS * bench.round_s / 2:
             return attempt
         bench.set_deadline(end_s + overrun_s)
@@ -269,11 +279,11 @@ class Search:
             alone = waiting.pop(0)
             others = [other for other in waiting if _slot(other) != _slot(alone)]
             attempt = alone
-            if kept is not base:
+            if kept.names != alone.names[:-1]:
                 attempt = planning.combined(self._baseline, [*kept.changes, alone.changes[-1]])
             timings = 1 + min(len(others), 2) + bool(kept.changes)
             attempt = self._confirmed(attempt, kept, end_s, timings)
-            if kept is base or attempt.status is not Status.OK or _helps(attempt):
+            if attempt.title == alone.title or attempt.status is not Status.OK or _helps(attempt):
                 self._note(attempt)
             elif attempt.is_confirmed:
                 self._note(replace(alone, is_redundant=True))
@@ -317,7 +327,7 @@ class Search:
 
     def result(self, was_interrupted: bool = False) -> SearchResult:
         planned = [attempt for attempts in self._planned.values() for attempt in attempts]
-        timings = self._unconfirmed + len(self._promising)
+        timings = self._unconfirmed + len(self._promising) + len(self._slight)
         missing_s = sum(self.screening_s(one) for one in planned if one.was_not_reached)
         missing_s += timings * _ROUNDS_RESERVED * self.bench.round_s
         return SearchResult(
@@ -330,46 +340,6 @@ class Search:
             self._lossy_names,
             was_interrupted,
         )
-
-
-def run_searches(
-    searches: list[Search], end_s: float, afterwards_s: float = 0, clock: Clock = time.monotonic
-) -> None:
-    """Share the time until `end_s`. If anything wins, `afterwards_s` of it are left over."""
-    budget_s = end_s - clock()
-
-    def left_s() -> float:
-        return end_s - clock() - (afterwards_s if any(one.has_gain for one in searches) else 0)
-
-    def screen(stage: Stage, longest_s: float) -> None:
-        queue = [(search, attempt) for search in searches for attempt in search.waiting(stage)]
-        queue.sort(key=lambda q: -q[0].weight * q[1].likely_saving / q[0].screening_s(q[1]))
-        for search, attempt in queue:
-            wanted_s = sum(one.confirming_s for one in searches)
-            free_s = left_s() - min(wanted_s, budget_s * _LARGEST_RESERVED_SHARE)
-            if free_s > 0:
-                own_s = min(free_s + budget_s * _OVERRUN, longest_s)
-                search.screen(stage, attempt, clock() + own_s)
-
-    def confirm(share: float) -> None:
-        stop_s = clock() + left_s() * share
-        waiting = sorted(searches, key=lambda search: search.promised_saving)
-        while waiting := [search for search in waiting if search.promised_saving]:
-            # The largest saving goes first, and gets at least the time that it needs.
-            part = waiting[-1].promised_saving / sum(one.promised_saving for one in waiting)
-            own_s = max((stop_s - clock()) * part, min(waiting[-1].confirming_s, left_s()))
-            waiting[-1].combine(clock() + own_s)
-
-    for stage in Stage:
-        for search in searches:
-            search.plan(stage)
-        # If what looked faster is not, the time that was kept for it goes to the other candidates.
-        # So does the rest of the budget, to a lossless rewrite that was too slow the first time.
-        first_s = max(budget_s * _FIRST_TRY, _LEAST_FIRST_TRY_S)
-        for longest_s in (first_s if stage is Stage.LOSSLESS else math.inf, math.inf):
-            screen(stage, longest_s)
-            has_more = stage is not Stage.LOSSY and any(s.waiting(Stage.LOSSY) for s in searches)
-            confirm(0.5 if has_more else 1)
 
 
 def _slot(attempt: Attempt) -> str:

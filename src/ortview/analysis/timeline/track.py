@@ -44,7 +44,8 @@ class Gauge(NamedTuple):
 
 @cached
 def _node_of_call(trace: Trace) -> Array:
-    return trace.calls["node"].to_numpy()
+    """Give each call's node. The last entry is the one that NONE looks up."""
+    return np.append(trace.calls["node"].to_numpy(), np.int32(NONE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,16 +89,10 @@ class Track:
             return None
         return list(self.label_colours[self.label[bars]])
 
-    def nodes(self, bars: Array | slice) -> Array:
-        """Return the node behind each of these bars, or NONE."""
-        calls = self.call[bars]
-        if not len(self.trace.calls):
-            return calls
-        return np.where(calls == NONE, NONE, _node_of_call(self.trace)[calls])
-
     @cached_property
     def all_nodes(self) -> Array:
-        return self.nodes(slice(None))
+        """The node behind each bar, or NONE."""
+        return _node_of_call(self.trace)[self.call]
 
     @cached_property
     def runs(self) -> Array:

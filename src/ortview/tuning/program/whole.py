@@ -41,7 +41,8 @@ from ortview.tuning.program.choosing import (
 from ortview.tuning.program.results import Judgement
 from ortview.tuning.program.running import MOST_RUNS, Form, Program, ProgramTiming, time_program
 from ortview.tuning.program.sessions import SharedChange, TunedModel
-from ortview.tuning.search import Search, run_searches
+from ortview.tuning.schedule import run_searches
+from ortview.tuning.search import Search
 
 # The largest shares of the budget that are kept for the last steps.
 _TOGETHER, _PROOF = 0.12, 0.3

@@ -66,7 +66,7 @@ def _work_us(track: Track, scope: Scope) -> Array:
     trace = track.trace
     is_launch = trace.nodes["provider"].is_in(timed_on_device(scope)).to_numpy()
     self_us = trace.calls["self_us"].to_numpy()[track.call]
-    return np.where(is_launch[track.nodes(np.arange(len(track)))], 0, self_us)
+    return np.where(is_launch[track.all_nodes], 0, self_us)
 
 
 def _shapes_of(track: Track) -> Array:
@@ -100,7 +100,7 @@ def one_track(packer: Packer, track: Track, scope: Scope) -> Json:
         "gap": packer.numbers(track.start_us - np.append(0, track.end_us[:-1])),
         "length": packer.numbers(length_us),
         "idle": packer.numbers(length_us - _work_us(track, scope)),
-        "node": packer.numbers(track.nodes(np.arange(len(track))), as_steps=True),
+        "node": packer.numbers(track.all_nodes, as_steps=True),
         "run": packer.numbers(track.runs, as_steps=True),
         "call": packer.numbers(track.call, as_steps=True),
         "shape": packer.numbers(shape, as_steps=True),

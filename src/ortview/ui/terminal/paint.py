@@ -53,9 +53,10 @@ def _colours(track: Track, bars: Array, look: Look) -> list[str]:
     own = palette.colour(track.colour_key or palette.ACCENT)
     if not len(look.node_colours):
         return [own] * len(bars)
-    calls, by_bar = track.call[bars], look.node_colours[track.all_nodes[bars]]
-    by_bar[calls == look.selected_call] = look.theme.shade("mark")
-    by_bar[calls == NONE] = own
+    by_bar = look.node_colours[track.all_nodes[bars]]
+    if track.kind is not TrackKind.PART:  # a row has only calls, and the cursor marks it
+        by_bar[track.call[bars] == look.selected_call] = look.theme.shade("mark")
+        by_bar[track.call[bars] == NONE] = own
     found: list[str] = by_bar.tolist()
     return found
 

@@ -12,9 +12,10 @@ from ortview.analysis.timeline.tracks import full_height, gauge_tracks
 from ortview.analysis.timeline.tree import Row
 from ortview.analysis.timeline.viewport import PAN_STEP, ZOOM_STEP
 from ortview.core import strings, units
+from ortview.core.cache import cached
 from ortview.core.errors import OrtviewError
 from ortview.core.statistics import stretch_maxima
-from ortview.core.trace import NONE, Array
+from ortview.core.trace import NONE, Array, Trace
 from ortview.render import palette
 from ortview.render.blocks import Column, Kind
 from ortview.render.cells import Line, as_cursor_row, fit
@@ -53,6 +54,12 @@ def _fitted(row: Row, cells: int) -> str:
     return fit(
         strings.head(name, cells - len(times + count)) + times + count if times else count, cells
     )
+
+
+@cached
+def _run_strip(trace: Trace, cells: int) -> tuple[Array, Array]:
+    """Share the runs out among some cells. Give each cell's first run and longest latency."""
+    return stretch_maxima(trace.runs["dur_us"].to_numpy(), cells)
 
 
 class TimelinePane(Pane):
@@ -165,7 +172,7 @@ class TimelinePane(Pane):
         room = self._left - len(caption) - 2
         if room < 2 or len(scope.all_runs) < 2:
             return caption, np.empty(0), np.empty(0)
-        return caption, *stretch_maxima(scope.all_runs["dur_us"].to_numpy(), room)
+        return caption, *_run_strip(scope.trace, room)
 
     def _runs_text(self) -> Line:
         timeline, theme = self.timeline, self.theme

@@ -227,3 +227,11 @@ def test_any_product_gives_the_same_with_its_operands_swapped(seed):
     model = weights_first(shape, int(rng.integers(1, 50)), is_integer=seed % 2)
     before, after = outputs_before_and_after("weights-second", model, rng)
     assert (after.shape, after) == (before.shape, pytest.approx(before, abs=1e-4))
+
+
+def test_the_transformer_fusions_declare_their_ops_so_that_other_tools_can_follow(tmp_path):
+    job, path = make_job(normalised()), tmp_path / "out.onnx"
+    rewrite_model(job.model, {"transformer": REWRITES["transformer"]}, RewriteInputs(), path)
+    model = onnx.load(path)
+    assert "com.microsoft" in {node.domain for node in model.graph.node}
+    onnx.shape_inference.infer_shapes(model, strict_mode=True)

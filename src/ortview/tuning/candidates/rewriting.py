@@ -26,6 +26,7 @@ _OPSET_FOR_RULES = 17
 _LARGE_GRAPH_NODES = 2000
 # A Conv's work and weights grow with the square of the length.
 _LONGEST_FRAME = 4096
+_CONTRIB_DOMAIN = "com.microsoft"
 _ATTRIBUTES_BY_AXIS = {"kernel_shape", "strides", "dilations"}
 
 
@@ -122,6 +123,8 @@ def transformer_fusions(model: ModelProto, _: RewriteInputs) -> ModelProto:
     model, options = with_weights_as_initializers(model), FusionOptions(kind)
     options.enable_shape_inference = len(model.graph.node) <= _LARGE_GRAPH_NODES
     fused: ModelProto = optimize_by_fusion(model, kind, optimization_options=options).model
+    if all(opset.domain != _CONTRIB_DOMAIN for opset in fused.opset_import):  # quantising needs it
+        fused.opset_import.add(domain=_CONTRIB_DOMAIN, version=1)
     return fused
 
 

@@ -102,7 +102,8 @@ def unfused(scope: Scope) -> Outcome:
     return decomposed.diagnosis(
         f"Unfused {named} nodes take {decomposed}",
         Remedy(
-            "Fuse them. The outputs change only by rounding.", command=tune_command(scope, *names)
+            "Fuse the unfused nodes. The outputs change only by rounding.",
+            command=tune_command(scope, *names),
         ),
         f"The model has {units.listing(counts)}.",
     )

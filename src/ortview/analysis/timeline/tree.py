@@ -98,9 +98,14 @@ class Leaves:
 
     @cached_property
     def sizes_us(self) -> Array:
-        """The longest of each leaf's times, which decides whether it gets a row of its own."""
+        """How much each leaf matters, which decides whether it gets a row of its own."""
         longest_us: Array = self.times_us.max(axis=1)
-        return longest_us if self.launches_us is None else np.maximum(longest_us, self.launches_us)
+        if self.launches_us is None:
+            return longest_us
+        # A large share of the launches counts as much as that share of the work.
+        scaled_us = self.launches_us * (longest_us.sum() / self.launches_us.sum())
+        sizes_us: Array = np.maximum(longest_us, scaled_us)
+        return sizes_us
 
     @cached_property
     def keys(self) -> list[Path]:
@@ -261,7 +266,7 @@ class Branch(Row):
         """Choose how many children get a row of their own. Only the top level grows with room."""
         most = min(max(room, _FEW_SIBLINGS), _MOST_SIBLINGS)
         if self.parent is None:
-            most = max(room - _FEW_SIBLINGS, _MOST_SIBLINGS)
+            most = max(most, room - _FEW_SIBLINGS)
         if most != self._most_children:
             self._most_children = most
             vars(self).pop("branches", None)

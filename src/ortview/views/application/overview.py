@@ -323,7 +323,9 @@ def functions(app: App, most: int | None = None, find: str = "") -> list[Block]:
         Column("share", "share", units.share, Kind.BAR),
     ]
     note = "outside the runs, estimated by sampling every 10 ms"
-    return [Heading("Python functions", note), Table(shown, rows).head(most)]
+    # Their bars have the scale of the sessions' bars.
+    full_bar = max([*session_rows(app)["share"], *rows["share"]], default=None)
+    return [Heading("Python functions", note), Table(shown, rows, full_bar=full_bar).head(most)]
 
 
 def findings_of(app: App, in_full: bool, find: str = "") -> list[Block]:

@@ -150,10 +150,9 @@ def with_title(diagnosis: Diagnosis) -> Remedy:
     return replace(diagnosis.remedy, advice=advice_text)
 
 
-def better_recording(scope: Scope) -> Remedy | None:
-    """Give the remedy for a fault of this recording alone, such as having only a first run."""
-    momentary = (one for one in diagnoses(scope).values() if one.rule.depends_on_the_moment)
-    return next(map(with_title, momentary), None)
+def fault_of_the_recording(scope: Scope) -> Diagnosis | None:
+    """Find a fault that another recording may not have, such as having only a first run."""
+    return next((one for one in diagnoses(scope).values() if one.rule.depends_on_the_moment), None)
 
 
 def next_step(scope: Scope) -> list[Block]:
@@ -167,6 +166,6 @@ def next_step(scope: Scope) -> list[Block]:
             text = sentences(f"{diagnosis.title}.", diagnosis.remedy.advice)
             command = Code([diagnosis.remedy.command], indent=2)
             return [Heading("Next", text), command, *_detail(diagnosis)]
-    if leading(scope) is None and (remedy := better_recording(scope)):
-        return [Heading("Next"), *remedy_blocks(remedy)]
+    if leading(scope) is None and (fault := fault_of_the_recording(scope)):
+        return [Heading("Next"), *remedy_blocks(fault.remedy)]
     return []

@@ -129,7 +129,8 @@ def next_step(scope: Scope) -> list[Block]:
     for diagnosis in diagnoses(scope).values():
         if remedy is None and diagnosis.rule.kind is RuleKind.NEXT_STEP:
             remedy = replace(diagnosis.remedy, advice=f"{diagnosis.title}:")
-    remedy = remedy or findings.better_recording(scope)
+    if remedy is None and (fault := findings.fault_of_the_recording(scope)):
+        remedy = findings.with_title(fault)
     blocks = findings.remedy_blocks(remedy, 0) if remedy else []
     evidence = _evidence(scope, spot, is_stated=True) if spot else []
     return [*blocks, *evidence, *doubts] if blocks else [*doubts, *evidence]

@@ -91,7 +91,8 @@ class ProfileSubject(Subject):
         scope, pool = self.scope, pool_of(self.scope)
         blocks = [*self.header(), Figure(self.overview_figure(most_bars))]
         if pool and pool.cpu_us:
-            blocks += [Heading("Threads", threads.description(pool)), threads.pool_bar(scope, pool)]
+            bar = replace(threads.pool_bar(scope, pool), total="as shares of the run")
+            blocks += [Heading("Threads", threads.description(pool)), bar]
         explained = hotspot.view(scope, is_stated=True)
         return [*blocks, *explained, *findings.brief(scope), *findings.next_step(scope)]
 

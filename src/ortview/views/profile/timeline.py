@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ortview.analysis.profile import latency
+from ortview.analysis.profile import budget, latency
 from ortview.analysis.profile.catalogue import Node, catalogue
 from ortview.analysis.profile.scope import Scope
 from ortview.analysis.timeline import tracks
@@ -238,6 +238,8 @@ def run_panel(
         note += f"; the first {_MOST_TRACKS} of {len(work)} tracks"
     if tree_rows and columns.outliers(scope):
         note += "; the times exclude outliers, and the bars include them"
+    elif tree_rows and budget.timed_on_device(scope):
+        note += "; the times are of the work, without launching it"
     shown = work[:_MOST_TRACKS]
     if (by := colour_by or default_colouring(scope)) is not ColourBy.PROVIDER:
         shown = [_coloured(track, node_colours(scope, by)) for track in shown]

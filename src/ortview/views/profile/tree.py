@@ -37,14 +37,20 @@ class ProfileTree(Tree):
 
     def columns(self, runs: Runs) -> list[Column]:
         time = "host/run" if budget.untimed(self._scope) else "time/run"
+        has_launches = self.root.of.launches_us is not None
         shown = [
-            Column(time, "run_time_us", units.duration, meaning="Its time in a typical run"),
+            Column(
+                "work" if has_launches else time,
+                "run_time_us",
+                units.duration,
+                meaning="Its time in a typical run",
+            ),
             columns.SHARE,
             Column("mostly", "op", kind=Kind.TEXT, rank=1, meaning="Its costliest op"),
         ]
         if self._differs_from_typical(runs[0]):
             shown[2:] = [Column(f"run {runs[0]}", "in_run_us", units.duration), shown[2]]
-        if self.root.of.launches_us is not None:
+        if has_launches:
             meaning = "The host's time to launch its work on the device"
             shown.insert(-1, Column("launch", "launch_us", units.duration, rank=1, meaning=meaning))
         return shown

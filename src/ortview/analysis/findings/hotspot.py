@@ -261,8 +261,9 @@ def _costliest_group(nodes: pl.DataFrame) -> tuple[str, pl.DataFrame]:
     name, op = display_name(without_optimiser_marks(alike["name"][0])), display_name(alike["op"][0])
     subject = shortened(name or op, 44)
     if len(alike) > 1:
-        sizes = shapes.brief(alike["inputs"][0]).partition(",")[0]
-        subject = f"{op}{f' on {sizes}' if sizes else ''} ({len(alike):,} nodes)"
+        sides = [shapes.brief(alike[side][0]).partition(",")[0] for side in ("inputs", "outputs")]
+        sizes = f" {' → '.join(sides)}" if all(sides) else ""
+        subject = f"{op}{sizes} ({len(alike):,} nodes)"
     groups = [(subject, alike)]
     if len(line := _costliest(nodes.drop_nulls("source"), "source")):
         groups.append((f"{line['source'][0]} ({op_names(line, 2)})", line))

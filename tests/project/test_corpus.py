@@ -151,7 +151,10 @@ def test_phases(named, name, phases):
             "cuda_cupti_yolov8n_a",
             ["CUDA launch time 95%", "cuDNN searching"],
         ),
-        ("webgpu_minilm", ["MatMul (24 nodes) takes 28%", "encoder/layer ×6", "ortview tune"]),
+        (
+            "webgpu_minilm",
+            ["MatMul 1×32×384 → 1×32×384 (24 nodes) takes 28%", "encoder/layer ×6", "ortview tune"],
+        ),
         ("webgpu_graph_capture_ort1.32.0", ["3 of 4 runs", "that of graph replays"]),
     ],
 )

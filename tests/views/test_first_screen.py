@@ -82,6 +82,7 @@ def test_a_group_is_not_called_serial_because_of_one_node():
 
 def test_a_comparison_says_what_to_do_next():
     assert next_step(ortview.compare(FP32, INT8)).startswith("→ Check that the outputs agree")
+    assert "outputs agree" not in next_step(ortview.compare(INT8, FP32))
     on_gpu = [node("a", 900, on="CUDA"), node("b", 900, "Resize", on="CUDA")]
     fallen = [on_gpu[0], node("b", 9000, "Resize")]
     step = next_step(ortview.compare(built([on_gpu] * 9), built([fallen] * 9)))
@@ -94,3 +95,9 @@ def test_an_applications_sessions_open_to_their_slowest_ops():
     op, share = ortview.load(SAMPLES / "ocr")["PP-OCRv4_rec"].ops()["op", "run_share"].row(1)
     assert f"  {op} {share:.0%}  " in screen
     assert "DetPreProcess.normalize  " in screen
+
+
+def test_a_node_of_unknown_size_is_given_no_rate(case):
+    text = " ".join(repr(ortview.load(case("signed_activations"))).split())
+    assert "QLinearConv 1×28×28×32 → 1×28×28×32 (5 nodes) takes 95%" in text
+    assert "moves 0 B" not in text

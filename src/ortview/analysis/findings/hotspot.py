@@ -152,6 +152,8 @@ def _rate(main: Member, total: Work) -> tuple[Situation, str, str]:
     time_us, flops, is_measured = total.work_us, total.work_flops, main.has_measured_peaks
     if time_us < _SHORTEST_CALL_US * total.work_calls or not time_us:
         return Situation.UNKNOWN, "", ""
+    if not flops and not total.work_bytes:  # the file does not give its sizes
+        return Situation.UNKNOWN, "", ""
     reached, is_bounded = total.floor_us / time_us, main.is_bounded
     rate = total.work_bytes / time_us / 1e3
     does = f"It moves {units.size(total.work_bytes)} at {float(f'{rate:.3g}'):g} GB/s"

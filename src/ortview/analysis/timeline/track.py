@@ -133,7 +133,7 @@ class Track:
 
     @cached_property
     def filled_before_us(self) -> Array:
-        """For each bar, and for the end, the length of all earlier bars together."""
+        """The running total of the bars' lengths, from 0 before the first bar to their sum."""
         return np.concatenate([[0], np.cumsum(self.end_us - self.start_us)])
 
     def of_run(self, run: int) -> "Track":

@@ -189,9 +189,8 @@ class ApplicationTree(Tree):
         session = self._app.sessions[number]
         if session.scope is None or session not in findings.diagnosed(self._app):
             return []
-        rows = rankings.by_op(session.scope).group_by("op", maintain_order=True)
-        shares = rows.agg(pl.col("run_share").sum()).sort("run_share", descending=True)
-        return [(op, units.share(share)) for op, share in shares.head(_MOST_OPS).rows()]
+        ops = rankings.summed(session.scope, rankings.by_node(session.scope), "op").head(_MOST_OPS)
+        return [(op, units.share(share)) for op, share in ops["op", "run_share"].rows()]
 
     def _ops(self, number: int, nodes: Track, parent: Row) -> list[Row]:
         def bars_of(op: str, _side: int) -> Track:

@@ -347,7 +347,8 @@ def next_step(pair: Pair, names_the_finding: bool = True) -> list[Block]:
             remedy = remedy_blocks(diagnoses(pair.b)[finding.id].remedy, 0)
             return [*title, *remedy] if names_the_finding else remedy
     a_ops, b_ops = (set(scope.trace.nodes["op"]) for scope in pair.scopes)
-    if a_ops and b_ops and a_ops != b_ops and not pair.experiment:
+    is_another_graph = bool(a_ops and b_ops) and a_ops != b_ops
+    if is_another_graph and conclusion(pair).verdict is Verdict.FASTER and not pair.experiment:
         return [advice("Check that the outputs agree: `ortview compare A.onnx B.onnx`")]
     return []
 
